@@ -1,0 +1,18 @@
+"""The error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CkbcError(Exception):
+    """A fault that the user can mend. Its message gives the cause and the mend."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to a mistaken one."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded)
+    if nearest:
+        return f"Did you mean {' or '.join(repr(by_folded[match]) for match in nearest)}?"
+    names = sorted(by_folded.values())
+    return f"Choose from: {', '.join(names[:40])}{', …' if len(names) > 40 else ''}."

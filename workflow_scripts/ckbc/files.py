@@ -1,0 +1,87 @@
+"""Files that are either whole or absent, and their checksums."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ckbc.errors import CkbcError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary name for a file or folder, and rename it to `path` once it is whole.
+
+    The name is the same each time, so what a killed process left is cleared by the next one.
+    """
+    partial = path.with_name(f".partial.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        remove(partial)
+        yield partial
+        _flush(partial)
+        if partial.is_dir():
+            remove(path)
+        partial.replace(path)
+    except OSError as error:
+        raise CkbcError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Make sure that the disk has room and the folder is writable, then run again."
+        ) from error
+    finally:
+        remove(partial)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or folder, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    elif path.exists():
+        path.unlink()
+
+
+def _flush(path: Path) -> None:
+    # Without this a crash of the machine can leave the new name on empty contents.
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        if file.is_file():
+            with file.open("rb") as stream:
+                os.fsync(stream.fileno())
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
+    """Read a stored format, refusing a damaged file and one from a later release."""
+    try:
+        content = read_json(path)
+        too_new = content["format_version"] > newest_version
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise CkbcError(
+            f"{path} is missing or damaged ({error}). Restore it from a copy, or make it again."
+        ) from error
+    if too_new:
+        raise CkbcError(
+            f"{path} has format version {content['format_version']}, and this ckbc reads up to "
+            f"{newest_version}. Upgrade ckbc."
+        )
+    return content
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

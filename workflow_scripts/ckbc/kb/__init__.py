@@ -1,0 +1,1 @@
+"""Triples: read, clean, split and sample them, and phrase their relations."""

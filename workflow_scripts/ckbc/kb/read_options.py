@@ -1,0 +1,16 @@
+"""What a user can say about a file's layout. Light to import: the config holds one per dataset."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class ReadOptions(BaseModel):
+    """How to read a file where its layout is not recognised by itself."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    columns: tuple[str, str, str] | None = None
+    """The subject, relation and object columns: header names, or positions counted from 1."""
+    sheet: str | None = None
+    """The sheet of an xlsx workbook."""
+    encoding: str | None = None
+    """The text encoding, where it is not UTF-8."""
