@@ -1,0 +1,61 @@
+"""Rows of cells: what every format becomes before its columns are recognised."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from ckbc.errors import CkbcError
+
+SAMPLE_ROWS = 200
+ABSENT = object()
+"""The cell under a key that a record lacks."""
+
+
+class Row(NamedTuple):
+    number: int
+    cells: Sequence[Any]
+
+
+HeaderTest = Callable[[Sequence[Row]], bool]
+"""Whether some first rows hold the wanted header; it picks the separator and the sheet."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    source: str
+    unit: str
+    """What messages call a row: "line" or "row"."""
+    sample: list[Row]
+    """The first rows that are not empty."""
+    rest: Iterator[Row]
+    names: Sequence[str] | None = None
+    """The columns' names, in formats that keep them apart from the rows."""
+
+    @classmethod
+    def of(
+        cls, source: str, unit: str, rows: Iterable[Row], names: Sequence[str] | None = None
+    ) -> "Grid":
+        filled = (row for row in rows if any(map(is_filled, row.cells)))
+        return cls(source, unit, list(islice(filled, SAMPLE_ROWS)), filled, names)
+
+    def rows(self, start: int) -> Iterator[Row]:
+        return chain(self.sample[start:], self.rest)
+
+    def fault(self, number: int, problem: str) -> CkbcError:
+        return CkbcError(f"{self.source}: {self.unit} {number} {problem}")
+
+
+def is_filled(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(cell.strip())
+    return cell is not None and cell is not ABSENT
+
+
+def filled_width(cells: Sequence[Any]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if is_filled(cell)), default=0)
+
+
+def option(name: str) -> str:
+    """How a message spells a read option, for the command line and the config alike."""
+    return f"--{name} (in the config, read.{name})"

@@ -1,0 +1,24 @@
+"""Words from the identifiers of ConceptNet 5 and KGTK."""
+
+import re
+
+KGTK_LIST_SEPARATOR = re.compile(r"(?<!\\)\|")
+KGTK_STRING = re.compile(r"""'(.*)'@[\w-]+|"(.*)\"""")
+
+
+def english_concept(uri: str) -> str | None:
+    """ "/c/en/hard_questions/n" gives "hard questions", and anything but English None."""
+    return uri.split("/")[3].replace("_", " ") if uri.startswith("/c/en/") else None
+
+
+def kgtk_words(value: str) -> str:
+    """The text of a KGTK value, such as 'dog'@en, or of the first in a list of synonyms."""
+    first = KGTK_LIST_SEPARATOR.split(value)[0]
+    if string := KGTK_STRING.fullmatch(first):
+        first = string[1] or string[2] or ""
+    return re.sub(r"""\\([|'"\\])""", r"\1", first)
+
+
+def kgtk_relation(identifier: str) -> str:
+    """The name of a relation that a KGTK file took from ConceptNet or ATOMIC."""
+    return identifier.removeprefix("/r/").removeprefix("at:")

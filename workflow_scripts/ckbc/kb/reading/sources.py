@@ -1,0 +1,91 @@
+"""Open a file as a grid, by its suffix, and explain why one cannot be opened."""
+
+import gzip
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, cast
+
+import pyarrow as pa
+
+from ckbc.errors import CkbcError, suggest
+from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.reading.arrow import parquet_grid
+from ckbc.kb.reading.grid import Grid, HeaderTest
+from ckbc.kb.reading.limits import check_size
+from ckbc.kb.reading.text import json_grid, read_lines, separated_grid
+
+JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+PARQUET_SUFFIXES = {".parquet", ".pq"}
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
+FOREIGN_SUFFIXES = {".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"}
+DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
+
+
+@contextmanager
+def open_grid(
+    path: Path, options: ReadOptions, has_header: HeaderTest, columns: int
+) -> Iterator[Grid]:
+    """The file's cells, of which the caller needs at least `columns` in a row."""
+    source = str(path)
+    name = path.name.lower()
+    packed = name.endswith(".gz")
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in FOREIGN_SUFFIXES:
+        raise CkbcError(
+            f"{path}: {suffix} files are not read. "
+            "Unpack it, or save it as CSV, TSV, JSON Lines, Parquet or xlsx."
+        )
+    try:
+        with ExitStack() as stack:
+            stream: IO[bytes] = stack.enter_context(path.open("rb"))
+            check_size(source, path.stat().st_size, path.stat().st_size)
+            if packed:
+                stream = stack.enter_context(_gunzip(source, stream))
+            whole = path
+            if packed and suffix in PARQUET_SUFFIXES | WORKBOOK_SUFFIXES:
+                # These formats are read from their end.
+                whole = Path(stack.enter_context(TemporaryDirectory())) / f"unpacked{suffix}"
+                with whole.open("wb") as copy:
+                    shutil.copyfileobj(stream, copy)
+            if suffix in PARQUET_SUFFIXES:
+                yield parquet_grid(source, whole)
+            elif suffix in WORKBOOK_SUFFIXES:
+                from ckbc.kb.reading.workbook import workbook_grid
+
+                yield workbook_grid(source, whole, options.sheet, has_header)
+            elif suffix in JSON_SUFFIXES:
+                yield json_grid(source, read_lines(source, stream, options.encoding))
+            else:
+                lines = read_lines(source, stream, options.encoding)
+                usual = "," if suffix == ".csv" else "\t"
+                yield separated_grid(source, lines, has_header, columns, usual)
+    except FileNotFoundError:
+        raise CkbcError(f"{path} does not exist. {_where_else(path)}") from None
+    except (IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise CkbcError(
+            f"Cannot read {path}: {error.strerror}. Give the path of a file that you may read."
+        ) from None
+    except DAMAGE as error:
+        raise CkbcError(
+            f"{path} is cut off, damaged, or not in the format that its name says "
+            f"({' '.join(str(error).split())}). Copy or save it again, or correct its suffix."
+        ) from error
+
+
+def _gunzip(source: str, packed: IO[bytes]) -> IO[bytes]:
+    """Unpack once in advance, to refuse a damaged or oversized file before any work is done."""
+    stream = gzip.GzipFile(fileobj=packed)
+    while stream.read(2**20):
+        check_size(source, stream.tell(), packed.tell())
+    stream.rewind()
+    return cast(IO[bytes], stream)
+
+
+def _where_else(path: Path) -> str:
+    hint = suggest(path.name, [file.name for file in path.parent.glob("*")])
+    return hint if hint.endswith("?") else "Check the path."

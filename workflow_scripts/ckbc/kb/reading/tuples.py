@@ -1,0 +1,148 @@
+"""The tuples in a grid's rows, before their objects are cleaned."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ckbc.kb.reading.cells import RowError, cell_list, cell_number, cell_text, normalise_space
+from ckbc.kb.reading.grid import Grid, filled_width, is_filled
+from ckbc.kb.reading.identifiers import english_concept, kgtk_relation, kgtk_words
+from ckbc.kb.reading.layouts import ROLES, Layout, Request, find_layout
+from ckbc.kb.reading.vocabulary import FALSE_LABELS, LIST_NAMES, fold
+
+EMPTY_CELL = "with an empty cell"
+LABELLED_FALSE = "labelled false"
+NOT_ENGLISH = "not English at both ends"
+ABOVE_HEADER = "above the header"
+REPEATED_HEADER = "repeating the header"
+
+
+class Entry(NamedTuple):
+    """A tuple of a file. The roles that were not asked for are empty."""
+
+    subject: str
+    relation: str
+    object: str
+    score: float | None
+
+
+def read_entries(grid: Grid, request: Request, left_out: Counter[str]) -> Iterator[Entry]:
+    """Yield the grid's tuples, and count in `left_out` those that are not to be used."""
+    if not grid.sample:
+        return
+    layout = find_layout(grid, request)
+    for row in grid.sample[: max(layout.start - 1, 0)]:
+        if sum(map(is_filled, row.cells)) >= len(request.roles):  # More than a title.
+            left_out[ABOVE_HEADER] += 1
+    reader = _RowReader(layout, request, left_out)
+    for number, cells in grid.rows(layout.start):
+        if layout.start and cells == layout.header:
+            left_out[REPEATED_HEADER] += 1
+            continue
+        try:
+            yield from reader.entries(cells)
+        except RowError as error:
+            raise grid.fault(number, str(error)) from None
+
+
+class _RowReader:
+    def __init__(self, layout: Layout, request: Request, left_out: Counter[str]) -> None:
+        self.layout = layout
+        self.columns = layout.columns
+        self.left_out = left_out
+        self.predictions = request.predictions
+        self.wants_relation = "relation" in request.roles
+        self.wants_object = "object" in request.roles
+        names = list(map(fold, layout.header))
+        name_of = {role: names[at] for role, at in layout.columns.items() if names}
+        self.object_lists = name_of.get("object") in LIST_NAMES
+        self.kgtk = name_of.get("subject") == "node1"
+        self.kgtk_labels = {
+            role: names.index(f"{name};label")
+            for role, name in name_of.items()
+            if name in ("node1", "node2") and f"{name};label" in names
+        }
+
+    def entries(self, cells: Sequence[Any]) -> Iterator[Entry]:
+        if self.kgtk and str(cells[0]).startswith("#"):
+            return
+        if len(cells) != self.layout.least_cells:
+            self._check_width(cells)
+        subject = normalise_space(self._text(cells, "subject"))
+        score = self._number(cells, "score") if self.predictions else None
+        is_false = self.wants_object and not self.predictions and self._is_false(cells)
+        for relation, text in self._pairs(cells):
+            entry = self._as_words(Entry(subject, relation, text, score))
+            if entry is None:
+                self.left_out[NOT_ENGLISH] += 1
+            elif is_false:
+                self.left_out[LABELLED_FALSE] += 1
+            elif not entry.subject or (self.wants_relation and not entry.relation):
+                self.left_out[EMPTY_CELL] += 1
+            else:
+                yield entry
+
+    def _check_width(self, cells: Sequence[Any]) -> None:
+        expected = self.layout.least_cells
+        if len(cells) < expected:
+            missing = [role for role in ROLES if self.columns.get(role, 0) >= len(cells)]
+            cause = f"no {missing[0]}" if missing else "too few cells"
+            raise RowError(
+                f"has {cause} ({len(cells)} of {expected} cells). Complete the row, or delete it."
+            )
+        if len(cells) > self.layout.most_cells and filled_width(cells) > self.layout.most_cells:
+            raise RowError(
+                f"has {filled_width(cells)} cells where {expected} are expected. "
+                "Put quotes around a cell that holds the separator, or delete the extra cells."
+            )
+
+    def _pairs(self, cells: Sequence[Any]) -> list[tuple[str, str]]:
+        """The row's relations and objects."""
+        if not self.wants_relation:
+            return [("", "")]
+        if self.layout.lists:
+            lists = [(name, cell_list(cells[at], name)) for name, at in self.layout.lists.items()]
+            if not self.wants_object:
+                return [(relation, "") for relation, items in lists if items]
+            return [(name, cell_text(item, "object")) for name, items in lists for item in items]
+        relation = normalise_space(self._text(cells, "relation"))
+        if not self.wants_object:
+            return [(relation, "")]
+        cell = cells[self.columns["object"]]
+        if isinstance(cell, list) or (self.object_lists and str(cell).lstrip().startswith("[")):
+            items = cell_list(cell, "object") or [""]
+            return [(relation, cell_text(item, "object")) for item in items]
+        return [(relation, self._text(cells, "object"))]
+
+    def _text(self, cells: Sequence[Any], role: str) -> str:
+        text = cell_text(cells[self.columns[role]], role)
+        if not self.kgtk or (self.predictions and role == "object"):
+            return text
+        if role == "relation":
+            return kgtk_relation(text.strip())
+        label = cell_text(cells[self.kgtk_labels[role]], role) if role in self.kgtk_labels else ""
+        return kgtk_words(label.strip() or text.strip())
+
+    def _as_words(self, entry: Entry) -> Entry | None:
+        """Put words for ConceptNet's URIs; None if they are not English."""
+        if not entry.subject.startswith("/c/"):
+            return entry
+        subject = english_concept(entry.subject)
+        text: str | None = entry.object
+        if not self.predictions and entry.object.startswith(("/c/", "http://", "https://")):
+            text = english_concept(entry.object)
+        if subject is None or text is None:
+            return None
+        relation = entry.relation.removeprefix("/r/")
+        return Entry(normalise_space(subject), relation, text, entry.score)
+
+    def _number(self, cells: Sequence[Any], role: str) -> float | None:
+        return cell_number(cells[self.columns[role]], role) if role in self.columns else None
+
+    def _is_false(self, cells: Sequence[Any]) -> bool:
+        if "label" in self.columns:
+            label = cells[self.columns["label"]]
+            return str(label).strip().casefold() in FALSE_LABELS
+        # ConceptNet-100k has a 0/1 label and a positive weight in the same place.
+        weight = self._number(cells, "weight")
+        return weight is not None and weight <= 0

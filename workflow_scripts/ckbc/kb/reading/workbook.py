@@ -1,0 +1,60 @@
+"""Grids from xlsx workbooks."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ckbc.errors import CkbcError, suggest
+from ckbc.kb.reading.grid import Grid, HeaderTest, Row, option
+from ckbc.kb.reading.limits import MAX_WORKBOOK_BYTES, check_size
+
+
+def workbook_grid(source: str, path: Path, sheet: str | None, has_header: HeaderTest) -> Grid:
+    """The named sheet, else the only one with anything in it, else the only one with a header."""
+    _check_archive(source, path)
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            if sheet is not None and sheet not in workbook.sheet_names:
+                raise CkbcError(
+                    f"{source} has no sheet {sheet!r}. {suggest(sheet, workbook.sheet_names)}"
+                )
+            grids = {
+                name: Grid.of(f"{source}, sheet {name!r}", "row", _rows(workbook, name))
+                for name in (workbook.sheet_names if sheet is None else [sheet])
+            }
+    except CalamineError as error:
+        raise zipfile.BadZipFile(error) from error
+    filled = [name for name, grid in grids.items() if grid.sample]
+    candidates = [name for name in filled if has_header(grids[name].sample)] or filled
+    if len(candidates) > 1:
+        raise CkbcError(
+            f"{source} has several sheets that could be meant: {', '.join(map(repr, candidates))}. "
+            f"Name one with {option('sheet')}."
+        )
+    return grids[candidates[0]] if candidates else Grid.of(source, "row", [])
+
+
+def _check_archive(source: str, path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        check_size(source, unpacked, path.stat().st_size, MAX_WORKBOOK_BYTES)
+        # A member that is larger than it claims fails its checksum too.
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"wrong checksum of {damaged}")
+
+
+def _rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
+    sheet = workbook.get_sheet_by_name(name)
+    if sheet.start is not None:
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            yield Row(number, [cell if isinstance(cell, str) else _shown(cell) for cell in cells])
+
+
+def _shown(cell: Any) -> str:
+    """A typed cell as a spreadsheet shows it by default."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
