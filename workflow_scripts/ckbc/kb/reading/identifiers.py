@@ -2,12 +2,13 @@
 
 import re
 
+CONCEPT_URI = re.compile(r"/c/[a-z]{2,3}(-[\w-]+)?/")
 KGTK_LIST_SEPARATOR = re.compile(r"(?<!\\)\|")
 KGTK_STRING = re.compile(r"""'(.*)'@[\w-]+|"(.*)\"""")
 
 
 def english_concept(uri: str) -> str | None:
-    """ "/c/en/hard_questions/n" gives "hard questions", and anything but English None."""
+    """The words in a URI such as /c/en/hard_questions/n; None if it is not English."""
     return uri.split("/")[3].replace("_", " ") if uri.startswith("/c/en/") else None
 
 

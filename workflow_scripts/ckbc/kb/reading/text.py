@@ -55,8 +55,9 @@ def separated_grid(
 ) -> Grid:
     """Split lines at the separator that fits best; `usual` is the one that the suffix implies."""
     first = list(islice(lines, SAMPLE_ROWS))
-    tabs = Counter(line.count("\t") for _, line in first if "\t" in line)
+    tabs = Counter(line.count("\t") for _, line in first if "\t" in line and '"' not in line)
     usual_tabs = max(tabs, key=tabs.__getitem__, default=0)
+    tabbed = 2 * sum("\t" in line for _, line in first) > len(first)
 
     def split(lines: Iterable[Line], separator: str) -> Iterator[Row]:
         if separator == "\t":
@@ -70,7 +71,7 @@ def separated_grid(
         widths = Counter(len(row.cells) for row in rows if len(row.cells) >= columns > 1)
         return (
             has_header(rows),
-            separator == "\t" and 2 * tabs.total() > len(first),
+            separator == "\t" and tabbed,
             sum(len(row.cells) > 1 and any(map(is_known_relation, row.cells)) for row in rows),
             max(widths.values(), default=0),
             separator == usual,

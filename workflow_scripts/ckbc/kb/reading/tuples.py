@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ckbc.kb.reading.cells import RowError, cell_list, cell_number, cell_text, normalise_space
 from ckbc.kb.reading.grid import Grid, filled_width, is_filled
-from ckbc.kb.reading.identifiers import english_concept, kgtk_relation, kgtk_words
+from ckbc.kb.reading.identifiers import CONCEPT_URI, english_concept, kgtk_relation, kgtk_words
 from ckbc.kb.reading.layouts import ROLES, Layout, Request, find_layout
 from ckbc.kb.reading.vocabulary import FALSE_LABELS, LIST_NAMES, fold
 
@@ -125,7 +125,7 @@ class _RowReader:
 
     def _as_words(self, entry: Entry) -> Entry | None:
         """Put words for ConceptNet's URIs; None if they are not English."""
-        if not entry.subject.startswith("/c/"):
+        if not CONCEPT_URI.match(entry.subject):
             return entry
         subject = english_concept(entry.subject)
         text: str | None = entry.object

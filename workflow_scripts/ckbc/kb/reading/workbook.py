@@ -26,6 +26,11 @@ def workbook_grid(source: str, path: Path, sheet: str | None, has_header: Header
                 for name in (workbook.sheet_names if sheet is None else [sheet])
             }
     except CalamineError as error:
+        if "Cell limit" in str(error):
+            raise CkbcError(
+                f"{source} has a sheet that spans more than 100 million cells, the limit. "
+                "Delete the stray cells far from the table."
+            ) from None
         raise zipfile.BadZipFile(error) from error
     filled = [name for name, grid in grids.items() if grid.sample]
     candidates = [name for name in filled if has_header(grids[name].sample)] or filled
@@ -49,8 +54,9 @@ def _check_archive(source: str, path: Path) -> None:
 def _rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
     sheet = workbook.get_sheet_by_name(name)
     if sheet.start is not None:
+        margin = [""] * sheet.start[1]  # iter_rows keeps the empty rows on top, but not columns.
         for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield Row(number, [cell if isinstance(cell, str) else _shown(cell) for cell in cells])
+            yield Row(number, [*margin, *map(_shown, cells)])
 
 
 def _shown(cell: Any) -> str:
