@@ -115,9 +115,10 @@ def _write_xlsx(schema: pa.Schema, batches: Batches, path: Path) -> None:
 
 def _xlsx_text(value: Any, number: int) -> str:
     text = value if isinstance(value, str) else _to_json(value)
-    if len(text) > XLSX_CELL_CHARACTERS:
+    length = len(text.encode("utf-16-le")) // 2  # Excel counts an emoji as two characters.
+    if length > XLSX_CELL_CHARACTERS:
         raise _UnwritableError(
-            f"row {number} has a cell of {len(text):,} characters, "
+            f"row {number} has a cell of {length:,} characters, "
             f"and xlsx holds at most {XLSX_CELL_CHARACTERS:,}"
         )
     if found := NOT_IN_XLSX.search(text):

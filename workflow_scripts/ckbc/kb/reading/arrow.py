@@ -31,23 +31,22 @@ def _check_unpacked_size(source: str, path: Path) -> None:
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     check_size(source, sum(group.total_byte_size for group in groups), packed)
     # Those sizes count a repeated value once. Add up the repeats without expanding them.
-    leaves = range(metadata.num_columns)
-    unpacked = 4 * sum(group.column(leaf).num_values for group in groups for leaf in leaves)
-    check_size(source, unpacked, packed)
-    with pq.ParquetFile(path, read_dictionary=list(leaves)) as file:
+    unpacked = 0
+    with pq.ParquetFile(path, read_dictionary=list(range(metadata.num_columns))) as file:
         for batch in file.iter_batches(use_threads=False):
-            unpacked += sum(map(_text_bytes, batch.columns))
+            unpacked += sum(map(_expanded_bytes, batch.columns))
             check_size(source, unpacked, packed)
 
 
-def _text_bytes(column: pa.Array) -> int:
+def _expanded_bytes(column: pa.Array) -> int:
     if _is_list(column.type):
-        return _text_bytes(column.flatten())
+        return _expanded_bytes(column.flatten())
     if pa.types.is_struct(column.type):
-        return sum(map(_text_bytes, column.flatten()))
+        return sum(map(_expanded_bytes, column.flatten()))
     if pa.types.is_dictionary(column.type):
-        return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
-    return 0
+        lengths = pc.binary_length(column.dictionary).take(column.indices)
+        return column.indices.nbytes + (pc.sum(lengths).as_py() or 0)
+    return column.nbytes
 
 
 def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[Row]:

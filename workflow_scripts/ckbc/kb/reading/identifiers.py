@@ -7,9 +7,11 @@ KGTK_LIST_SEPARATOR = re.compile(r"(?<!\\)\|")
 KGTK_STRING = re.compile(r"""'(.*)'@[\w-]+|"(.*)\"""")
 
 
-def english_concept(uri: str) -> str | None:
-    """The words in a URI such as /c/en/hard_questions/n; None if it is not English."""
-    return uri.split("/")[3].replace("_", " ") if uri.startswith("/c/en/") else None
+def english_words(text: str) -> str | None:
+    """The words of a URI such as /c/en/hard_questions/n, or None if they are not English."""
+    if text.startswith("/c/en/"):
+        return text.split("/")[3].replace("_", " ")
+    return None if CONCEPT_URI.match(text) else text
 
 
 def kgtk_words(value: str) -> str:

@@ -1,5 +1,6 @@
 """Recognise a grid's header, and which of its columns hold what."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from ckbc.kb.reading.vocabulary import (
 )
 
 ROLES = tuple(COLUMN_NAMES)
+NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 NAME_THE_COLUMNS = (
     f"Give the subject, relation and object columns with {option('columns')}: "
     "by name if there is a header, and otherwise by position, such as 1,2,3."
@@ -69,16 +71,22 @@ def find_layout(grid: Grid, request: Request) -> Layout:
 
 def _header_index(rows: Sequence[Row], request: Request) -> int | None:
     for index, (_, cells) in enumerate(rows):
-        if any(map(is_known_relation, cells)) and not _relation_lists(cells):
+        if _relation_lists(cells):
+            return index
+        if any(map(is_known_relation, cells)) and sum(map(is_filled, cells)) >= len(request.roles):
             return None  # The data have begun.
-        found = [role for role in ROLES if _matches(cells, role, request)]
-        if _relation_lists(cells) or len(found) >= max(2, len(request.roles)):
+        found = _named_roles(cells, request)
+        if {"relation", *request.roles} <= set(found):
             return index
         # A list of subjects may well begin with "head" or "event".
         lone = len(cells) == 1 and not request.columns and not fold(cells[0]).startswith("subject")
         if index == 0 and found == list(request.roles) and not lone:
             return index
     return None
+
+
+def _named_roles(cells: Sequence[Any], request: Request) -> list[str]:
+    return [role for role in ROLES if _matches(cells, role, request)]
 
 
 def _matches(header: Sequence[Any], role: str, request: Request) -> list[int]:
@@ -152,6 +160,8 @@ def _without_header(grid: Grid, request: Request) -> Layout:
     if request.positions:
         columns = _by_position(grid, request, length)
     elif length < len(request.roles):
+        if len(_named_roles(rows[0].cells, request)) > 1:
+            return _with_header(grid, rows[0].cells, 0, request)  # Says which column is missing.
         raise grid.fault(
             rows[0].number,
             f"has no {ROLES[length]}: {_show(rows[0].cells)}. Give each row "
@@ -163,7 +173,12 @@ def _without_header(grid: Grid, request: Request) -> Layout:
         if not request.in_memory:
             _refuse_unknown_header(grid, rows, columns)
     if width == 4 and 3 not in columns.values() and _is_numeric(rows, 3):
-        columns["score" if request.predictions else "weight"] = 3
+        if request.predictions:
+            columns["score"] = 3
+        elif columns.get("relation") == 0:  # ConceptNet-100k
+            columns["weight"] = 3
+        elif all(str(row.cells[3]).strip() in ("0", "1", "") for row in rows):
+            columns["label"] = 3
     return Layout(columns, max(width, max(columns.values()) + 1), length)
 
 
@@ -191,24 +206,27 @@ def _refuse_unknown_header(grid: Grid, rows: Sequence[Row], columns: dict[str, i
     """A header taken for data would add a false triple, and might swap the columns."""
     if "relation" not in columns:
         return
-    filled = [row for row in rows if is_filled(row.cells[columns["relation"]])]
-    if not filled or is_known_relation(filled[0].cells[columns["relation"]]):
+    filled = [row for row in rows if sum(map(is_filled, row.cells)) >= len(columns)]
+    if not filled:
         return
     number, cells = filled[0]
     first, *others = relations = [str(row.cells[columns["relation"]]) for row in filled]
     counts = Counter(relations)
-    regular = sum(counts[other] > 1 or is_known_relation(other) for other in others)
-    named = [role for role in ROLES if _matches(cells, role, Request())]
-    if counts[first] == 1 and ("relation" in named or len(named) > 1 or 2 * regular > len(others)):
+    if is_known_relation(first):
+        suspect = sum(map(is_known_relation, cells)) > 1  # A column for each relation.
+    else:
+        named = _named_roles(cells, Request())
+        regular = sum(counts[other] > 1 or is_known_relation(other) for other in others)
+        suspect = "relation" in named or len(named) > 1 or 2 * regular > len(others)
+    if suspect and counts[first] == 1:
         raise grid.fault(
             number, f"may be a header with unknown names: {_show(cells)}. {NAME_THE_COLUMNS}"
         )
 
 
 def _is_numeric(rows: Sequence[Row], column: int) -> bool:
-    """Whether most of a column is numbers; the others are then faults, reported by line."""
-    digits = (str(row.cells[column]).strip().lstrip("-").replace(".", "", 1) for row in rows)
-    return 2 * sum(map(str.isdecimal, digits)) > len(rows)
+    """Whether at least half of a column is numbers; the rest are then reported by line."""
+    return 2 * sum(bool(NUMBER.fullmatch(str(row.cells[column]))) for row in rows) >= len(rows)
 
 
 def _show(cells: Sequence[Any]) -> str:

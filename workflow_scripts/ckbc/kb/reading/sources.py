@@ -23,7 +23,10 @@ JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 PARQUET_SUFFIXES = {".parquet", ".pq"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
 FOREIGN_SUFFIXES = {".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"}
-DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
+# zipfile raises RuntimeError for a member that seems encrypted, or packed in an unknown way.
+DAMAGE = (
+    OSError, EOFError, UnicodeError, RuntimeError, zlib.error, zipfile.BadZipFile, pa.ArrowException
+)  # fmt: skip
 
 
 @contextmanager

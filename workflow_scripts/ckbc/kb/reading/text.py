@@ -38,7 +38,10 @@ def read_lines(source: str, stream: IO[bytes], encoding: str | None) -> Iterator
                         "characters, the limit. Write one row on each line."
                     )
                 if "\0" in line:
-                    raise CkbcError(f"{source}: line {number} is not {encoding} text. {mend}")
+                    raise CkbcError(
+                        f"{source}: line {number} has a NUL character, so it is damaged or "
+                        f"not {encoding} text. {mend}"
+                    )
                 if not line.isspace():
                     yield number, line.removeprefix("\ufeff")
     except LookupError:
@@ -123,7 +126,7 @@ def _parse(source: str, number: int, line: str) -> Any:
         cause = getattr(error, "msg", "nested too deeply")
         raise CkbcError(
             f"{source}: line {number} is not JSON ({cause}). "
-            "Write one whole JSON object on each line."
+            "Write one whole JSON object on each line, with no array around them."
         ) from None
 
 

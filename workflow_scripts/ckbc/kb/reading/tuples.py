@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ckbc.kb.reading.cells import RowError, cell_list, cell_number, cell_text, normalise_space
 from ckbc.kb.reading.grid import Grid, filled_width, is_filled
-from ckbc.kb.reading.identifiers import CONCEPT_URI, english_concept, kgtk_relation, kgtk_words
+from ckbc.kb.reading.identifiers import CONCEPT_URI, english_words, kgtk_relation, kgtk_words
 from ckbc.kb.reading.layouts import ROLES, Layout, Request, find_layout
 from ckbc.kb.reading.vocabulary import FALSE_LABELS, LIST_NAMES, fold
 
@@ -14,6 +14,7 @@ EMPTY_CELL = "with an empty cell"
 LABELLED_FALSE = "labelled false"
 NOT_ENGLISH = "not English at both ends"
 ABOVE_HEADER = "above the header"
+COMMENTED_OUT = "commented out"
 REPEATED_HEADER = "repeating the header"
 
 
@@ -65,6 +66,8 @@ class _RowReader:
 
     def entries(self, cells: Sequence[Any]) -> Iterator[Entry]:
         if self.kgtk and str(cells[0]).startswith("#"):
+            if filled_width(cells) > 1:
+                self.left_out[COMMENTED_OUT] += 1
             return
         if len(cells) != self.layout.least_cells:
             self._check_width(cells)
@@ -125,13 +128,11 @@ class _RowReader:
 
     def _as_words(self, entry: Entry) -> Entry | None:
         """Put words for ConceptNet's URIs; None if they are not English."""
-        if not CONCEPT_URI.match(entry.subject):
+        if not (self.kgtk or entry.relation.startswith("/r/") or CONCEPT_URI.match(entry.subject)):
             return entry
-        subject = english_concept(entry.subject)
-        text: str | None = entry.object
-        if not self.predictions and entry.object.startswith(("/c/", "http://", "https://")):
-            text = english_concept(entry.object)
-        if subject is None or text is None:
+        subject = english_words(entry.subject)
+        text = entry.object if self.predictions else english_words(entry.object)
+        if subject is None or text is None or entry.relation.endswith("ExternalURL"):
             return None
         relation = entry.relation.removeprefix("/r/")
         return Entry(normalise_space(subject), relation, text, entry.score)

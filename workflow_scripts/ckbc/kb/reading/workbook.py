@@ -1,5 +1,6 @@
 """Grids from xlsx workbooks."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 from ckbc.errors import CkbcError, suggest
 from ckbc.kb.reading.grid import Grid, HeaderTest, Row, option
 from ckbc.kb.reading.limits import MAX_WORKBOOK_BYTES, check_size
+
+SHARED_STRINGS = "xl/sharedStrings.xml"
+SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
 
 
 def workbook_grid(source: str, path: Path, sheet: str | None, has_header: HeaderTest) -> Grid:
@@ -49,6 +53,20 @@ def _check_archive(source: str, path: Path) -> None:
         # A member that is larger than it claims fails its checksum too.
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"wrong checksum of {damaged}")
+        for size in _shared_text_sizes(archive):
+            unpacked += size
+            check_size(source, unpacked, path.stat().st_size, MAX_WORKBOOK_BYTES)
+
+
+def _shared_text_sizes(archive: zipfile.ZipFile) -> Iterator[int]:
+    """About how much text each block of the sheets refers to: stored once, but read once a cell."""
+    if SHARED_STRINGS not in archive.namelist():
+        return
+    lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", archive.read(SHARED_STRINGS)))))
+    for name in archive.namelist():
+        with archive.open(name) as member:
+            while block := member.read(2**20):
+                yield sum(lengths.get(int(index), 0) for index in SHARED_CELL.findall(block))
 
 
 def _rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
