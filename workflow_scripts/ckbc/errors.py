@@ -1,6 +1,7 @@
 """The error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -16,3 +17,18 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {' or '.join(repr(by_folded[match]) for match in nearest)}?"
     names = sorted(by_folded.values())
     return f"Choose from: {', '.join(names[:40])}{', …' if len(names) > 40 else ''}."
+
+
+@contextmanager
+def loading(what: str) -> Iterator[None]:
+    """Report a model that does not load. The loaders raise errors of every kind for bad files."""
+    try:
+        yield
+    except (CkbcError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().splitlines()[:1] or [type(error).__name__]
+        raise CkbcError(
+            f"Cannot load {what}: {cause[0].rstrip('.')}. Check that it is a model of the right "
+            "kind and that its files are whole."
+        ) from error

@@ -13,10 +13,11 @@ from ckbc.errors import CkbcError
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, *write_errors: type[Exception]) -> Iterator[Path]:
     """Yield a temporary name for a file or folder, and rename it to `path` once it is whole.
 
     The name is the same each time, so what a killed process left is cleared by the next one.
+    `write_errors` are what the writer raises in place of an OSError.
     """
     partial = path.with_name(f".partial.{path.name}")
     try:
@@ -27,9 +28,9 @@ def atomic(path: Path) -> Iterator[Path]:
         if partial.is_dir():
             remove(path)
         partial.replace(path)
-    except OSError as error:
+    except (OSError, *write_errors) as error:
         raise CkbcError(
-            f"Cannot write {path}: {error.strerror or error}. "
+            f"Cannot write {path}: {getattr(error, 'strerror', None) or error}. "
             "Make sure that the disk has room and the folder is writable, then run again."
         ) from error
     finally:
@@ -85,3 +86,8 @@ def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest(*contents: Any) -> str:
+    """A short checksum of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,26 @@
+# Reruns the ECBRF paper from raw data to tables. Start with README.md; the settings are in
+# config.yaml, and `snakemake --list-target-rules` names the targets.
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+configfile: workflow.source_path("config.yaml")
+
+
+include: "rules/common.smk"  # the checked config, the paths, and how a rule starts its step
+include: "rules/data.smk"  # raw files -> splits -> samples
+include: "rules/retrieval.smk"  # -> embeddings -> index -> cases
+include: "rules/generator.smk"  # -> trained model -> predictions -> record
+include: "rules/report.smk"  # -> tables and figures
+
+
+rule all:
+    """Every table and figure in the config's `outputs`."""
+    default_target: True
+    input:
+        [output_files(name) for name in plan.config.outputs],
+
+
+onstart:
+    stop_without_gpu()

@@ -1,0 +1,234 @@
+# yaml-language-server: $schema=rules/config.schema.json
+# The ECBRF paper in full, and every default. A preset or your own --configfile is laid over this
+# file: its maps are merged in, and its lists replace ours.
+
+# ---- Where, and on what ---------------------------------------------------------------------------
+
+raw_dir: raw
+results_dir: results/paper
+verify_checksums: true
+
+device: cuda # `cuda` refuses to train without a GPU; `auto` takes one if there is one; or `cpu`
+threads: 4 # for each job that runs a model, or --cores if that is less
+runs_per_gpu: 1
+inference_batch_size: 32
+
+# ---- What to run ----------------------------------------------------------------------------------
+
+outputs: [table2, table4, table5, table6, table7, figure2]
+seeds: [1, 2, 3]
+# Lists that narrow every output; the other cells stay empty.
+only: {datasets: null, models: null, variants: null, shots: null}
+finished_only: false # draw the outputs from the runs finished so far, and train nothing
+departures: [] # sentences under every table, on how the set-up differs from the paper's
+
+# ---- A run's settings -----------------------------------------------------------------------------
+# Its model, its dataset, the `schedule` entries that match it and its variant can each change
+# these four sections, in that order.
+
+cases:
+  count: 3
+  source: retrieved
+  retriever: dpr
+  scope: relation
+  mask_probability: 0
+  test_base: sample
+
+prompt:
+  opening: "Here are some similar cases to infer from:"
+  case: "{subject} | {relation} | {object};"
+  closing: "From the similar cases we can infer that:"
+  query: "{subject} {relation}"
+  nearest_last: true
+
+training:
+  learning_rate: 1.0e-5
+  weight_decay: 0
+  max_gradient_norm: 1
+  batch_size: 16
+  warmup_steps: 200
+  decay: constant
+  epochs: null
+  min_steps: 0
+  evaluate_every: epoch
+  patience: 6
+  precision: auto
+
+decoding:
+  top_k: 1
+  beams: 1
+  max_new_tokens: 32
+  require_word: false
+
+schedule:
+  - {datasets: [atomic], training: {warmup_steps: 300}}
+  - {shots: [5], training: {evaluate_every: 30, warmup_steps: 60}}
+  - {shots: [20], training: {evaluate_every: 120}}
+  - {shots: [20], datasets: [atomic], training: {warmup_steps: 240}}
+  - {shots: [40], training: {evaluate_every: 240}}
+  - {shots: [160], training: {evaluate_every: 1000}}
+  - {shots: [320], training: {evaluate_every: 2000}}
+  - {shots: [full], training: {evaluate_every: 5000, decay: linear, epochs: 20}}
+  - {shots: [full], datasets: [atomic], training: {epochs: 2}}
+
+variants:
+  comet: {label: COMET, cases: {count: 0}}
+  ecbrf: {label: ECBRF}
+  random_mask: {label: ECBRF with random mask, cases: {mask_probability: 0.3}}
+  no_reverse: {label: ECBRF without reversed order, prompt: {nearest_last: false}}
+  random_retrieval: {label: ECBRF with random cases, cases: {source: random}}
+  only_object: {label: ECBRF with objects only, prompt: {case: "{object};"}}
+  no_prompt: {label: ECBRF without prompts, prompt: {opening: "", closing: ""}}
+  larger_case_base: {label: ECBRF with the full case base, cases: {test_base: full}}
+  # Figure 2's other points
+  cases_1: {cases: {count: 1}}
+  cases_2: {cases: {count: 2}}
+  cases_4: {cases: {count: 4}}
+  cases_5: {cases: {count: 5}}
+  mask_10: {cases: {mask_probability: 0.1}}
+  mask_50: {cases: {mask_probability: 0.5}}
+  mask_70: {cases: {mask_probability: 0.7}}
+  mask_90: {cases: {mask_probability: 0.9}}
+
+# ---- Models: a hub name, name@revision, or a folder -----------------------------------------------
+
+models:
+  bart:
+    label: BART
+    name: facebook/bart-base
+    size: {parameters: 140, per_input_token: 50}
+  gpt2:
+    label: GPT-2
+    name: openai-community/gpt2
+    size: {parameters: 124, per_input_token: 85}
+    training: {batch_size: 8}
+    decoding: {top_k: 50, require_word: true}
+
+retrievers:
+  dpr: # its weights are under CC BY-NC 4.0: not for commercial use
+    kind: dpr
+    name: facebook/dpr-question_encoder-single-nq-base
+    case_encoder: facebook/dpr-ctx_encoder-single-nq-base
+  minilm:
+    kind: sentence_transformer
+    name: sentence-transformers/all-MiniLM-L6-v2
+
+# ---- Data -----------------------------------------------------------------------------------------
+
+shots_per: relation # N-shot is N triples of each relation; `dataset` makes it N in all
+held_out: {dev: 0.1, test: 0.1, seed: 0} # for a dataset that comes as one file
+
+datasets:
+  conceptnet:
+    label: ConceptNet
+    files:
+      train: "{raw_dir}/conceptnet/train100k.txt.gz"
+      dev: "{raw_dir}/conceptnet/dev1.txt.gz"
+      test: "{raw_dir}/conceptnet/test.txt.gz"
+    downloads:
+      - provides: [train]
+        sha256: a44a27fc0c6f5d4a426a935cdb6c02c101efba69f34346b0b627ee7c7d17a64e
+        urls:
+          - https://home.ttic.edu/~kgimpel/comsense_resources/train100k.txt.gz
+          - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/train100k.txt.gz
+      - provides: [dev]
+        sha256: b101d1b27d1862190674470911326297d0de5df58a36a2acd6c0f17b289a90fc
+        urls:
+          - https://home.ttic.edu/~kgimpel/comsense_resources/dev1.txt.gz
+          - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/dev1.txt.gz
+      - provides: [test]
+        sha256: 27496137c75751ef76b4a76429c948e626fea9366b5b11f71a1677d0ce26e141
+        urls:
+          - https://home.ttic.edu/~kgimpel/comsense_resources/test.txt.gz
+          - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/test.txt.gz
+    strip_closing_stops: true
+    official_train_tuples: 100000
+    size: {relations: 34, train: 100000, dev: 600, test: 1200, tokens_per_triple: 8}
+  atomic:
+    label: ATOMIC
+    files:
+      train: "{raw_dir}/atomic/v4_atomic_trn.csv"
+      dev: "{raw_dir}/atomic/v4_atomic_dev.csv"
+      test: "{raw_dir}/atomic/v4_atomic_tst.csv"
+    downloads:
+      - provides: [train, dev, test]
+        archive: true
+        sha256: f22779944e6613044d530875dd9592a333be2e3cb83d25493b36bba7c59b2ba9
+        urls:
+          - https://storage.googleapis.com/ai2-mosaic/public/atomic/v1.0/atomic_data.tgz
+          - https://maartensap.com/atomic/data/atomic_data.tgz
+    official_train_tuples: 709996
+    few_shot_dev: 100
+    size: {relations: 9, train: 600000, dev: 66493, test: 72873, tokens_per_triple: 18}
+    training: {batch_size: 32}
+
+# ---- Tables and figures: each name is a target ----------------------------------------------------
+
+tables:
+  table2:
+    title: Perplexity and BLEU-2
+    metrics: [perplexity, bleu2]
+    datasets: [conceptnet, atomic]
+    shots: [5, 20, 40, 160, 320, full]
+    rows:
+      - {model: gpt2, variant: comet}
+      - {model: gpt2, variant: ecbrf}
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf}
+      - {model: bart, variant: random_mask}
+      - {model: bart, variant: no_reverse}
+      - {model: bart, variant: random_retrieval}
+  table5:
+    title: Novelty of the generations
+    metrics: [novel_triples, novel_objects, unique_objects]
+    datasets: [conceptnet, atomic]
+    shots: [20, 160, full]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf, shots: [20]}
+      - {model: bart, variant: random_mask, shots: [160, full]}
+  table7:
+    title: What the cases' subjects, the prompts and a larger case base add
+    metrics: [perplexity, bleu2]
+    datasets: [conceptnet]
+    shots: [40]
+    rows:
+      - {model: bart, variant: ecbrf}
+      - {model: bart, variant: only_object}
+      - {model: bart, variant: no_prompt}
+      - {model: bart, variant: larger_case_base}
+
+examples:
+  table4:
+    title: Queries on which the two systems' BLEU-2 differs most
+    choose: bleu_gap
+    count: 6
+    datasets: [conceptnet, atomic]
+    shots: [40]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf}
+  table6:
+    title: Generations and the cases behind them
+    choose: random
+    count: 6
+    datasets: [conceptnet, atomic]
+    shots: [40]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf}
+
+figures:
+  figure2:
+    title: The number of cases and the random mask
+    metrics: [perplexity, bleu2]
+    dataset: conceptnet
+    model: bart
+    panels:
+      - x_label: Cases
+        shots: 40
+        points: {comet: 0, cases_1: 1, cases_2: 2, ecbrf: 3, cases_4: 4, cases_5: 5}
+      - x_label: Mask probability
+        shots: 320
+        points:
+          {ecbrf: 0, mask_10: 0.1, random_mask: 0.3, mask_50: 0.5, mask_70: 0.7, mask_90: 0.9, comet: 1}

@@ -1,0 +1,4 @@
+name: ckbc
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11

@@ -1,0 +1,18 @@
+# The real data and the paper's generators, at the sizes that a laptop can train.
+results_dir: results/cpu
+device: auto
+seeds: [1]
+only: {shots: [5, 20, 40]}
+
+cases: {retriever: minilm}
+training: {learning_rate: 3.0e-5, warmup_steps: 20, epochs: 3, min_steps: 100}
+schedule: []
+
+datasets:
+  atomic: {test_queries: 1000}
+
+departures:
+  - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
+  - >-
+    Training is short: 3 epochs (or enough for 100 steps) at a learning rate of 3e-5, where the paper
+    trains at 1e-5 until the dev loss stops falling.

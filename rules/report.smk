@@ -1,0 +1,76 @@
+for name in plan.outputs:
+
+    rule:
+        name:
+            name
+        input:
+            output_files(name),
+
+
+rule draw_table:
+    input:
+        needed_records,
+    output:
+        md=f"{TABLE}.md",
+        tex=f"{TABLE}.tex",
+        csv=f"{TABLE}.csv",
+    log:
+        f"{LOGS}/draw_table/{{target}}.log",
+    wildcard_constraints:
+        target=one_of(plan.config.tables),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        settings=tracked(output_arguments),
+        records=record_files,
+        finished=finished_records,
+        code=code_of("draw_table"),
+    shell:
+        step("draw_table", outputs="md tex csv") + " --records {params.records:q}"
+
+
+rule draw_examples:
+    input:
+        needed_records,
+    output:
+        md=f"{TABLE}.md",
+        tex=f"{TABLE}.tex",
+        csv=f"{TABLE}.csv",
+    log:
+        f"{LOGS}/draw_examples/{{target}}.log",
+    wildcard_constraints:
+        target=one_of(plan.config.examples),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        settings=tracked(output_arguments),
+        records=record_files,
+        finished=finished_records,
+        code=code_of("draw_examples"),
+    shell:
+        step("draw_examples", outputs="md tex csv") + " --records {params.records:q}"
+
+
+rule draw_figure:
+    input:
+        needed_records,
+    output:
+        pdf=f"{FIGURE}.pdf",
+        png=f"{FIGURE}.png",
+        csv=f"{TABLE}.csv",
+    log:
+        f"{LOGS}/draw_figure/{{target}}.log",
+    wildcard_constraints:
+        target=one_of(plan.config.figures),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        settings=tracked(output_arguments),
+        records=record_files,
+        finished=finished_records,
+        code=code_of("draw_figure"),
+    shell:
+        step("draw_figure", outputs="pdf png csv") + " --records {params.records:q}"

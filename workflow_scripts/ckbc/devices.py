@@ -1,0 +1,94 @@
+"""Choosing the device, sharing a machine's GPUs among jobs, and setting up a process."""
+
+import ctypes
+import logging
+import os
+import platform
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from ckbc.errors import CkbcError
+from ckbc.settings import Device, Hardware
+
+log = logging.getLogger(__name__)
+
+
+def choose_device(device: Device, insist: bool = False) -> torch.device:
+    """The GPU if one is wanted and found. Only with `insist` is a missing one an error."""
+    if device != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    if device == "cuda" and insist:
+        raise CkbcError(
+            "The device is `cuda`, but PyTorch finds no GPU here. "
+            "Run where there is one, or set the device to `cpu`."
+        )
+    return torch.device("cpu")
+
+
+@contextmanager
+def claim_device(hardware: Hardware, insist: bool = False) -> Iterator[torch.device]:
+    """Like `choose_device`, but jobs that run at once spread over the visible GPUs."""
+    device = choose_device(hardware.device, insist)
+    if device.type == "cpu":
+        yield device
+        return
+    cards = [
+        str(torch.cuda.get_device_properties(card).uuid)
+        for card in range(torch.cuda.device_count())
+    ]
+    locks = Path(tempfile.gettempdir(), f"ckbc-gpus-{os.getuid()}")
+    with claim_card(cards, hardware.runs_per_gpu, locks) as card:
+        torch.cuda.set_device(card)
+        yield torch.device("cuda", card)
+
+
+@contextmanager
+def claim_card(cards: list[str], runs_per_card: int, locks: Path) -> Iterator[int]:
+    """Hold a place on a card, waiting for one if need be. A killed job's place frees itself."""
+    locks.mkdir(exist_ok=True)
+    places = [(place, card) for place in range(runs_per_card) for card in range(len(cards))]
+    waiting = False
+    with ExitStack() as held:
+        while True:
+            for place, card in places:
+                try:
+                    held.enter_context(FileLock(locks / f"{cards[card]}.{place}", timeout=0))
+                except Timeout:
+                    continue
+                yield card
+                return
+            if not waiting:
+                log.info("Waiting for a free GPU; `runs_per_gpu` lets several jobs share one.")
+            waiting = True
+            time.sleep(1)
+
+
+def describe(device: torch.device) -> dict[str, object]:
+    """What a record says about the device."""
+    if device.type == "cuda":
+        return {
+            "device": torch.cuda.get_device_name(device),
+            "peak_gpu_memory_mb": round(torch.cuda.max_memory_allocated(device) / 1e6),
+        }
+    return {"device": f"cpu ({platform.machine()})", "threads": torch.get_num_threads()}
+
+
+def prepare_process() -> None:
+    """Set up a process that ckbc has to itself. The library never calls this."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if platform.libc_ver()[0] == "glibc":
+        # glibc hands every large tensor back to the kernel, and the next step pays a page fault
+        # for each 4 kB of it. Keep freed memory instead.
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, -1)
+        libc.mallopt(mmap_max, 0)

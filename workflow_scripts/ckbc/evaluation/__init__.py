@@ -1,0 +1,1 @@
+"""Metrics, and the record that holds a run's."""

@@ -1,0 +1,52 @@
+"""The cells of tables and figures, and what their drawing needs to know of the config."""
+
+from typing import NamedTuple
+
+from ckbc.experiments.schema import Examples, Figure, Grid, Panel, Table
+from ckbc.settings import Settings, Shots
+
+Output = Table | Examples | Figure
+
+
+class Cell(NamedTuple):
+    """A run, but for its seed."""
+
+    dataset: str
+    model: str
+    variant: str
+    shots: Shots
+
+    def __str__(self) -> str:
+        return "/".join(map(str, self))
+
+
+class Context(Settings):
+    name: str
+    labels: dict[str, dict[str, str]]
+    """For datasets, models and variants."""
+    departures: list[str]
+    settings_digests: dict[str, str]
+    """For each cell, the digest of the settings that its records must have."""
+    finished_only: bool
+
+
+def column_cells(grid: Grid, dataset: str, shots: Shots) -> list[Cell]:
+    """The cells that a table compares with one another."""
+    return [
+        Cell(dataset, row.model, row.variant, shots)
+        for row in grid.rows
+        if row.shots is None or shots in row.shots
+    ]
+
+
+def panel_cells(figure: Figure, panel: Panel) -> list[Cell]:
+    variants = sorted(panel.points, key=panel.points.__getitem__)
+    return [Cell(figure.dataset, figure.model, variant, panel.shots) for variant in variants]
+
+
+def cells_of(output: Output) -> list[Cell]:
+    if isinstance(output, Figure):
+        groups = [panel_cells(output, panel) for panel in output.panels]
+    else:
+        groups = [column_cells(output, d, shots) for d in output.datasets for shots in output.shots]
+    return list(dict.fromkeys(cell for group in groups for cell in group))

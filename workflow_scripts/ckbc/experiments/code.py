@@ -1,0 +1,62 @@
+"""A digest of the code that decides a step's result, so that editing it redoes just that step."""
+
+import ast
+from functools import cache
+from pathlib import Path
+
+from ckbc.files import digest
+
+_ROOT = Path(__file__).parents[2]
+# What these hold either reaches a step through its settings or has no bearing on results.
+_INERT = (
+    "ckbc.devices",
+    "ckbc.errors",
+    "ckbc.experiments.schema",
+    "ckbc.files",
+    "ckbc.progress",
+    "ckbc.provenance",
+    "ckbc.settings",
+    "ckbc.steps.runner",
+)
+
+
+@cache
+def code_digest(step: str) -> str:
+    """Covers the step and all of ckbc that it imports, but not comments, docstrings or layout."""
+    modules = sorted(modules_behind(f"ckbc.steps.{step}"))
+    return digest([_parse(module)[0] for module in modules])
+
+
+def modules_behind(module: str) -> set[str]:
+    found: set[str] = set()
+    waiting = [module]
+    while waiting:
+        module = waiting.pop()
+        if module not in found and module not in _INERT and _file(module).exists():
+            found.add(module)
+            waiting += _parse(module)[1]
+    return found
+
+
+def _file(module: str) -> Path:
+    path = _ROOT.joinpath(*module.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+
+
+@cache
+def _parse(module: str) -> tuple[str, list[str]]:
+    """A module's code in normal form, and the names of ckbc's that it imports."""
+    tree = ast.parse(_file(module).read_bytes())
+    imported = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [statement for statement in node.body if not _is_docstring(statement)]
+    return ast.unparse(tree), [name for name in imported if name.startswith("ckbc.")]
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

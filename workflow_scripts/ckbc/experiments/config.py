@@ -1,0 +1,153 @@
+"""Checking a config, with a message that names each fault's place, cause and mend."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from ckbc.errors import CkbcError, suggest
+from ckbc.experiments.schema import Config, Overlay
+from ckbc.settings import RunSettings
+
+_PACKAGE = Path(__file__).parents[1]
+# An installed package carries the workflow inside; in a clone, the workflow carries the package.
+WORKFLOW_DIR = _PACKAGE / "workflow" if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
+_BUILT_IN_TARGETS = {"all", "data"}
+
+Place = tuple[str | int, ...]
+
+
+def default_config() -> dict[str, Any]:
+    return yaml.safe_load((WORKFLOW_DIR / "config.yaml").read_bytes())
+
+
+def check_config(content: Mapping[str, Any]) -> Config:
+    try:
+        config = Config.model_validate(content)
+    except ValidationError as error:
+        faults = _explain(error, Config)
+    else:
+        faults = [*_faulty_overlays(config), *_unknown_names(config), *_repeats(config)]
+    if faults:
+        raise CkbcError("\n  ".join(["Please mend the config:", *dict.fromkeys(faults)]))
+    return config
+
+
+def overlaid(config: Config, *overlays: Overlay) -> RunSettings:
+    sections = {name: dict(getattr(config, name)) for name in RunSettings.model_fields}
+    for overlay in overlays:
+        for name, section in sections.items():
+            section.update(getattr(overlay, name))
+    return RunSettings.model_validate(sections)
+
+
+def _explain(error: ValidationError, model: type[BaseModel], prefix: str = "") -> list[str]:
+    by_place: dict[str, list[Any]] = {}
+    for fault in error.errors():
+        place, siblings = _locate(model, fault["loc"])
+        name = prefix + ".".join(map(str, place))
+        by_place.setdefault(name, []).append((fault, siblings))
+    lines = []
+    for name, faults in by_place.items():
+        first, siblings = faults[0]
+        if first["type"] == "extra_forbidden":
+            cause = f"there is no such key. {suggest(str(first['loc'][-1]), siblings)}"
+        elif first["type"] == "missing":
+            cause = "this key is missing. Add it."
+        else:
+            wishes = (fault["msg"].removeprefix("Value error, ") for fault, _ in faults)
+            cause = " or ".join(wishes).replace(" or Input should be", " or")
+            cause += "." if isinstance(first["input"], dict) else f", not {first['input']!r}."
+        lines.append(f"{name}: {cause.replace('Input should', 'this should')}")
+    return lines
+
+
+def _locate(model: Any, location: Place) -> tuple[Place, list[str]]:
+    """The part of an error's location that the user wrote, and the keys allowed at its end."""
+    siblings: list[str] = []
+    for depth, key in enumerate(location):
+        model = _container(model)
+        if model is None:
+            return location[:depth], siblings
+        if isinstance(model, type):
+            siblings = list(model.model_fields)  # type: ignore[attr-defined]
+            field = model.model_fields.get(key)  # type: ignore[attr-defined]
+            model = field and field.annotation
+        else:
+            model = get_args(model)[-1]
+    return location, siblings
+
+
+def _container(annotation: Any) -> Any:
+    """The model, list or map in an annotation that may also allow None."""
+    for option in (annotation, *get_args(annotation)):
+        if getattr(option, "__origin__", None) in (list, dict) or hasattr(option, "model_fields"):
+            return option
+    return None
+
+
+def _overlays(config: Config) -> Iterator[tuple[str, Overlay]]:
+    for section in ("models", "datasets", "variants"):
+        for name, overlay in getattr(config, section).items():
+            yield f"{section}.{name}.", overlay
+    for number, entry in enumerate(config.schedule):
+        yield f"schedule.{number}.", entry
+
+
+def _faulty_overlays(config: Config) -> Iterator[str]:
+    for prefix, overlay in _overlays(config):
+        try:
+            overlaid(config, overlay)
+        except ValidationError as error:
+            yield from _explain(error, RunSettings, prefix)
+
+
+def _unknown_names(config: Config) -> Iterator[str]:
+    def check(place: str, section: str, names: Collection[Any] | None) -> Iterator[str]:
+        known = outputs if section == "outputs" else getattr(config, section)
+        for name in names or ():
+            if str(name) not in known:
+                yield f"{place}: {name!r} is not among the {section}. {suggest(str(name), known)}"
+
+    outputs = [*config.tables, *config.examples, *config.figures]
+    yield from check("outputs", "outputs", config.outputs)
+    yield from check("cases.retriever", "retrievers", [config.cases.retriever])
+    for section in ("datasets", "models", "variants"):
+        yield from check(f"only.{section}", section, getattr(config.only, section))
+    for prefix, overlay in _overlays(config):
+        if "retriever" in overlay.cases:
+            yield from check(f"{prefix}cases.retriever", "retrievers", [overlay.cases["retriever"]])
+    for number, entry in enumerate(config.schedule):
+        yield from check(f"schedule.{number}.datasets", "datasets", entry.datasets)
+    for section in ("tables", "examples"):
+        for name, grid in getattr(config, section).items():
+            place = f"{section}.{name}"
+            yield from check(f"{place}.datasets", "datasets", grid.datasets)
+            yield from check(f"{place}.rows", "models", [row.model for row in grid.rows])
+            yield from check(f"{place}.rows", "variants", [row.variant for row in grid.rows])
+    for name, figure in config.figures.items():
+        yield from check(f"figures.{name}.dataset", "datasets", [figure.dataset])
+        yield from check(f"figures.{name}.model", "models", [figure.model])
+        for panel in figure.panels:
+            yield from check(f"figures.{name}.panels", "variants", panel.points)
+
+
+def _repeats(config: Config) -> Iterator[str]:
+    lists: dict[str, list[Any]] = {
+        "seeds": config.seeds,
+        "the targets' names": [
+            *_BUILT_IN_TARGETS,
+            *config.tables,
+            *config.examples,
+            *config.figures,
+        ],
+    }
+    for name, grid in (config.tables | config.examples).items():
+        lists[f"{name}.datasets"], lists[f"{name}.shots"] = grid.datasets, grid.shots
+        lists[f"{name}.rows"] = [f"{row.model} {row.variant}" for row in grid.rows]
+    for place, items in lists.items():
+        for item in items:
+            if items.count(item) > 1:
+                yield f"{place}: {item!r} stands twice. Keep one."

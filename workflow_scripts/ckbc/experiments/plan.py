@@ -1,0 +1,192 @@
+"""What a config means: each run's settings and samples, and the runs behind each output."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from ckbc.errors import CkbcError, suggest
+from ckbc.experiments.cells import Cell, Context, Output, cells_of
+from ckbc.experiments.config import check_config, overlaid
+from ckbc.files import digest
+from ckbc.settings import Hardware, RunSettings, Shots
+
+TEST_SAMPLE_SEED = 0
+
+
+class Run(NamedTuple):
+    dataset: str
+    model: str
+    variant: str
+    shots: Shots
+    seed: int
+
+    @classmethod
+    def named(cls, names: Mapping[str, str]) -> "Run":
+        """From the names in a path."""
+        shots: Shots = "full" if names["shots"] == "full" else int(names["shots"])
+        return cls(names["dataset"], names["model"], names["variant"], shots, int(names["seed"]))
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.dataset, self.model, self.variant, self.shots)
+
+
+class Samples(NamedTuple):
+    """The names of the samples that a run uses."""
+
+    train: str
+    dev: str
+    test: str
+    test_base: str
+
+
+class Plan:
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.config = check_config(config)
+        self.outputs: dict[str, Output] = {
+            **self.config.tables,
+            **self.config.examples,
+            **self.config.figures,
+        }
+        self.hardware = Hardware(
+            **{key: getattr(self.config, key) for key in Hardware.model_fields}
+        )
+        self.settings = cache(self._settings)
+        for output in self.outputs.values():
+            for cell in cells_of(output):
+                self.settings(cell)
+
+    def _settings(self, cell: Cell) -> RunSettings:
+        config = self.config
+        entries = [
+            entry
+            for entry in config.schedule
+            if _among(cell.dataset, entry.datasets) and _among(cell.shots, entry.shots)
+        ]
+        settings = overlaid(
+            config,
+            self.entry("models", cell.model),
+            self.entry("datasets", cell.dataset),
+            *entries,
+            self.entry("variants", cell.variant),
+        )
+        if settings.training.decay == "linear" and settings.training.epochs is None:
+            raise CkbcError(
+                f"{cell}: `training.decay` is linear, but `training.epochs` sets no end for it. "
+                "Set the epochs, or make the decay constant."
+            )
+        return _without_idle_settings(settings)
+
+    def entry(self, section: str, name: str) -> Any:
+        entries = getattr(self.config, section)
+        if name not in entries:
+            raise CkbcError(f"{name!r} is not among the {section}. {suggest(name, entries)}")
+        return entries[name]
+
+    def trained_as(self, run: Run) -> Run:
+        """The run whose model this one uses: that of the first variant that trains alike."""
+        wanted = self.settings(run.cell).for_training()
+        alike = (run._replace(variant=variant) for variant in self.config.variants)
+        return next(other for other in alike if self.settings(other.cell).for_training() == wanted)
+
+    def samples(self, run: Run) -> Samples:
+        few_shot = run.shots != "full"
+        train = f"train-{run.shots}-seed{run.seed}" if few_shot else "train"
+        dev_count = self.config.datasets[run.dataset].few_shot_dev
+        dev = f"dev-{dev_count}-seed{run.seed}" if few_shot and dev_count else "dev"
+        whole_base = self.settings(run.cell).cases.test_base == "full"
+        return Samples(train, dev, "test", "train" if whole_base else train)
+
+    def sampling(self, dataset: str, sample: str) -> dict[str, Any]:
+        """How the sample of this name is drawn from its split."""
+        split, _, rest = sample.partition("-")
+        if rest:
+            count, seed = map(int, rest.split("-seed"))
+            per = self.config.shots_per if split == "train" else "relation"
+            return {"unit": per, "count": count, "seed": seed}
+        queries = self.entry("datasets", dataset).test_queries if split == "test" else None
+        return {"unit": "query", "count": queries, "seed": TEST_SAMPLE_SEED}
+
+    def preparation(self, name: str) -> dict[str, Any]:
+        dataset = self.entry("datasets", name)
+        return {
+            "options": dataset.read.model_dump(mode="json"),
+            "strip_stops": dataset.strip_closing_stops,
+            "held_out": self.config.held_out.model_dump() if dataset.file else None,
+        }
+
+    def effective_settings(self, cell: Cell) -> dict[str, Any]:
+        """All of the config that bears on a cell's results, as its records hold it."""
+        settings, dataset = self.settings(cell), self.config.datasets[cell.dataset]
+        retriever = self.config.retrievers.get(settings.cases.retriever)
+        few_shot = cell.shots != "full"
+        return {
+            "model": self.config.models[cell.model].name,
+            "retriever": retriever and retriever.model_dump(),
+            "data": self.preparation(cell.dataset)
+            | {
+                "phrases": dataset.phrases,
+                "shots_per": self.config.shots_per if few_shot else None,
+                "few_shot_dev": dataset.few_shot_dev if few_shot else None,
+                "test_queries": dataset.test_queries,
+            },
+            **settings.model_dump(),
+        }
+
+    def runs(self, output: str) -> list[Run]:
+        only = self.config.only
+        wanted = (only.datasets, only.models, only.variants, only.shots)
+        return [
+            Run(*cell, seed)
+            for cell in cells_of(self.outputs[output])
+            if all(map(_among, cell, wanted))
+            for seed in self.config.seeds
+        ]
+
+    def datasets(self) -> list[str]:
+        """Those that some output uses."""
+        return sorted({run.dataset for name in self.config.outputs for run in self.runs(name)})
+
+    def context(self, output: str) -> Context:
+        cells = cells_of(self.outputs[output])
+        labels = {
+            field: {
+                name: self.entry(f"{field}s", name).label or name
+                for name in sorted({getattr(cell, field) for cell in cells})
+            }
+            for field in ("dataset", "model", "variant")
+        }
+        return Context(
+            name=output,
+            labels=labels,
+            departures=self.config.departures,
+            settings_digests={str(cell): digest(self.effective_settings(cell)) for cell in cells},
+            finished_only=self.config.finished_only,
+        )
+
+
+def _among(value: object, wanted: list[Any] | None) -> bool:
+    return wanted is None or value in wanted
+
+
+def _without_idle_settings(settings: RunSettings) -> RunSettings:
+    """Blank what has no effect, so that equal runs compare equal and a change to it redoes none."""
+    cases: dict[str, Any] = {}
+    prompt: dict[str, Any] = {}
+    if settings.cases.count == 0 or settings.cases.mask_probability == 1:
+        cases = {
+            "count": 0,
+            "source": "random",
+            "scope": "relation",
+            "mask_probability": 0.0,
+            "test_base": "sample",
+        }
+        prompt = {"opening": "", "closing": "", "case": "", "nearest_last": True}
+    if cases or settings.cases.source == "random":
+        cases["retriever"] = ""
+    return settings.model_copy(
+        update={
+            "cases": settings.cases.model_copy(update=cases),
+            "prompt": settings.prompt.model_copy(update=prompt),
+        }
+    )

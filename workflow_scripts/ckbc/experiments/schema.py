@@ -1,0 +1,251 @@
+"""The shape of config.yaml. `make schema` writes rules/config.schema.json from it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ckbc.kb.read_options import ReadOptions
+from ckbc.settings import (
+    Amount,
+    CaseSettings,
+    Count,
+    DecodingSettings,
+    Device,
+    PositiveAmount,
+    PositiveCount,
+    PromptSettings,
+    RetrieverKind,
+    Settings,
+    Share,
+    Shots,
+    TrainingSettings,
+)
+
+NAME_PATTERN = "[A-Za-z0-9_][A-Za-z0-9_.-]*"
+Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+Split = Literal["train", "dev", "test"]
+Metric = Literal[
+    "perplexity",
+    "nats_per_object",
+    "bleu2",
+    "corpus_bleu",
+    "chrf",
+    "novel_triples",
+    "novel_objects",
+    "unique_objects",
+]
+
+
+class Overlay(Settings):
+    cases: dict[str, Any] = {}
+    """Changes to `cases`."""
+    prompt: dict[str, Any] = {}
+    """Changes to `prompt`."""
+    training: dict[str, Any] = {}
+    """Changes to `training`."""
+    decoding: dict[str, Any] = {}
+    """Changes to `decoding`."""
+
+
+class Labelled(Overlay):
+    label: str | None = None
+    """What tables call it, if not by its key."""
+
+
+class ScheduleEntry(Overlay):
+    datasets: list[Name] | None = None
+    """The datasets that the entry is for, if not all."""
+    shots: list[Shots] | None = None
+    """The sample sizes that the entry is for, if not all."""
+
+
+class ModelSize(Settings):
+    parameters: PositiveAmount
+    """Millions of parameters."""
+    per_input_token: PositiveAmount
+    """Millions of them that work on each token of the input."""
+
+
+class Model(Labelled):
+    name: str
+    """An encoder-decoder or causal model: a hub name, `name@revision`, or a folder."""
+    size: ModelSize | None = None
+    """For estimates of time and memory only."""
+
+
+class RetrieverEntry(Settings):
+    kind: RetrieverKind
+    """Any sentence-transformers model, or a pair of DPR encoders."""
+    name: str
+    """A hub name, `name@revision`, or a folder. For DPR, the question encoder."""
+    case_encoder: str | None = None
+    """DPR's context encoder."""
+
+    @model_validator(mode="after")
+    def _dpr_is_a_pair(self) -> Self:
+        if self.kind == "dpr" and not self.case_encoder:
+            raise ValueError("DPR needs a `case_encoder` too")
+        return self
+
+
+class Download(Settings):
+    provides: Annotated[list[Split], Field(min_length=1)]
+    """Which of the dataset's files it supplies."""
+    archive: bool = False
+    """It is a tar archive with those files at its top level."""
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    """The checksum of what is downloaded."""
+    urls: Annotated[list[str], Field(min_length=1)]
+    """Addresses, tried in order."""
+
+
+class DatasetSize(Settings):
+    relations: PositiveCount
+    train: PositiveCount
+    dev: PositiveCount
+    test: PositiveCount
+    tokens_per_triple: PositiveAmount
+
+
+class Dataset(Labelled):
+    file: str | None = None
+    """One file in any supported format, split by subject as `held_out` says."""
+    files: dict[Split, str] | None = None
+    """Or three files. Paths may start with `{raw_dir}` or `{workflow}`."""
+    read: ReadOptions = ReadOptions()
+    """Columns, sheet and encoding, where they are not recognised."""
+    downloads: list[Download] = []
+    """Where missing files come from."""
+    strip_closing_stops: bool = False
+    """Remove the full stops that close an object, under every relation."""
+    phrases: dict[str, str] = {}
+    """Relations in words, where splitting the name does not do."""
+    official_train_tuples: PositiveCount | None = None
+    """Tuples in the published training file. Records and tables say if yours differs."""
+    few_shot_dev: PositiveCount | None = None
+    """Few-shot runs validate on this many dev triples of each relation, if not on all."""
+    test_queries: PositiveCount | None = None
+    """Test on this many queries, the same for every run, if not on all."""
+    size: DatasetSize | None = None
+    """Rough counts, for estimates of time and memory only."""
+
+    @model_validator(mode="after")
+    def _one_file_or_three(self) -> Self:
+        if (self.file is None) == (self.files is None):
+            raise ValueError("Give either `file`, or `files` with train, dev and test")
+        if self.files is not None and len(self.files) != 3:
+            raise ValueError("`files` should name train, dev and test; for one file use `file`")
+        for download in self.downloads:
+            if set(download.provides) - set(self.paths):
+                raise ValueError("The download of a single `file` should provide `train` only")
+            if len(download.provides) > 1 and not download.archive:
+                raise ValueError("A download that provides several files should be an `archive`")
+        return self
+
+    @property
+    def paths(self) -> dict[Split, str]:
+        """A single file counts as the training file, from which the others are split off."""
+        return self.files or {"train": self.file or ""}
+
+
+class HeldOut(Settings):
+    dev: Share
+    """The share of triples for validation."""
+    test: Share
+    """The share of triples for testing."""
+    seed: Count
+    """Picks the subjects, the same for every run."""
+
+
+class Only(Settings):
+    datasets: list[Name] | None
+    models: list[Name] | None
+    variants: list[Name] | None
+    shots: list[Shots] | None
+
+
+class Row(Settings):
+    model: Name
+    variant: Name
+    shots: list[Shots] | None = None
+    """The table's sample sizes that the row has, if not all."""
+
+
+class Grid(Settings):
+    title: str
+    datasets: Annotated[list[Name], Field(min_length=1)]
+    shots: Annotated[list[Shots], Field(min_length=1)]
+    rows: Annotated[list[Row], Field(min_length=1)]
+
+
+class Table(Grid):
+    metrics: Annotated[list[Metric], Field(min_length=1)]
+
+
+class Examples(Grid):
+    choose: Literal["bleu_gap", "random"]
+    """The queries on which the first and last rows' BLEU-2 differs most, or a seeded draw."""
+    count: PositiveCount
+    """Queries for each dataset and sample size."""
+
+
+class Panel(Settings):
+    x_label: str
+    shots: Shots
+    points: Annotated[dict[Name, Amount], Field(min_length=1)]
+    """Variants, each with its place on the x axis."""
+
+
+class Figure(Settings):
+    title: str
+    metrics: Annotated[list[Metric], Field(min_length=1)]
+    dataset: Name
+    model: Name
+    panels: Annotated[list[Panel], Field(min_length=1)]
+
+
+class Config(Settings):
+    raw_dir: str
+    """Raw files there are used and never changed; missing ones are downloaded into it."""
+    results_dir: str
+    """Where everything else is written."""
+    verify_checksums: bool
+    """Refuse a file in `raw_dir` that differs from the published one."""
+    device: Device
+    """`cuda` refuses to train without a GPU; `auto` takes one if there is one; or `cpu`."""
+    threads: PositiveCount
+    """CPU threads for each job that runs a model."""
+    runs_per_gpu: PositiveCount
+    """Jobs that may share one of a machine's GPUs."""
+    inference_batch_size: PositiveCount
+    """Queries that are scored or generated for at once."""
+    outputs: list[Name]
+    """The tables and figures that `snakemake` makes when it is given no target."""
+    seeds: Annotated[list[Count], Field(min_length=1)]
+    """A seed picks the sample, the data order and the dropout."""
+    only: Only
+    """Lists that narrow every output; the other cells stay empty."""
+    finished_only: bool
+    """Draw the outputs from the runs finished so far, and train nothing."""
+    departures: list[str]
+    """Sentences under every table, on how the set-up differs from the paper's."""
+    cases: CaseSettings
+    prompt: PromptSettings
+    training: TrainingSettings
+    decoding: DecodingSettings
+    schedule: list[ScheduleEntry]
+    """Changes to the settings for some datasets or sample sizes; later entries win."""
+    variants: dict[Name, Labelled]
+    """Named changes to the settings. Variants that train alike share one model."""
+    models: dict[Name, Model]
+    retrievers: dict[Name, RetrieverEntry]
+    shots_per: Literal["relation", "dataset"]
+    """Whether N-shot is N triples of each relation, or N in all."""
+    held_out: HeldOut
+    datasets: dict[Name, Dataset]
+    tables: dict[Name, Table]
+    """Tables of metrics. Each key is a target."""
+    examples: dict[Name, Examples]
+    """Tables of example generations. Each key is a target."""
+    figures: dict[Name, Figure]
+    """Metrics against a setting. Each key is a target."""

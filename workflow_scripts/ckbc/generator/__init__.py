@@ -1,0 +1,1 @@
+"""The generator: prompt layout, model families, training and decoding."""

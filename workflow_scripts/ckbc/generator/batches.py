@@ -1,0 +1,36 @@
+"""Token lists as padded tensors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+
+Tokens = list[int]
+
+
+class Padded(NamedTuple):
+    """A batch on the CPU, where looking at its mask does not make a GPU wait."""
+
+    tokens: torch.Tensor
+    real: torch.Tensor
+    """False at padding."""
+
+
+def pad(rows: Sequence[Tokens], filler: int, left: bool = False) -> Padded:
+    width = max(1, *map(len, rows))
+    if left:
+        tokens = [[filler] * (width - len(row)) + row for row in rows]
+    else:
+        tokens = [row + [filler] * (width - len(row)) for row in rows]
+    real = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
+    return Padded(torch.tensor(tokens), real.flip(1) if left else real)
+
+
+def flat_positions(mask: torch.Tensor) -> torch.Tensor:
+    return mask.flatten().nonzero().squeeze(1)
+
+
+def batched_by_length(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
+    """Row numbers in batches of like length. The longest come first, to fail early on memory."""
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]

@@ -1,0 +1,96 @@
+"""The model folder: everything that completing needs, in one place that can be moved."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from ckbc.errors import CkbcError, loading
+from ckbc.files import atomic, read_versioned_json, write_json
+from ckbc.generator.families import LanguageModel, load_language_model
+from ckbc.generator.layout import Layout
+from ckbc.generator.prompts import Generator
+from ckbc.pretrained import Pretrained, Retriever
+from ckbc.settings import ModelSettings, Settings
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "ckbc.json"
+CASE_BASE_FILE = "case_base.parquet"
+_ENCODERS = ("query_encoder", "case_encoder")
+
+
+class Description(Settings):
+    format_version: int = FORMAT_VERSION
+    settings: ModelSettings
+    seed: int
+    phrases: dict[str, str]
+    pretrained: Pretrained
+    retriever: Retriever | None
+    """None for a model that retrieves nothing; its case base then has no vectors."""
+
+
+def save_model(
+    path: Path, model: LanguageModel, description: Description, case_base: pa.Table
+) -> None:
+    with atomic(path, SafetensorError) as partial:
+        model.model.save_pretrained(partial)
+        model.tokenizer.save_pretrained(partial)
+        for weights in partial.glob("*.safetensors"):
+            # safetensors makes them private, and colleagues could read all of the folder but them.
+            shutil.copymode(partial / "config.json", weights)
+        pq.write_table(case_base, partial / CASE_BASE_FILE)
+        if description.retriever:
+            retriever = _copy_local_encoders(description.retriever, partial)
+            description = description.model_copy(update={"retriever": retriever})
+        write_json(partial / DESCRIPTION_FILE, description.model_dump(mode="json"))
+
+
+def _copy_local_encoders(retriever: Retriever, folder: Path) -> Retriever:
+    copies: dict[Pretrained, Pretrained] = {}
+    for role in _ENCODERS:
+        encoder = getattr(retriever, role)
+        if encoder.is_folder and encoder not in copies:
+            shutil.copytree(encoder.folder(), folder / role, ignore=shutil.ignore_patterns(".*"))
+            copies[encoder] = encoder.model_copy(update={"name": role})
+        retriever = retriever.model_copy(update={role: copies.get(encoder, encoder)})
+    return retriever
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    description: Description
+
+    @classmethod
+    def open(cls, path: Path) -> "ModelFolder":
+        content = read_versioned_json(path / DESCRIPTION_FILE, FORMAT_VERSION)
+        try:
+            return cls(path, Description.model_validate(content))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise CkbcError(
+                f"{path / DESCRIPTION_FILE} is damaged ({'.'.join(map(str, first['loc']))}: "
+                f"{first['msg']}). Restore it from a copy, or make it again."
+            ) from error
+
+    def generator(self, device: torch.device) -> Generator:
+        layout = Layout(self.description.settings.prompt, self.description.phrases)
+        return Generator(load_language_model(self.path, device), layout)
+
+    def case_base(self) -> pa.Table:
+        with loading(f"the case base in {self.path}"):
+            return pq.read_table(self.path / CASE_BASE_FILE)
+
+    def retriever(self) -> Retriever | None:
+        """The retriever, with the encoders that were copied in found where the folder is now."""
+        retriever = self.description.retriever
+        for role in _ENCODERS:
+            if retriever and (encoder := getattr(retriever, role)).is_folder:
+                here = encoder.model_copy(update={"name": str(self.path / encoder.name)})
+                retriever = retriever.model_copy(update={role: here})
+        return retriever

@@ -1,0 +1,39 @@
+"""The text of the model's input: one layout for training, scoring and generation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ckbc.kb.triples import Query
+from ckbc.retrieval.cases import Case
+from ckbc.settings import PromptSettings
+
+
+class InputText(NamedTuple):
+    """The two parts of an input. Each model family has its own separator to put between them."""
+
+    context: str
+    query: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    settings: PromptSettings
+    phrases: Mapping[str, str]
+
+    def text(self, query: Query, cases: Sequence[Case]) -> InputText:
+        """Lay out a query and its cases, given nearest first. Without cases there is no prompt."""
+        settings = self.settings
+        query_text = settings.query.format(
+            subject=query.subject, relation=self.phrases[query.relation]
+        )
+        if not cases:
+            return InputText("", query_text)
+        shown = (
+            settings.case.format(
+                subject=case.subject, relation=self.phrases[case.relation], object=case.object
+            )
+            for case in (reversed(cases) if settings.nearest_last else cases)
+        )
+        parts = (settings.opening, *shown, settings.closing)
+        return InputText(" ".join(filter(None, parts)), query_text)

@@ -1,0 +1,61 @@
+"""What a generator is trained on: the object, given the query and its cases."""
+
+from collections.abc import Sequence
+
+import torch
+
+from ckbc.generator.batches import batched_by_length
+from ckbc.generator.prompts import Generator
+from ckbc.generator.scoring import batch_loss, score_targets
+from ckbc.kb.triples import Triple, objects_by_query
+from ckbc.retrieval.sources import CaseSource, MaskedCases
+
+
+class CompletionObjective:
+    """An `Objective` for the training loop."""
+
+    def __init__(
+        self,
+        generator: Generator,
+        train: Sequence[Triple],
+        dev: Sequence[Triple],
+        source: CaseSource,
+        mask_probability: float,
+        seed: int,
+        dev_batch_size: int,
+    ) -> None:
+        self.module: torch.nn.Module = generator.language_model.model
+        self.example_count = len(train)
+        self._generator, self._train, self._dev_batch_size = generator, train, dev_batch_size
+        self._source = MaskedCases(source, mask_probability, seed)
+        self._dev_prompts, self._dev_targets = [], []
+        for query, objects in objects_by_query(dev).items():
+            prompt = generator.prompt(query, source.cases(query))
+            self._dev_prompts.append(prompt.tokens)
+            self._dev_targets.append([generator.target(prompt, object_) for object_ in objects])
+        # A token has at least a byte, so only long texts can fail to fit. Try them now, and not
+        # hours into the training.
+        short = generator.language_model.positions // 8
+        for triple in train:
+            if len(f"{triple.subject} {triple.object}".encode()) > short:
+                prompt = generator.prompt(triple.query, source.cases(triple.query))
+                generator.target(prompt, triple.object)
+
+    def loss(self, rows: Sequence[int], epoch: int) -> torch.Tensor:
+        prompts, targets = [], []
+        for row in rows:
+            triple = self._train[row]
+            cases = self._source.cases(triple.query, draw=f"{epoch} {row}")
+            prompt = self._generator.prompt(triple.query, cases)
+            prompts.append(prompt.tokens)
+            targets.append(self._generator.target(prompt, triple.object))
+        return batch_loss(self._generator.language_model, prompts, targets)
+
+    @torch.inference_mode()
+    def dev_loss(self) -> float:
+        model, size = self._generator.language_model, self._dev_batch_size
+        losses = []
+        for rows in batched_by_length(list(map(len, self._dev_prompts)), size):
+            reading = model.read([self._dev_prompts[row] for row in rows])
+            losses += score_targets(model, reading, [self._dev_targets[row] for row in rows], size)
+        return sum(loss.nats for loss in losses) / sum(loss.tokens for loss in losses)

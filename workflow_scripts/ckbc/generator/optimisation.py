@@ -1,0 +1,55 @@
+"""One step of AdamW with gradient clipping."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import torch
+
+from ckbc.generator.shortcuts import CheapDropout
+from ckbc.settings import TrainingSettings
+
+
+class Optimiser:
+    def __init__(self, module: torch.nn.Module, settings: TrainingSettings) -> None:
+        self.parameters = {
+            name: weight for name, weight in module.named_parameters() if weight.requires_grad
+        }
+        self.adamw = torch.optim.AdamW(
+            self.parameters.values(), weight_decay=settings.weight_decay, fused=True
+        )
+        self.device = next(iter(self.parameters.values())).device
+        self.precision = settings.precision
+        if self.precision == "auto":
+            on_gpu = self.device.type == "cuda"
+            native = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+            self.precision = "bfloat16" if native else "float32"
+        self._max_norm = settings.max_gradient_norm
+
+    def backward(self, compute_loss: Callable[[], torch.Tensor], seed: int) -> torch.Tensor:
+        """Compute the gradients. With a seed for each step, there is no random state to save."""
+        self.adamw.zero_grad()
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        with (
+            torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"),
+            CheapDropout(seed) if self.device.type == "cpu" else nullcontext(),
+        ):
+            loss = compute_loss()
+        loss.backward()
+        return loss.detach()
+
+    def update(self, learning_rate: float) -> None:
+        gradients = [weight.grad for weight in self.parameters.values() if weight.grad is not None]
+        if self.device.type == "cpu":
+            # BLAS sums the squares on all threads, several times faster than `vector_norm`.
+            flat = (gradient.reshape(-1) for gradient in gradients)
+            norm = torch.stack([values @ values for values in flat]).sum().sqrt()
+        else:
+            norm = torch.nn.utils.get_total_norm(gradients)
+        # The fused kernel divides the gradients by `grad_scale`, as it does for torch's
+        # GradScaler, so clipping needs no pass of its own.
+        scale = ((norm + 1e-6) / self._max_norm).clamp(min=1.0)
+        self.adamw.grad_scale = scale  # type: ignore[attr-defined]
+        self.adamw.param_groups[0]["lr"] = learning_rate
+        self.adamw.step()

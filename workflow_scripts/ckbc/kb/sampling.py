@@ -1,0 +1,72 @@
+"""Seeded samples and splits. Each keeps the triples in their original order."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+
+from ckbc.errors import CkbcError
+from ckbc.kb.triples import Triple
+
+
+def shuffled(count: int, seed: int | str) -> list[int]:
+    """A permutation made from `random()` alone, which Python keeps the same in every version."""
+    generator = random.Random(seed)
+    keys = [generator.random() for _ in range(count)]
+    return sorted(range(count), key=keys.__getitem__)
+
+
+def sample_per_relation(triples: Sequence[Triple], count: int, seed: int) -> list[Triple]:
+    """Up to `count` of each relation, topped up uniformly to `count` times the relations."""
+    taken: Counter[str] = Counter()
+    chosen = set()
+    for row in shuffled(len(triples), seed):
+        if taken[triples[row].relation] < count:
+            taken[triples[row].relation] += 1
+            chosen.add(row)
+    # A new order: what the first one left over starts with the largest relations.
+    rest = [row for row in shuffled(len(triples), f"{seed} top-up") if row not in chosen]
+    chosen.update(rest[: count * len(taken) - len(chosen)])
+    return [triples[row] for row in sorted(chosen)]
+
+
+def sample_uniformly(triples: Sequence[Triple], count: int, seed: int) -> list[Triple]:
+    return [triples[row] for row in sorted(shuffled(len(triples), seed)[:count])]
+
+
+def sample_queries(triples: Sequence[Triple], count: int, seed: int) -> list[Triple]:
+    """All the triples of `count` queries."""
+    queries = list(dict.fromkeys(triple.query for triple in triples))
+    chosen = {queries[row] for row in shuffled(len(queries), seed)[:count]}
+    return [triple for triple in triples if triple.query in chosen]
+
+
+def hold_out_subjects(
+    triples: Sequence[Triple], share: float, seed: int, most_triples: int | None = None
+) -> tuple[list[Triple], list[Triple]]:
+    """Split into (kept, held out), with about `share` of the triples held out by subject.
+
+    No relation loses its last kept triple, so the model is asked nothing that it never saw.
+    """
+    relations_of: dict[str, Counter[str]] = {}
+    for triple in triples:
+        relations_of.setdefault(triple.subject, Counter())[triple.relation] += 1
+    kept = Counter(triple.relation for triple in triples)
+    wanted = min(share * len(triples), most_triples or len(triples))
+    subjects = sorted(relations_of)
+    held_out: set[str] = set()
+    for row in shuffled(len(subjects), seed):
+        if held_out and len(triples) - kept.total() >= wanted:
+            break
+        relations = relations_of[subjects[row]]
+        if all(kept[relation] > count for relation, count in relations.items()):
+            held_out.add(subjects[row])
+            kept.subtract(relations)
+    if not held_out:
+        raise CkbcError(
+            f"With {len(triples)} triples about {len(subjects)} subjects, no subject can be held "
+            "out without losing a relation. Add triples, so that relations have several subjects."
+        )
+    return (
+        [triple for triple in triples if triple.subject not in held_out],
+        [triple for triple in triples if triple.subject in held_out],
+    )

@@ -1,0 +1,102 @@
+"""Pretrained models, from the Hugging Face hub or a folder, pinned to what was really used."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from ckbc.errors import CkbcError
+from ckbc.files import sha256
+from ckbc.settings import RetrieverKind, Settings
+
+_WITHOUT_WEIGHTS = ["*.json", "*.txt", "*.model", "*.spm"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+# Old checkpoints, DPR's among them, have only the second kind, which transformers reads with
+# torch's `weights_only` loader.
+_WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]
+_FOLDER_REVISION = "sha256:"
+
+
+class Pretrained(Settings):
+    name: str
+    revision: str
+    """A commit on the hub, or a checksum of a folder's files."""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.revision.startswith(_FOLDER_REVISION)
+
+    def folder(self) -> Path:
+        """The model's files. Once `fetch` has run this needs no network."""
+        if not self.is_folder:
+            try:
+                return _snapshot(self.name, self.revision, local_files_only=True)
+            except CkbcError:
+                return _snapshot(self.name, self.revision, local_files_only=False)
+        if not Path(self.name).is_dir():
+            raise CkbcError(f"The model folder {self.name} is gone. Put it back, or name another.")
+        return Path(self.name)
+
+
+class Retriever(Settings):
+    """A pinned retriever. A sentence-transformers model is both of its encoders."""
+
+    kind: RetrieverKind
+    query_encoder: Pretrained
+    case_encoder: Pretrained
+
+
+def fetch(source: str) -> Pretrained:
+    """Download and pin a model, given as a folder, a hub name or `name@revision`."""
+    folder = Path(source).expanduser()
+    if folder.is_dir():
+        files = sorted(path for path in folder.rglob("*") if _is_model_file(path))
+        digest = hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
+        return Pretrained(name=str(folder), revision=_FOLDER_REVISION + digest)
+    name, _, revision = source.partition("@")
+    return Pretrained(name=name, revision=_snapshot(name, revision or None, False).name)
+
+
+def fetch_retriever(kind: RetrieverKind, encoder: str, case_encoder: str | None) -> Retriever:
+    for_queries = fetch(encoder)
+    for_cases = fetch(case_encoder) if case_encoder else for_queries
+    return Retriever(kind=kind, query_encoder=for_queries, case_encoder=for_cases)
+
+
+def load_whole(model_class: Any, folder: Path, **options: Any) -> Any:
+    """`from_pretrained`, but weights that the files lack are an error and not made up."""
+    model, report = model_class.from_pretrained(folder, output_loading_info=True, **options)
+    if missing := sorted(report["missing_keys"]):
+        raise CkbcError(
+            f"The model in {folder} is not a {type(model).__name__}: it lacks {len(missing)} of "
+            f"its weights, such as {missing[0]}. Name a model of that kind."
+        )
+    return model
+
+
+def _is_model_file(path: Path) -> bool:
+    return path.is_file() and any(map(path.match, _WITHOUT_WEIGHTS + _WEIGHTS))
+
+
+def _snapshot(name: str, revision: str | None, local_files_only: bool) -> Path:
+    from huggingface_hub import snapshot_download
+
+    for weights in _WEIGHTS:
+        try:
+            downloaded = snapshot_download(
+                name,
+                revision=revision,
+                allow_patterns=[*_WITHOUT_WEIGHTS, weights],
+                ignore_patterns=_OTHER_RUNTIMES,
+                local_files_only=local_files_only,
+            )
+        # The hub's errors, and those of the HTTP client under it, share no base class.
+        except Exception as error:
+            cause = str(error).strip().splitlines()[:1] or [type(error).__name__]
+            raise CkbcError(
+                f"Cannot find the model {name!r}: it is no folder here, and the Hugging Face hub "
+                f"did not supply it ({cause[0]}). Check the name and the network, log in with "
+                "`hf auth login` if the model is private, or name a folder that holds it."
+            ) from error
+        if any(Path(downloaded).glob(weights)):
+            return Path(downloaded)
+    raise CkbcError(f"The model {name!r} has no PyTorch weights. Name one that has.")

@@ -1,0 +1,38 @@
+"""What a record says about the process that did the work."""
+
+import platform
+import resource
+import subprocess
+import sys
+import time
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+_STARTED = time.monotonic()
+_ROOT = Path(__file__).parents[2]
+_LIBRARIES = "ckbc faiss-cpu nltk numpy pyarrow sacrebleu sentence-transformers torch transformers"
+
+
+def provenance() -> dict[str, Any]:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    versions = {
+        name: found.version for name in _LIBRARIES.split() for found in distributions(name=name)
+    }
+    return {
+        "commit": _commit(),
+        "libraries": {"python": platform.python_version(), **versions},
+        "job_seconds": round(time.monotonic() - _STARTED, 1),
+        "peak_memory_mb": round(peak * (1 if sys.platform == "darwin" else 1024) / 1e6),
+    }
+
+
+def _commit() -> str | None:
+    """With "-dirty" after uncommitted changes. None outside a clone, or without git."""
+    if not (_ROOT / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.check_output(command, cwd=_ROOT, text=True).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

@@ -1,0 +1,1 @@
+"""Encoders, the FAISS index, and choosing cases. Only `index` imports FAISS."""

@@ -1,0 +1,92 @@
+"""Exact search of a case base by inner product."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import faiss
+import numpy as np
+import pyarrow as pa
+
+from ckbc.files import atomic
+from ckbc.kb.triples import Query, to_triples
+from ckbc.retrieval.cases import Case
+from ckbc.retrieval.vectors import vectors_of
+from ckbc.settings import Scope
+
+_RESULTS_PER_BLOCK = 1 << 18
+
+
+def build_index(batches: Iterable[pa.RecordBatch], dimension: int) -> faiss.Index:
+    index = faiss.IndexFlatIP(dimension)
+    for batch in batches:
+        index.add(vectors_of(batch))
+    return index
+
+
+def write_index(index: faiss.Index, path: Path) -> None:
+    with atomic(path) as partial, partial.open("wb") as stream:
+        faiss.write_index(index, faiss.PyCallbackIOWriter(stream.write))
+
+
+def read_index(path: Path) -> faiss.Index:
+    return faiss.read_index(str(path))
+
+
+class CaseIndex:
+    """A case base, sorted as by `case_base_of`, and the index of its vectors."""
+
+    def __init__(self, case_base: pa.Table, index: faiss.Index, scope: Scope) -> None:
+        self._triples = to_triples(case_base)
+        self._index = index
+        self._scope = scope
+        self._own_cases = Counter(
+            (triple.subject, self._group(triple.relation)) for triple in self._triples
+        )
+        self._rows: dict[str, range] = {}
+        start = 0
+        for group, size in Counter(self._group(case.relation) for case in self._triples).items():
+            self._rows[group] = range(start, start + size)
+            start += size
+
+    @classmethod
+    def in_memory(cls, case_base: pa.Table, scope: Scope) -> "CaseIndex":
+        index = build_index(case_base.to_batches(), case_base["vector"].type.list_size)
+        return cls(case_base, index, scope)
+
+    def search(self, queries: Sequence[Query], vectors: np.ndarray, count: int) -> list[list[Case]]:
+        """Each query's nearest cases, nearest first, and none with the query's own subject."""
+        # A query must look past all of its subject's cases, and some subjects have hundreds.
+        # Queries that need about the same depth are searched together.
+        alike: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for position, query in enumerate(queries):
+            group = self._group(query.relation)
+            if group in self._rows:
+                needed = count + self._own_cases[query.subject, group]
+                depth = min(max(8, 1 << (needed - 1).bit_length()), len(self._rows[group]))
+                alike[group, depth].append(position)
+
+        found: list[list[Case]] = [[] for _ in queries]
+        for (group, depth), positions in alike.items():
+            within = faiss.IDSelectorRange(self._rows[group].start, self._rows[group].stop)
+            block_size = max(1, _RESULTS_PER_BLOCK // depth)
+            for start in range(0, len(positions), block_size):
+                block = positions[start : start + block_size]
+                scores, rows = self._index.search(
+                    vectors[block], depth, params=faiss.SearchParameters(sel=within)
+                )
+                for position, *ranking in zip(block, rows.tolist(), scores.tolist(), strict=True):
+                    found[position] = self._others(queries[position].subject, count, *ranking)
+        return found
+
+    def _group(self, relation: str) -> str:
+        return relation if self._scope == "relation" else ""
+
+    def _others(self, subject: str, count: int, rows: list[int], scores: list[float]) -> list[Case]:
+        cases: list[Case] = []
+        for row, score in zip(rows, scores, strict=True):
+            if len(cases) == count:
+                break
+            if self._triples[row].subject != subject:
+                cases.append(Case(*self._triples[row], score))
+        return cases

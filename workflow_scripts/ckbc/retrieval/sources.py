@@ -1,0 +1,93 @@
+"""Case sources: training and prediction ask one for each query's cases, and never know which."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ckbc.kb.triples import Query, Triple
+from ckbc.retrieval.cases import Case
+from ckbc.settings import CaseSettings
+
+
+class CaseSource(Protocol):
+    def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
+        """The query's cases, nearest first.
+
+        Chance depends on the query and `draw` alone. Training names the epoch and the example
+        there, so that it draws anew each epoch and a resumed run draws the same.
+        """
+
+
+class NoCases:
+    def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
+        return ()
+
+
+@dataclass(frozen=True)
+class StoredCases:
+    by_query: Mapping[Query, Sequence[Case]]
+
+    def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
+        return self.by_query[query]
+
+
+class RandomCases:
+    """Distinct cases drawn uniformly, none with the query's subject."""
+
+    def __init__(self, case_base: Iterable[Triple], settings: CaseSettings, seed: int) -> None:
+        self._settings, self._seed = settings, seed
+        self._pools: dict[str, list[Triple]] = defaultdict(list)
+        self._own_cases: Counter[tuple[str, str]] = Counter()
+        for triple in sorted(set(case_base)):
+            self._pools[self._pool(triple.relation)].append(triple)
+            self._own_cases[triple.subject, self._pool(triple.relation)] += 1
+
+    def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
+        name = self._pool(query.relation)
+        pool = self._pools[name]
+        count = min(self._settings.count, len(pool) - self._own_cases[query.subject, name])
+        chance = query_random(query, self._seed, f"cases {draw}")
+        drawn: dict[Triple, None] = {}
+        while len(drawn) < count:
+            triple = pool[int(chance.random() * len(pool))]
+            if triple.subject != query.subject:
+                drawn[triple] = None
+        return [Case(*triple, None) for triple in drawn]
+
+    def _pool(self, relation: str) -> str:
+        return relation if self._settings.scope == "relation" else ""
+
+
+@dataclass(frozen=True)
+class MaskedCases:
+    """Withholds another source's cases with some probability."""
+
+    source: CaseSource
+    probability: float
+    seed: int
+
+    def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
+        if query_random(query, self.seed, f"mask {draw}").random() < self.probability:
+            return ()
+        return self.source.cases(query, draw)
+
+
+def case_source(
+    settings: CaseSettings,
+    case_base: Iterable[Triple],
+    retrieved: Mapping[Query, Sequence[Case]],
+    seed: int,
+) -> CaseSource:
+    """The source that the settings describe, before any masking."""
+    if settings.count == 0:
+        return NoCases()
+    if settings.source == "random":
+        return RandomCases(case_base, settings, seed)
+    return StoredCases(retrieved)
+
+
+def query_random(query: Query, seed: int, purpose: str) -> random.Random:
+    """Random numbers of a query's own, whatever its batch and its place in the file."""
+    return random.Random(f"{seed}\t{purpose}\t{query.subject}\t{query.relation}")

@@ -1,0 +1,136 @@
+"""The settings of one run. They have no defaults here: every default stands in config.yaml."""
+
+from string import Formatter
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _not_a_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+def _slots(*allowed: str) -> AfterValidator:
+    def check(template: str) -> str:
+        for _, slot, specification, conversion in Formatter().parse(template):
+            if slot is not None and (slot not in allowed or specification or conversion):
+                names = ", ".join(f"{{{name}}}" for name in allowed)
+                raise ValueError(f"A template's slots should be among {names}")
+        return template
+
+    return AfterValidator(check)
+
+
+_NUMBER = BeforeValidator(_not_a_truth_value)
+Count = Annotated[int, Field(ge=0), _NUMBER]
+PositiveCount = Annotated[int, Field(gt=0), _NUMBER]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
+PositiveAmount = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+Shots = PositiveCount | Literal["full"]
+Device = Literal["cuda", "cpu", "auto"]
+Scope = Literal["relation", "all"]
+RetrieverKind = Literal["sentence_transformer", "dpr"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class CaseSettings(Settings):
+    """Which cases stand in front of a query."""
+
+    count: Count
+    """Cases for each query. With 0 there are no prompts either, which is COMET."""
+    source: Literal["retrieved", "random"]
+    """The nearest cases, or cases drawn uniformly."""
+    retriever: str
+    """An entry of `retrievers`."""
+    scope: Scope
+    """Take cases from the query's relation, or from the whole case base."""
+    mask_probability: Share
+    """How often a training example loses its cases. With 1 the test has none either."""
+    test_base: Literal["sample", "full"]
+    """The case base at test time: the sample that was trained on, or the full training set."""
+
+
+class PromptSettings(Settings):
+    """How cases and query become the model's input."""
+
+    opening: str
+    """The text before the cases."""
+    closing: str
+    """The text after the cases."""
+    case: Annotated[str, _slots("subject", "relation", "object")]
+    """One case; `{relation}` is the relation's phrase."""
+    query: Annotated[str, _slots("subject", "relation")]
+    """The query, which ends the input."""
+    nearest_last: bool
+    """Put the most similar case last, next to the query."""
+
+
+class TrainingSettings(Settings):
+    """AdamW with warm-up and early stopping on the dev loss."""
+
+    learning_rate: PositiveAmount
+    """The rate after warm-up."""
+    weight_decay: Amount
+    """AdamW's weight decay."""
+    max_gradient_norm: PositiveAmount
+    """Gradients are clipped to this norm."""
+    batch_size: PositiveCount
+    """Examples in a step."""
+    warmup_steps: Count
+    """Steps over which the rate rises linearly."""
+    decay: Literal["constant", "linear"]
+    """What the rate does after warm-up. `linear` needs `epochs`."""
+    epochs: PositiveCount | None
+    """The most epochs; with null, only early stopping ends the training."""
+    min_steps: Count
+    """Epochs are added until there are this many steps."""
+    evaluate_every: PositiveCount | Literal["epoch"]
+    """Steps between evaluations on dev. The last step is always evaluated."""
+    patience: PositiveCount
+    """Stop at this many evaluations in a row that are no better than the best."""
+    precision: Literal["auto", "float32", "bfloat16"]
+    """Of the training steps; `auto` is bfloat16 on a GPU that has it. Scoring is in float32."""
+
+
+class DecodingSettings(Settings):
+    """How an object is generated."""
+
+    top_k: PositiveCount
+    """Sample from this many likeliest tokens; 1 is greedy."""
+    beams: PositiveCount
+    """Above 1, beam search takes the place of greedy search or sampling."""
+    max_new_tokens: PositiveCount
+    """The longest generation."""
+    require_word: bool
+    """Forbid stopping before the first word."""
+
+
+class ModelSettings(Settings):
+    """All that decides a trained model, beside its data, seed and pretrained weights."""
+
+    cases: CaseSettings
+    prompt: PromptSettings
+    training: TrainingSettings
+
+
+class RunSettings(ModelSettings):
+    decoding: DecodingSettings
+
+    def for_training(self) -> ModelSettings:
+        """Without what matters only at test time, so that such variants share a model."""
+        cases = self.cases.model_copy(update={"test_base": "sample"})
+        return ModelSettings(cases=cases, prompt=self.prompt, training=self.training)
+
+
+class Hardware(Settings):
+    """Where a job runs. None of this changes a result, beyond rounding."""
+
+    device: Device
+    runs_per_gpu: PositiveCount
+    inference_batch_size: PositiveCount

@@ -1,0 +1,1 @@
+"""One short module for each rule: arguments in, a library call, files out."""
