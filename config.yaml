@@ -178,6 +178,10 @@ tables:
       - {model: bart, variant: random_mask}
       - {model: bart, variant: no_reverse}
       - {model: bart, variant: random_retrieval}
+    notes:
+      - >-
+        The paper's GPT-2 rows do not compare with ours: its released code hides an object's
+        earlier tokens from the model.
   table5:
     title: Novelty of the generations
     metrics: [novel_triples, novel_objects, unique_objects]
@@ -232,3 +236,16 @@ figures:
         shots: 320
         points:
           {ecbrf: 0, mask_10: 0.1, random_mask: 0.3, mask_50: 0.5, mask_70: 0.7, mask_90: 0.9, comet: 1}
+
+# ---- `ckbc fit`, on a knowledge base of your own --------------------------------------------------
+
+fit:
+  model: bart
+  variant: ecbrf
+  seed: 1
+  dev_share: 0.05
+  scored_share: 0.12
+  most_held_out: 1000
+  most_steps_between_evaluations: 1000
+  cases: {retriever: minilm}
+  training: {learning_rate: 3.0e-5, batch_size: 8, warmup_steps: 20, epochs: 2, min_steps: 100}

@@ -36,6 +36,7 @@ tables:
       - {model: distilgpt2, variant: ecbrf}
       - {model: flan_t5, variant: comet}
       - {model: flan_t5, variant: ecbrf}
+    notes: []
   table5: &compared
     datasets: [example]
     shots: [15]

@@ -33,7 +33,9 @@ rule train_generator:
         settings=tracked(training_arguments),
         hardware=untracked(hardware),
         # No output: Snakemake deletes those before a job and after a failure.
-        checkpoints=untracked(lambda wildcards: {"checkpoints": f"{RUN}/checkpoints".format(**wildcards)}),
+        checkpoints=untracked(
+            lambda wildcards: {"checkpoints": f"{RUN}/checkpoints".format(**wildcards)}
+        ),
     shell:
         step(
             "train_generator",
@@ -59,7 +61,9 @@ rule predict_objects:
         mem_mb=memory(prediction_cost),
         runtime=minutes(prediction_cost, USES_GPU),
     params:
-        settings=tracked(lambda wildcards: {"decoding": plan.settings(Run.named(wildcards).cell).decoding}),
+        settings=tracked(
+            lambda wildcards: {"decoding": plan.settings(Run.named(wildcards).cell).decoding}
+        ),
         hardware=untracked(hardware),
         code=code_of("predict_objects"),
     shell:

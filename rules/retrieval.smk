@@ -72,7 +72,9 @@ rule retrieve_cases:
         mem_mb=memory(search_cost),
         runtime=minutes(search_cost),
     params:
-        settings=tracked(lambda wildcards: {"count": wildcards.case_count, "scope": wildcards.scope}),
+        settings=tracked(
+            lambda wildcards: {"count": wildcards.case_count, "scope": wildcards.scope}
+        ),
         code=code_of("retrieve_cases"),
     shell:
         step("retrieve_cases", "base faiss queries", "cases")

@@ -7,9 +7,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from ckbc.errors import CkbcError
+
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 @contextmanager
@@ -20,6 +24,7 @@ def atomic(path: Path, *write_errors: type[Exception]) -> Iterator[Path]:
     `write_errors` are what the writer raises in place of an OSError.
     """
     partial = path.with_name(f".partial.{path.name}")
+    failures: tuple[type[Exception], ...] = (OSError, *write_errors)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         remove(partial)
@@ -28,7 +33,7 @@ def atomic(path: Path, *write_errors: type[Exception]) -> Iterator[Path]:
         if partial.is_dir():
             remove(path)
         partial.replace(path)
-    except (OSError, *write_errors) as error:
+    except failures as error:
         raise CkbcError(
             f"Cannot write {path}: {getattr(error, 'strerror', None) or error}. "
             "Make sure that the disk has room and the folder is writable, then run again."
@@ -66,21 +71,21 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def read_versioned_json(path: Path, newest_version: int) -> dict[str, Any]:
-    """Read a stored format, refusing a damaged file and one from a later release."""
+def read_versioned(path: Path, model: type[Stored], newest_version: int) -> Stored:
+    """Read a stored JSON format, refusing a damaged file and one from a later release."""
     try:
         content = read_json(path)
-        too_new = content["format_version"] > newest_version
+        if content["format_version"] > newest_version:
+            raise CkbcError(
+                f"{path} has format version {content['format_version']}, and this ckbc reads up "
+                f"to {newest_version}. Upgrade ckbc."
+            )
+        return model.model_validate(content)
     except (OSError, ValueError, KeyError, TypeError) as error:
+        cause = " ".join(str(error).splitlines()[:2])
         raise CkbcError(
-            f"{path} is missing or damaged ({error}). Restore it from a copy, or make it again."
+            f"{path} is missing or damaged ({cause}). Restore it from a copy, or make it again."
         ) from error
-    if too_new:
-        raise CkbcError(
-            f"{path} has format version {content['format_version']}, and this ckbc reads up to "
-            f"{newest_version}. Upgrade ckbc."
-        )
-    return content
 
 
 def sha256(path: Path) -> str:

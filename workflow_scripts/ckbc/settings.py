@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from ckbc.errors import CkbcError
+
 
 def _not_a_truth_value(value: Any) -> Any:
     if isinstance(value, bool):
@@ -54,6 +56,11 @@ class CaseSettings(Settings):
     """How often a training example loses its cases. With 1 the test has none either."""
     test_base: Literal["sample", "full"]
     """The case base at test time: the sample that was trained on, or the full training set."""
+
+
+_NO_CASES = CaseSettings(
+    count=0, source="random", retriever="", scope="relation", mask_probability=0, test_base="sample"
+)
 
 
 class PromptSettings(Settings):
@@ -110,6 +117,10 @@ class DecodingSettings(Settings):
     require_word: bool
     """Forbid stopping before the first word."""
 
+    def likeliest(self, beams: int = 1) -> "DecodingSettings":
+        """For completing a knowledge base, where a sample or an empty object is of no use."""
+        return self.model_copy(update={"top_k": 1, "beams": beams, "require_word": True})
+
 
 class ModelSettings(Settings):
     """All that decides a trained model, beside its data, seed and pretrained weights."""
@@ -121,6 +132,23 @@ class ModelSettings(Settings):
 
 class RunSettings(ModelSettings):
     decoding: DecodingSettings
+
+    def effective(self) -> "RunSettings":
+        """With all that has no effect blanked, so that equal runs compare equal."""
+        if self.training.decay == "linear" and self.training.epochs is None:
+            raise CkbcError(
+                "A run's `training.decay` is linear, but `training.epochs` sets no end for it. "
+                "Set the epochs, or make the decay constant."
+            )
+        cases, prompt = self.cases, self.prompt
+        if cases.count == 0 or cases.mask_probability == 1:
+            cases = _NO_CASES
+            prompt = PromptSettings(
+                opening="", closing="", case="", query=prompt.query, nearest_last=True
+            )
+        elif cases.source == "random":
+            cases = cases.model_copy(update={"retriever": ""})
+        return self.model_copy(update={"cases": cases, "prompt": prompt})
 
     def for_training(self) -> ModelSettings:
         """Without what matters only at test time, so that such variants share a model."""

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from ckbc.errors import CkbcError
-from ckbc.files import read_versioned_json
+from ckbc.files import read_versioned
 from ckbc.settings import Shots
 
 FORMAT_VERSION = 1
@@ -33,11 +32,4 @@ class Record(BaseModel):
 
 
 def read_record(path: Path) -> Record:
-    try:
-        return Record.model_validate(read_versioned_json(path, FORMAT_VERSION))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise CkbcError(
-            f"{path} is damaged ({first['loc'][0]}: {first['msg']}). Delete it, and it is made "
-            "again from the run's predictions."
-        ) from error
+    return read_versioned(path, Record, FORMAT_VERSION)

@@ -23,6 +23,25 @@ def default_config() -> dict[str, Any]:
     return yaml.safe_load((WORKFLOW_DIR / "config.yaml").read_bytes())
 
 
+def read_overlay(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise CkbcError(f"Cannot read the config {path}: {error}") from error
+    if not isinstance(content, dict):
+        raise CkbcError(f"The config {path} should hold keys and values, as config.yaml does.")
+    return content
+
+
+def merged(config: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
+    """As Snakemake lays one config over another: maps are merged, and all else is replaced."""
+    result = dict(config)
+    for key, value in overlay.items():
+        both_maps = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both_maps else value
+    return result
+
+
 def check_config(content: Mapping[str, Any]) -> Config:
     try:
         config = Config.model_validate(content)
@@ -94,6 +113,7 @@ def _overlays(config: Config) -> Iterator[tuple[str, Overlay]]:
             yield f"{section}.{name}.", overlay
     for number, entry in enumerate(config.schedule):
         yield f"schedule.{number}.", entry
+    yield "fit.", config.fit
 
 
 def _faulty_overlays(config: Config) -> Iterator[str]:
@@ -114,6 +134,8 @@ def _unknown_names(config: Config) -> Iterator[str]:
     outputs = [*config.tables, *config.examples, *config.figures]
     yield from check("outputs", "outputs", config.outputs)
     yield from check("cases.retriever", "retrievers", [config.cases.retriever])
+    yield from check("fit.model", "models", [config.fit.model])
+    yield from check("fit.variant", "variants", [config.fit.variant])
     for section in ("datasets", "models", "variants"):
         yield from check(f"only.{section}", section, getattr(config.only, section))
     for prefix, overlay in _overlays(config):

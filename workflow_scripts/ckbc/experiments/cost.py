@@ -1,13 +1,11 @@
 """Estimates of time and memory, from the sizes in the config. docs/performance.md has the basis."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ckbc.experiments.plan import Plan, Run
-from ckbc.experiments.schema import DatasetSize, ModelSize
-from ckbc.progress import duration
+from ckbc.experiments.schema import ModelSize
 from ckbc.schedule import Schedule
+from ckbc.settings import ModelSettings
 
 CPU_FLOPS_PER_CORE = 50e9
 GPU_FLOPS = 10e12
@@ -15,10 +13,9 @@ GPU_FLOPS = 10e12
 _START_UP_SECONDS = 20
 _EVALUATIONS_TO_BEST = 4
 _PROMPT_TOKENS = 20
-_UNSTATED_MODEL = ModelSize(parameters=400, per_input_token=200)
-_UNSTATED_DATASET = DatasetSize(
-    relations=30, train=100_000, dev=10_000, test=10_000, tokens_per_triple=15
-)
+_UPDATE_OPERATIONS_PER_PARAMETER = 150
+"""The optimiser is bound by memory; this many operations take as long."""
+UNSTATED_MODEL = ModelSize(parameters=400, per_input_token=200)
 
 
 @dataclass(frozen=True)
@@ -31,78 +28,48 @@ class Cost:
         return _START_UP_SECONDS + self.operations / rate
 
 
-class Costs:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+@dataclass(frozen=True)
+class Workload:
+    """A generator with some settings, on triples of some length."""
 
-    def training(self, run: Run) -> Cost:
-        settings = self._plan.settings(run.cell).training
-        samples, model = self._plan.samples(run), self._model(run)
-        schedule = Schedule(settings, self.triples(run.dataset, samples.train))
-        steps = schedule.last_step or schedule.earliest_stop(
-            _EVALUATIONS_TO_BEST * schedule.evaluation_interval
-        )
-        evaluated = self.triples(run.dataset, samples.dev) * steps / schedule.evaluation_interval
-        passes = 3 * steps * settings.batch_size + evaluated
-        activations = 0.012 * settings.batch_size * self._input_tokens(run) * model.per_input_token
-        data = 0.004 * schedule.example_count
-        return Cost(passes * self._pass(run), 900 + 18 * model.parameters + activations + data)
+    settings: ModelSettings
+    model: ModelSize
+    tokens_per_triple: float
 
-    def prediction(self, run: Run) -> Cost:
-        triples = self.triples(run.dataset, "test")
-        memory = 1500 + 8 * self._model(run).parameters + 0.004 * triples
-        return Cost(1.5 * triples * self._pass(run), memory)
+    def training(self, train_triples: int, dev_triples: int) -> Cost:
+        batch_size = self.settings.training.batch_size
+        schedule = Schedule(self.settings.training, train_triples)
+        interval = schedule.evaluation_interval
+        steps = schedule.last_step or schedule.earliest_stop(_EVALUATIONS_TO_BEST * interval)
+        passes = 3 * steps * min(batch_size, train_triples) + dev_triples * steps / interval
+        updates = steps * _UPDATE_OPERATIONS_PER_PARAMETER * 1e6 * self.model.parameters
+        activations = 0.012 * batch_size * self._input_tokens * self.model.per_input_token
+        memory = 900 + 18 * self.model.parameters + activations + 0.004 * train_triples
+        return Cost(passes * self._forward_operations + updates, memory)
 
-    def embedding(self, dataset: str, sample: str) -> Cost:
-        """At the size of DPR, which is larger than most sentence encoders."""
-        triples = self.triples(dataset, sample)
-        tokens = self._dataset(dataset).tokens_per_triple + 3
-        return Cost(2 * 85e6 * tokens * triples, 1500 + 0.008 * triples)
+    def prediction(self, triples: int) -> Cost:
+        memory = 1500 + 8 * self.model.parameters + 0.004 * triples
+        return Cost(1.5 * triples * self._forward_operations, memory)
 
-    def search(self, dataset: str, base: str, queries: str) -> Cost:
-        cases, asked = self.triples(dataset, base), self.triples(dataset, queries)
-        # ConceptNet's and ATOMIC's largest relations hold about a fifth of their triples.
-        return Cost(2 * 768 * asked * cases / 5, 500 + 0.005 * (cases + asked))
+    @property
+    def _input_tokens(self) -> float:
+        count, each = self.settings.cases.count, self.tokens_per_triple
+        return each + (_PROMPT_TOKENS + count * (each + 3) if count else 0)
 
-    def triples(self, dataset: str, sample: str) -> int:
-        size, sampling = self._dataset(dataset), self._plan.sampling(dataset, sample)
-        whole = getattr(size, sample.partition("-")[0])
-        each = {"relation": size.relations, "dataset": 1, "query": 2}[sampling["unit"]]
-        return min(whole, (sampling["count"] or whole) * each)
+    @property
+    def _forward_operations(self) -> float:
+        target_tokens = 2 + self.tokens_per_triple / 4
+        model = self.model
+        return 2e6 * (self._input_tokens * model.per_input_token + target_tokens * model.parameters)
 
-    def total(self, runs: Iterable[Run]) -> Cost:
-        runs = set(runs)
-        trainings = map(self.training, set(map(self._plan.trained_as, runs)))
-        costs = [*trainings, *map(self.prediction, runs)]
-        return Cost(
-            sum(cost.operations for cost in costs), max((c.memory_mb for c in costs), default=0)
-        )
 
-    def in_words(self, runs: Iterable[Run], cores: int) -> str:
-        cost = self.total(runs)
-        return (
-            f"roughly {duration(cost.seconds(False, cores))} on {cores} CPU "
-            f"core{'s' * (cores != 1)}, or {duration(cost.seconds(True, cores))} on a GPU"
-        )
+def embedding(texts: int, tokens_per_triple: float, million_per_token: float) -> Cost:
+    return Cost(2e6 * million_per_token * (tokens_per_triple + 3) * texts, 1500 + 0.008 * texts)
 
-    def _model(self, run: Run) -> ModelSize:
-        return self._plan.config.models[run.model].size or _UNSTATED_MODEL
 
-    def _dataset(self, name: str) -> DatasetSize:
-        return self._plan.entry("datasets", name).size or _UNSTATED_DATASET
-
-    def _input_tokens(self, run: Run) -> float:
-        count = self._plan.settings(run.cell).cases.count
-        per_triple = self._dataset(run.dataset).tokens_per_triple
-        return per_triple + (_PROMPT_TOKENS + count * (per_triple + 3) if count else 0)
-
-    def _pass(self, run: Run) -> float:
-        """The operations of one forward pass over one example."""
-        model = self._model(run)
-        target_tokens = 2 + self._dataset(run.dataset).tokens_per_triple / 4
-        return 2e6 * (
-            self._input_tokens(run) * model.per_input_token + target_tokens * model.parameters
-        )
+def search(cases: int, queries: int) -> Cost:
+    # ConceptNet's and ATOMIC's largest relations hold about a fifth of their triples.
+    return Cost(2 * 768 * queries * cases / 5, 500 + 0.005 * (cases + queries))
 
 
 def memory_request(cost: Cost, attempt: int) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from ckbc.errors import CkbcError
-from ckbc.experiments.cost import Costs
+from ckbc.experiments.budget import Budget
 from ckbc.experiments.plan import Plan, Run
 
 
@@ -14,7 +14,7 @@ def require_gpu(plan: Plan, trainings: Sequence[Run], cores: int) -> None:
     if trainings and plan.config.device == "cuda" and not _has_gpu():
         raise CkbcError(
             f"This would train {len(trainings)} model{'s' * (len(trainings) != 1)}, and there is "
-            f"no GPU here. It takes {Costs(plan).in_words(trainings, cores)}.\n"
+            f"no GPU here. It takes {Budget(plan).in_words(trainings, cores)}.\n"
             "Nothing has been downloaded or run. Choose one of these:\n"
             "  --configfile presets/demo.yaml   every stage on a small example, in minutes\n"
             "  --configfile presets/cpu.yaml    the real data, at sizes that a laptop can train\n"

@@ -70,12 +70,7 @@ class Plan:
             *entries,
             self.entry("variants", cell.variant),
         )
-        if settings.training.decay == "linear" and settings.training.epochs is None:
-            raise CkbcError(
-                f"{cell}: `training.decay` is linear, but `training.epochs` sets no end for it. "
-                "Set the epochs, or make the decay constant."
-            )
-        return _without_idle_settings(settings)
+        return settings.effective()
 
     def entry(self, section: str, name: str) -> Any:
         entries = getattr(self.config, section)
@@ -167,26 +162,3 @@ class Plan:
 
 def _among(value: object, wanted: list[Any] | None) -> bool:
     return wanted is None or value in wanted
-
-
-def _without_idle_settings(settings: RunSettings) -> RunSettings:
-    """Blank what has no effect, so that equal runs compare equal and a change to it redoes none."""
-    cases: dict[str, Any] = {}
-    prompt: dict[str, Any] = {}
-    if settings.cases.count == 0 or settings.cases.mask_probability == 1:
-        cases = {
-            "count": 0,
-            "source": "random",
-            "scope": "relation",
-            "mask_probability": 0.0,
-            "test_base": "sample",
-        }
-        prompt = {"opening": "", "closing": "", "case": "", "nearest_last": True}
-    if cases or settings.cases.source == "random":
-        cases["retriever"] = ""
-    return settings.model_copy(
-        update={
-            "cases": settings.cases.model_copy(update=cases),
-            "prompt": settings.prompt.model_copy(update=prompt),
-        }
-    )

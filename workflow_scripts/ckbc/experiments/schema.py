@@ -1,5 +1,6 @@
 """The shape of config.yaml. `make schema` writes rules/config.schema.json from it."""
 
+import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -180,6 +181,8 @@ class Grid(Settings):
 
 class Table(Grid):
     metrics: Annotated[list[Metric], Field(min_length=1)]
+    notes: list[str] = []
+    """Sentences to print under this table."""
 
 
 class Examples(Grid):
@@ -202,6 +205,23 @@ class Figure(Settings):
     dataset: Name
     model: Name
     panels: Annotated[list[Panel], Field(min_length=1)]
+
+
+class Fit(Overlay):
+    model: Name
+    """An entry of `models`."""
+    variant: Name
+    """An entry of `variants`."""
+    seed: Count
+    """Picks the held-out subjects, the data order and the dropout."""
+    dev_share: Share
+    """The share of triples that picks the best checkpoint."""
+    scored_share: Share
+    """The share of triples that the finished model is scored on."""
+    most_held_out: PositiveCount
+    """Neither share takes more triples than about this."""
+    most_steps_between_evaluations: PositiveCount
+    """For a knowledge base so large that an epoch is longer than this."""
 
 
 class Config(Settings):
@@ -249,3 +269,9 @@ class Config(Settings):
     """Tables of example generations. Each key is a target."""
     figures: dict[Name, Figure]
     """Metrics against a setting. Each key is a target."""
+    fit: Fit
+    """The defaults of `ckbc fit` and `ckbc cases`."""
+
+
+if __name__ == "__main__":
+    print(json.dumps(Config.model_json_schema(), indent=1))

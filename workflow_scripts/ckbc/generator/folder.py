@@ -1,41 +1,33 @@
 """The model folder: everything that completing needs, in one place that can be moved."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
-from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from ckbc.errors import CkbcError, loading
-from ckbc.files import atomic, read_versioned_json, write_json
+from ckbc.files import atomic, write_json
+from ckbc.generator.description import DESCRIPTION_FILE, Description, read_description
 from ckbc.generator.families import LanguageModel, load_language_model
 from ckbc.generator.layout import Layout
 from ckbc.generator.prompts import Generator
+from ckbc.kb.triples import Triple
 from ckbc.pretrained import Pretrained, Retriever
-from ckbc.settings import ModelSettings, Settings
 
-FORMAT_VERSION = 1
-DESCRIPTION_FILE = "ckbc.json"
 CASE_BASE_FILE = "case_base.parquet"
 _ENCODERS = ("query_encoder", "case_encoder")
 
 
-class Description(Settings):
-    format_version: int = FORMAT_VERSION
-    settings: ModelSettings
-    seed: int
-    phrases: dict[str, str]
-    pretrained: Pretrained
-    retriever: Retriever | None
-    """None for a model that retrieves nothing; its case base then has no vectors."""
-
-
 def save_model(
-    path: Path, model: LanguageModel, description: Description, case_base: pa.Table
+    path: Path,
+    model: LanguageModel,
+    description: Description,
+    case_base: pa.Table,
 ) -> None:
     with atomic(path, SafetensorError) as partial:
         model.model.save_pretrained(partial)
@@ -68,29 +60,26 @@ class ModelFolder:
 
     @classmethod
     def open(cls, path: Path) -> "ModelFolder":
-        content = read_versioned_json(path / DESCRIPTION_FILE, FORMAT_VERSION)
-        try:
-            return cls(path, Description.model_validate(content))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise CkbcError(
-                f"{path / DESCRIPTION_FILE} is damaged ({'.'.join(map(str, first['loc']))}: "
-                f"{first['msg']}). Restore it from a copy, or make it again."
-            ) from error
+        return cls(path, read_description(path))
 
-    def generator(self, device: torch.device) -> Generator:
-        layout = Layout(self.description.settings.prompt, self.description.phrases)
+    def generator(
+        self, device: torch.device, phrases: Mapping[str, str] | None = None
+    ) -> Generator:
+        layout = Layout(self.description.settings.prompt, phrases or self.description.phrases)
         return Generator(load_language_model(self.path, device), layout)
 
-    def case_base(self) -> pa.Table:
+    def case_base(self, vectors: bool = True) -> pa.Table:
         with loading(f"the case base in {self.path}"):
-            return pq.read_table(self.path / CASE_BASE_FILE)
+            columns = [*Triple._fields, *["vector"] * vectors]
+            return pq.read_table(self.path / CASE_BASE_FILE, columns=columns)
 
-    def retriever(self) -> Retriever | None:
+    def retriever(self) -> Retriever:
         """The retriever, with the encoders that were copied in found where the folder is now."""
         retriever = self.description.retriever
+        if retriever is None:
+            raise CkbcError(f"The model in {self.path} has no retriever. Use one that retrieves.")
         for role in _ENCODERS:
-            if retriever and (encoder := getattr(retriever, role)).is_folder:
+            if (encoder := getattr(retriever, role)).is_folder:
                 here = encoder.model_copy(update={"name": str(self.path / encoder.name)})
                 retriever = retriever.model_copy(update={role: here})
         return retriever

@@ -33,6 +33,7 @@ def predict(
     seed: int,
     batch_size: int,
     references: Mapping[Query, Sequence[str]] | None = None,
+    report: bool = True,
 ) -> list[Prediction]:
     """Generate for each prompt and score its references, reading the prompt once for both."""
     model = generator.language_model
@@ -55,7 +56,8 @@ def predict(
         else:
             generations = beam_search(model, batch, settings)
         predictions.update(zip(rows, map(Prediction, batch, generations, losses), strict=True))
-        progress.advance(len(rows))
+        if report:
+            progress.advance(len(rows))
     return [predictions[row] for row in range(len(prompts))]
 
 

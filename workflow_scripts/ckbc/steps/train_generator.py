@@ -7,8 +7,9 @@ import pyarrow.parquet as pq
 
 from ckbc.devices import claim_device, describe, prepare_process
 from ckbc.files import digest, read_json, remove, sha256, write_json
+from ckbc.generator.description import Description
 from ckbc.generator.families import load_language_model
-from ckbc.generator.folder import Description, save_model
+from ckbc.generator.folder import save_model
 from ckbc.generator.layout import Layout
 from ckbc.generator.objective import CompletionObjective
 from ckbc.generator.prompts import Generator

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+CORES ?= 2
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint bench schema
+
+demo: .venv/.installed
+	@test -d results/demo/pretrained || echo "The demo downloads three models, 0.8 GB in all, then runs for about 5 minutes."
+	@$(BIN)/snakemake --configfile presets/demo.yaml --cores $(CORES) --quiet rules host
+	@echo; cat results/demo/tables/table2.md
+	@echo
+	@echo "All tables are in results/demo/tables, the figure in results/demo/figures, and each"
+	@echo "run's model, predictions and record in results/demo/runs. Next:"
+	@echo
+	@echo "  source .venv/bin/activate"
+	@echo "  ckbc complete results/demo/runs/example/flan_t5/ecbrf/15/seed1/model whisk UsedFor"
+	@echo "  snakemake table7 --cores $(CORES) --configfile presets/cpu.yaml    # real data, about an hour"
+
+test: lint
+	$(BIN)/pytest -m "not slow"
+
+# Real data comes from CKBC_RAW_DIR. A test that lacks its data or program is skipped, and says so.
+test-all: lint
+	$(BIN)/pytest -rs
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks.run --out results/bench.json
+
+schema: .venv/.installed
+	$(BIN)/python -m ckbc.experiments.schema > rules/config.schema.json
+
+.venv/.installed: envs/requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	  "ckbc needs Python 3.11 or later, and this is %d.%d. Name a newer one: make PYTHON=python3.11 ..." \
+	  % sys.version_info[:2])'
+	@echo "Setting up .venv. It downloads about 0.5 GB of packages, or 3 GB where PyTorch comes with CUDA."
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement envs/requirements.txt --editable .
+	@touch $@
+
+.venv/.installed-%: envs/requirements-%.txt .venv/.installed
+	$(BIN)/pip install --quiet --requirement $<
+	@touch $@
+
+.SECONDARY:

@@ -1,0 +1,132 @@
+# Each rule's inputs, arguments and cost, as functions of its wildcards.
+
+
+def raw_file_arguments(wildcards):
+    return {"paths": raw_paths(plan.entry("datasets", wildcards.dataset), plan.config.raw_dir)}
+
+
+def download_arguments(wildcards):
+    return raw_file_arguments(wildcards) | {
+        "downloads": plan.entry("datasets", wildcards.dataset).downloads,
+        "verify_checksums": plan.config.verify_checksums,
+    }
+
+
+def raw_content(wildcards):
+    manifest = Path(f"{DATA}/manifest.json".format(**wildcards))
+    dataset = plan.entry("datasets", wildcards.dataset)
+    return {"marks": content_marks(dataset, plan.config.raw_dir, manifest)}
+
+
+def phrases_of(wildcards):
+    return {"phrases": plan.entry("datasets", wildcards.dataset).phrases}
+
+
+def hardware(wildcards):
+    return {"hardware": plan.hardware}
+
+
+def training_inputs(wildcards):
+    run = Run.named(wildcards)
+    samples = plan.samples(run)
+    return {
+        "train": sample_file(run, "train"),
+        "dev": sample_file(run, "dev"),
+        "retriever": retrieval_files(run, RETRIEVER_PIN),
+        "vectors": retrieval_files(run, VECTORS, sample=samples.train, role="cases"),
+        "cases": [
+            *retrieval_files(run, CASES, base=samples.train, sample=samples.train),
+            *retrieval_files(run, CASES, base=samples.train, sample=samples.dev),
+        ],
+    }
+
+
+def training_arguments(wildcards):
+    run = Run.named(wildcards)
+    return phrases_of(wildcards) | {
+        "settings": plan.settings(run.cell).for_training(),
+        "seed": run.seed,
+        "code": code_digest("train_generator"),
+    }
+
+
+def prediction_inputs(wildcards):
+    run = Run.named(wildcards)
+    samples, trained = plan.samples(run), plan.trained_as(run)
+    return {
+        # A folder has no checksum, so touching it would count as a change; the summary has one.
+        "model": ancient(run_file(trained, "model")),
+        "training": run_file(trained, "training.json"),
+        "test": sample_file(run, "test"),
+        "base": sample_file(run, "test_base"),
+        "cases": retrieval_files(run, CASES, base=samples.test_base, sample=samples.test),
+    }
+
+
+def record_inputs(wildcards):
+    run = Run.named(wildcards)
+    return {
+        "training": run_file(plan.trained_as(run), "training.json"),
+        "base": sample_file(run, "test_base"),
+        **{use: sample_file(run, use) for use in ("train", "dev", "test")},
+    }
+
+
+def record_arguments(wildcards):
+    run = Run.named(wildcards)
+    return {
+        "identity": run._asdict(),
+        "settings": plan.effective_settings(run.cell),
+        "official_train_tuples": plan.config.datasets[run.dataset].official_train_tuples,
+    }
+
+
+def record_files(wildcards):
+    return [run_file(run, "record.json") for run in plan.runs(wildcards.target)]
+
+
+def needed_records(wildcards):
+    return [] if plan.config.finished_only else record_files(wildcards)
+
+
+def finished_records(wildcards):
+    """Records that are no input, so that none is made: their times stand in for that."""
+    found = filter(os.path.exists, record_files(wildcards)) if plan.config.finished_only else []
+    return [os.path.getmtime(path) for path in found]
+
+
+def output_arguments(wildcards):
+    return {
+        "definition": plan.outputs[wildcards.target],
+        "context": plan.context(wildcards.target),
+    }
+
+
+def one_of(names):
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def embedding_cost(wildcards):
+    return budget.embedding(wildcards.dataset, wildcards.sample)
+
+
+def embedding_threads(wildcards):
+    """A small sample takes less time to embed than its job takes to start."""
+    large = budget.triples(wildcards.dataset, wildcards.sample) > 10_000
+    return plan.config.threads if large else 1
+
+
+def indexing_cost(wildcards):
+    return budget.search(wildcards.dataset, wildcards.sample, "test")
+
+
+def search_cost(wildcards):
+    return budget.search(wildcards.dataset, wildcards.base, wildcards.sample)
+
+
+def training_cost(wildcards):
+    return budget.training(Run.named(wildcards))
+
+
+def prediction_cost(wildcards):
+    return budget.prediction(Run.named(wildcards))

@@ -1,0 +1,142 @@
+"""Every stage, every variant and every output, on tiny random models."""
+
+import math
+from statistics import fmean
+
+import pyarrow.parquet as pq
+import pytest
+
+import ckbc
+import tiny
+from driver import Workflow
+
+PAPER_VARIANTS = {
+    "comet",
+    "ecbrf",
+    "random_mask",
+    "no_reverse",
+    "random_retrieval",
+    "only_object",
+    "no_prompt",
+    "larger_case_base",
+}
+
+
+@pytest.fixture(scope="module")
+def workflow(models, tmp_path_factory):
+    # The space shows that paths are quoted.
+    workflow = Workflow(tmp_path_factory.mktemp("whole"), tiny.config(models, results_dir="my out"))
+    workflow.run()
+    return workflow
+
+
+def predictions(workflow, variant):
+    run = workflow.results / f"runs/example/bart/{variant}/3/seed1"
+    return pq.read_table(run / "predictions.parquet").to_pylist()
+
+
+def test_every_output_is_written(workflow):
+    tables = [
+        f"tables/table{n}.{suffix}" for n in (2, 4, 5, 6, 7) for suffix in ("md", "tex", "csv")
+    ]
+    for name in (*tables, "figures/figure2.pdf", "figures/figure2.png"):
+        assert (workflow.results / name).stat().st_size > 100
+    assert not list(workflow.results.rglob(".partial*"))
+    assert not list(workflow.results.rglob("checkpoints"))
+
+
+def test_every_cell_is_its_records_metric(workflow):
+    rows = workflow.table("table2") + workflow.table("table5") + workflow.table("table7")
+    assert {row["variant"] for row in rows} == PAPER_VARIANTS
+    assert {row["model"] for row in rows} == {"bart", "gpt2"}
+    for row in rows:
+        record = workflow.record("{dataset}/{model}/{variant}/{shots}/seed1".format(**row))
+        assert float(row["value"]) == pytest.approx(record["metrics"][row["metric"]], abs=1e-6)
+
+
+def test_each_variant_is_a_different_experiment(workflow):
+    runs = [workflow.record(f"example/bart/{variant}/3/seed1") for variant in PAPER_VARIANTS]
+    assert len({run["metrics"]["perplexity"] for run in runs}) == len(runs)
+    assert len({run["data"]["samples"]["train"]["checksum"] for run in runs}) == 1
+
+
+def test_a_record_says_what_was_run(workflow):
+    record = workflow.record("example/bart/ecbrf/3/seed1")
+    assert record["format_version"] == 1
+    assert record["settings"]["training"]["learning_rate"] == 3e-3
+    assert record["data"]["samples"]["train"]["rows"] == 3 * 8
+    assert record["models"]["pretrained"]["revision"].startswith("sha256:")
+    assert [step for step, _ in record["training"]["dev_losses"]] == [3, 6]
+    assert record["training"]["peak_memory_mb"] > 100
+    assert "tok:13a" in record["signatures"]["corpus_bleu"]
+    queries = pq.read_table(workflow.results / "runs/example/bart/ecbrf/3/seed1/queries.parquet")
+    nats, tokens = (sum(queries[f"reference_{unit}"].to_pylist()) for unit in ("nats", "tokens"))
+    assert record["metrics"]["perplexity"] == pytest.approx(math.exp(nats / tokens))
+    assert record["metrics"]["bleu2"] == pytest.approx(fmean(queries["bleu2"].to_pylist()))
+
+
+def test_cases_come_from_the_sample_unless_the_case_base_is_larger(workflow):
+    sample = pq.read_table(workflow.results / "samples/example/train-3-seed1.parquet").to_pylist()
+
+    def outside_the_sample(variant):
+        shown = [case for row in predictions(workflow, variant) for case in row["cases"]]
+        assert shown
+        return [case for case in shown if {key: case[key] for key in sample[0]} not in sample]
+
+    assert not outside_the_sample("ecbrf")
+    assert not outside_the_sample("random_retrieval")
+    assert outside_the_sample("larger_case_base")
+    assert not any(row["cases"] for row in predictions(workflow, "comet"))
+    assert not (workflow.results / "runs/example/bart/larger_case_base/3/seed1/model").exists()
+
+
+def test_the_command_line_scores_a_run_as_its_record_does(workflow):
+    data, run = workflow.results / "data/example", "example/gpt2/ecbrf/3/seed1"
+    scores = ckbc.score(
+        workflow.results / "runs" / run / "predictions.parquet",
+        data / "test.parquet",
+        train=data / "train.parquet",
+    )
+    assert scores == {name: workflow.record(run)["metrics"][name] for name in scores}
+
+
+def test_a_runs_model_completes_with_the_cases_that_the_workflow_found(workflow):
+    model = ckbc.load(workflow.results / "runs/example/bart/ecbrf/3/seed1/model")
+    row = predictions(workflow, "ecbrf")[0]
+    [completion] = model.complete(row["subject"], row["relation"])
+    assert [case.subject for case in completion.cases] == [case["subject"] for case in row["cases"]]
+
+
+def test_a_second_run_does_nothing(workflow):
+    assert "Nothing to be done" in workflow.run()
+
+
+def test_a_variant_and_its_row_are_added_by_config_alone(workflow, models):
+    rows = [{"model": "bart", "variant": name} for name in ("ecbrf", "with_dpr", "two_beams")]
+    changes = {
+        "results_dir": "my out",
+        "variants": {
+            "with_dpr": {"label": "One case from DPR", "cases": {"count": 1, "retriever": "dpr"}},
+            "two_beams": {"decoding": {"beams": 2}},
+        },
+        "tables": {
+            "mine": {
+                "title": "Mine",
+                "metrics": ["chrf"],
+                "datasets": ["example"],
+                "shots": [3],
+                "rows": rows,
+            }
+        },
+    }
+    extended = Workflow(workflow.folder, tiny.config(models, **changes))
+    jobs = extended.planned("mine")
+    assert (jobs["train_generator"], jobs["predict_objects"]) == (1, 2)
+    extended.run("mine")
+    assert [row["variant"] for row in extended.table("mine") if row["value"]] == [
+        row["variant"] for row in rows
+    ]
+    assert {len(row["cases"]) for row in predictions(workflow, "with_dpr")} == {1}
+    text = (workflow.results / "tables/mine.md").read_text()
+    assert "One case from DPR" in text
+    assert "nc:6" in text

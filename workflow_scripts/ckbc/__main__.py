@@ -1,0 +1,5 @@
+import sys
+
+from ckbc.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,116 @@
+"""What `import ckbc` offers.
+
+A mistake that the caller can mend raises `ckbc.errors.CkbcError`. Progress, and counts of what was
+left out of a file, go to the `ckbc` logger.
+"""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ckbc.completion.inputs import KnowledgeBase, read_options, table_of, triples_of
+from ckbc.settings import Device
+
+if TYPE_CHECKING:
+    from ckbc.completion.model import Model
+
+# Each function imports its own machinery: reading and scoring should not wait for PyTorch.
+
+
+def read_triples(
+    kb: KnowledgeBase,
+    *,
+    columns: Sequence[str | int] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pa.Table:
+    """Read a knowledge base into a table with the text columns subject, relation and object.
+
+    Args:
+        kb: A file in any supported format, an Arrow table, or (subject, relation, object) rows.
+        columns: A file's subject, relation and object columns, by name or counted from 1.
+        sheet: The sheet of a workbook.
+        encoding: A text file's encoding, if it is not UTF-8.
+    """
+    return table_of(kb, read_options(columns, sheet, encoding))
+
+
+def fit(
+    kb: KnowledgeBase,
+    out: str | PathLike[str],
+    *,
+    model: str | PathLike[str] | None = None,
+    retriever: str | PathLike[str] | None = None,
+    minutes: float | None = None,
+    phrases: Mapping[str, str] | None = None,
+    seed: int | None = None,
+    config: Mapping[str, Any] | str | PathLike[str] | None = None,
+    device: Device = "auto",
+    overwrite: bool = False,
+) -> "Model":
+    """Train on a knowledge base, write a model folder, and return the model.
+
+    An interrupted call goes on where it stopped when it is made again. The model's `held_out`
+    has its scores on subjects that it was not trained on.
+
+    Args:
+        kb: A file, an Arrow table, or (subject, relation, object) rows.
+        out: The model folder to write.
+        model: The generator: an entry of the config's `models`, a hub name, or a folder.
+        retriever: An entry of `retrievers`, or a sentence-transformers model's name or folder.
+        minutes: A time budget. Training ends early to keep within it.
+        phrases: Relations in words, where splitting the name at its capitals does not do.
+        seed: Picks the held-out subjects, the data order and the dropout.
+        config: Settings to lay over config.yaml, as a mapping or a YAML file; see its `fit`.
+        device: `auto`, `cpu` or `cuda`.
+        overwrite: Replace a model that is already at `out`.
+    """
+    from ckbc.completion.destination import Destination
+    from ckbc.completion.recipe import Recipe
+
+    destination = Destination(Path(out), overwrite)
+    recipe = Recipe.of(config, model, retriever, seed, device, minutes)
+    triples = triples_of(kb)
+    phrases = recipe.phrases(triples, phrases or {})
+
+    from ckbc.completion.fitting import fit_model
+
+    fit_model(triples, phrases, recipe, destination)
+    return load(out, device=device)
+
+
+def load(
+    path: str | PathLike[str], *, case_base: KnowledgeBase | None = None, device: Device = "auto"
+) -> "Model":
+    """Open a model folder.
+
+    Args:
+        path: A folder that `fit` or the workflow wrote.
+        case_base: Take cases from this knowledge base instead. The folder is not changed.
+        device: `auto`, `cpu` or `cuda`.
+    """
+    from ckbc.completion.model import Model
+
+    return Model(Path(path), None if case_base is None else triples_of(case_base), device)
+
+
+def score(
+    predictions: KnowledgeBase, references: KnowledgeBase, *, train: KnowledgeBase | None = None
+) -> dict[str, float]:
+    """The workflow's metrics for anyone's predictions, matched to the references by query.
+
+    Of a query's predictions the one with the best `score` counts, or else the first. A query of
+    the references without a prediction scores 0.
+
+    Args:
+        predictions: A file, an Arrow table, (subject, relation, object) rows, or completions.
+        references: The true triples.
+        train: The training triples, for `novel_triples` and `novel_objects`.
+    """
+    from ckbc.completion.scoring import score_predictions
+
+    known = None if train is None else triples_of(train)
+    return score_predictions(predictions, triples_of(references), known)

@@ -1,0 +1,25 @@
+"""Convert a knowledge base to Parquet, TSV, JSON Lines or xlsx."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ckbc.cli.shared import add_reading_options, check_output, reading_options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="IN", help="a file in any supported format")
+    parser.add_argument(
+        "out", type=Path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file"
+    )
+    add_reading_options(parser, "IN")
+
+
+def main(options: Namespace) -> None:
+    from ckbc.completion.inputs import table_of
+    from ckbc.kb.writing import write_table
+
+    check_output(options.out, options.input)
+    table = table_of(options.input, reading_options(options))
+    write_table(table, options.out)
+    logging.getLogger(__name__).info(f"Wrote {len(table):,} triples to {options.out}")

@@ -1,0 +1,81 @@
+"""Train a model on a knowledge base. After an interruption, the same command goes on."""
+
+import logging
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from ckbc.cli import shared
+
+_COLUMNS = {
+    "trained_on": "trained on",
+    "queries": "held-out queries",
+    "bleu2": "BLEU-2",
+    "copy_bleu2": "by copying",
+    "exact": "exact %",
+    "copy_exact": "by copying",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("kb", type=Path, metavar="KB", help="a file in any supported format")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="MODEL", help="the folder to write"
+    )
+    parser.add_argument(
+        "--minutes", type=float, help="a time budget; training ends early to keep it"
+    )
+    parser.add_argument(
+        "--model", help="an encoder-decoder or causal model (hub name or folder); by default BART"
+    )
+    shared.add_retriever_option(parser)
+    parser.add_argument(
+        "--phrase",
+        type=_phrase,
+        action="append",
+        default=[],
+        metavar="RELATION=WORDS",
+        help="a relation in words, where its name does not read well; may be repeated",
+    )
+    parser.add_argument("--seed", type=int, help="picks the held-out subjects and the data order")
+    parser.add_argument(
+        "--config", type=Path, metavar="YAML", help="settings to lay over config.yaml"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace a model that is there")
+    shared.add_device_option(parser)
+    shared.add_reading_options(parser, "KB")
+
+
+def main(options: Namespace) -> None:
+    from ckbc.api import fit
+    from ckbc.completion.destination import Destination
+    from ckbc.completion.inputs import table_of
+
+    Destination(options.out, options.overwrite)
+    table = table_of(options.kb, shared.reading_options(options))
+
+    from ckbc.devices import prepare_process
+
+    prepare_process()
+    passed = ("model", "retriever", "minutes", "seed", "config", "device", "overwrite")
+    arguments = {name: getattr(options, name) for name in passed}
+    model = fit(table, options.out, phrases=dict(options.phrase), **arguments)
+    shared.print_table(
+        ["relation", *_COLUMNS.values()],
+        [[row["relation"] or "(all)", *map(row.get, _COLUMNS)] for row in model.held_out],
+        decimals=1,
+    )
+    example = shlex.join(
+        [str(options.out), *(table[name][0].as_py() for name in ("subject", "relation"))]
+    )
+    logging.getLogger(__name__).info(
+        "\nTrust a relation where the model beats copying the nearest case's object, on more than "
+        f"a few queries. Try it:\n  ckbc complete {example} -n 5"
+    )
+
+
+def _phrase(text: str) -> tuple[str, str]:
+    relation, _, words = text.partition("=")
+    if not words.strip():
+        raise ArgumentTypeError(f"give RELATION=WORDS, such as 'loc=is found in', not {text!r}")
+    return relation.strip(), words.strip()

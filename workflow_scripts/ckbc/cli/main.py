@@ -1,0 +1,57 @@
+"""The entry point: results go to standard output, and all else to standard error."""
+
+import argparse
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from ckbc.cli import cases, complete, convert, fit, run, score
+from ckbc.errors import CkbcError
+
+COMMANDS = (convert, cases, fit, complete, score, run)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ckbc",
+        description="Complete a knowledge base: generate the object for a subject and a relation.",
+    )
+    parser.add_argument("--version", action="version", version=f"ckbc {version('ckbc')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        name = command.__name__.rpartition(".")[2]
+        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(own)
+        own.set_defaults(command=command.main)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if run.is_for_snakemake(arguments):
+        return run.start_workflow(arguments[1:])
+    options = build_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    log, handler = logging.getLogger("ckbc"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        options.command(options)
+        sys.stdout.flush()
+    except CkbcError as error:
+        log.error(f"ckbc: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    finally:
+        log.removeHandler(handler)
+    return 0

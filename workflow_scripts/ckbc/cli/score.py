@@ -1,0 +1,31 @@
+"""Score predictions against references, matched by query."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ckbc.cli import shared
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("predictions", type=Path, metavar="PREDICTIONS")
+    parser.add_argument(
+        "--references", type=Path, required=True, metavar="KB", help="the true triples"
+    )
+    parser.add_argument(
+        "--train", type=Path, metavar="KB", help="the training triples, for novelty"
+    )
+    parser.add_argument("--json", action="store_true", help="print a JSON object")
+    shared.add_reading_options(parser, "PREDICTIONS")
+
+
+def main(options: Namespace) -> None:
+    from ckbc.api import score
+    from ckbc.completion.scoring import prediction_file
+
+    predictions = prediction_file(options.predictions, shared.reading_options(options))
+    metrics = score(predictions, options.references, train=options.train)
+    if options.json:
+        shared.print_json(metrics)
+    else:
+        for name, value in metrics.items():
+            print(f"{name:15}{value:8}" if name == "queries" else f"{name:15}{value:8.2f}")

@@ -1,0 +1,63 @@
+"""What `fit` will do, from the config's `fit` section and the caller's arguments."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ckbc.completion.inputs import check_relation
+from ckbc.errors import CkbcError
+from ckbc.experiments.config import check_config, default_config, merged, overlaid, read_overlay
+from ckbc.experiments.schema import Config, Model, RetrieverEntry
+from ckbc.kb.phrases import phrases_for
+from ckbc.kb.triples import Triple
+from ckbc.settings import RunSettings
+
+Name = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    config: Config
+    model: Model
+    retriever: RetrieverEntry
+    settings: RunSettings
+    seconds: float
+    """The time budget; infinite if there is none."""
+
+    @classmethod
+    def of(
+        cls,
+        overlay: Mapping[str, Any] | Name | None = None,
+        model: Name | None = None,
+        retriever: Name | None = None,
+        seed: int | None = None,
+        device: str = "auto",
+        minutes: float | None = None,
+    ) -> "Recipe":
+        if minutes is not None and not minutes > 0:
+            raise CkbcError(f"The time budget is {minutes:g} minutes. Give a number above 0.")
+        if isinstance(overlay, str | PathLike):
+            overlay = read_overlay(Path(overlay))
+        given = {"device": device, "fit": {} if seed is None else {"seed": seed}}
+        config = check_config(merged(merged(default_config(), overlay or {}), given))
+
+        name = os.fspath(model or config.fit.model)
+        generator = config.models.get(name) or Model(name=name)
+        settings = overlaid(config, generator, config.fit, config.variants[config.fit.variant])
+        name = os.fspath(retriever or settings.cases.retriever)
+        encoder = config.retrievers.get(name) or RetrieverEntry(
+            kind="sentence_transformer", name=name
+        )
+        seconds = math.inf if minutes is None else 60 * minutes
+        return cls(config, generator, encoder, settings.effective(), seconds)
+
+    @staticmethod
+    def phrases(triples: Sequence[Triple], given: Mapping[str, str]) -> dict[str, str]:
+        relations = {triple.relation for triple in triples}
+        for relation in given:
+            check_relation(relation, relations)
+        return phrases_for(relations, given)

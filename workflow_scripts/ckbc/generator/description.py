@@ -1,0 +1,30 @@
+"""A model folder's ckbc.json. Reading it needs no PyTorch."""
+
+from pathlib import Path
+from typing import Any
+
+from ckbc.errors import CkbcError
+from ckbc.files import read_versioned
+from ckbc.pretrained import Pretrained, Retriever
+from ckbc.settings import ModelSettings, Settings
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "ckbc.json"
+
+
+class Description(Settings):
+    format_version: int = FORMAT_VERSION
+    settings: ModelSettings
+    seed: int
+    phrases: dict[str, str]
+    pretrained: Pretrained
+    retriever: Retriever | None
+    """None where the case base has no vectors."""
+    held_out: list[dict[str, Any]] = []
+    """The scores that `ckbc fit` ended with."""
+
+
+def read_description(folder: Path) -> Description:
+    if not folder.is_dir():
+        raise CkbcError(f"There is no model folder {folder}. `ckbc fit` makes one.")
+    return read_versioned(folder / DESCRIPTION_FILE, Description, FORMAT_VERSION)

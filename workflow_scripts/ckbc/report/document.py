@@ -1,0 +1,119 @@
+"""A table as Markdown, LaTeX and CSV. In each of them, a cell's text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ckbc.files import write_text
+
+# An underscore between letters, as in a variant's name, has no meaning in Markdown.
+_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX_ESCAPES = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "–": "--",
+    }
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Block:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: bool = True
+    """All columns but the first hold numbers; otherwise they hold text that may wrap."""
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    title: str
+    blocks: list[Block]
+    notes: list[str]
+    csv_rows: list[dict[str, Any]]
+
+    def write(self, markdown: Path, latex: Path, long_form: Path) -> None:
+        write_text(markdown, to_markdown(self))
+        write_text(latex, to_latex(self))
+        write_text(long_form, to_csv(self.csv_rows))
+
+
+def to_markdown(document: Document) -> str:
+    parts = [f"# {_markdown(document.title)}"]
+    for block in document.blocks:
+        rows = [list(map(_markdown, row)) for row in (block.header, *block.rows)]
+        widths = [max(4, *map(len, column)) for column in zip(*rows, strict=True)]
+        right = [block.numeric and column > 0 for column in range(len(widths))]
+        rows.insert(1, ["-" * (w - 1) + ":-"[not r] for w, r in zip(widths, right, strict=True)])
+        lines = (
+            " | ".join(
+                cell.rjust(width) if flush_right else cell.ljust(width)
+                for cell, width, flush_right in zip(row, widths, right, strict=True)
+            )
+            for row in rows
+        )
+        parts += [f"## {_markdown(block.title)}", "\n".join(f"| {line} |" for line in lines)]
+    parts.append("\n".join(f"- {_markdown(note)}" for note in document.notes))
+    return "\n\n".join(parts) + "\n"
+
+
+def to_latex(document: Document) -> str:
+    lines = [
+        r"% Needs \usepackage{adjustbox,booktabs,tabularx}",
+        r"\begin{table}[tbp]",
+        r"\centering\footnotesize",
+        rf"\caption{{{_latex(document.title)}}}\label{{tab:{document.name}}}",
+    ]
+    for block in document.blocks:
+        others = len(block.header) - 1
+        if block.numeric:
+            opening = rf"\adjustbox{{max width=\linewidth}}{{\begin{{tabular}}{{l{'r' * others}}}"
+            closing = r"\end{tabular}}"
+        else:
+            columns = r">{\raggedright\arraybackslash}X" * (others + 1)
+            opening, closing = rf"\begin{{tabularx}}{{\linewidth}}{{{columns}}}", r"\end{tabularx}"
+        header, *rows = (
+            " & ".join(map(_latex, row)) + r" \\" for row in (block.header, *block.rows)
+        )
+        lines += [rf"\par\medskip\textbf{{{_latex(block.title)}}}\par\smallskip", opening]
+        lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", closing]
+    notes = " ".join(map(_latex, document.notes))
+    return "\n".join([*lines, rf"\par\medskip{{\raggedright {notes}\par}}", r"\end{table}", ""])
+
+
+def to_csv(rows: Sequence[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    columns = dict.fromkeys(column for row in rows for column in row)
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _spreadsheet(cell) for column, cell in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN_MARKS.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX_ESCAPES)
+
+
+def _spreadsheet(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return round(cell, 6)
+    # The apostrophe is how a spreadsheet is told that what follows is text and no formula.
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,90 @@
+"""Tables of example generations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from ckbc.evaluation.record import QUERIES_FILE
+from ckbc.experiments.cells import Cell, column_cells
+from ckbc.experiments.schema import Examples
+from ckbc.kb.sampling import shuffled
+from ckbc.kb.triples import Query
+from ckbc.report.document import Block, Document
+from ckbc.report.notes import setup_notes
+from ckbc.report.results import Results, shots_label
+
+Predictions = dict[Query, dict[str, Any]]
+
+_CHOICES = {
+    "bleu_gap": "The largest gaps in BLEU-2, in favour of the last system and the first in turn.",
+    "random": "The queries are drawn at random, and not picked.",
+}
+
+
+def example_table(examples: Examples, results: Results) -> Document:
+    blocks, csv_rows = [], []
+    notes = [_CHOICES[examples.choose], "In brackets: the generation's BLEU-2."]
+    for dataset in examples.datasets:
+        for shots in examples.shots:
+            cells = column_cells(examples, dataset, shots)
+            title = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
+            seeds = results.shared_seeds(cells)
+            if not (seeds and all(map(results.has, cells))):
+                notes.append(f"Not run for every system: {title}.")
+                csv_rows += [results.csv_row(cell, "bleu2_example1", value=None) for cell in cells]
+                continue
+            systems = {cell: _read(results, cell, seeds[0]) for cell in cells}
+            queries = _choose(examples, list(systems.values()))
+            blocks.append(_block(f"{title}, seed {seeds[0]}", queries, systems, results))
+            csv_rows += [
+                results.csv_row(cell, f"bleu2_example{number}", **_columns(predictions[query]))
+                for number, query in enumerate(queries, start=1)
+                for cell, predictions in systems.items()
+            ]
+    name = results.context.name
+    return Document(name, examples.title, blocks, notes + setup_notes(results), csv_rows)
+
+
+def _read(results: Results, cell: Cell, seed: int) -> Predictions:
+    rows = pq.read_table(results.folder(cell, seed) / QUERIES_FILE).to_pylist()
+    return {Query(row["subject"], row["relation"]): row for row in rows}
+
+
+def _choose(examples: Examples, systems: Sequence[Predictions]) -> list[Query]:
+    first, last = systems[0], systems[-1]
+    queries = list(first)
+    if examples.choose == "random":
+        return [queries[row] for row in shuffled(len(queries), "examples")[: examples.count]]
+    gaps = {query: last[query]["bleu2"] - first[query]["bleu2"] for query in queries}
+    ahead = sorted((query for query in queries if gaps[query] > 0), key=lambda q: -gaps[q])
+    behind = sorted((query for query in queries if gaps[query] < 0), key=lambda q: gaps[q])
+    turns = {query: turn for side in (ahead, behind) for turn, query in enumerate(side)}
+    level = [query for query in queries if query not in turns]
+    return [*sorted(turns, key=turns.__getitem__), *level][: examples.count]
+
+
+def _block(
+    title: str, queries: Sequence[Query], systems: dict[Cell, Predictions], results: Results
+) -> Block:
+    rows = []
+    for query in queries:
+        predictions = [system[query] for system in systems.values()]
+        last = _columns(predictions[-1])
+        generations = [f"{row['object']} ({row['bleu2']:.1f})" for row in predictions]
+        rows.append([", ".join(query), last["references"], *generations, last["cases"]])
+    names = [results.system(cell.model, cell.variant) for cell in systems]
+    header = ["Query", "References", *names, "Its cases, nearest first"]
+    return Block(title, header, rows, numeric=False)
+
+
+def _columns(prediction: dict[str, Any]) -> dict[str, Any]:
+    cases = (f"{case['subject']}: {case['object']}" for case in prediction["cases"])
+    return {
+        "value": prediction["bleu2"],
+        "subject": prediction["subject"],
+        "relation": prediction["relation"],
+        "generation": prediction["object"],
+        "references": "; ".join(dict.fromkeys(prediction["references"])),
+        "cases": "; ".join(cases),
+    }

@@ -1,0 +1,103 @@
+"""The records behind one output, and their means over seeds."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from ckbc.errors import CkbcError
+from ckbc.evaluation.record import Record, read_record
+from ckbc.experiments.cells import Cell, Context
+from ckbc.files import digest
+
+KEY_COLUMNS = ["table", "dataset", "model", "variant", "shots", "metric"]
+METRIC_LABELS = {
+    "perplexity": "Perplexity",
+    "nats_per_object": "Nats per object",
+    "bleu2": "BLEU-2",
+    "corpus_bleu": "Corpus BLEU",
+    "chrf": "chrF",
+    "novel_triples": "Novel triples (%)",
+    "novel_objects": "Novel objects (%)",
+    "unique_objects": "Distinct objects (%)",
+}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One metric of one cell. `value` is None where the cell was not run."""
+
+    value: float | None
+    sd: float | None
+    seeds: int
+    paper: float | None
+
+
+class Results:
+    def __init__(self, context: Context, paths: Sequence[Path]) -> None:
+        self.context = context
+        self.expected = len(paths)
+        self.records: list[Record] = []
+        self._runs: dict[Cell, dict[int, tuple[Record, Path]]] = defaultdict(dict)
+        for path in paths:
+            if context.finished_only and not path.exists():
+                continue
+            record = read_record(path)
+            cell = Cell(record.dataset, record.model, record.variant, record.shots)
+            # After a failed retraining the old record is still there, and looks current.
+            if digest(record.settings) == context.settings_digests.get(str(cell)):
+                self.records.append(record)
+                self._runs[cell][record.seed] = (record, path.parent)
+            elif not context.finished_only:
+                raise CkbcError(
+                    f"{path} is from other settings than the config's. Delete the folder "
+                    f"{path.parent} to run it again, or choose another `results_dir`."
+                )
+
+    def has(self, cell: Cell) -> bool:
+        return bool(self._runs[cell])
+
+    def folder(self, cell: Cell, seed: int) -> Path:
+        return self._runs[cell][seed][1]
+
+    def shared_seeds(self, compared: Sequence[Cell]) -> list[int]:
+        """The seed picks the sample, so cells compare fairly only on seeds that all have."""
+        seeds = [set(self._runs[cell]) for cell in compared if self.has(cell)]
+        return sorted(set.intersection(*seeds)) if seeds else []
+
+    def estimate(self, cell: Cell, metric: str, compared: Sequence[Cell]) -> Estimate:
+        seeds = self.shared_seeds(compared) if self.has(cell) else []
+        values = [self._runs[cell][seed][0].metrics[metric] for seed in seeds]
+        return Estimate(
+            value=fmean(values) if values else None,
+            sd=stdev(values) if len(values) > 1 else None,
+            seeds=len(values),
+            paper=_paper_numbers().get((self.context.name, *map(str, cell), metric)),
+        )
+
+    def csv_row(self, cell: Cell, metric: str, **columns: Any) -> dict[str, Any]:
+        return dict(zip(KEY_COLUMNS, (self.context.name, *cell, metric), strict=True)) | columns
+
+    def label(self, kind: str, name: str) -> str:
+        return self.context.labels[kind][name]
+
+    def system(self, model: str, variant: str) -> str:
+        return f"{self.label('model', model)}: {self.label('variant', variant)}"
+
+
+def shots_label(shots: int | str) -> str:
+    return "Full" if shots == "full" else f"{shots}-shot"
+
+
+@cache
+def _paper_numbers() -> dict[tuple[str, ...], float]:
+    """The numbers of Yang et al., EACL 2023."""
+    lines = Path(__file__).with_name("ecbrf_paper.csv").read_text(encoding="utf-8").splitlines()
+    return {
+        tuple(row[column] for column in KEY_COLUMNS): float(row["value"])
+        for row in csv.DictReader(lines)
+    }

@@ -1,0 +1,38 @@
+"""From queries as text to their nearest cases, all in memory."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import pyarrow as pa
+import torch
+
+from ckbc.kb.triples import Query, Triple, to_queries
+from ckbc.pretrained import Retriever
+from ckbc.retrieval.cases import Case
+from ckbc.retrieval.encoders import Encoder
+from ckbc.retrieval.index import CaseIndex
+from ckbc.retrieval.vectors import case_base_of, queries_of, vectors_of
+
+
+class Searcher:
+    """Loads each of the retriever's encoders when it is first needed."""
+
+    def __init__(
+        self, retriever: Retriever, phrases: Mapping[str, str], device: torch.device
+    ) -> None:
+        self._retriever, self._phrases, self._device = retriever, phrases, device
+
+    def case_base(self, triples: Iterable[Triple]) -> pa.Table:
+        encoder = Encoder(self._retriever, "cases", self._device)
+        return encoder.embed(case_base_of(triples), self._phrases)
+
+    def nearest(
+        self, index: CaseIndex, queries: Sequence[Query | Triple], count: int
+    ) -> dict[Query, list[Case]]:
+        embedded = self._query_encoder.embed(queries_of(queries), self._phrases)
+        asked = to_queries(embedded)
+        return dict(zip(asked, index.search(asked, vectors_of(embedded), count), strict=True))
+
+    @cached_property
+    def _query_encoder(self) -> Encoder:
+        return Encoder(self._retriever, "queries", self._device)
