@@ -140,7 +140,7 @@ def build_models(folder: Path) -> dict[str, Path]:
     return {name: folder / name for name in _BUILDERS}
 
 
-def config(models, **changes):
+def config(models, /, **changes):
     """An overlay that puts tiny models and the example KB under the paper's names."""
     rows = [{"model": "bart", "variant": "comet"}, {"model": "bart", "variant": "ecbrf"}]
     grid = {"datasets": ["example"], "shots": [3]}

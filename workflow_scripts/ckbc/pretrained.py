@@ -1,6 +1,7 @@
 """Pretrained models, from the Hugging Face hub or a folder, pinned to what was really used."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 # torch's `weights_only` loader.
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]
 _FOLDER_REVISION = "sha256:"
+# Left to itself, transformers downloads compiled kernels from the hub and runs them.
+NO_REMOTE_CODE = {"use_kernels": False, "trust_remote_code": False}
 
 
 class Pretrained(Settings):
@@ -30,7 +33,13 @@ class Pretrained(Settings):
         if not self.is_folder:
             try:
                 return _snapshot(self.name, self.revision, local_files_only=True)
-            except CkbcError:
+            except CkbcError as error:
+                if os.environ.get("HF_HUB_OFFLINE") == "1":
+                    raise CkbcError(
+                        f"The model {self.name!r} is not in the hub's cache, and this process is "
+                        "offline. Point HF_HOME at the cache that has it, or run "
+                        f"`hf download {self.name} --revision {self.revision}` with a network."
+                    ) from error
                 return _snapshot(self.name, self.revision, local_files_only=False)
         if not Path(self.name).is_dir():
             raise CkbcError(f"The model folder {self.name} is gone. Put it back, or name another.")
@@ -64,7 +73,9 @@ def fetch_retriever(kind: RetrieverKind, encoder: str, case_encoder: str | None)
 
 def load_whole(model_class: Any, folder: Path, **options: Any) -> Any:
     """`from_pretrained`, but weights that the files lack are an error and not made up."""
-    model, report = model_class.from_pretrained(folder, output_loading_info=True, **options)
+    model, report = model_class.from_pretrained(
+        folder, output_loading_info=True, **NO_REMOTE_CODE, **options
+    )
     if missing := sorted(report["missing_keys"]):
         raise CkbcError(
             f"The model in {folder} is not a {type(model).__name__}: it lacks {len(missing)} of "

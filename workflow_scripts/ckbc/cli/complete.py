@@ -125,7 +125,9 @@ def _with_progress(
         progress.advance(1)
         yield completions
     if unanswered:
-        log.warning(f"For {unanswered:,} of {total:,} queries no object scored high enough.")
+        log.warning(
+            f"For {unanswered:,} of {total:,} queries there is no object, or none that scores enough."
+        )
 
 
 def _write(completions: Iterator["Completion"], out: Path) -> None:

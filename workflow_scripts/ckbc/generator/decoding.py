@@ -40,9 +40,9 @@ def decode(
         last[:, -1] = True
         logits = model.feed(reading, Padded(tokens, torch.ones_like(last)), last)
         log_probabilities = logits.log_softmax(-1)
-        if wordless:
-            unfinished = [place for place, row in enumerate(active) if row in wordless]
-            log_probabilities[unfinished, model.end] = -torch.inf
+        if wordless.intersection(active):
+            places = torch.tensor([[place] for place, row in enumerate(active) if row in wordless])
+            log_probabilities[places, model.tokenizer.all_special_ids] = -torch.inf
         scores, chosen = _choose(log_probabilities, settings.top_k, [chances[r] for r in active])
 
         going_on = []
@@ -77,7 +77,7 @@ def beam_search(
         no_repeat_ngram_size=0,
         length_penalty=1.0,
         early_stopping=False,
-        min_new_tokens=int(settings.require_word),
+        begin_suppress_tokens=model.tokenizer.all_special_ids if settings.require_word else None,
         max_new_tokens=min(_token_limit(model, prompt.tokens, settings) for prompt in prompts),
         output_scores=True,
         return_dict_in_generate=True,

@@ -249,7 +249,7 @@ def load_language_model(folder: Path, device: torch.device) -> LanguageModel:
     with loading(f"the language model in {folder}"):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        model = load_whole(model_class, folder, dtype=torch.float32, trust_remote_code=False)
+        model = load_whole(model_class, folder, dtype=torch.float32)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     # Without its files, transformers makes up a tokenizer that knows only its special tokens.
     if tokenizer.eos_token_id is None or len(tokenizer) <= len(tokenizer.all_special_ids):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import torch
 
 from ckbc.errors import loading
-from ckbc.pretrained import Retriever, load_whole
+from ckbc.pretrained import NO_REMOTE_CODE, Retriever, load_whole
 from ckbc.progress import Progress
 from ckbc.retrieval.vectors import with_vectors
 
@@ -53,7 +53,9 @@ class Encoder:
 def _load_sentence_transformer(folder: Path, role: Role, device: torch.device) -> Encode:
     from sentence_transformers import SentenceTransformer
 
-    model = SentenceTransformer(str(folder), device=str(device), local_files_only=True)
+    model = SentenceTransformer(
+        str(folder), device=str(device), local_files_only=True, **NO_REMOTE_CODE
+    )
     encode_texts = model.encode_query if role == "queries" else model.encode_document
 
     def encode(subjects: list[str], rests: list[str]) -> np.ndarray:

@@ -1,0 +1,157 @@
+import csv
+import io
+import re
+import shutil
+import subprocess
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from ckbc.errors import CkbcError
+from ckbc.evaluation.record import QUERIES_FILE, Record
+from ckbc.experiments.cells import Cell
+from ckbc.experiments.config import default_config, merged
+from ckbc.experiments.plan import Plan
+from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
+from ckbc.report.examples import example_table
+from ckbc.report.figures import draw_figure
+from ckbc.report.results import KEY_COLUMNS, Results
+from ckbc.report.tables import metric_table
+
+PLAN = Plan(default_config())
+AWKWARD = r"=1+1 <b>x</b> | 100% & $y_1$ #{z} \input{a} ~^ [l](u) *e*"
+
+
+def record(folder, variant, seed, perplexity=1.0, dataset="conceptnet", queries=None, **data):
+    cell = Cell(dataset, "bart", variant, 40)
+    whole = {"samples": {"test": {"rows": 9}}, "splits": {"test": 9}, "official_train_file": True}
+    content = Record(
+        **cell._asdict(),
+        seed=seed,
+        settings=PLAN.effective_settings(cell),
+        data=whole | data,
+        metrics={"perplexity": perplexity, "bleu2": 2.0, "queries": 1000},
+        commit=None,
+        **{key: {} for key in ("models", "libraries", "training", "prediction", "signatures")},
+    )
+    path = folder / f"{variant}{seed}" / "record.json"
+    path.parent.mkdir()
+    path.write_text(content.model_dump_json())
+    if queries:
+        rows = [
+            {"subject": subject, "relation": "R", "object": variant, "bleu2": score}
+            | {"references": ["r", "r"], "cases": [{"subject": "s", "object": "o"}]}
+            for subject, score in queries.items()
+        ]
+        pq.write_table(pa.Table.from_pylist(rows), path.parent / QUERIES_FILE)
+    return path
+
+
+def table(name, paths, plan=PLAN):
+    return metric_table(plan.outputs[name], Results(plan.context(name), paths))
+
+
+def rows_of(document):
+    return list(csv.DictReader(io.StringIO(to_csv(document.csv_rows))))
+
+
+def test_a_cell_is_the_mean_over_the_seeds_that_its_column_shares(tmp_path):
+    paths = [record(tmp_path, "ecbrf", seed, value) for seed, value in {1: 8, 2: 10, 3: 99}.items()]
+    paths += [record(tmp_path, "no_prompt", seed, 7) for seed in (1, 2)]
+    document = table("table7", paths)
+    cells = {row["variant"]: row for row in rows_of(document) if row["metric"] == "perplexity"}
+    assert list(cells["ecbrf"].values()) == [
+        *("table7", "conceptnet", "bart", "ecbrf", "40", "perplexity"),
+        *("9.0", "1.414214", "2", "8.7"),
+    ]
+    assert list(cells["ecbrf"])[6:] == ["value", "sd", "seeds", "paper"]
+    assert (cells["only_object"]["value"], cells["only_object"]["paper"]) == ("", "8.9")
+    text = to_markdown(document)
+    assert "9.00 ± 1.41 (8.70)" in text
+    assert "– (8.90)" in text
+    assert re.search(r"\| Seeds +\| +2 \|", text)
+
+
+@pytest.mark.parametrize(("name", "cells"), [("table2", 168), ("table5", 36), ("table7", 8)])
+def test_a_table_has_each_of_the_papers_cells_once_and_never_shows_one_as_ours(name, cells):
+    rows = rows_of(table(name, []))
+    assert len({tuple(row[column] for column in KEY_COLUMNS) for row in rows}) == len(rows) == cells
+    assert all(row["paper"] and not row["value"] for row in rows)
+
+
+def test_a_table_says_how_its_runs_differ_from_the_papers(tmp_path):
+    partial = {"official_train_file": False, "files": {"train": {"tuples": 459640}}}
+    path = record(tmp_path, "ecbrf", 1, dataset="atomic", splits={"test": 99}, **partial)
+    plan = Plan(merged(default_config(), {"departures": ["Training is short."]}))
+    notes = " ".join(table("table2", [path], plan).notes)
+    for words in ("Training is short.", "sample of 1,000 queries", "it has 459,640 tuples", "dpr"):
+        assert words in notes
+
+
+def test_a_record_from_other_settings_or_a_later_release_is_refused(tmp_path):
+    path = record(tmp_path, "ecbrf", 1)
+    with pytest.raises(CkbcError, match="from other settings"):
+        table("table7", [path], Plan(merged(default_config(), {"cases": {"count": 2}})))
+    path.write_text(path.read_text().replace('"format_version":1', '"format_version":2'))
+    with pytest.raises(CkbcError, match="Upgrade ckbc"):
+        table("table7", [path])
+
+
+def test_table4_takes_the_largest_gaps_each_way_in_turn(tmp_path):
+    paths = [
+        record(tmp_path, "comet", 1, queries={"same": 9, "up": 0, "down": 30, "far up": 0}),
+        record(tmp_path, "ecbrf", 1, queries={"same": 9, "up": 50, "down": 0, "far up": 90}),
+    ]
+    document = example_table(PLAN.outputs["table4"], Results(PLAN.context("table4"), paths))
+    [block] = document.blocks
+    assert [row[0] for row in block.rows] == ["far up, R", "down, R", "up, R", "same, R"]
+    assert block.rows[0][1:] == ["r", "comet (0.0)", "ecbrf (90.0)", "s: o"]
+    assert any("ATOMIC, 40-shot" in note for note in document.notes)
+
+
+def test_a_figures_points_are_written_beside_it(tmp_path):
+    paths = [record(tmp_path, "comet", 1, 9.5), record(tmp_path, "ecbrf", 1, 8.5)]
+    files = [tmp_path / name for name in ("f.pdf", "f.png", "f.csv")]
+    draw_figure(PLAN.outputs["figure2"], Results(PLAN.context("figure2"), paths), *files)
+    assert files[0].read_bytes().startswith(b"%PDF")
+    assert files[1].read_bytes().startswith(b"\x89PNG")
+    rows = csv.DictReader(files[2].read_text().splitlines())
+    drawn = {
+        row["x"]: row["value"] for row in rows if row["value"] and row["metric"] == "perplexity"
+    }
+    assert drawn == {"0.0": "9.5", "3.0": "8.5"}
+
+
+def awkward_document():
+    blocks = [Block(AWKWARD, ["a", "b"], [["[x]", AWKWARD]], numeric) for numeric in (True, False)]
+    return Document("table_1", AWKWARD, blocks, [AWKWARD], [{"text": AWKWARD, "value": -1.5}])
+
+
+def test_text_stays_text_in_markdown_and_csv():
+    from markdown_it import MarkdownIt
+    from markdown_it.common.utils import escapeHtml
+
+    html = MarkdownIt("commonmark").enable("table").render(to_markdown(awkward_document()))
+    assert html.count(f">{escapeHtml(AWKWARD)}</") == 6
+    assert rows_of(awkward_document()) == [{"text": f"'{AWKWARD}", "value": "-1.5"}]
+
+
+def test_text_stays_text_in_latex():
+    assert (
+        r"{[}x{]} & =1+1 \textless{}b\textgreater{}x\textless{}/b\textgreater{} \textbar{} 100\% \& "
+        r"\$y\_1\$ \#\{z\} \textbackslash{}input\{a\} \textasciitilde{}\textasciicircum{} "
+        r"{[}l{]}(u) {*}e{*} \\"
+    ) in to_latex(awkward_document())
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex")
+def test_the_latex_tables_compile(tmp_path):
+    tables = to_latex(awkward_document()) + to_latex(table("table2", []))
+    preamble = r"\documentclass{article}\usepackage{adjustbox,booktabs,tabularx}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{preamble}\n{tables}\\end{{document}}")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout

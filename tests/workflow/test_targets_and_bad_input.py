@@ -1,0 +1,128 @@
+import gzip
+import hashlib
+
+import pyarrow.parquet as pq
+import pytest
+
+import tiny
+from ckbc.experiments.config import WORKFLOW_DIR, read_overlay
+from driver import OFFLINE, Workflow
+from servers import serving
+
+SPLITS = ("train", "dev", "test")
+LINES = b"IsA\towl\tbird.\t1\nIsA\toak\ttree\t1\n"
+
+
+def preset(name, **changes):
+    return read_overlay(WORKFLOW_DIR / f"presets/{name}.yaml") | {
+        "results_dir": "results",
+        **changes,
+    }
+
+
+def downloading(folder, host, content, **changes):
+    """The paper's config, with ConceptNet coming from a local server."""
+    checksum = hashlib.sha256(content).hexdigest()
+    downloads = [
+        {"provides": [split], "sha256": checksum, "urls": [f"{host}/file"]} for split in SPLITS
+    ]
+    config = {
+        "raw_dir": "raw",
+        "results_dir": "results",
+        "only": {"datasets": ["conceptnet"]},
+        "datasets": {"conceptnet": {"downloads": downloads}},
+    }
+    return Workflow(folder, config | changes)
+
+
+def test_the_whole_paper_has_a_dry_run_and_trains_each_model_once(tmp_path):
+    jobs = Workflow(tmp_path, {"results_dir": "results"}).planned()
+    # Table 2's 7 rows by 6 sizes by 2 datasets, 2 more in Table 7, and 8 in Figure 2.
+    assert jobs["train_generator"] == 3 * (84 + 2 + 8)
+    assert jobs["predict_objects"] == jobs["train_generator"] + 3
+
+
+def test_a_target_builds_only_what_it_needs(tmp_path):
+    workflow = Workflow(tmp_path, preset("cpu"))
+    jobs = workflow.planned("table7")
+    assert (jobs["download_data"], jobs["fetch_model"], jobs["train_generator"]) == (1, 1, 3)
+    assert set(workflow.planned("data")) == {"download_data", "prepare_splits", "data"}
+    few_shot = workflow.run("-n", "table2", "figure2")
+    assert "vectors/train-40-seed1.cases" in few_shot
+    assert "vectors/train.cases" not in few_shot
+
+
+def test_the_demo_goes_through_every_stage(tmp_path):
+    demo, paper = Workflow(tmp_path, preset("demo")), Workflow(tmp_path, preset("cpu"))
+    assert set(demo.planned()) == set(paper.planned())
+
+
+def test_a_config_error_is_one_message_before_any_job(tmp_path):
+    workflow = Workflow(tmp_path, {"results_dir": "results"})
+    output = workflow.run("--config", "only={variants: [commet]}", succeeds=False)
+    assert "Did you mean 'comet'?" in output
+    assert "Traceback" not in output
+    assert not workflow.results.exists()
+
+
+def test_without_a_gpu_the_paper_stops_before_downloading_but_data_works(tmp_path):
+    content = gzip.compress(LINES)
+    with serving({"/file": content}) as (host, asked):
+        workflow = downloading(tmp_path, host, content)
+        no_gpu = OFFLINE | {"CUDA_VISIBLE_DEVICES": ""}
+        output = workflow.run("table7", succeeds=False, environment=no_gpu)
+        for words in (
+            "train 9 models",
+            "on 2 CPU cores",
+            "presets/cpu.yaml",
+            "--config device=cpu",
+        ):
+            assert words in output
+        assert "Traceback" not in output
+        assert not asked
+
+        workflow.run("data", environment=no_gpu)
+        assert "Nothing to be done" in workflow.run("data")
+    assert (tmp_path / "raw/conceptnet/test.txt.gz").read_bytes() == content
+    train = pq.read_table(workflow.results / "data/conceptnet/train.parquet")
+    assert train["object"].to_pylist() == ["bird", "tree"]
+
+
+def test_a_malformed_raw_line_is_named_and_leaves_no_split(tmp_path):
+    content = gzip.compress(LINES + b"IsA\tant\n")
+    with serving({"/file": content}) as (host, _):
+        workflow = downloading(tmp_path, host, content)
+        output = workflow.run("data", succeeds=False)
+    assert "line 3" in output
+    assert "Traceback" not in output
+    assert not list(workflow.results.rglob("*.parquet"))
+
+
+@pytest.mark.parametrize("name", ["nobody/nothing", "./no/such/folder"])
+def test_a_model_that_cannot_be_found_is_named(models, tmp_path, name):
+    workflow = Workflow(tmp_path, tiny.config(models, models={"bart": {"name": name}}))
+    with serving({}) as (host, _):
+        hub = {"HF_ENDPOINT": host, "HF_HOME": str(tmp_path / "hub")}
+        output = workflow.run(
+            "results/pretrained/models/bart.json", succeeds=False, environment=hub
+        )
+    assert f"Cannot find the model {name!r}" in output
+    assert "Traceback" not in output
+    assert not list(workflow.results.rglob("*.json"))
+
+
+@pytest.mark.slow
+def test_the_real_splits_have_the_published_counts(raw_dir, tmp_path):
+    workflow = Workflow(tmp_path, preset("cpu", raw_dir=str(raw_dir)))
+    workflow.run("data")
+    expected = {
+        "conceptnet/dev": (600, 552),
+        "conceptnet/test": (1200, 951),
+        "atomic/dev": (66493, 16232),
+        "atomic/test": (72873, 17748),
+    }
+    for name, counts in expected.items():
+        table = pq.read_table(workflow.results / f"data/{name}.parquet")
+        assert (len(table), len(table.group_by(["subject", "relation"]).aggregate([]))) == counts
+    train = pq.read_table(workflow.results / "data/conceptnet/train.parquet")
+    assert (len(train), len(train["relation"].unique())) == (100_000, 34)
