@@ -15,7 +15,7 @@ inference_batch_size: 32
 
 # ---- What to run ----------------------------------------------------------------------------------
 
-outputs: [table2, table4, table5, table6, table7, figure2]
+outputs: [table2, table3, table4, table5, table6, table7, figure2]
 seeds: [1, 2, 3]
 # Lists that narrow every output; the other cells stay empty.
 only: {datasets: null, models: null, variants: null, shots: null}
@@ -221,6 +221,18 @@ examples:
     rows:
       - {model: bart, variant: comet}
       - {model: bart, variant: ecbrf}
+
+ratings:
+  table3:
+    title: Human evaluation
+    queries: 100
+    seed: 0
+    datasets: [conceptnet, atomic]
+    shots: [20, 160, full]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf, shots: [20]}
+      - {model: bart, variant: random_mask, shots: [160, full]}
 
 figures:
   figure2:

@@ -52,6 +52,7 @@ tables:
       - {model: flan_t5, variant: larger_case_base}
 
 examples: {table4: *compared, table6: *compared}
+ratings: {table3: *compared}
 
 figures:
   figure2:

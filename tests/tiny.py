@@ -165,6 +165,7 @@ def config(models, /, **changes):
         "datasets": {"example": {"file": "{workflow}/presets/example_kb.tsv"}},
         "tables": {"table2": grid, "table5": grid | {"rows": rows}, "table7": grid},
         "examples": {"table4": grid, "table6": grid},
+        "ratings": {"table3": grid | {"rows": rows}},
         "figures": {
             "figure2": {
                 "dataset": "example",

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, get_args
 import pyarrow as pa
 
 from ckbc.completion.inputs import checked_query
+from ckbc.completion.retained import joined, read_retained
 from ckbc.devices import choose_device
 from ckbc.errors import CkbcError
 from ckbc.experiments.config import check_config, default_config
@@ -56,7 +57,8 @@ class Model:
         self._device = choose_device(device, insist=True)
         self._defaults = check_config(default_config())
         trained = self._folder.description.phrases
-        relations = {triple.relation for triple in case_base or ()}
+        self._retained = read_retained(path)
+        relations = {triple.relation for triple in case_base or to_triples(self._retained)}
         if new := sorted(relations - trained.keys()):
             log.warning(f"The model was not trained on these relations: {', '.join(new)}.")
         self._phrases = phrases_for(relations | trained.keys(), trained)
@@ -114,13 +116,13 @@ class Model:
 
     @cached_property
     def _triples(self) -> set[Triple]:
-        return set(self._other_case_base or to_triples(self._folder.case_base(vectors=False)))
+        return set(self._other_case_base or to_triples(self._case_base(vectors=False)))
 
     @cached_property
     def _search(self) -> tuple[Searcher, CaseIndex]:
         searcher = Searcher(self._folder.retriever(), self._phrases, self._device)
         other = self._other_case_base
-        case_base = searcher.case_base(other) if other else self._folder.case_base()
+        case_base = searcher.case_base(other) if other else self._case_base()
         scope = self._folder.description.settings.cases.scope
         return searcher, CaseIndex.in_memory(case_base, scope)
 
@@ -128,6 +130,9 @@ class Model:
     def _cases_without_search(self) -> CaseSource:
         description = self._folder.description
         return case_source(description.settings.cases, self._triples, {}, description.seed)
+
+    def _case_base(self, vectors: bool = True) -> pa.Table:
+        return joined(self._folder.case_base(vectors), self._retained)
 
     def _cases_for(self, queries: Sequence[Query]) -> CaseSource:
         settings = self._folder.description.settings.cases

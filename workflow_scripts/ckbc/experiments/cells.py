@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ckbc.experiments.schema import Examples, Figure, Grid, Panel, Table
+from ckbc.experiments.schema import Examples, Figure, Grid, Panel, Rated, Table
 from ckbc.settings import Settings, Shots
 
-Output = Table | Examples | Figure
+Output = Table | Examples | Rated | Figure
 
 
 class Cell(NamedTuple):

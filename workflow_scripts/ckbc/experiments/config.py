@@ -131,7 +131,7 @@ def _unknown_names(config: Config) -> Iterator[str]:
             if str(name) not in known:
                 yield f"{place}: {name!r} is not among the {section}. {suggest(str(name), known)}"
 
-    outputs = [*config.tables, *config.examples, *config.figures]
+    outputs = [*config.tables, *config.examples, *config.ratings, *config.figures]
     yield from check("outputs", "outputs", config.outputs)
     yield from check("cases.retriever", "retrievers", [config.cases.retriever])
     yield from check("fit.model", "models", [config.fit.model])
@@ -143,7 +143,7 @@ def _unknown_names(config: Config) -> Iterator[str]:
             yield from check(f"{prefix}cases.retriever", "retrievers", [overlay.cases["retriever"]])
     for number, entry in enumerate(config.schedule):
         yield from check(f"schedule.{number}.datasets", "datasets", entry.datasets)
-    for section in ("tables", "examples"):
+    for section in ("tables", "examples", "ratings"):
         for name, grid in getattr(config, section).items():
             place = f"{section}.{name}"
             yield from check(f"{place}.datasets", "datasets", grid.datasets)
@@ -163,10 +163,11 @@ def _repeats(config: Config) -> Iterator[str]:
             *_BUILT_IN_TARGETS,
             *config.tables,
             *config.examples,
+            *config.ratings,
             *config.figures,
         ],
     }
-    for name, grid in (config.tables | config.examples).items():
+    for name, grid in (config.tables | config.examples | config.ratings).items():
         lists[f"{name}.datasets"], lists[f"{name}.shots"] = grid.datasets, grid.shots
         lists[f"{name}.rows"] = [f"{row.model} {row.variant}" for row in grid.rows]
     for place, items in lists.items():

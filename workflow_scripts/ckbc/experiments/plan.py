@@ -46,6 +46,7 @@ class Plan:
         self.outputs: dict[str, Output] = {
             **self.config.tables,
             **self.config.examples,
+            **self.config.ratings,
             **self.config.figures,
         }
         self.hardware = Hardware(
@@ -131,11 +132,12 @@ class Plan:
     def runs(self, output: str) -> list[Run]:
         only = self.config.only
         wanted = (only.datasets, only.models, only.variants, only.shots)
+        seeds = self.config.seeds[:1] if output in self.config.ratings else self.config.seeds
         return [
             Run(*cell, seed)
             for cell in cells_of(self.outputs[output])
             if all(map(_among, cell, wanted))
-            for seed in self.config.seeds
+            for seed in seeds
         ]
 
     def datasets(self) -> list[str]:

@@ -192,6 +192,20 @@ class Examples(Grid):
     """Queries for each dataset and sample size."""
 
 
+class Rated(Grid):
+    queries: PositiveCount
+    """Queries for each dataset and sample size, from the runs of the first of `seeds`."""
+    seed: Count
+    """Picks the queries, their order, and which system is shown first."""
+
+    @model_validator(mode="after")
+    def _two_systems(self) -> Self:
+        for shots in self.shots:
+            if sum(row.shots is None or shots in row.shots for row in self.rows) != 2:
+                raise ValueError(f"Raters compare two systems: give two `rows` for shots {shots}")
+        return self
+
+
 class Panel(Settings):
     x_label: str
     shots: Shots
@@ -267,6 +281,8 @@ class Config(Settings):
     """Tables of metrics. Each key is a target."""
     examples: dict[Name, Examples]
     """Tables of example generations. Each key is a target."""
+    ratings: dict[Name, Rated]
+    """Tables of people's ratings of two systems. Each key is a target."""
     figures: dict[Name, Figure]
     """Metrics against a setting. Each key is a target."""
     fit: Fit

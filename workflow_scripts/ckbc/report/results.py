@@ -76,8 +76,11 @@ class Results:
             value=fmean(values) if values else None,
             sd=stdev(values) if len(values) > 1 else None,
             seeds=len(values),
-            paper=_paper_numbers().get((self.context.name, *map(str, cell), metric)),
+            paper=self.paper(cell, metric),
         )
+
+    def paper(self, cell: Cell, metric: str) -> float | None:
+        return _paper_numbers().get((self.context.name, *map(str, cell), metric))
 
     def csv_row(self, cell: Cell, metric: str, **columns: Any) -> dict[str, Any]:
         return dict(zip(KEY_COLUMNS, (self.context.name, *cell, metric), strict=True)) | columns

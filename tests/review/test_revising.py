@@ -1,0 +1,213 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from lxml import html
+
+import ckbc
+from ckbc.cli.main import main
+from ckbc.errors import CkbcError
+from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.triples import Triple, to_triples
+from ckbc.kb.writing import write_table
+from ckbc.review.decisions import DecisionStore
+from ckbc.review.revising_page import revising_app
+
+AWKWARD = Path(__file__).parents[1] / "kb/inputs/awkward_words.tsv"
+FORMATS = ["parquet", "tsv", "jsonl", "xlsx"]
+CASE = {"subject": "007", "relation": "IsA", "object": 'a "spy"', "similarity": 0.5}
+
+
+def store_of(file, folder=None):
+    store = DecisionStore((folder or file.parent) / "store.sqlite", create=True)
+    store.add_file(file, ReadOptions())
+    return store
+
+
+class Reviewer:
+    def __init__(self, store, kb=(), address="/"):
+        self.client = revising_app(store, kb, None).test_client()
+        self.see(self.client.get(address))
+
+    def see(self, response):
+        self.status, self.page = response.status_code, html.fromstring(response.text)
+
+    def texts(self, path):
+        return [" ".join(found.text_content().split()) for found in self.page.xpath(path)]
+
+    @property
+    def sentence(self):
+        return self.texts("//h1")[0]
+
+    def request(self, key, **edits):
+        [button] = self.page.xpath(f"//button[@data-key='{key}']")
+        form = next(button.iterancestors("form"))
+        return form.action, dict(form.form_values()) | {
+            button.get("name"): button.get("value")
+        } | edits
+
+    def send(self, address, data):
+        self.see(self.client.post(address, data=data, follow_redirects=True))
+
+    def press(self, key, **edits):
+        self.send(*self.request(key, **edits))
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_scores_and_cases_reach_the_export_in_every_format(tmp_path, suffix):
+    rows = [
+        {"subject": "a", "relation": "IsA", "object": "", "score": -1.0, "cases": [CASE] * 2},
+        {"subject": "", "relation": "IsA", "object": "x", "score": -1.0, "cases": [CASE] * 3},
+        {"subject": "b", "relation": "IsA", "object": "1.50", "score": -0.5, "cases": [CASE]},
+        {"subject": "c", "relation": "IsA", "object": "y", "score": None, "cases": []},
+    ]
+    write_table(pa.Table.from_pylist(rows), tmp_path / f"in.{suffix}")
+    store = store_of(tmp_path / f"in.{suffix}")
+    reviewer = Reviewer(store)
+    assert reviewer.texts("//ul[contains(@class, 'cases')]/li") == ['007 is a kind of a "spy"0.50']
+    reviewer.press("a")
+    reviewer.press("a", object="z")
+    first, second = store.export().to_pylist()
+    assert (first["object"], first["proposed_score"], first["cases"]) == ("1.50", -0.5, [CASE])
+    assert first["origin"].endswith(" 4" if suffix in ("tsv", "xlsx") else " 3")
+    assert (second["object"], second["proposed_object"], second["cases"]) == ("z", "y", [])
+    out = tmp_path / f"out.{suffix}"
+    assert main(["review", "export", str(store.path), str(out)]) == 0
+    assert to_triples(ckbc.read_triples(out)) == [("b", "IsA", "1.50"), ("c", "IsA", "z")]
+
+
+def test_awkward_words_stay_text_on_the_page_and_in_the_download(tmp_path):
+    triples = to_triples(ckbc.read_triples(AWKWARD))
+    reviewer = Reviewer(store_of(AWKWARD, tmp_path), triples)
+    for triple in triples:
+        assert reviewer.texts("//h1/bdi") == [triple.subject, triple.object]
+        assert reviewer.page.xpath("//input[@name='object']/@value") == [triple.object]
+        assert "already known" in reviewer.texts("//span")
+        assert not reviewer.page.xpath("//b")
+        reviewer.press("a")
+    (tmp_path / "got.xlsx").write_bytes(reviewer.client.get("/accepted.xlsx").data)
+    assert to_triples(ckbc.read_triples(tmp_path / "got.xlsx")) == triples
+
+
+def test_progress_follows_decisions_and_their_undoing(candidates):
+    reviewer = Reviewer(store_of(candidates), [Triple("Whisk", "MadeOf", "wire")])
+    for key in "ar":
+        reviewer.press(key)
+    assert reviewer.texts("//table/tr/td")[6:] == ["UsedFor", "2 / 2", "50%"]
+    assert reviewer.texts("//ul[contains(@class, 'known')]/li") == [
+        "Whisk is made of wire",
+        "whisk is used for beating eggs",
+    ]
+    reviewer.press("u")
+    assert reviewer.sentence == "ladle is used for soup"
+    assert reviewer.texts("//table/tr/td")[6:] == ["UsedFor", "1 / 2", "100%"]
+    reviewer.press("u")
+    assert reviewer.texts("//table/tr/td")[:3] == ["All", "0 / 4", "–"]
+
+
+@pytest.mark.parametrize(
+    ("address", "subjects"),
+    [
+        ("/?relation=AtLocation", ["whisk", "sieve"]),
+        ("/?min_score=-0.25&relation=", ["whisk", "ladle"]),
+        ("/?min_score=-1&max_score=-0.15", ["ladle", "whisk"]),
+        ("/?subject=ladle", ["ladle"]),
+        ("/?skip=3", ["sieve"]),
+        ("/?relation=' OR 1 --", []),
+    ],
+)
+def test_a_filter_lasts_from_one_decision_to_the_next(candidates, address, subjects):
+    reviewer = Reviewer(store_of(candidates), address=address)
+    for subject in subjects:
+        assert reviewer.texts("//h1/bdi")[0] == subject
+        reviewer.press("r")
+    assert (reviewer.status, reviewer.texts("//h1/bdi")) == (200, [])
+
+
+def test_a_repeated_request_counts_once_even_after_undoing(candidates):
+    store = store_of(candidates)
+    reviewer = Reviewer(store)
+    accepting = reviewer.request("a")
+    reviewer.send(*accepting)
+    reviewer.send(*accepting)
+    assert (reviewer.status, len(store.export())) == (200, 1)
+    undoing = reviewer.request("u")
+    reviewer.send(*undoing)
+    reviewer.send(*accepting)
+    assert not store.accepted()
+    reviewer.press("a")
+    reviewer.send(*undoing)
+    assert len(store.accepted()) == sum(row["decided"] for row in store.progress()) == 1
+
+
+def test_a_second_reviewer_neither_overrules_nor_undoes_the_first(candidates):
+    store = store_of(candidates)
+    first, second = Reviewer(store), Reviewer(store)
+    first.press("a")
+    second.press("r")
+    assert (second.status, second.sentence) == (400, "Not saved")
+    second.see(second.client.get("/"))
+    second.press("r")
+    first.see(first.client.get("/"))
+    first.press("u")
+    assert [(row["verdict"], row["subject"]) for row in store.decided(9, 0)] == [
+        ("rejected", "ladle")
+    ]
+
+
+def test_an_empty_edit_is_refused(candidates):
+    store = store_of(candidates)
+    reviewer = Reviewer(store)
+    reviewer.press("a", object="  ")
+    assert (reviewer.status, store.decided(1, 0)) == (400, [])
+
+
+def test_a_changed_file_adds_its_new_rows_and_keeps_the_decisions(candidates, caplog):
+    Reviewer(store_of(candidates)).press("a")
+    candidates.write_text(candidates.read_text() + "pan\tIsA\ttool\t0\npot\tIsA\t\t0\n")
+    caplog.set_level("INFO", "ckbc")
+    store = store_of(candidates)
+    assert "1 new candidate; left out 4 that the store has already, 1 with an empty" in caplog.text
+    assert store.accepted() == {("whisk", "UsedFor", "beating eggs")}
+
+
+def test_a_faulty_file_adds_nothing(tmp_path):
+    file = tmp_path / "in.tsv"
+    file.write_text("subject\trelation\tobject\tcases\na\tIsA\tb\t[]\nc\tIsA\td\tthree\n")
+    with pytest.raises(CkbcError, match="line 3 has cases"):
+        store_of(file)
+    assert DecisionStore(tmp_path / "store.sqlite").progress() == []
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("user_version = 2", "Upgrade ckbc"), ("application_id = 0", "not a review store")],
+)
+def test_a_newer_or_foreign_store_is_refused_untouched(candidates, change, message):
+    path = store_of(candidates).path
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(f"PRAGMA {change}")
+    before = path.read_bytes()
+    with pytest.raises(CkbcError, match=message):
+        DecisionStore(path, create=True)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("revise", "Give a FILE"),
+        ("revise missing.tsv", "There is no file"),
+        ("revise candidates.tsv --store candidates.tsv", "is a review store"),
+        ("revise --model missing", "no model folder"),
+        ("export missing.sqlite out.tsv", "no review store"),
+        ("rate missing.json", "snakemake table3"),
+    ],
+)
+def test_a_mistake_gets_one_message(candidates, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(candidates.parent)
+    assert main(["review", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert list(candidates.parent.iterdir()) == [candidates]

@@ -1,0 +1,141 @@
+"""Revise and retain a model's candidates, or rate two systems, on a local page."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ckbc.cli import shared
+from ckbc.errors import CkbcError
+
+if TYPE_CHECKING:
+    from ckbc.review.open_model import OpenModel
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def add(action: Callable[[Namespace], None]) -> ArgumentParser:
+        own = actions.add_parser(action.__name__, help=action.__doc__, description=action.__doc__)
+        own.set_defaults(action=action)
+        return own
+
+    own = add(revise)
+    own.add_argument("file", type=Path, nargs="?", metavar="FILE", help="the candidates")
+    own.add_argument("--model", type=Path, help="a model to ask, and to retain triples in")
+    own.add_argument("--kb", type=Path, help="what is known (default: the model's case base)")
+    own.add_argument(
+        "--store", type=Path, help="the decisions (default: FILE's name with .sqlite as its suffix)"
+    )
+    shared.add_device_option(own)
+    _add_address_options(own)
+    shared.add_reading_options(own, "FILE")
+
+    own = add(retain)
+    own.add_argument("store", type=Path, metavar="STORE")
+    own.add_argument("model", type=Path, metavar="MODEL")
+    own.add_argument("--undo", action="store_true", help="take this store's triples out again")
+    shared.add_device_option(own)
+
+    own = add(export)
+    own.add_argument("store", type=Path, metavar="STORE")
+    own.add_argument("out", type=Path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file")
+
+    own = add(rate)
+    own.add_argument(
+        "tasks", type=Path, metavar="TASKS", help="such as results/paper/ratings/table3.json"
+    )
+    _add_address_options(own)
+
+
+def _add_address_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=8765, help="default: %(default)s; 0 picks one")
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a further name under which the page may be opened",
+    )
+
+
+def main(options: Namespace) -> None:
+    options.action(options)
+
+
+def revise(options: Namespace) -> None:
+    """Accept, edit or reject candidates, on a page."""
+    from ckbc.completion.inputs import triples_of
+    from ckbc.review.decisions import DecisionStore
+    from ckbc.review.revising_page import revising_app
+    from ckbc.review.server import serve
+
+    file = options.file
+    if not (file or options.model or options.store):
+        raise CkbcError("Give a FILE of candidates, a --model to ask, or a --store to go on with.")
+    if file and not file.is_file():
+        raise CkbcError(f"There is no file {file}. `ckbc complete --out FILE` writes one.")
+    if file and file.suffix == ".sqlite":
+        raise CkbcError(f"{file} looks like a store. To go on with it, write --store {file}.")
+    kb = triples_of(options.kb) if options.kb else []
+    model = _open_model(options) if options.model else None
+    path = options.store or (file or Path("review")).with_suffix(".sqlite")
+    store = DecisionStore(path, create=bool(file or model))
+    if file:
+        store.add_file(file, shared.reading_options(options))
+    if model and not kb:
+        kb = model.case_base(store.id)
+    serve(revising_app(store, kb, model), options.host, options.port, options.allow_host)
+
+
+def retain(options: Namespace) -> None:
+    """Put the accepted triples in a model's case base."""
+    from ckbc.review.decisions import DecisionStore
+
+    store = DecisionStore(options.store)
+    triples = set() if options.undo else store.accepted()
+    _open_model(options).retain(store.id, triples)
+    log.info(f"Triples from {options.store} in the case base of {options.model}: {len(triples):,}")
+
+
+def export(options: Namespace) -> None:
+    """Write the accepted triples, with where each came from."""
+    from ckbc.kb.writing import write_table
+    from ckbc.review.decisions import DecisionStore
+
+    shared.check_output(options.out, options.store)
+    table = DecisionStore(options.store).export()
+    write_table(table, options.out)
+    log.info(f"Wrote {len(table):,} triples to {options.out}")
+
+
+def rate(options: Namespace) -> None:
+    """Collect the ratings for Table 3, on a page."""
+    from ckbc.evaluation.rating_tasks import read_tasks
+    from ckbc.review.rating_page import rating_app
+    from ckbc.review.ratings import RatingStore
+    from ckbc.review.server import serve
+
+    if not (options.tasks.is_file() and (tasks := read_tasks(options.tasks))):
+        raise CkbcError(
+            f"There are no tasks in {options.tasks}. `snakemake table3` draws them into "
+            "<results_dir>/ratings/table3.json, once both runs of a cell are finished."
+        )
+    store = RatingStore(options.tasks.with_suffix(".sqlite"), create=True)
+    serve(rating_app(tasks, store), options.host, options.port, options.allow_host)
+
+
+def _open_model(options: Namespace) -> "OpenModel":
+    from ckbc.generator.description import read_description
+
+    read_description(options.model)  # A wrong path is refused before PyTorch loads.
+
+    from ckbc.devices import prepare_process
+    from ckbc.review.open_model import OpenModel
+
+    prepare_process()
+    return OpenModel(options.model, options.device)

@@ -1,0 +1,90 @@
+"""Triples as sentences. The object comes last, so that a language model can write it."""
+
+from ckbc.kb.phrases import phrase
+
+TEMPLATES = {
+    # ConceptNet
+    "Antonym": "{subject} is the opposite of {object}",
+    "AtLocation": "You are likely to find {subject} in or at {object}",
+    "CapableOf": "{subject} can {object}",
+    "Causes": "{subject} can lead to {object}",
+    "CausesDesire": "{subject} makes you want to {object}",
+    "CreatedBy": "{subject} is created by {object}",
+    "DefinedAs": "{subject} is defined as {object}",
+    "DerivedFrom": "The word {subject} is derived from {object}",
+    "DesireOf": "{subject} has a wish for {object}",
+    "Desires": "{subject} wants {object}",
+    "DistinctFrom": "{subject} is not the same as {object}",
+    "Entails": "{subject} entails {object}",
+    "EtymologicallyDerivedFrom": "The word {subject} goes back to {object}",
+    "EtymologicallyRelatedTo": "The word {subject} shares its origin with {object}",
+    "ExternalURL": "{subject} is described at {object}",
+    "FormOf": "{subject} is a form of the word {object}",
+    "HasA": "{subject} has {object}",
+    "HasContext": "The word {subject} is used in the context of {object}",
+    "HasFirstSubevent": "When you {subject}, the first thing you do is {object}",
+    "HasLastSubevent": "When you {subject}, the last thing you do is {object}",
+    "HasPainCharacter": "The pain of {subject} feels {object}",
+    "HasPainIntensity": "In strength, the pain of {subject} is {object}",
+    "HasPrerequisite": "In order to {subject}, you need {object}",
+    "HasProperty": "{subject} is {object}",
+    "HasSubevent": "When you {subject}, one thing that happens is {object}",
+    "InheritsFrom": "{subject} takes its traits from {object}",
+    "InstanceOf": "{subject} is an example of {object}",
+    "IsA": "{subject} is a kind of {object}",
+    "LocatedNear": "{subject} is usually near {object}",
+    "LocationOfAction": "A place to {subject} is {object}",
+    "MadeOf": "{subject} is made of {object}",
+    "MannerOf": "To {subject} is one way to {object}",
+    "MotivatedByGoal": "You would {subject} because you want {object}",
+    "NotCapableOf": "{subject} cannot {object}",
+    "NotDesires": "{subject} does not want {object}",
+    "NotHasA": "{subject} does not have {object}",
+    "NotHasProperty": "{subject} is not {object}",
+    "NotIsA": "{subject} is not a kind of {object}",
+    "NotMadeOf": "{subject} is not made of {object}",
+    "NotUsedFor": "{subject} is not used for {object}",
+    "ObstructedBy": "{subject} can be prevented by {object}",
+    "PartOf": "{subject} is part of {object}",
+    "ReceivesAction": "{subject} can be {object}",
+    "RelatedTo": "{subject} is related to {object}",
+    "SimilarTo": "{subject} is similar to {object}",
+    "SymbolOf": "{subject} is a symbol of {object}",
+    "Synonym": "{subject} means the same as {object}",
+    "UsedFor": "{subject} is used for {object}",
+    # ATOMIC
+    "oEffect": "{subject}. Others then {object}",
+    "oReact": "{subject}. As a result, others feel {object}",
+    "oWant": "{subject}. As a result, others want {object}",
+    "xAttr": "{subject}. PersonX is seen as {object}",
+    "xEffect": "{subject}. PersonX then {object}",
+    "xIntent": "{subject}, because PersonX wanted {object}",
+    "xNeed": "{subject}. Before that, PersonX needed {object}",
+    "xReact": "{subject}. As a result, PersonX feels {object}",
+    "xWant": "{subject}. As a result, PersonX wants {object}",
+    # ATOMIC-2020
+    "HasSubEvent": "When you {subject}, one thing that happens is {object}",
+    "HinderedBy": "{subject}. This can be hindered if {object}",
+    "MadeUpOf": "{subject} is made up of {object}",
+    "ObjectUse": "{subject} can be used to {object}",
+    "isAfter": "{subject}. This happens after {object}",
+    "isBefore": "{subject}. This happens before {object}",
+    "isFilledBy": "{subject}. The blank can be filled by {object}",
+    "xReason": "{subject}. The reason is {object}",
+}
+
+
+def frame(relation: str, own_phrase: str | None = None) -> tuple[str, str]:
+    """The words before the subject, and those between it and the object.
+
+    A relation without a template uses its phrase.
+    """
+    if relation not in TEMPLATES:
+        return "", f" {own_phrase or phrase(relation)} "
+    before, _, between = TEMPLATES[relation].removesuffix("{object}").partition("{subject}")
+    return before, between
+
+
+def sentence(subject: str, relation: str, object_: str, own_phrase: str | None = None) -> str:
+    before, between = frame(relation, own_phrase)
+    return f"{before}{subject}{between}{object_}"

@@ -1,0 +1,135 @@
+"""The table of people's ratings, with intervals, counts and agreement."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ckbc.evaluation.agreement import Scores, kappa, mean_pairwise, mean_with_interval, spearman
+from ckbc.evaluation.rating_tasks import Ratings, Task
+from ckbc.experiments.cells import Cell
+from ckbc.experiments.schema import Rated
+from ckbc.report.comparisons import comparisons
+from ckbc.report.document import Block, Document
+from ckbc.report.notes import setup_notes
+from ckbc.report.results import Results, shots_label
+from ckbc.report.tables import NOT_RUN
+
+SCALES = {"preference": (0.0, 1.0), "validness": (1.0, 5.0), "informativeness": (1.0, 5.0)}
+_PAPER_AGREEMENT = {"preference": 0.81, "validness": 0.71, "informativeness": 0.66}
+
+
+def rating_table(
+    rated: Rated, results: Results, tasks: Sequence[Task], ratings: Ratings, tasks_file: Path
+) -> Document:
+    pairs = comparisons(rated)
+    by_id = {task.id: task for task in tasks}
+    counted = {key: answers for key, answers in ratings.items() if key[1] in by_id}
+
+    def scores(cells: Sequence[Cell], metric: str) -> Scores:
+        systems = set(map(str, cells))
+        return {
+            (rater, (task_id, side)): answers.score(metric, side)
+            for (rater, task_id), answers in counted.items()
+            for side, system in enumerate(by_id[task_id].systems)
+            if system in systems
+        }
+
+    def agreement(compared: Sequence[list[Cell]], metric: str) -> float | None:
+        if metric == "preference":  # One judgement a query: the second system's mirrors the first.
+            return mean_pairwise(kappa, scores([pair[0] for pair in compared], metric))
+        return mean_pairwise(spearman, scores([cell for p in compared for cell in p], metric))
+
+    overall = {metric: agreement(list(pairs.values()), metric) for metric in SCALES}
+    entries = {
+        (cell, metric): _entry(scores([cell], metric), metric)
+        | {
+            "agreement": agreement([pair], metric),
+            "overall_agreement": overall[metric],
+            "paper": results.paper(cell, metric),
+        }
+        for pair in pairs.values()
+        for cell in pair
+        for metric in SCALES
+    }
+    has_paper = any(entry["paper"] is not None for entry in entries.values())
+    blocks = [_block(pair, entries, results) for pair in pairs.values()]
+    figures = [
+        _number(overall[metric]) + f" ({_PAPER_AGREEMENT[metric]:.2f})" * has_paper
+        for metric in SCALES
+    ]
+    blocks.append(Block("All cells", ["", *map(str.capitalize, SCALES)], [["Agreement", *figures]]))
+    notes = [
+        *_progress_notes(len(tasks), len(counted), len(ratings) - len(counted), tasks_file),
+        *_legend(has_paper, results),
+        *setup_notes(results),
+    ]
+    rows = [results.csv_row(cell, metric, **entry) for (cell, metric), entry in entries.items()]
+    return Document(results.context.name, rated.title, blocks, notes, rows)
+
+
+def _entry(scores: Scores, metric: str) -> dict[str, Any]:
+    return mean_with_interval(scores, SCALES[metric])._asdict() | {
+        "ratings": len(scores),
+        "queries": len({item for _, item in scores}),
+        "raters": len({rater for rater, _ in scores}),
+    }
+
+
+def _block(
+    pair: Sequence[Cell], entries: dict[tuple[Cell, str], dict[str, Any]], results: Results
+) -> Block:
+    first = pair[0]
+    rows = [
+        [results.system(cell.model, cell.variant), *(_text(entries[cell, m]) for m in SCALES)]
+        for cell in pair
+    ]
+    rows.append(["Agreement", *(_number(entries[first, m]["agreement"]) for m in SCALES)])
+    counts = "ratings {ratings:,}, queries {queries:,}, raters {raters}"
+    return Block(
+        f"{results.label('dataset', first.dataset)}, {shots_label(first.shots)} "
+        f"({counts.format(**entries[first, 'preference'])})",
+        ["System", *map(str.capitalize, SCALES)],
+        rows,
+    )
+
+
+def _text(entry: dict[str, Any]) -> str:
+    text = _number(entry["value"])
+    if entry["low"] is not None:
+        text += f", {entry['low']:.2f} to {entry['high']:.2f}"
+    return text if entry["paper"] is None else f"{text} ({entry['paper']:.2f})"
+
+
+def _number(value: float | None) -> str:
+    return NOT_RUN if value is None else f"{value:.2f}"
+
+
+def _progress_notes(tasks: int, counted: int, outdated: int, tasks_file: Path) -> Iterator[str]:
+    if not tasks:
+        yield "There is nothing to rate yet: no cell has both of its runs."
+    if not counted:
+        yield (
+            "Nobody has rated these generations. To collect ratings, run this, and then draw the "
+            f"table again: ckbc review rate {shlex.quote(str(tasks_file))}"
+        )
+    if outdated:
+        yield (
+            f"Stored ratings that are not counted: {outdated:,}. They are of other generations or "
+            "queries than the present tasks', as after retraining or with a narrower config."
+        )
+
+
+def _legend(has_paper: bool, results: Results) -> Iterator[str]:
+    yield (
+        "Preference runs from 0 to 1, and the scales from 1 to 5. A cell has the mean over queries "
+        f"and its 95% interval (Student's t). {NOT_RUN} marks too few ratings."
+    )
+    yield (
+        "Agreement is the mean over pairs of raters: Cohen's kappa for preference, and Spearman's "
+        "correlation for the scales."
+    )
+    if has_paper:
+        yield "In brackets: the paper's number (Yang et al., 2023)."
+    if results.records:
+        yield f"The generations are those of seed {results.records[0].seed}."

@@ -1,0 +1,68 @@
+"""The SQLite file that holds people's work."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ckbc.errors import CkbcError
+from ckbc.files import atomic
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"ckbc")
+_WAIT_SECONDS = 60
+
+
+class Store:
+    def __init__(self, path: Path, create: bool = False) -> None:
+        self.path = path
+        if not path.exists():
+            if not create:
+                raise CkbcError(f"There is no review store {path}. Check the path.")
+            _create(path)
+        [(application, version)] = self._read(
+            "SELECT * FROM pragma_application_id, pragma_user_version"
+        )
+        if application != _APPLICATION_ID:
+            raise CkbcError(f"{path} is not a review store. Name another file.")
+        if version > FORMAT_VERSION:
+            raise CkbcError(
+                f"{path} has format version {version}, and this ckbc reads up to "
+                f"{FORMAT_VERSION}. Upgrade ckbc."
+            )
+
+    def _read(self, query: str, *values: Any) -> list[sqlite3.Row]:
+        with self._connection() as database:
+            return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """Writers take turns, and what one wrote is on disk when its block ends."""
+        with self._connection() as database, database:
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        # No write-ahead log: the store stays one file, and works on a cluster's shared disk.
+        address = f"{self.path.absolute().as_uri()}?mode=rw"
+        try:
+            with closing(sqlite3.connect(address, _WAIT_SECONDS, uri=True)) as database:
+                database.row_factory = sqlite3.Row
+                yield database
+        except sqlite3.Error as error:
+            raise CkbcError(
+                f"Cannot use {self.path}: {error}. Check that it is a review store, that you may "
+                "write it, and that the disk has room."
+            ) from error
+
+
+def _create(path: Path) -> None:
+    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+    with atomic(path, sqlite3.Error) as partial, closing(sqlite3.connect(partial)) as database:
+        database.executescript(
+            f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; "
+            f"PRAGMA user_version = {FORMAT_VERSION}; {schema} COMMIT;"
+        )
