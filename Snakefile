@@ -14,6 +14,7 @@ include: "rules/data.smk"  # raw files -> splits -> samples
 include: "rules/retrieval.smk"  # -> embeddings -> index -> cases
 include: "rules/generator.smk"  # -> trained model -> predictions -> record
 include: "rules/report.smk"  # -> tables and figures
+include: "rules/ratings.smk"  # -> rating tasks; with people's ratings -> Table 3
 
 
 rule all:
