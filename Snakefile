@@ -22,7 +22,12 @@ rule all:
     default_target: True
     input:
         [output_files(name) for name in plan.config.outputs],
+        lambda wildcards: sorted({file for name in plan.config.outputs for file in evidence(name)}),
 
 
 onstart:
     stop_without_gpu()
+
+
+onerror:
+    end_with_failures()

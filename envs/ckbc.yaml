@@ -1,4 +1,30 @@
+# What the jobs run in under `--sdm conda`. The versions are those of requirements.txt.
 name: ckbc
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11
+  # conda-forge's builds share one OpenMP runtime, where each wheel brings its own.
+  # Conda picks PyTorch's CUDA build where it sees a driver, or if CONDA_OVERRIDE_CUDA is set.
+  - pytorch=2.13.0
+  - faiss=1.10.0=cpu* # conda-forge is behind PyPI
+  - numpy=2.4.6
+  - scikit-learn=1.9.1
+  - scipy=1.17.1
+  - pip
+  - pip:
+      - filelock==4.7.0
+      - huggingface-hub==2.8.0
+      - matplotlib==3.11.2
+      - nltk==3.10.4
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - python-calamine==0.11.0
+      - pyyaml==6.0.5
+      - requests==2.34.2
+      - sacrebleu==2.6.0
+      - safetensors==0.8.0
+      - sentence-transformers==6.3.0
+      - tabulate==0.10.0
+      - tokenizers==0.23.3
+      - transformers==5.27.1
+      - xlsxwriter==3.3.7

@@ -95,6 +95,10 @@ def finished_records(wildcards):
     return [os.path.getmtime(path) for path in found]
 
 
+def rating_store(wildcards):
+    return list(filter(os.path.exists, [RATING_STORE.format(**wildcards)]))
+
+
 def output_arguments(wildcards):
     return {
         "definition": plan.outputs[wildcards.target],

@@ -17,7 +17,9 @@ from ckbc.errors import CkbcError
 from ckbc.experiments.budget import Budget
 from ckbc.experiments.code import code_digest
 from ckbc.experiments.cost import memory_request, time_request
+from ckbc.experiments.failures import failure_report
 from ckbc.experiments.guard import require_gpu
+from ckbc.experiments.locks import clear_stale_locks
 from ckbc.experiments.plan import Plan, Run
 from ckbc.experiments.raw_files import content_marks, raw_paths
 from ckbc.experiments.schema import NAME_PATTERN
@@ -36,6 +38,8 @@ def one_message():
 with one_message():
     plan = Plan(config)
 budget = Budget(plan)
+if workflow.is_main_process:
+    clear_stale_locks(Path(".snakemake"))
 
 # ---- Paths ----------------------------------------------------------------------------------------
 # A sample is a whole split (`train`, `dev`, `test`) or a draw from one (`train-40-seed1`).
@@ -93,6 +97,18 @@ def output_files(name):
     return [f"{TABLE}.{suffix}".format(target=name) for suffix in ("md", "tex", "csv")]
 
 
+def evidence(name):
+    """Files that a failed job deletes. Without them an old output would pass for a current one."""
+    files = []
+    for run in [] if plan.config.finished_only else plan.runs(name):
+        files += [
+            f"{DATA}/{stem}.json".format(dataset=run.dataset) for stem in ("manifest", "summary")
+        ]
+        files += [run_file(plan.trained_as(run), "training.json")]
+        files += [run_file(run, "prediction.json"), run_file(run, "record.json")]
+    return list(dict.fromkeys(files))
+
+
 # ---- Starting a step ------------------------------------------------------------------------------
 
 ENVIRONMENT = "../envs/ckbc.yaml"
@@ -110,6 +126,8 @@ shell.prefix(
 def step(name, inputs="", outputs="", params="settings"):
     """The command for ckbc.steps.NAME, which gets these inputs, outputs and params by name."""
     words = [f'exec "$CKBC_PYTHON" -P -m ckbc.steps.{name} --log {{log:q}}']
+    if not name.startswith("fetch_"):
+        words.insert(0, "HF_HUB_OFFLINE=1")  # Compute nodes often have no network.
     words += [f"--{key} {{input.{key}:q}}" for key in inputs.split()]
     words += [f"--{key} {{output.{key}:q}}" for key in outputs.split()]
     words += ["--json", *(f"{{params.{key}:q}}" for key in params.split())]
@@ -143,3 +161,9 @@ def stop_without_gpu():
         jobs = [job for job in workflow.dag.needrun_jobs() if job.rule.name == "train_generator"]
         with one_message():
             require_gpu(plan, [Run.named(job.wildcards) for job in jobs], workflow.cores)
+
+
+def end_with_failures():
+    if failed := [list(map(Path, job.log)) for job in workflow.scheduler.failed]:
+        print(failure_report(failed), file=sys.stderr)
+        sys.exit(1)

@@ -2,6 +2,7 @@ rule data:
     """The train, dev and test splits of the datasets that the outputs use."""
     input:
         expand(f"{DATA}/{{split}}.parquet", dataset=plan.datasets(), split=["train", "dev", "test"]),
+        expand(f"{DATA}/manifest.json", dataset=plan.datasets()),
 
 
 # The raw files are the user's. As outputs, --forceall and --delete-all-output would delete them.

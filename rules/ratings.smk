@@ -3,10 +3,6 @@ RATING_TASKS = f"{RESULTS}/ratings/{{target}}.json"
 RATING_STORE = f"{RESULTS}/ratings/{{target}}.sqlite"
 
 
-def rating_store(wildcards):
-    return list(filter(os.path.exists, [RATING_STORE.format(**wildcards)]))
-
-
 rule draw_rating_tasks:
     input:
         needed_records,

@@ -5,6 +5,7 @@ for name in plan.outputs:
             name
         input:
             output_files(name),
+            lambda wildcards, name=name: evidence(name),
 
 
 rule draw_table:

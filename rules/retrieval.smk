@@ -20,6 +20,8 @@ rule embed_sample:
         vectors=VECTORS,
     log:
         f"{LOGS}/embed_sample/{{dataset}}/{{retriever}}/{{sample}}.{{role}}.log",
+    group:
+        "embed"
     conda:
         ENVIRONMENT
     threads: embedding_threads

@@ -2,3 +2,6 @@
 rerun-incomplete: true
 # A touched input of up to this size counts as unchanged if its checksum is.
 max-checksum-file-size: 5GB
+# All but `software-env`: a conda environment's identity includes its path, so with that trigger
+# moving the checkout would retrain everything.
+rerun-triggers: [code, input, mtime, params]

@@ -1,0 +1,31 @@
+# ---- Your cluster: uncomment what it needs. docs/cluster.md explains. -----------------------------
+
+default-resources:
+  # slurm_account: my_project
+  # slurm_partition: cpu
+  disk_mb: 0 # Slurm is not asked for scratch space
+
+set-resources:
+  train_generator: &gpu_jobs
+    # slurm_partition: gpu
+    # gpu_model: a100
+    # A training saves its checkpoint on this signal, a minute or two before its time limit.
+    slurm_extra: "'--signal=TERM@60'"
+  predict_objects: *gpu_jobs
+  embed_sample: *gpu_jobs
+
+# ---- The same on any cluster ----------------------------------------------------------------------
+
+executor: slurm
+jobs: 50
+local-cores: 2
+latency-wait: 60
+keep-going: true
+retries: 3
+slurm-requeue: true # the plugin leaves a pre-empted job to Slurm
+
+# Short jobs share an allocation. It has at most these cores and one GPU, so they take turns.
+group-components: {embed: 10, search: 5}
+cores: 8
+resources: {gpu: 1}
+set-resource-scopes: {gpu: local}

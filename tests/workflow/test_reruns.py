@@ -1,0 +1,112 @@
+"""Exactly what changed is redone. Each test changes a copy of one finished workflow."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from faults import RUN, changed, edit
+
+PACKAGE = "workflow_scripts/ckbc"
+OUTPUTS = {"draw_table": 1, "draw_figure": 1, "all": 1}
+FROM_PREDICTION = OUTPUTS | {"predict_objects": 1, "record_run": 1}
+FROM_TRAINING = FROM_PREDICTION | {"train_generator": 1}
+
+
+def edit_code(workflow, module):
+    with (workflow.checkout / PACKAGE / module).open("a") as file:
+        file.write("\nEDITED = True\n")
+
+
+def test_moving_touching_comments_and_hardware_redo_nothing(clone):
+    # Later stages get the earlier times, so that every input is newer than its outputs.
+    paths = sorted(clone.folder.rglob("*"), key=lambda path: -path.stat().st_mtime)
+    start = time.time() - 1
+    for number, path in enumerate(paths):
+        os.utime(path, (start + number / len(paths),) * 2)
+    edit(
+        clone, "rules/generator.smk", "rule train_generator:\n", "rule train_generator:\n    # x\n"
+    )
+    edit(clone, f"{PACKAGE}/generator/training.py", '"""The training loop.', '# x\n"""The loop.')
+    (clone.folder / "raw").rename(clone.folder / "elsewhere")
+    hardware = {"threads": 4, "device": "auto", "inference_batch_size": 2}
+    assert not changed(clone, raw_dir="elsewhere", **hardware).planned("--cores", "7")
+
+
+@pytest.mark.parametrize(
+    ("module", "redone"),
+    [
+        ("report/tables.py", {"draw_table": 1, "all": 1}),
+        ("report/figures.py", {"draw_figure": 1, "all": 1}),
+        ("generator/decoding.py", FROM_PREDICTION),
+        ("generator/optimisation.py", FROM_TRAINING),
+    ],
+)
+def test_edited_code_redoes_its_step_and_what_follows(clone, module, redone):
+    edit_code(clone, module)
+    assert clone.planned() == redone
+
+
+@pytest.mark.parametrize(
+    ("changes", "redone"),
+    [
+        ({"decoding": {"beams": 2}}, FROM_PREDICTION),
+        ({"training": {"learning_rate": 0.01}}, FROM_TRAINING),
+        ({"only": {"variants": ["ecbrf", "no_prompt"]}}, FROM_TRAINING | {"draw_figure": 0}),
+        ({"models": {"gpt2": {"training": {"batch_size": 2}}}}, {}),
+    ],
+    ids=["decoding", "training", "one more variant", "another model's training"],
+)
+def test_a_setting_redoes_what_depends_on_it(clone, changes, redone):
+    assert changed(clone, **changes).planned() == {rule: n for rule, n in redone.items() if n}
+
+
+def test_one_more_seed_runs_only_that_seed(clone):
+    output = changed(clone, seeds=[1, 2]).run("-n")
+    wildcards = [line for line in output.splitlines() if line.startswith("    wildcards:")]
+    assert output.count("rule train_generator:") == 1
+    assert [line for line in wildcards if "target=table7" in line]
+    assert all("seed2" in line or "seed=2" in line or "target=" in line for line in wildcards)
+
+
+def test_a_raw_files_content_redoes_its_runs(clone):
+    with (clone.folder / "raw/kb.tsv").open("a") as file:
+        file.write("whisk\tUsedFor\tbeating eggs\n")
+    jobs = clone.planned()
+    assert jobs.items() >= (FROM_TRAINING | {"prepare_splits": 1}).items()
+    assert "fetch_model" not in jobs
+
+
+def test_weights_can_be_freed_and_runs_kept_after_a_harmless_edit(clone):
+    shutil.rmtree(clone.results / "runs" / RUN / "model")
+    assert not clone.planned()
+    edit_code(clone, "generator/training.py")
+    assert not clone.planned("--rerun-triggers", "mtime")
+    clone.run("--touch")
+    assert not clone.planned()
+    assert changed(clone, decoding={"beams": 2}).planned() == FROM_TRAINING
+
+
+@pytest.mark.parametrize(
+    "lost",
+    [f"runs/{RUN}/training.json", f"runs/{RUN}/prediction.json", "data/example/manifest.json"],
+)
+def test_an_old_table_is_not_current_after_a_job_behind_it_failed(clone, lost):
+    (clone.results / lost).unlink()
+    assert clone.planned("table7").keys() >= {"predict_objects", "draw_table"}
+
+
+def test_forcing_and_deleting_leave_raw_and_published_files_alone(clone):
+    published = clone.results / "published/tables/table7.csv"
+    published.parent.mkdir(parents=True)
+    published.write_text("ours")
+    raw = clone.folder / "raw/kb.tsv"
+    before = raw.stat().st_mtime_ns
+
+    assert "published" not in clone.run("-n", "--forceall").partition("Building DAG")[2]
+    assert "download_data" in clone.run("--forceall", "data")
+    clone.run("--delete-all-output")
+    assert not list(clone.results.glob("tables/*")) + list(clone.results.glob("runs/**/*.json"))
+    assert published.read_text() == "ours"
+    assert raw.stat().st_mtime_ns == before
