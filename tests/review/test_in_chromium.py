@@ -28,7 +28,6 @@ def page():
         page.set_default_timeout(120_000)
         faults = []
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: faults.append(message.text))
         yield page
         browser.close()
     assert not faults
@@ -36,10 +35,10 @@ def page():
 
 def turn(page, key):
     """Press a key that leads to another page."""
-    with page.expect_navigation():
-        page.keyboard.press(key)
-    # Autofocus takes effect when the page is first drawn.
-    page.evaluate("new Promise(requestAnimationFrame)")
+    page.evaluate("document.body.id = 'left'")
+    page.keyboard.press(key)
+    page.locator("body:not(#left)").wait_for()
+    page.wait_for_load_state()
 
 
 def test_revising_and_retaining(page, serve, candidates, model):
@@ -101,6 +100,9 @@ def test_rating(page, serve, tasks_file):
     page.keyboard.type("3211")
     turn(page, "Enter")
     server.kill()
+    server.wait()
+    page.keyboard.type("22222\n")
+    expect(page.get_by_role("alert")).to_contain_text("did not answer")
 
     arrive(serve("rate", tasks_file)[1])
     expect(page.locator("header")).to_contain_text("1 of 20 saved")

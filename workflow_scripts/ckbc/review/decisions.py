@@ -23,6 +23,7 @@ from ckbc.review.store import Store
 
 log = logging.getLogger(__name__)
 
+MOST_COUNTED = 10_000
 EXPORT_SCHEMA = pa.schema(
     [
         *TRIPLE_SCHEMA,
@@ -74,7 +75,9 @@ class DecisionStore(Store):
             raise CkbcError(f"{path} has {summarise(0, 'candidate', left_out)}. Name another file.")
         with self._transaction() as database:
             if database.execute("INSERT OR IGNORE INTO files VALUES (?)", [sha256(path)]).rowcount:
+                log.info(f"Reading {path} into {self.path}")
                 added = _insert(database, chain(first, candidates), left_out)
+                database.execute("ANALYZE")  # Or SQLite seeks a subject through a whole relation.
                 log.info(f"{path.name}: {summarise(added, 'new candidate', left_out)}")
 
     def add(self, candidates: Iterable[Candidate]) -> None:
@@ -82,10 +85,11 @@ class DecisionStore(Store):
             _insert(database, candidates, Counter())
 
     def waiting(self, wanted: Filter, skip: int = 0) -> tuple[sqlite3.Row | None, int]:
-        """The best-scored candidate without a decision, and how many such there are."""
+        """The best-scored candidate without a decision, and their number up to `MOST_COUNTED`."""
         where, values = wanted.sql()
         query = f"SELECT * FROM candidates WHERE {where} ORDER BY score DESC, id LIMIT 1 OFFSET ?"
-        [(count,)] = self._read(f"SELECT count(*) FROM candidates WHERE {where}", *values)
+        counting = f"SELECT count(*) FROM (SELECT 1 FROM candidates WHERE {where} LIMIT ?)"
+        [(count,)] = self._read(counting, *values, MOST_COUNTED)
         return next(iter(self._read(query, *values, skip)), None), count
 
     def undecided(self, candidate: int) -> sqlite3.Row | None:

@@ -17,7 +17,7 @@ from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Triple
 from ckbc.kb.writing import write_table
 from ckbc.review.candidates import CASES
-from ckbc.review.decisions import DecisionStore, Filter
+from ckbc.review.decisions import MOST_COUNTED, DecisionStore, Filter
 from ckbc.review.server import new_app, parsed, request_id
 
 if TYPE_CHECKING:
@@ -89,6 +89,7 @@ def revising_app(store: DecisionStore, kb: Iterable[Triple], model: "OpenModel |
             "queue.html",
             candidate=candidate,
             waiting=waiting,
+            or_more=waiting == MOST_COUNTED,
             has_kb=bool(facts),
             latest=store.latest(g.browser, _LATEST_SHOWN),
             progress=store.progress(),

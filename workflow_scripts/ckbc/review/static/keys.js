@@ -1,6 +1,6 @@
 // The keyboard. The server renders every page; a key only works a control that is on it.
 
-const questions = [...document.querySelectorAll("fieldset")];
+let questions = [];
 let question = 0;
 let sending = false;
 
@@ -30,7 +30,7 @@ function press(event) {
     return;
   } else if (event.repeat || sending) {
     // A key that is held down, or pressed early, must not decide on what nobody has read.
-    if (key !== "Enter") return;
+    if (!["Enter", " "].includes(key)) return;
   } else if (questions.length && /^[1-5]$/.test(key)) {
     answer(Number(key));
   } else if (questions.length && key === "Backspace") {
@@ -48,19 +48,46 @@ document.addEventListener("keydown", (event) => {
   if (!(event.ctrlKey || event.metaKey || event.altKey)) press(event);
 });
 
-function setSending(value) {
-  sending = value;
-  document.body.setAttribute("aria-busy", value);
+// Fetching the next page and swapping it in takes a fraction of the time of loading it.
+async function send(form, button) {
+  sending = true;
+  document.body.setAttribute("aria-busy", "true");
+  try {
+    const body = new URLSearchParams(new FormData(form, button));
+    const response = await fetch(form.action, { method: "POST", body });
+    const next = new DOMParser().parseFromString(await response.text(), "text/html");
+    document.title = next.title;
+    document.body = next.body;
+    if (response.ok) history.replaceState(null, "", response.url);
+    scrollTo(0, 0);
+    prepare();
+  } catch {
+    document.getElementById("unreachable").hidden = false;
+  } finally {
+    sending = false;
+    document.body.removeAttribute("aria-busy");
+  }
 }
-document.addEventListener("submit", (event) => (sending ? event.preventDefault() : setSending(true)));
-window.addEventListener("pageshow", () => setSending(false));
 
-document.querySelector("[aria-controls=edit]")?.addEventListener("click", () => {
-  document.getElementById("edit").hidden = false;
-  const field = document.querySelector("#edit [data-start]");
-  field.focus();
-  field.select();
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  event.preventDefault();
+  if (!sending) send(event.target, event.submitter);
 });
 
-questions.forEach((fieldset, number) => fieldset.addEventListener("focusin", () => (question = number)));
-if (questions.length) goToQuestion(0);
+function prepare() {
+  document.querySelector("[aria-controls=edit]")?.addEventListener("click", () => {
+    document.getElementById("edit").hidden = false;
+    const field = document.querySelector("#edit [data-start]");
+    field.focus();
+    field.select();
+  });
+  document.querySelector("[autofocus]")?.focus();
+  questions = [...document.querySelectorAll("fieldset")];
+  questions.forEach((fieldset, number) => {
+    fieldset.addEventListener("focusin", () => (question = number));
+  });
+  if (questions.length) goToQuestion(0);
+}
+
+prepare();
