@@ -38,7 +38,7 @@ prompt:
   opening: "Here are some similar cases to infer from:"
   case: "{subject} | {relation} | {object};"
   closing: "From the similar cases we can infer that:"
-  query: "{subject} {relation}"
+  query: "{subject} | {relation} |"
   nearest_last: true
 
 training:
