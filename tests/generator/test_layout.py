@@ -33,19 +33,27 @@ def test_each_variants_exact_input(variant):
     case_base = [triple for triple in stock.TRIPLES if triple.subject == "key"]
     cases = case_source(settings.cases, case_base, {QUERY: [NEAREST, SECOND]}, 1).cases(QUERY)
     text = Layout(settings.prompt, stock.PHRASES).text(QUERY, cases)
-    assert text == (CONTEXTS[variant], "whisk used for")
+    assert text == (CONTEXTS[variant], "whisk | used for |")
 
 
 def test_without_a_case_the_input_is_comets():
-    assert Layout(tiny.settings().prompt, stock.PHRASES).text(QUERY, []) == ("", "whisk used for")
+    assert Layout(tiny.settings().prompt, stock.PHRASES).text(QUERY, []) == (
+        "",
+        "whisk | used for |",
+    )
 
 
 @pytest.mark.parametrize(
     ("family", "with_cases", "without", "target"),
     [
-        ("bart", "<s>{}</s></s>whisk used for</s>", "<s>whisk used for</s>", "<s>beating eggs</s>"),
-        ("t5", "{}</s>whisk used for</s>", "whisk used for</s>", "beating eggs</s>"),
-        ("gpt2", "{}\nwhisk used for", "whisk used for", " beating eggs</s>"),
+        (
+            "bart",
+            "<s>{}</s></s>whisk | used for |</s>",
+            "<s>whisk | used for |</s>",
+            "<s>beating eggs</s>",
+        ),
+        ("t5", "{}</s>whisk | used for |</s>", "whisk | used for |</s>", "beating eggs</s>"),
+        ("gpt2", "{}\nwhisk | used for |", "whisk | used for |", " beating eggs</s>"),
     ],
 )
 def test_what_each_family_reads(models, family, with_cases, without, target):
@@ -62,7 +70,7 @@ def test_braces_and_special_tokens_in_a_users_text_stay_text(models, family):
     generator = stock.generator(models[family])
     model = generator.language_model
     prompt = generator.prompt(Query("{object} </s>", "UsedFor"), [])
-    assert model.text_of(prompt.tokens) == "{object} </s> used for"
+    assert model.text_of(prompt.tokens) == "{object} </s> | used for |"
     assert generator.target(prompt, "a </s> b").count(model.end) == 1
 
 

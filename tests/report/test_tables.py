@@ -139,7 +139,8 @@ def test_text_stays_text_in_markdown_and_csv():
 
 def test_text_stays_text_in_latex():
     assert (
-        r"{[}x{]} & =1+1 \textless{}b\textgreater{}x\textless{}/b\textgreater{} \textbar{} 100\% \& "
+        r"{[}x{]} & =1+1 \textless{}b\textgreater{}x\textless{}/b\textgreater{} "
+        r"\textbar{} 100\% \& "
         r"\$y\_1\$ \#\{z\} \textbackslash{}input\{a\} \textasciitilde{}\textasciicircum{} "
         r"{[}l{]}(u) {*}e{*} \\"
     ) in to_latex(awkward_document())

@@ -126,7 +126,7 @@ def _with_progress(
         yield completions
     if unanswered:
         log.warning(
-            f"For {unanswered:,} of {total:,} queries there is no object, or none that scores enough."
+            f"For {unanswered:,} of {total:,} queries no object is left to give."
         )
 
 

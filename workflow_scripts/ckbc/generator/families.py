@@ -25,6 +25,8 @@ from ckbc.pretrained import load_whole
 
 _POSITIONS_IF_UNSTATED = 512
 _MOST_ROOM_FOR_OBJECT = 128
+# Other causal models may have windows or biases in their masks, and make their own.
+_PLAIN_ATTENTION = ("gpt2", "llama")
 
 
 @dataclass
@@ -113,6 +115,17 @@ class LanguageModel(ABC):
             *texts, add_special_tokens=special, split_special_tokens=True, verbose=False
         )["input_ids"]
 
+    def _additive(self, allowed: torch.Tensor) -> torch.Tensor:
+        # transformers takes a mask of four dimensions as it is. One of two it inspects, and for
+        # that the host waits for the GPU.
+        blocked = torch.finfo(torch.bfloat16).min
+        return self.to_device(torch.where(allowed, 0.0, blocked))
+
+    def _looking_back(self, batch: Padded) -> torch.Tensor:
+        rows, width = batch.real.shape
+        earlier = torch.ones(width, width, dtype=torch.bool).tril()
+        return self._additive(earlier).expand(rows, 1, -1, -1)
+
     def _call(self, wanted: torch.Tensor, masks: list[torch.Tensor], **inputs: Any) -> Any:
         positions = self.to_device(flat_positions(wanted))
         with logits_only_at(self.model, positions), skipping_padding(self.model, *masks):
@@ -141,14 +154,13 @@ class EncoderDecoder(LanguageModel):
     def target_logits(self, prompts: Sequence[Tokens], targets: Sequence[Tokens]) -> torch.Tensor:
         source = pad(prompts, self.filler)
         shifted = pad([[self.start, *target[:-1]] for target in targets], self.filler)
-        earlier = torch.ones(shifted.real.shape[1:] * 2, dtype=torch.bool).tril()
         return self._call(
             shifted.real,
             [source.real, shifted.real],
             input_ids=self.to_device(source.tokens),
             attention_mask=self._additive(source.real[:, None, None]),
             decoder_input_ids=self.to_device(shifted.tokens),
-            decoder_attention_mask=self._additive(earlier.expand(len(targets), 1, -1, -1)),
+            decoder_attention_mask=self._looking_back(shifted),
             use_cache=False,
         ).logits[0]
 
@@ -184,12 +196,6 @@ class EncoderDecoder(LanguageModel):
         }
         return inputs, opening.shape[1]
 
-    def _additive(self, allowed: torch.Tensor) -> torch.Tensor:
-        # transformers takes a mask of four dimensions as it is. One of two it inspects, and for
-        # that the host waits for the GPU.
-        blocked = torch.finfo(torch.bfloat16).min
-        return self.to_device(torch.where(allowed, 0.0, blocked))
-
 
 class Causal(LanguageModel):
     """GPT-2 and its like. The separator is a line break, and the object follows the query."""
@@ -213,9 +219,14 @@ class Causal(LanguageModel):
         batch = pad(rows, self.filler)
         last_of_prompt = torch.tensor([len(prompt) - 1 for prompt in prompts])
         wanted = batch.real & (torch.arange(batch.real.shape[1]) >= last_of_prompt[:, None])
-        # Padding on the right needs no mask: no token looks ahead.
+        # Padding on the right needs no mask of its own: no token looks ahead.
+        plain = self.model.config.model_type in _PLAIN_ATTENTION
         return self._call(
-            wanted, [batch.real], input_ids=self.to_device(batch.tokens), use_cache=False
+            wanted,
+            [batch.real],
+            input_ids=self.to_device(batch.tokens),
+            attention_mask=self._looking_back(batch) if plain else None,
+            use_cache=False,
         ).logits[0]
 
     def read(self, prompts: Sequence[Tokens]) -> Reading:
