@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench schema
+.PHONY: demo test test-all lint bench bench-scale schema
 
 demo: .venv/.installed
 	@test -d results/demo/pretrained || echo "The demo downloads three models, 0.8 GB in all, then runs for about 5 minutes."
@@ -31,6 +31,9 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.run --out results/bench.json
+
+bench-scale: .venv/.installed
+	$(BIN)/python -m benchmarks.scale --out results/scale.json
 
 schema: .venv/.installed
 	$(BIN)/python -m ckbc.experiments.schema > rules/config.schema.json

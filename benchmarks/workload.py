@@ -1,0 +1,68 @@
+"""The examples and settings that every contender gets."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ckbc.experiments.cells import Cell
+from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
+from ckbc.experiments.plan import Plan
+from ckbc.experiments.raw_files import raw_paths
+from ckbc.generator.layout import InputText, Layout
+from ckbc.kb.phrases import phrases_for
+from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.sampling import sample_per_relation, shuffled
+from ckbc.kb.splits import read_split
+from ckbc.kb.triples import Query, Triple
+from ckbc.retrieval.sources import CaseSource, RandomCases
+from ckbc.settings import RunSettings
+
+SEED = 1
+PLAN = Plan(
+    merged(
+        merged(default_config(), read_overlay(WORKFLOW_DIR / "presets/cpu.yaml")),
+        {"training": {"precision": "float32"}},
+    )
+)
+
+
+def data_file(split: str) -> Path:
+    """ConceptNet's if CKBC_RAW_DIR or `raw_dir` has it, and else the bundled example."""
+    raw_dir = os.environ.get("CKBC_RAW_DIR", PLAN.config.raw_dir)
+    path = raw_paths(PLAN.config.datasets["conceptnet"], raw_dir)[split]
+    return path if path.exists() else WORKFLOW_DIR / "presets/example_kb.tsv"
+
+
+def triples(split: str) -> list[Triple]:
+    return read_split(data_file(split), ReadOptions(), strip_stops=True)[0]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """ConceptNet at 40-shot. Cases are drawn at random, since only their length matters here."""
+
+    settings: RunSettings
+    layout: Layout
+    source: CaseSource
+    train: list[Triple]
+    queries: list[Query]
+
+    @classmethod
+    def of(cls, model: str, variant: str, query_count: int = 0) -> "Workload":
+        settings = PLAN.settings(Cell("conceptnet", model, variant, 40))
+        train = sample_per_relation(triples("train"), 40, SEED)
+        queries = list(dict.fromkeys(triple.query for triple in triples("dev")))
+        queries = [queries[row] for row in shuffled(len(queries), SEED)[:query_count]]
+        layout = Layout(settings.prompt, phrases_for({triple.relation for triple in train}, {}))
+        return cls(settings, layout, RandomCases(train, settings.cases, SEED), train, queries)
+
+    def text(self, query: Query, draw: str = "") -> InputText:
+        return self.layout.text(query, self.source.cases(query, draw))
+
+    def batch(self, step: int) -> list[tuple[InputText, str]]:
+        """The inputs and objects that our trainer takes at this step of its first epoch."""
+        size = self.settings.training.batch_size
+        rows = shuffled(len(self.train), f"{SEED} epoch 0")[step * size : (step + 1) * size]
+        return [
+            (self.text(self.train[row].query, f"0 {row}"), self.train[row].object) for row in rows
+        ]
