@@ -1,17 +1,16 @@
 # What the jobs run in under `--sdm conda`. The versions are those of requirements.txt.
 name: ckbc
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
-  # conda-forge's builds share one OpenMP runtime, where each wheel brings its own.
   # Conda picks PyTorch's CUDA build where it sees a driver, or if CONDA_OVERRIDE_CUDA is set.
   - pytorch=2.13.0
-  - faiss=1.10.0=cpu* # conda-forge is behind PyPI
   - numpy=2.4.6
   - scikit-learn=1.9.1
   - scipy=1.17.1
   - pip
   - pip:
+      - faiss-cpu==1.16.1 # conda-forge's 1.10 does not load with the MKL that PyTorch needs
       - filelock==4.7.0
       - huggingface-hub==2.8.0
       - matplotlib==3.11.2

@@ -115,11 +115,15 @@ ENVIRONMENT = "../envs/ckbc.yaml"
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 USES_GPU = plan.config.device != "cpu"
 
+# Else a wheel loads the system's C++ library first, which can be too old for conda's PyTorch.
+CONDA_LIBRARY = 'export LD_PRELOAD="$CONDA_PREFIX/lib/libstdc++.so.6 ${{LD_PRELOAD:-}}"; '
+
 # Snakemake redoes a job whose command changes, so the paths of this checkout stay out of it.
 shell.prefix(
     "set -euo pipefail; "
     f"export PYTHONPATH={shlex.quote(PACKAGE_PARENT)}${{{{PYTHONPATH:+:$PYTHONPATH}}}}; "
     f"CKBC_PYTHON={'python' if IN_CONDA else shlex.quote(sys.executable)}; "
+    f"{CONDA_LIBRARY if IN_CONDA else ''}"
 )
 
 

@@ -17,15 +17,15 @@ def test_the_environment_pins_what_the_steps_need_as_the_requirements_do():
     *from_conda, from_pip = environment["dependencies"]
     pins = dict(re.split("=+", line)[:2] for line in from_conda + from_pip["pip"] if line != "pip")
     pins["torch"] = pins.pop("pytorch")
-    del pins["python"], pins["faiss"]  # conda-forge lacks the release of FAISS that PyPI has.
+    del pins["python"]
     requirements = (WORKFLOW_DIR / "envs/requirements.txt").read_text()
     assert pins.items() <= dict(re.findall(r"^(\S+)==(\S+)", requirements, re.M)).items()
 
     project = tomllib.loads((WORKFLOW_DIR / "pyproject.toml").read_text())["project"]
     needed = {re.split("[<>=]", line)[0] for line in project["dependencies"]}
     outside_the_jobs = {"snakemake", "snakemake-executor-plugin-slurm", "flask", "waitress"}
-    assert needed - outside_the_jobs - set(pins) == {"faiss-cpu"}
-    assert environment["channels"] == ["conda-forge", "nodefaults"]
+    assert needed - outside_the_jobs <= set(pins)
+    assert environment["channels"] == ["conda-forge"]
 
 
 @pytest.mark.slow
