@@ -5,7 +5,7 @@ seeds: [1]
 only: {shots: [5, 20, 40]}
 
 cases: {retriever: minilm}
-training: {learning_rate: 3.0e-5, warmup_steps: 20, epochs: 3, min_steps: 100}
+training: {learning_rate: 3.0e-5, warmup_steps: 20, decay: linear, epochs: 3, min_steps: 100}
 schedule: []
 
 datasets:
