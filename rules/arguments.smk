@@ -81,6 +81,23 @@ def record_arguments(wildcards):
     }
 
 
+def evidence(name):
+    """Files that a failed job deletes. Without them an old output would pass for a current one."""
+    files = []
+    for run in [] if plan.config.finished_only else plan.runs(name):
+        train, dev, test, test_base = plan.samples(run)
+        for stem in ("manifest", "summary"):
+            files.append(f"{DATA}/{stem}.json".format(dataset=run.dataset))
+        for base, sample in ((train, train), (train, dev), (test_base, test)):
+            files += retrieval_files(run, VECTORS, sample=base, role="cases")
+            files += retrieval_files(run, VECTORS, sample=sample, role="queries")
+            files += retrieval_files(run, INDEX, sample=base)
+            files += retrieval_files(run, CASES, base=base, sample=sample)
+        files.append(run_file(plan.trained_as(run), "training.json"))
+        files += [run_file(run, "prediction.json"), run_file(run, "record.json")]
+    return list(dict.fromkeys(files))
+
+
 def record_files(wildcards):
     return [run_file(run, "record.json") for run in plan.runs(wildcards.target)]
 
@@ -114,8 +131,8 @@ def embedding_cost(wildcards):
     return budget.embedding(wildcards.dataset, wildcards.sample)
 
 
-def embedding_threads(wildcards):
-    """A small sample takes less time to embed than its job takes to start."""
+def retrieval_threads(wildcards):
+    """A small sample takes less time to embed or search for than its job takes to start."""
     large = budget.triples(wildcards.dataset, wildcards.sample) > 10_000
     return plan.config.threads if large else 1
 

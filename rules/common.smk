@@ -97,18 +97,6 @@ def output_files(name):
     return [f"{TABLE}.{suffix}".format(target=name) for suffix in ("md", "tex", "csv")]
 
 
-def evidence(name):
-    """Files that a failed job deletes. Without them an old output would pass for a current one."""
-    files = []
-    for run in [] if plan.config.finished_only else plan.runs(name):
-        files += [
-            f"{DATA}/{stem}.json".format(dataset=run.dataset) for stem in ("manifest", "summary")
-        ]
-        files += [run_file(plan.trained_as(run), "training.json")]
-        files += [run_file(run, "prediction.json"), run_file(run, "record.json")]
-    return list(dict.fromkeys(files))
-
-
 # ---- Starting a step ------------------------------------------------------------------------------
 
 ENVIRONMENT = "../envs/ckbc.yaml"

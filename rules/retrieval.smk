@@ -24,7 +24,7 @@ rule embed_sample:
         "embed"
     conda:
         ENVIRONMENT
-    threads: embedding_threads
+    threads: retrieval_threads
     resources:
         gpu=int(USES_GPU),
         mem_mb=memory(embedding_cost),
@@ -70,6 +70,7 @@ rule retrieve_cases:
         "search"
     conda:
         ENVIRONMENT
+    threads: retrieval_threads
     resources:
         mem_mb=memory(search_cost),
         runtime=minutes(search_cost),

@@ -90,7 +90,12 @@ def test_weights_can_be_freed_and_runs_kept_after_a_harmless_edit(clone):
 
 @pytest.mark.parametrize(
     "lost",
-    [f"runs/{RUN}/training.json", f"runs/{RUN}/prediction.json", "data/example/manifest.json"],
+    [
+        f"runs/{RUN}/training.json",
+        f"runs/{RUN}/prediction.json",
+        "data/example/manifest.json",
+        "retrieval/example/tiny/vectors/test.queries.parquet",
+    ],
 )
 def test_an_old_table_is_not_current_after_a_job_behind_it_failed(clone, lost):
     (clone.results / lost).unlink()
