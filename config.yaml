@@ -260,4 +260,5 @@ fit:
   most_held_out: 1000
   most_steps_between_evaluations: 1000
   cases: {retriever: minilm}
-  training: {learning_rate: 3.0e-5, batch_size: 8, warmup_steps: 20, epochs: 2, min_steps: 100}
+  training:
+    {learning_rate: 3.0e-5, batch_size: 8, warmup_steps: 20, decay: linear, epochs: 2, min_steps: 100}

@@ -1,6 +1,7 @@
 """Pretrained models, from the Hugging Face hub or a folder, pinned to what was really used."""
 
 import hashlib
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from ckbc.errors import CkbcError
 from ckbc.files import sha256
 from ckbc.settings import RetrieverKind, Settings
+
+log = logging.getLogger(__name__)
 
 _WITHOUT_WEIGHTS = ["*.json", "*.txt", "*.model", "*.spm"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
@@ -62,6 +65,7 @@ def fetch(source: str) -> Pretrained:
         digest = hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
         return Pretrained(name=str(folder), revision=_FOLDER_REVISION + digest)
     name, _, revision = source.partition("@")
+    log.info(f"Fetching {name} from the Hugging Face hub, unless it is in the cache")
     return Pretrained(name=name, revision=_snapshot(name, revision or None, False).name)
 
 
