@@ -6,7 +6,9 @@ only: {shots: [5, 20, 40]}
 
 cases: {retriever: minilm}
 training: {learning_rate: 3.0e-5, warmup_steps: 20, decay: linear, epochs: 3, min_steps: 100}
-schedule: []
+schedule:
+  # An epoch is two steps here, and an evaluation takes as long as a dozen.
+  - {datasets: [atomic], shots: [5], training: {evaluate_every: 10}}
 
 datasets:
   atomic: {test_queries: 1000}
@@ -14,5 +16,5 @@ datasets:
 departures:
   - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
   - >-
-    Training is short: 3 epochs (or enough for 100 steps) at a learning rate of 3e-5, where the paper
-    trains at 1e-5 until the dev loss stops falling.
+    Training is short: 3 epochs (or enough for 100 steps) with a learning rate that decays from 3e-5,
+    where the paper trains at 1e-5 until the dev loss stops falling.

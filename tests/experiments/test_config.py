@@ -90,7 +90,7 @@ def test_the_default_schedule_is_the_papers(dataset, warmup, batches, epochs):
 
 def test_the_cpu_preset_replaces_the_schedule_and_tests_atomic_on_one_sample():
     cpu = plan("cpu")
-    training = cpu.settings(Cell("atomic", "bart", "ecbrf", 5)).training
+    training = cpu.settings(Cell("atomic", "bart", "ecbrf", 20)).training
     assert (training.warmup_steps, training.evaluate_every, training.batch_size) == (
         20,
         "epoch",
