@@ -77,7 +77,7 @@ def test_the_command_states_the_time_and_ends_with_scores(command, config, tmp_p
 
 def test_an_interrupted_fit_goes_on_and_ends_the_same(config, tmp_path, monkeypatch, caplog):
     ckbc.fit(SMALL, tmp_path / "unbroken", config=config)
-    loss = CompletionObjective.loss
+    loss = CompletionObjective.losses
 
     def interrupted(self, rows, epoch):
         if epoch == 1:
@@ -85,7 +85,7 @@ def test_an_interrupted_fit_goes_on_and_ends_the_same(config, tmp_path, monkeypa
         return loss(self, rows, epoch)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(CompletionObjective, "loss", interrupted)
+        patch.setattr(CompletionObjective, "losses", interrupted)
         ckbc.fit(SMALL, tmp_path / "resumed", config=config)
     assert not (tmp_path / "resumed").exists()
     with caplog.at_level(logging.INFO, "ckbc"):

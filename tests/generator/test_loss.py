@@ -7,9 +7,11 @@ import torch
 
 import stock
 import tiny
+from ckbc.generator import objective
 from ckbc.generator.optimisation import Optimiser
 from ckbc.generator.scoring import batch_loss, score_targets
 from ckbc.generator.shortcuts import CheapDropout, skipping_padding
+from ckbc.retrieval.sources import RandomCases
 
 families = pytest.mark.parametrize("family", stock.FAMILIES)
 
@@ -53,6 +55,20 @@ def test_loss_and_gradients_are_those_of_the_stock_model(models, family):
         torch.testing.assert_close(weight.grad, expected[name].grad, atol=2e-5, rtol=1e-3, msg=name)
 
 
+def test_a_batch_in_several_passes_has_the_same_loss_and_gradients(models, monkeypatch):
+    generator, outcomes = stock.generator(models["bart"]), {}
+    source = RandomCases(stock.TRIPLES, tiny.settings().cases, seed=0)
+    task = objective.CompletionObjective(generator, stock.TRIPLES, [], source, 0.5, 1, 8)
+    optimiser = Optimiser(task.module, tiny.settings().training)
+    for limit in (10_000, 300):
+        monkeypatch.setattr(objective, "CPU_TOKENS_PER_PASS", limit)
+        parts = list(task.losses(range(0, 400, 40), epoch=0))
+        loss = optimiser.backward(iter(parts), seed=0)
+        outcomes[len(parts)] = [loss, *(weight.grad for weight in task.module.parameters())]
+    whole, split = outcomes.values()
+    torch.testing.assert_close(split, whole)
+
+
 def test_source_and_target_of_one_shape_do_not_share_their_padding(models):
     model, plain = stock.generator(models["bart"]).language_model, stock.model(models["bart"])
     prompts = [[0, 5, 6, 7, 8, 2], [0, 5, 2], [0, 2]]
@@ -94,7 +110,7 @@ def test_an_update_is_clipping_and_adamw(max_norm):
     # Adam ignores a constant scale, so only gradients of changing size show the clipping.
     for scale in (1.0, 30.0, 0.01):
         inputs = scale * torch.randn(4, 5)
-        optimiser.backward(lambda inputs=inputs: ours(inputs).square().mean(), seed=0)
+        optimiser.backward(iter([ours(inputs).square().mean()]), seed=0)
         optimiser.update(0.01)
         adamw.zero_grad()
         theirs(inputs).square().mean().backward()

@@ -32,9 +32,9 @@ class Regression:
         )
         self.inputs, self.before_step, self.step = torch.randn(12, 8), before_step, lambda: 0
 
-    def loss(self, rows, epoch):
+    def losses(self, rows, epoch):
         self.before_step(self)
-        return (self.module(self.inputs[rows]) - 1).square().mean()
+        yield (self.module(self.inputs[rows]) - 1).square().mean()
 
     def dev_loss(self):
         return abs(self.step() - 6) + self.module(self.inputs).square().mean().item() / 100

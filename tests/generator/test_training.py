@@ -31,9 +31,9 @@ class Scripted:
         self.dev_losses = iter(dev_losses)
         self.batches, self.weights = [], []
 
-    def loss(self, rows, epoch):
+    def losses(self, rows, epoch):
         self.batches.append(rows)
-        return -self.module.weight.sum()
+        yield -self.module.weight.sum()
 
     def dev_loss(self):
         self.weights.append(self.module.weight.item())

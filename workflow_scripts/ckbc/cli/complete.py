@@ -125,9 +125,7 @@ def _with_progress(
         progress.advance(1)
         yield completions
     if unanswered:
-        log.warning(
-            f"For {unanswered:,} of {total:,} queries no object is left to give."
-        )
+        log.warning(f"For {unanswered:,} of {total:,} queries no object is left to give.")
 
 
 def _write(completions: Iterator["Completion"], out: Path) -> None:

@@ -1,6 +1,7 @@
 """What a generator is trained on: the object, given the query and its cases."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import torch
 
@@ -9,6 +10,9 @@ from ckbc.generator.prompts import Generator
 from ckbc.generator.scoring import batch_loss, score_targets
 from ckbc.kb.triples import Triple, objects_by_query
 from ckbc.retrieval.sources import CaseSource, MaskedCases
+
+# A larger batch is split, which keeps BART's training under 5 GB. The gradients add up the same.
+CPU_TOKENS_PER_PASS = 1536
 
 
 class CompletionObjective:
@@ -41,7 +45,7 @@ class CompletionObjective:
                 prompt = generator.prompt(triple.query, source.cases(triple.query))
                 generator.target(prompt, triple.object)
 
-    def loss(self, rows: Sequence[int], epoch: int) -> torch.Tensor:
+    def losses(self, rows: Sequence[int], epoch: int) -> Iterator[torch.Tensor]:
         prompts, targets = [], []
         for row in rows:
             triple = self._train[row]
@@ -49,7 +53,13 @@ class CompletionObjective:
             prompt = self._generator.prompt(triple.query, cases)
             prompts.append(prompt.tokens)
             targets.append(self._generator.target(prompt, triple.object))
-        return batch_loss(self._generator.language_model, prompts, targets)
+        model = self._generator.language_model
+        padded = len(rows) * max(map(len, prompts))
+        passes = math.ceil(padded / CPU_TOKENS_PER_PASS) if model.model.device.type == "cpu" else 1
+        for part in batched_by_length(list(map(len, prompts)), math.ceil(len(rows) / passes)):
+            own = [targets[place] for place in part]
+            share = sum(map(len, own)) / sum(map(len, targets))
+            yield share * batch_loss(model, [prompts[place] for place in part], own)
 
     @torch.inference_mode()
     def dev_loss(self) -> float:

@@ -1,6 +1,6 @@
 """One step of AdamW with gradient clipping."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import nullcontext
 
 import torch
@@ -25,19 +25,24 @@ class Optimiser:
             self.precision = "bfloat16" if native else "float32"
         self._max_norm = settings.max_gradient_norm
 
-    def backward(self, compute_loss: Callable[[], torch.Tensor], seed: int) -> torch.Tensor:
+    def backward(self, losses: Iterator[torch.Tensor], seed: int) -> torch.Tensor:
         """Compute the gradients. With a seed for each step, there is no random state to save."""
         self.adamw.zero_grad()
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
-        with (
-            torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"),
-            CheapDropout(seed) if self.device.type == "cpu" else nullcontext(),
-        ):
-            loss = compute_loss()
-        loss.backward()
-        return loss.detach()
+        dropout = CheapDropout(seed) if self.device.type == "cpu" else nullcontext()
+        total = torch.zeros((), device=self.device)
+        while True:
+            with (
+                torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"),
+                dropout,
+            ):
+                loss = next(losses, None)
+            if loss is None:
+                return total
+            loss.backward()
+            total += loss.detach()
 
     def update(self, learning_rate: float) -> None:
         gradients = [weight.grad for weight in self.parameters.values() if weight.grad is not None]

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -34,7 +34,8 @@ class Objective(Protocol):
     module: torch.nn.Module
     example_count: int
 
-    def loss(self, rows: Sequence[int], epoch: int) -> torch.Tensor: ...
+    def losses(self, rows: Sequence[int], epoch: int) -> Iterator[torch.Tensor]:
+        """The batch's loss, in parts that add up to it. Each is computed when it is asked for."""
 
     def dev_loss(self) -> float: ...
 
@@ -113,7 +114,7 @@ class Trainer:
         if not self._objective.module.training:
             self._objective.module.train()
         loss = self._optimiser.backward(
-            lambda: self._objective.loss(rows, epoch), int(digest(self._seed, self.state.step), 16)
+            self._objective.losses(rows, epoch), int(digest(self._seed, self.state.step), 16)
         )
         with self._interruption.held_back():
             self._optimiser.update(self._schedule.learning_rate(self.state.step))
