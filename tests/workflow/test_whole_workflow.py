@@ -103,7 +103,7 @@ def test_the_command_line_scores_a_run_as_its_record_does(workflow):
 def test_a_runs_model_completes_with_the_cases_that_the_workflow_found(workflow):
     model = ckbc.load(workflow.results / "runs/example/bart/ecbrf/3/seed1/model")
     row = predictions(workflow, "ecbrf")[0]
-    [completion] = model.complete(row["subject"], row["relation"])
+    completion = model.complete(row["subject"], row["relation"], n=10)[0]
     assert [case.subject for case in completion.cases] == [case["subject"] for case in row["cases"]]
 
 

@@ -1,6 +1,7 @@
 """Progress as log lines, which read as well in a cluster's log file as in a terminal."""
 
 import logging
+import math
 import time
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,8 @@ class Progress:
         if self.due:
             self.report()
 
-    def report(self, detail: str = "", qualifier: str = "about") -> None:
+    def report(self, detail: str = "", qualifier: str = "about", most: float = math.inf) -> None:
         self._last_report = time.monotonic()
         pace = (self._last_report - self._start) / max(self.done - self._done_at_start, 1)
-        left = duration(pace * (self.total - self.done))
+        left = duration(min(most, pace * (self.total - self.done)))
         log.info(f"{self.task}: {self.done:,} of {self.total:,}{detail}, {qualifier} {left} left")

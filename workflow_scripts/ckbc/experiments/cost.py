@@ -44,7 +44,7 @@ class Workload:
         passes = 3 * steps * min(batch_size, train_triples) + dev_triples * steps / interval
         updates = steps * _UPDATE_OPERATIONS_PER_PARAMETER * 1e6 * self.model.parameters
         activations = 0.012 * batch_size * self._input_tokens * self.model.per_input_token
-        memory = 900 + 18 * self.model.parameters + activations + 0.004 * train_triples
+        memory = 1400 + 18 * self.model.parameters + activations + 0.004 * train_triples
         return Cost(passes * self._forward_operations + updates, memory)
 
     def prediction(self, triples: int) -> Cost:

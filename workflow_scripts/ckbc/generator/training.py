@@ -158,7 +158,8 @@ class Trainer:
         last_step = self._schedule.last_step
         progress.done = self.state.step
         progress.total = last_step or self._schedule.earliest_stop(self.state.best_step)
-        progress.report(f", loss {loss:.3f}", "up to" if last_step else "at least")
+        allowed = max(0.0, self._time_limit - self._seconds())
+        progress.report(f", loss {loss:.3f}", "up to" if last_step else "at least", allowed)
 
     def _recent_loss(self) -> float:
         losses = self._recent_losses

@@ -1,0 +1,28 @@
+"""Print each output's estimated cost, as the table in docs/performance.md."""
+
+from benchmarks.workload import PLAN as CPU_PLAN
+from ckbc.experiments.budget import Budget
+from ckbc.experiments.config import default_config
+from ckbc.experiments.plan import Plan
+from ckbc.progress import duration
+
+
+def cost_table() -> str:
+    paper = Plan(default_config())
+    targets = {f"`{name}`": [name] for name in paper.config.outputs} | {"all": paper.config.outputs}
+    lines = [
+        "| Target | `cpu.yaml`: trainings | on 2 cores | `config.yaml`: trainings | on one GPU |",
+        "|---|--:|--:|--:|--:|",
+    ]
+    for label, names in targets.items():
+        cells = [label]
+        for plan, gpu in ((CPU_PLAN, False), (paper, True)):
+            runs = [run for name in names for run in plan.runs(name)]
+            seconds = Budget(plan).seconds(runs, gpu, cores=2)
+            cells += [str(len(set(map(plan.trained_as, runs)))), duration(seconds)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(cost_table())
