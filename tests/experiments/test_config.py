@@ -113,7 +113,9 @@ def test_the_cpu_preset_replaces_the_schedule_and_tests_atomic_on_one_sample():
 )
 def test_variants_that_train_alike_share_a_model(changes, trained_as):
     run = Run("conceptnet", "bart", "mine", 40, 1)
-    assert plan(variants={"mine": changes}).trained_as(run).variant == trained_as
+    config = default_config()
+    config["variants"] = {"mine": changes} | config["variants"]  # in Snakemake's order
+    assert Plan(config).trained_as(run).variant == trained_as
 
 
 def test_which_samples_a_run_uses():

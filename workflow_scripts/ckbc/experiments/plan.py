@@ -1,12 +1,12 @@
 """What a config means: each run's settings and samples, and the runs behind each output."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import Cell, Context, Output, cells_of
-from ckbc.experiments.config import check_config, overlaid
+from ckbc.experiments.config import check_config, default_config, overlaid
 from ckbc.files import digest
 from ckbc.settings import Hardware, RunSettings, Shots
 
@@ -82,8 +82,17 @@ class Plan:
     def trained_as(self, run: Run) -> Run:
         """The run whose model this one uses: that of the first variant that trains alike."""
         wanted = self.settings(run.cell).for_training()
-        alike = (run._replace(variant=variant) for variant in self.config.variants)
+        alike = (run._replace(variant=variant) for variant in self._variants_in_order)
         return next(other for other in alike if self.settings(other.cell).for_training() == wanted)
+
+    @cached_property
+    def _variants_in_order(self) -> list[str]:
+        """config.yaml's first, so that adding a variant never takes a trained model's place.
+
+        Snakemake puts an overlay's keys in front of those of the file that it is laid over.
+        """
+        ordered = dict.fromkeys([*default_config()["variants"], *self.config.variants])
+        return [name for name in ordered if name in self.config.variants]
 
     def samples(self, run: Run) -> Samples:
         few_shot = run.shots != "full"
