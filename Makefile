@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test test-all lint bench bench-scale schema
 
 demo: .venv/.installed
-	@test -d results/demo/pretrained || echo "The demo downloads three models, 0.8 GB in all, then runs for about 5 minutes."
+	@test -d results/demo/pretrained || echo "The demo downloads three models, 0.8 GB in all, then runs for about 6 minutes."
 	@$(BIN)/snakemake --configfile presets/demo.yaml --cores $(CORES) --quiet rules host
 	@echo; cat results/demo/tables/table2.md
 	@echo
@@ -17,7 +17,7 @@ demo: .venv/.installed
 	@echo "  snakemake table7 --cores $(CORES) --configfile presets/cpu.yaml    # real data, about an hour"
 
 test: lint
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 # Real data comes from CKBC_RAW_DIR. A test that lacks its data or program is skipped, and says so.
 test-all: lint
