@@ -1,6 +1,8 @@
 """A build hook: a wheel carries the workflow, laid out as in a clone, for `ckbc run`."""
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
@@ -13,9 +15,10 @@ class BundleWorkflow(BuildHookInterface):
     def initialize(self, version: str, build_data: dict) -> None:
         if version == "editable":
             return
+        # From a copy: Hatch leaves a file that is force-included out of its ordinary place.
+        self._copy = TemporaryDirectory()
         root = Path(self.root)
         for part in PARTS:
-            for file in [root / part, *(root / part).rglob("*")]:
-                if file.is_file() and "__pycache__" not in file.parts:
-                    inside = f"ckbc/workflow/{file.relative_to(root).as_posix()}"
-                    build_data["force_include"][str(file)] = inside
+            copy = shutil.copytree if (root / part).is_dir() else shutil.copy
+            copy(root / part, Path(self._copy.name, part))
+        build_data["force_include"][self._copy.name] = "ckbc/workflow"
