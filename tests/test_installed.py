@@ -62,5 +62,5 @@ def test_fit_complete_and_run_work_when_installed(models, tmp_path, source):
     record = json.loads(
         (tmp_path / "results/runs/example/bart/comet/3/seed1/record.json").read_text()
     )
-    assert (record["commit"], record["training"]["steps"]) == (None, 102)
+    assert (record["commit"], record["settings"]["training"]["min_steps"]) == (None, 100)
     assert "BART: COMET" in (tmp_path / "results/tables/table5.md").read_text()
