@@ -42,6 +42,7 @@ prompt:
   closing: "From the similar cases we can infer that:"
   query: "{subject} | {relation} |"
   nearest_last: true
+  lines: false
 
 training:
   learning_rate: 1.0e-5
@@ -59,6 +60,7 @@ training:
 decoding:
   method: generate
   top_k: 1
+  samples: 1
   beams: 1
   max_new_tokens: 32
   require_word: false
@@ -88,6 +90,25 @@ variants:
   untrained: {label: "Untrained, with cases", training: {epochs: 0}}
   copy: {label: Copy the nearest case, decoding: {method: copy}}
   constant: {label: A constant for each relation, cases: {count: 0}, decoding: {method: constant}}
+  best:
+    label: Best recipe
+    cases: {count: 5}
+    prompt: &sentences {opening: "", closing: "", case: "{sentence}", query: "{sentence}", lines: true}
+    training: &one_pass
+      learning_rate: 1.0e-4
+      batch_size: 8
+      warmup_steps: 10
+      decay: linear
+      epochs: 1
+      min_steps: 0
+      evaluate_every: epoch
+    decoding: &agreement {top_k: 10, samples: 32, max_new_tokens: 16, require_word: true}
+  best_without_cases:
+    label: Best recipe without cases
+    cases: {count: 0}
+    prompt: *sentences
+    training: *one_pass
+    decoding: *agreement
   # Figure 2's other points
   cases_1: {cases: {count: 1}}
   cases_2: {cases: {count: 2}}

@@ -82,12 +82,14 @@ class PromptSettings(Settings):
     """The text before the cases."""
     closing: str
     """The text after the cases."""
-    case: Annotated[str, _slots("subject", "relation", "object")]
-    """One case; `{relation}` is the relation's phrase."""
-    query: Annotated[str, _slots("subject", "relation")]
-    """The query, which ends the input."""
+    case: Annotated[str, _slots("subject", "relation", "object", "sentence")]
+    """One case. `{relation}` is the relation's phrase, and `{sentence}` the triple as a sentence."""
+    query: Annotated[str, _slots("subject", "relation", "sentence")]
+    """The query, which ends the input. Its `{sentence}` stops before the object."""
     nearest_last: bool
     """Put the most similar case last, next to the query."""
+    lines: bool = False
+    """Give each case a line. A causal model then ends its object with a line break, as they do."""
 
 
 class TrainingSettings(Settings):
@@ -132,6 +134,8 @@ class DecodingSettings(Settings):
     """The last two take no model: the nearest case's object, or one text for each relation."""
     top_k: PositiveCount
     """Sample from this many likeliest tokens; 1 is greedy."""
+    samples: PositiveCount
+    """Above 1, this many are drawn, and the one that agrees best with the others is taken."""
     beams: PositiveCount
     """Above 1, beam search takes the place of greedy search or sampling."""
     max_new_tokens: PositiveCount
@@ -161,9 +165,8 @@ class RunSettings(ModelSettings):
         cases, prompt = self.cases, self.prompt
         if cases.count == 0 or cases.mask_probability == 1:
             cases = _NO_CASES
-            prompt = PromptSettings(
-                opening="", closing="", case="", query=prompt.query, nearest_last=True
-            )
+            blank = {"opening": "", "closing": "", "case": "", "nearest_last": True}
+            prompt = prompt.model_copy(update=blank)
         elif cases.source == "random":
             cases = cases.model_copy(update={"retriever": "", "learning": None})
         elif cases.source == "retrieved":

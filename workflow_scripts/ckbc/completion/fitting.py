@@ -18,9 +18,7 @@ from ckbc.engine.training import Trainer
 from ckbc.experiments import cost
 from ckbc.files import digest
 from ckbc.generator.description import Description
-from ckbc.generator.families import load_language_model
 from ckbc.generator.folder import save_model
-from ckbc.generator.layout import Layout
 from ckbc.generator.objective import CompletionObjective
 from ckbc.generator.prediction import predict
 from ckbc.generator.prompts import Generator
@@ -55,8 +53,7 @@ def fit_model(
             pretrained=pretrained,
             retriever=retriever,
         )
-        language_model = load_language_model(pretrained.folder(), device)
-        generator = Generator(language_model, Layout(settings.prompt, phrases))
+        generator = Generator.load(pretrained.folder(), description, device)
         seconds_to_finish = _announce(generator, split, settings, recipe)
 
         stamp = digest(description.model_dump(), split)
@@ -90,7 +87,7 @@ def fit_model(
         scores = scores_by_relation(split, generations, nearest)
         destination.check()
         description = description.model_copy(update={"held_out": scores})
-        save_model(destination.path, language_model, description, case_base)
+        save_model(destination.path, generator, description, case_base)
 
 
 def _settings_for(recipe: Recipe, train_triples: int) -> ModelSettings:

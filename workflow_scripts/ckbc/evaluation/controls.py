@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from ckbc.evaluation.metrics import bleu2
+from ckbc.bleu import bleu2
 from ckbc.kb.triples import Triple, objects_by_query
 
 # The texts tried for a relation are its commonest of each of these lengths, and whole objects.

@@ -6,20 +6,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from statistics import fmean
 
-from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from sacrebleu.metrics import BLEU, CHRF
 
+from ckbc.bleu import bleu2
 from ckbc.kb.triples import Query, Triple
-
-
-def bleu2(generation: str, references: Sequence[str]) -> float:
-    """The paper's sentence BLEU, from 0 to 100. An exact match of one word scores only 31.62."""
-    return 100.0 * sentence_bleu(
-        [reference.split() for reference in references],
-        generation.split(),
-        weights=(0.5, 0.5),
-        smoothing_function=SmoothingFunction().method1,
-    )
 
 
 def likelihood(nats: float, tokens: int, objects: int) -> dict[str, float]:

@@ -1,12 +1,17 @@
 """Generating objects: greedy search and sampling, which drop finished rows, and beam search."""
 
+import math
 import random
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import torch
 
-from ckbc.engine.batches import Padded, Tokens
+from ckbc.engine.batches import Tokens
+from ckbc.generator.branches import OwnRows, branches_of
 from ckbc.generator.families import LanguageModel, Reading
 from ckbc.generator.prompts import Prompt
 from ckbc.retrieval.sources import query_random
@@ -19,6 +24,17 @@ class Generation(NamedTuple):
     """The mean log-probability of its tokens, the closing one included."""
 
 
+class _Path(NamedTuple):
+    """The tokens that some of a prompt's samples have in common so far."""
+
+    prompt: int
+    samples: int
+    tokens: Tokens
+    total: float
+    wordless: bool
+    """It has no word yet, and may not stop without one."""
+
+
 @torch.inference_mode()
 def decode(
     model: LanguageModel,
@@ -26,41 +42,32 @@ def decode(
     prompts: Sequence[Prompt],
     settings: DecodingSettings,
     seed: int,
-) -> list[Generation]:
-    """One generation for each prompt. This uses up the reading."""
+) -> list[Counter[Generation]]:
+    """Each prompt's samples, and how often each was drawn. This uses up the reading."""
     chances = [query_random(prompt.query, seed, "decoding") for prompt in prompts]
     limits = [_token_limit(model, prompt.tokens, settings) for prompt in prompts]
-    generated: list[Tokens] = [[] for _ in prompts]
-    totals = [0.0] * len(prompts)
-    wordless = set(range(len(prompts))) if settings.require_word else set()
-    active = list(range(len(prompts)))
-    tokens = torch.tensor([[first, *model.target_prefix] for first in reading.pending.tolist()])
-    while active:
-        last = torch.zeros_like(tokens, dtype=torch.bool)
-        last[:, -1] = True
-        logits = model.feed(reading, Padded(tokens, torch.ones_like(last)), last)
-        log_probabilities = logits.log_softmax(-1)
-        if wordless.intersection(active):
-            places = torch.tensor([[place] for place, row in enumerate(active) if row in wordless])
-            log_probabilities[places, model.tokenizer.all_special_ids] = -torch.inf
-        scores, chosen = _choose(log_probabilities, settings.top_k, [chances[r] for r in active])
-
-        going_on = []
-        for place, (row, token, score) in enumerate(zip(active, chosen, scores, strict=True)):
-            generated[row].append(token)
-            totals[row] += score
-            if row in wordless and model.text_of(generated[row]):
-                wordless.remove(row)
-            if token != model.end and len(generated[row]) < limits[row]:
-                going_on.append(place)
-        if 0 < len(going_on) < len(active):
-            reading.keep(torch.tensor(going_on))
-        active = [active[place] for place in going_on]
-        tokens = torch.tensor([[chosen[place]] for place in going_on])
-    return [
-        Generation(model.text_of(own), total / len(own))
-        for own, total in zip(generated, totals, strict=True)
-    ]
+    branches = (OwnRows if settings.samples == 1 else branches_of)(model, reading)
+    drawn: list[Counter[Generation]] = [Counter() for _ in prompts]
+    parents, tokens = list(range(len(prompts))), reading.pending.tolist()
+    paths = [_Path(row, settings.samples, [], 0.0, settings.require_word) for row in parents]
+    while paths:
+        log_probabilities = branches.grow(parents, tokens).log_softmax(-1)
+        if wordless := [[place] for place, path in enumerate(paths) if path.wordless]:
+            log_probabilities[torch.tensor(wordless), model.wordless_tokens()] = -torch.inf
+        scores, options = log_probabilities.topk(min(settings.top_k, log_probabilities.shape[1]))
+        forks = zip(paths, scores.tolist(), options.tolist(), strict=True)
+        paths, parents = [], []
+        for place, (path, own_scores, own_options) in enumerate(forks):
+            for rank, samples in _spread(path.samples, own_scores, chances[path.prompt]).items():
+                text, total = [*path.tokens, own_options[rank]], path.total + own_scores[rank]
+                if text[-1] in model.ends or len(text) >= limits[path.prompt]:
+                    drawn[path.prompt][Generation(model.text_of(text), total / len(text))] += samples
+                else:
+                    still_wordless = path.wordless and not model.text_of(text)
+                    paths.append(_Path(path.prompt, samples, text, total, still_wordless))
+                    parents.append(place)
+        tokens = [path.tokens[-1] for path in paths]
+    return drawn
 
 
 @torch.inference_mode()
@@ -72,12 +79,13 @@ def beam_search(
     output = model.model.generate(
         **{name: model.to_device(tensor) for name, tensor in inputs.items()},
         do_sample=False,
+        eos_token_id=sorted(model.ends),
         num_beams=settings.beams,
         num_return_sequences=settings.beams,
         no_repeat_ngram_size=0,
         length_penalty=1.0,
         early_stopping=False,
-        begin_suppress_tokens=model.tokenizer.all_special_ids if settings.require_word else None,
+        begin_suppress_tokens=model.wordless_tokens() if settings.require_word else None,
         max_new_tokens=min(_token_limit(model, prompt.tokens, settings) for prompt in prompts),
         output_scores=True,
         return_dict_in_generate=True,
@@ -94,13 +102,14 @@ def _token_limit(model: LanguageModel, prompt: Tokens, settings: DecodingSetting
     return min(settings.max_new_tokens, room)
 
 
-def _choose(
-    log_probabilities: torch.Tensor, top_k: int, chances: Sequence[random.Random]
-) -> tuple[list[float], Tokens]:
-    """Each row's token, drawn from its likeliest with the row's own random numbers."""
-    scores, tokens = log_probabilities.topk(min(top_k, log_probabilities.shape[1]))
-    scores, tokens = scores.cpu(), tokens.cpu()
-    cumulative = scores.double().softmax(-1).cumsum(-1)
-    draws = torch.tensor([[chance.random()] for chance in chances], dtype=torch.float64)
-    ranks = torch.searchsorted(cumulative, draws * cumulative[:, -1:])
-    return scores.gather(1, ranks)[:, 0].tolist(), tokens.gather(1, ranks)[:, 0].tolist()
+def _spread(samples: int, scores: Sequence[float], chance: random.Random) -> Counter[int]:
+    """How many samples go to each of the likeliest tokens.
+
+    They stand evenly apart from a random start, so each token gets its share to within one.
+    """
+    cumulative = list(accumulate(math.exp(score - scores[0]) for score in scores))
+    start, stride = chance.random(), cumulative[-1] / samples
+    return Counter(
+        bisect_left(cumulative, (start + number) * stride, hi=len(scores) - 1)
+        for number in range(samples)
+    )

@@ -17,6 +17,8 @@ class Description(Settings):
     settings: ModelSettings
     seed: int
     phrases: dict[str, str]
+    templates: dict[str, str] = {}
+    """The sentences that it was trained on, which later releases may word otherwise."""
     pretrained: Pretrained
     retriever: Retriever | None
     """None where the case base has no vectors."""

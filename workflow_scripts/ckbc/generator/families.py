@@ -65,6 +65,8 @@ class LanguageModel(ABC):
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.end: int = tokenizer.eos_token_id
+        self.ends = {self.end}
+        """The tokens that stop a generation. Targets close with `end`."""
         self.filler: int = self.end if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         self.positions: int = getattr(
             model.config, "max_position_embeddings", _POSITIONS_IF_UNSTATED
@@ -103,6 +105,10 @@ class LanguageModel(ABC):
 
     def to_device(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(self.model.device, non_blocking=True)
+
+    def wordless_tokens(self) -> Tokens:
+        """What may not come before the first word, where one is required."""
+        return sorted({*self.tokenizer.all_special_ids, *self.ends})
 
     def text_of(self, tokens: Tokens) -> str:
         return self.tokenizer.decode(
@@ -200,8 +206,12 @@ class EncoderDecoder(LanguageModel):
 class Causal(LanguageModel):
     """GPT-2 and its like. The separator is a line break, and the object follows the query."""
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: Any, tokenizer: Any, lines: bool = False) -> None:
         super().__init__(model, tokenizer)
+        if lines:
+            self.end = self._tokens("\n", special=False)[-1]
+            texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+            self.ends |= {self.end, *(token for token, text in enumerate(texts) if "\n" in text)}
         self.prompt_limit = self.positions - min(_MOST_ROOM_FOR_OBJECT, self.positions // 4)
         self.target_prefix = []
         self.plain_attention = model.config.model_type in _PLAIN_ATTENTION
@@ -275,7 +285,8 @@ class Causal(LanguageModel):
         return inputs, batch.tokens.shape[1]
 
 
-def load_language_model(folder: Path, device: torch.device) -> LanguageModel:
+def load_language_model(folder: Path, device: torch.device, lines: bool = False) -> LanguageModel:
+    """With `lines`, a causal model's objects end with a line break."""
     with loading(f"the language model in {folder}"):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
@@ -287,5 +298,7 @@ def load_language_model(folder: Path, device: torch.device) -> LanguageModel:
             f"The model in {folder} has no tokenizer with an end-of-text token. Name an "
             "encoder-decoder or causal language model, with its tokenizer's files."
         )
-    family = EncoderDecoder if config.is_encoder_decoder else Causal
-    return family(model.to(device).eval(), tokenizer)
+    model.to(device).eval()
+    if config.is_encoder_decoder:
+        return EncoderDecoder(model, tokenizer)
+    return Causal(model, tokenizer, lines)

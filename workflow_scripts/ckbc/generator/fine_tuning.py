@@ -11,9 +11,7 @@ import torch
 from ckbc.engine.training import Trainer
 from ckbc.generator.description import Description
 from ckbc.generator.end_to_end import MarginalObjective
-from ckbc.generator.families import load_language_model
 from ckbc.generator.folder import save_model
-from ckbc.generator.layout import Layout
 from ckbc.generator.objective import CompletionObjective
 from ckbc.generator.prompts import Generator
 from ckbc.kb.triples import Query, Triple, distinct_queries
@@ -36,8 +34,8 @@ def fine_tune(
 ) -> dict[str, Any]:
     """Write the model folder `out`, and say how the training went."""
     settings, seed = description.settings, description.seed
-    language_model = load_language_model(description.pretrained.folder(), device)
-    data = (Generator(language_model, Layout(settings.prompt, description.phrases)), train, dev)
+    generator = Generator.load(description.pretrained.folder(), description, device)
+    data = (generator, train, dev)
     options = (settings.cases.mask_probability, seed, dev_batch_size)
     course = (settings.training, seed, checkpoints, stamp)
     source = case_source(settings.cases, train, retrieved, seed)
@@ -53,6 +51,6 @@ def fine_tune(
         case_base = learned.case_base()
     else:
         outcome = Trainer(CompletionObjective(*data, source, *options), *course).run()
-    save_model(out, language_model, description, case_base)
+    save_model(out, generator, description, case_base)
     without_cases = sum(not source.cases(triple.query) for triple in train)
     return asdict(outcome) | {"examples_without_cases": without_cases}

@@ -13,8 +13,6 @@ from safetensors import SafetensorError
 from ckbc.errors import CkbcError, loading
 from ckbc.files import atomic, write_json
 from ckbc.generator.description import DESCRIPTION_FILE, Description, read_description
-from ckbc.generator.families import LanguageModel, load_language_model
-from ckbc.generator.layout import Layout
 from ckbc.generator.prompts import Generator
 from ckbc.kb.triples import Triple
 from ckbc.pretrained import Pretrained, Retriever
@@ -25,10 +23,12 @@ _ENCODERS = ("query_encoder", "case_encoder")
 
 def save_model(
     path: Path,
-    model: LanguageModel,
+    generator: Generator,
     description: Description,
     case_base: pa.Table,
 ) -> None:
+    model = generator.language_model
+    description = description.model_copy(update={"templates": generator.layout.sentences.templates})
     with atomic(path, SafetensorError) as partial:
         model.model.save_pretrained(partial)
         model.tokenizer.save_pretrained(partial)
@@ -65,8 +65,8 @@ class ModelFolder:
     def generator(
         self, device: torch.device, phrases: Mapping[str, str] | None = None
     ) -> Generator:
-        layout = Layout(self.description.settings.prompt, phrases or self.description.phrases)
-        return Generator(load_language_model(self.path, device), layout)
+        description = self.description.model_copy(update={"phrases": phrases} if phrases else {})
+        return Generator.load(self.path, description, device)
 
     def case_base(self, vectors: bool = True) -> pa.Table:
         with loading(f"the case base in {self.path}"):

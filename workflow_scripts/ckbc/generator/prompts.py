@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
+
+import torch
 
 from ckbc.engine.batches import Tokens
 from ckbc.errors import CkbcError
-from ckbc.generator.families import LanguageModel
+from ckbc.generator.description import Description
+from ckbc.generator.families import LanguageModel, load_language_model
 from ckbc.generator.layout import Layout
 from ckbc.kb.triples import Query
 from ckbc.retrieval.cases import Case
@@ -25,6 +29,12 @@ class Generator:
 
     language_model: LanguageModel
     layout: Layout
+
+    @classmethod
+    def load(cls, weights: Path, description: Description, device: torch.device) -> "Generator":
+        prompt = description.settings.prompt
+        layout = Layout(prompt, description.phrases, description.templates)
+        return cls(load_language_model(weights, device, prompt.lines), layout)
 
     def prompt(self, query: Query, cases: Sequence[Case]) -> Prompt:
         """Where the input is too long, the least similar cases give way."""

@@ -82,9 +82,9 @@ TEMPLATES = {
 def frame(relation: str, own_phrase: str | None = None) -> tuple[str, str]:
     """The words before the subject, and those between it and the object.
 
-    A relation without a template uses its phrase.
+    A relation uses its phrase if it has no template, or if the phrase is the user's own.
     """
-    if relation in TEMPLATES:
+    if relation in TEMPLATES and own_phrase in (None, phrase(relation)):
         return _frame_of(TEMPLATES[relation])
     return "", f" {own_phrase or phrase(relation)} "
 

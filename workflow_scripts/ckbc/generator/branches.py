@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 
 from ckbc.engine.batches import Padded
-from ckbc.generator.families import Causal, Reading
+from ckbc.generator.families import Causal, LanguageModel, Reading
 
 
 class Branches(Protocol):
@@ -18,20 +18,27 @@ class Branches(Protocol):
         """
 
 
-def branches_of(model: Causal, reading: Reading) -> Branches:
-    return (SharedRows if model.plain_attention else OwnRows)(model, reading)
+def branches_of(model: LanguageModel, reading: Reading) -> Branches:
+    if isinstance(model, Causal) and model.plain_attention:
+        return SharedRows(model, reading)
+    return OwnRows(model, reading)
 
 
 class OwnRows:
     """For any model: each branch is a row of the batch, with its own copy of the cache."""
 
-    def __init__(self, model: Causal, reading: Reading) -> None:
+    def __init__(self, model: LanguageModel, reading: Reading) -> None:
         self._model, self._reading = model, reading
+        self._still_to_feed = model.target_prefix
 
     def grow(self, parents: Sequence[int], tokens: Sequence[int]) -> torch.Tensor:
-        self._reading.keep(torch.tensor(parents))
-        real = torch.ones(len(tokens), 1, dtype=torch.bool)
-        return self._model.feed(self._reading, Padded(torch.tensor(tokens)[:, None], real), real)
+        if list(parents) != list(range(len(self._reading.real))):
+            self._reading.keep(torch.tensor(parents))
+        grid = torch.tensor([[token, *self._still_to_feed] for token in tokens])
+        self._still_to_feed = []
+        last = torch.zeros_like(grid, dtype=torch.bool)
+        last[:, -1] = True
+        return self._model.feed(self._reading, Padded(grid, torch.ones_like(last)), last)
 
 
 class SharedRows:

@@ -1,0 +1,15 @@
+"""The paper's BLEU-2: a metric, and the measure by which samples agree."""
+
+from collections.abc import Sequence
+
+from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
+
+
+def bleu2(generation: str, references: Sequence[str]) -> float:
+    """The paper's sentence BLEU, from 0 to 100. An exact match of one word scores only 31.62."""
+    return 100.0 * sentence_bleu(
+        [reference.split() for reference in references],
+        generation.split(),
+        weights=(0.5, 0.5),
+        smoothing_function=SmoothingFunction().method1,
+    )
