@@ -64,6 +64,7 @@ decoding:
   beams: 1
   max_new_tokens: 32
   require_word: false
+  avoid_subject: false
 
 schedule:
   - {datasets: [atomic], training: {warmup_steps: 300}}
@@ -102,7 +103,8 @@ variants:
       epochs: 1
       min_steps: 0
       evaluate_every: epoch
-    decoding: &agreement {top_k: 10, samples: 32, max_new_tokens: 16, require_word: true}
+    decoding: &agreement
+      {top_k: 10, samples: 32, max_new_tokens: 10, require_word: true, avoid_subject: true}
   best_without_cases:
     label: Best recipe without cases
     cases: {count: 0}
@@ -245,9 +247,11 @@ tables:
       - {model: bart, variant: no_prompt}
       - {model: bart, variant: larger_case_base}
   beyond:
-    title: Controls, and a retriever that learns
+    title: Controls, a retriever that learns, and the best recipe
     metrics:
-      [perplexity, bleu2, bleu2_seen, bleu2_unseen, queries_seen, copied, novel_triples, unique_objects]
+      [perplexity, bleu2, bleu2_seen, bleu2_unseen, queries_seen, copied, novel_triples, unique_objects,
+       accuracy]
+    accuracy_on: [conceptnet]
     datasets: [conceptnet, atomic]
     shots: [40]
     rows:
@@ -256,6 +260,8 @@ tables:
       - {model: bart, variant: untrained}
       - {model: bart, variant: ecbrf}
       - {model: bart, variant: end_to_end}
+      - {model: smollm2, variant: best}
+      - {model: smollm2, variant: best_without_cases}
 
 claims:
   claims:
@@ -444,13 +450,14 @@ judge:
 # ---- `ckbc fit`, on a knowledge base of your own --------------------------------------------------
 
 fit:
-  model: bart
-  variant: ecbrf
+  model: smollm2
+  variant: best
   seed: 1
   dev_share: 0.05
   scored_share: 0.12
   most_held_out: 1000
   most_steps_between_evaluations: 1000
+  # These change the variant's settings.
   cases: {retriever: minilm}
-  training:
-    {learning_rate: 3.0e-5, batch_size: 8, warmup_steps: 20, decay: linear, epochs: 2, min_steps: 100}
+  training: {min_steps: 40}
+  decoding: {max_new_tokens: 32}

@@ -24,11 +24,14 @@ def cost_table() -> str:
                 len({plan.trained_as(run) for run in runs if plan.trains(run)}),
             )
             jobs = budget.of_runs(runs)
+            critics = set().union(*map(plan.critics, names))
+            jobs += map(budget.critic, critics)
+            trainings += len(critics)
             if "harvest" in names:
                 rows = plan.harvests.rows()
-                jobs += [*budget.of_harvests(rows), budget.critic(plan.config.harvest.dataset)]
+                jobs += budget.of_harvests(rows)
                 tuned = set(map(plan.harvests.tuned_as, rows))
-                trainings += 1 + sum(
+                trainings += sum(
                     plan.harvests.settings(row).tuning.method != "none" for row in tuned
                 )
             cells += [str(trainings), duration(seconds_for(jobs, gpu, cores=2))]

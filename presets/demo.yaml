@@ -52,6 +52,7 @@ tables:
       - {model: flan_t5, variant: ecbrf}
       - {model: flan_t5, variant: larger_case_base}
   beyond:
+    metrics: [perplexity, bleu2, copied, novel_triples, unique_objects]
     datasets: [example]
     shots: [15]
     rows:

@@ -45,6 +45,7 @@ def training_arguments(wildcards):
     run = Run.named(wildcards)
     return phrases_of(wildcards) | {
         "settings": plan.settings(run.cell).for_training(),
+        "templates": plan.templates(run.cell),
         "seed": run.seed,
         "code": code_digest("train_generator"),
     }
@@ -104,8 +105,10 @@ def record_arguments(wildcards):
 
 def evidence(name):
     """Files that a failed job deletes. Without them an old output would pass for a current one."""
-    files = harvest_evidence() if name == "harvest" else []
-    for run in [] if plan.config.finished_only else plan.runs(name):
+    if plan.config.finished_only:
+        return []
+    files = harvest_evidence() if name == "harvest" else accuracy_files(name)
+    for run in plan.runs(name):
         train, dev, test, test_base = plan.samples(run)
         for stem in ("manifest", "summary"):
             files.append(f"{DATA}/{stem}.json".format(dataset=run.dataset))
@@ -117,7 +120,17 @@ def evidence(name):
             files += retrieval_files(run, CASES, base=base, sample=sample)
         files += training_summary(run)
         files += [run_file(run, "prediction.json"), run_file(run, "record.json")]
+    for dataset in sorted(plan.critics(name)):
+        files += [f"{DATA}/labels.parquet".format(dataset=dataset), critic_record(dataset)]
     return list(dict.fromkeys(files))
+
+
+def critic_record(dataset):
+    return f"{CRITIC}/record.json".format(dataset=dataset)
+
+
+def accuracy_files(name):
+    return [run_file(run, "accuracy.json") for run in plan.criticised_runs(name)]
 
 
 def record_files(wildcards):
@@ -126,13 +139,17 @@ def record_files(wildcards):
     return [run_file(run, "record.json") for run in plan.runs(wildcards.target)]
 
 
+def drawn_from(wildcards):
+    return record_files(wildcards) + accuracy_files(wildcards.target)
+
+
 def needed_records(wildcards):
-    return [] if plan.config.finished_only else record_files(wildcards)
+    return [] if plan.config.finished_only else drawn_from(wildcards)
 
 
 def finished_records(wildcards):
     """Records that are no input, so that none is made: their times stand in for that."""
-    found = filter(os.path.exists, record_files(wildcards)) if plan.config.finished_only else []
+    found = filter(os.path.exists, drawn_from(wildcards)) if plan.config.finished_only else []
     return [os.path.getmtime(path) for path in found]
 
 
@@ -159,11 +176,8 @@ def report_inputs(wildcards):
 
 def report_sources(wildcards):
     """Where the outputs are no input, the times of the records and ratings stand in for that."""
-    patterns = (
-        []
-        if trains_for_report()
-        else ["runs/*/*/*/*/*/record.json", "harvests/*/*/*/record.json", "ratings/*"]
-    )
+    runs = [f"runs/*/*/*/*/*/{name}.json" for name in ("record", "accuracy")]
+    patterns = [] if trains_for_report() else [*runs, "harvests/*/*/*/record.json", "ratings/*"]
     return sorted(
         path.stat().st_mtime for pattern in patterns for path in Path(RESULTS).glob(pattern)
     )

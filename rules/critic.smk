@@ -1,7 +1,7 @@
 rule critic:
     """The classifier that judges the harvested dataset's triples, and its record."""
     input:
-        f"{CRITIC}/record.json".format(dataset=plan.config.harvest.dataset),
+        critic_record(plan.config.harvest.dataset),
 
 
 rule fetch_critic:
@@ -64,3 +64,26 @@ rule train_critic:
             "model record",
             "settings hardware checkpoints",
         )
+
+
+rule criticise_run:
+    input:
+        record=f"{RUN}/record.json",
+        queries=f"{RUN}/queries.parquet",
+        critic=ancient(f"{CRITIC}/model"),
+        training=f"{CRITIC}/record.json",
+    output:
+        accuracy=f"{RUN}/accuracy.json",
+    log:
+        f"{LOGS}/criticise_run/{RUN_NAME}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        gpu=int(USES_GPU),
+        mem_mb=memory(accuracy_cost),
+        runtime=minutes(accuracy_cost, USES_GPU),
+    params:
+        hardware=untracked(hardware),
+        code=code_of("criticise_run"),
+    shell:
+        step("criticise_run", "record queries critic training", "accuracy", "hardware")

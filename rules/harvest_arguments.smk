@@ -79,11 +79,10 @@ def harvest_record_arguments(wildcards):
 
 def harvest_evidence():
     files = []
-    for row in [] if plan.config.finished_only else plan.harvests.rows():
+    for row in plan.harvests.rows():
         contexts = plan.harvests.settings(row).contexts
         names = {"retriever": contexts.retriever, "case_count": contexts.most, **row._asdict()}
-        shared = [f"{DATA}/manifest.json", f"{DATA}/summary.json", f"{DATA}/labels.parquet"]
-        shared += [f"{CRITIC}/record.json", SUBJECTS, CONTEXTS]
+        shared = [f"{DATA}/manifest.json", f"{DATA}/summary.json", SUBJECTS, CONTEXTS]
         own = ["filter.json", "record.json"] + ["judge.json"] * bool(plan.config.judge.url)
         files += [pattern.format(**names) for pattern in shared]
         files.append(harvest_file(plan.harvests.tuned_as(row), "tuning.json"))
@@ -95,6 +94,10 @@ def harvest_evidence():
 
 def critic_cost(wildcards):
     return budget.critic(wildcards.dataset)
+
+
+def accuracy_cost(wildcards):
+    return budget.embedding(wildcards.dataset, "test")
 
 
 def subjects_cost(wildcards):

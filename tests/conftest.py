@@ -1,9 +1,14 @@
 import logging
 import os
+import subprocess
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
+
+from driver import OFFLINE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,6 +30,25 @@ def raw_dir():
     if "CKBC_RAW_DIR" not in os.environ:
         pytest.skip("CKBC_RAW_DIR does not name the real data")
     return Path(os.environ["CKBC_RAW_DIR"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def warm():
+    """An environment in which steps start at once."""
+    import faults
+
+    with TemporaryDirectory() as folder:  # pytest's own paths are too long for a socket.
+        address = f"{folder}/socket"
+        with subprocess.Popen(
+            [sys.executable, faults.HOOKS / "warm.py", address],
+            env=os.environ | OFFLINE | {"OMP_NUM_THREADS": "1"},
+            stdout=subprocess.PIPE,
+        ) as server:
+            try:
+                assert server.stdout.readline() == b"ready\n"
+                yield OFFLINE | {"WARM": address, "PYTHONPATH": str(faults.HOOKS)}
+            finally:
+                server.terminate()
 
 
 @pytest.fixture(autouse=True)

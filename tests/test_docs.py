@@ -12,12 +12,7 @@ from ckbc.completion import recipe
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
 from driver import Workflow
-
-PAGES = [WORKFLOW_DIR / "README.md", *sorted((WORKFLOW_DIR / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (WORKFLOW_DIR / page).read_text(), re.S | re.M)
+from manual import PAGES, blocks
 
 
 def test_the_readmes_python_example(models, tmp_path, monkeypatch, capsys):

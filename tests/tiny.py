@@ -164,6 +164,7 @@ def config(models, /, **changes):
     rows = [{"model": "bart", "variant": "comet"}, {"model": "bart", "variant": "ecbrf"}]
     grid = {"datasets": ["example"], "shots": [3]}
     training = {"learning_rate": 3e-3, "batch_size": 8, "warmup_steps": 1, "epochs": 2}
+    recipe = {"training": training, "decoding": {"samples": 4, "max_new_tokens": 4}}
     overlay = {
         "results_dir": "results",
         "device": "cpu",
@@ -174,7 +175,11 @@ def config(models, /, **changes):
         "training": training,
         "decoding": {"max_new_tokens": 4},
         "schedule": [],
-        "models": {name: {"name": str(models[name])} for name in ("bart", "gpt2")},
+        "variants": dict.fromkeys(("best", "best_without_cases"), recipe),
+        "models": {
+            name: {"name": str(models[family])}
+            for name, family in (("bart", "bart"), ("gpt2", "gpt2"), ("smollm2", "llama"))
+        },
         "retrievers": {
             "tiny": {"kind": "sentence_transformer", "name": str(models["encoder"])},
             "dpr": {
@@ -183,7 +188,12 @@ def config(models, /, **changes):
             },
         },
         "datasets": {"example": {"file": "{workflow}/presets/example_kb.tsv"}},
-        "tables": {"table2": grid, "table5": grid | {"rows": rows}, "table7": grid, "beyond": grid},
+        "tables": {
+            "table2": grid,
+            "table5": grid | {"rows": rows},
+            "table7": grid,
+            "beyond": grid | {"accuracy_on": None},
+        },
         "claims": {
             "claims": {
                 "datasets": ["example"],

@@ -1,29 +1,6 @@
-import os
-import subprocess
-import sys
-from tempfile import TemporaryDirectory
-
 import pytest
 
 import faults
-from driver import OFFLINE
-
-
-@pytest.fixture(scope="session")
-def warm():
-    """An environment in which steps start at once."""
-    with TemporaryDirectory() as folder:  # pytest's own paths are too long for a socket.
-        address = f"{folder}/socket"
-        with subprocess.Popen(
-            [sys.executable, faults.HOOKS / "warm.py", address],
-            env=os.environ | OFFLINE | {"OMP_NUM_THREADS": "1"},
-            stdout=subprocess.PIPE,
-        ) as server:
-            try:
-                assert server.stdout.readline() == b"ready\n"
-                yield OFFLINE | {"WARM": address, "PYTHONPATH": str(faults.HOOKS)}
-            finally:
-                server.terminate()
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,13 @@ from statistics import fmean
 
 import pyarrow.parquet as pq
 import pytest
+import torch
 import yaml
 
 import ckbc
 import tiny
+from ckbc.critic.classifier import Critic
+from ckbc.kb.triples import read_parquet_triples
 from driver import Workflow
 
 PAPER_VARIANTS = {
@@ -123,6 +126,23 @@ def test_the_controls_answer_without_a_model_and_are_scored_like_any_run(workflo
     assert (cells["copy", "copied"], cells["copy", "perplexity"]) == ("100.0", "")
     assert cells["constant", "bleu2"] == cells["constant", "bleu2_unseen"] != ""
     assert workflow.record("example/bart/untrained/3/seed1")["training"]["steps"] == 0
+
+
+def test_accuracy_is_the_share_of_a_runs_generations_that_the_critic_accepts(workflow):
+    critic = Critic.load(workflow.results / "critics/example/model", torch.device("cpu"))
+    rows = [row for row in workflow.table("beyond") if row["metric"] == "accuracy"]
+    assert {"best", "copy"} < {row["variant"] for row in rows}
+    for row in rows:
+        run = workflow.results / "runs/example/{model}/{variant}/3/seed1".format(**row)
+        generated = read_parquet_triples(run / "predictions.parquet")
+        accepted = critic.accepts([triple for triple in generated if triple.object])
+        assert float(row["value"]) == pytest.approx(100 * sum(accepted) / len(generated))
+
+
+def test_only_a_table_with_accuracy_needs_the_critic(models, tmp_path):
+    fresh = Workflow(tmp_path, tiny.config(models))
+    assert "train_critic" not in fresh.planned("table7")
+    assert fresh.planned("beyond")["train_critic"] == 1
 
 
 def test_a_claims_difference_is_that_of_its_records(workflow):

@@ -83,7 +83,7 @@ class PromptSettings(Settings):
     closing: str
     """The text after the cases."""
     case: Annotated[str, _slots("subject", "relation", "object", "sentence")]
-    """One case. `{relation}` is the relation's phrase, and `{sentence}` the triple as a sentence."""
+    """One case. `{relation}` is the relation's phrase; `{sentence}` is the triple as a sentence."""
     query: Annotated[str, _slots("subject", "relation", "sentence")]
     """The query, which ends the input. Its `{sentence}` stops before the object."""
     nearest_last: bool
@@ -142,10 +142,13 @@ class DecodingSettings(Settings):
     """The longest generation."""
     require_word: bool
     """Forbid stopping before the first word."""
+    avoid_subject: bool
+    """Among samples or beams, pass over the subject itself unless there is nothing else."""
 
     def likeliest(self, beams: int = 1) -> "DecodingSettings":
-        """For completing a knowledge base, where a sample or an empty object is of no use."""
-        return self.model_copy(update={"top_k": 1, "beams": beams, "require_word": True})
+        """For completing a knowledge base, where a lone sample or an empty object is of no use."""
+        top_k = self.top_k if self.samples > 1 else 1
+        return self.model_copy(update={"top_k": top_k, "beams": beams, "require_word": True})
 
 
 class ModelSettings(Settings):

@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--minutes", type=float, help="a time budget; training ends early to keep it"
     )
     parser.add_argument(
-        "--model", help="an encoder-decoder or causal model (hub name or folder); by default BART"
+        "--model", help="a causal or encoder-decoder model (hub name or folder); by default SmolLM2"
     )
     shared.add_retriever_option(parser)
     parser.add_argument(

@@ -42,6 +42,7 @@ def fit_model(
     device = choose_device(config.device, insist=True)
     split = hold_out(triples, config.fit)
     settings = _settings_for(recipe, len(split.train))
+    decoding = recipe.settings.decoding.likeliest()
     with workplace_for(destination.path, "fit") as workplace:
         pretrained = fetch(recipe.model.name)
         retriever = fetch_retriever(entry.kind, entry.name, entry.case_encoder)
@@ -49,6 +50,7 @@ def fit_model(
         description = Description(
             settings=settings,
             seed=config.fit.seed,
+            decoding=decoding,
             phrases=phrases,
             pretrained=pretrained,
             retriever=retriever,
@@ -82,7 +84,7 @@ def fit_model(
             time_limit,
         ).run()
 
-        predicted = predict(generator, prompts, recipe.config.decoding.likeliest(), 0, batch_size)
+        predicted = predict(generator, prompts, decoding, 0, batch_size)
         generations = {prompt.query: found[0].text for prompt, found, _ in predicted}
         scores = scores_by_relation(split, generations, nearest)
         destination.check()
@@ -133,7 +135,10 @@ def _announce(
                 cost.search(total, total),
             ],
             [workload.training(len(split.train), len(split.dev))],
-            [workload.prediction(len(split.dev) + len(split.scored))],
+            [
+                workload.prediction(len(split.dev), 1),
+                workload.prediction(len(split.scored), recipe.settings.decoding.samples),
+            ],
         )
     )
     log.info(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ckbc.evaluation.metrics import bleu2
+from ckbc.bleu import bleu2
 from ckbc.experiments.schema import Fit
 from ckbc.kb.sampling import hold_out_subjects
 from ckbc.kb.triples import Query, Triple, objects_by_query

@@ -85,8 +85,9 @@ class Model:
         """Like `complete` for each (subject, relation) in turn, but in batches, which is faster."""
         if not 1 <= n <= MOST_OBJECTS:
             raise CkbcError(f"Cannot give {n} objects. Ask for 1 to {MOST_OBJECTS}.")
+        settings = self._folder.description.decoding or self._defaults.decoding
         # Twice the beams, since some of them spell the same object.
-        decoding = self._defaults.decoding.likeliest(beams=1 if n == 1 else 2 * n)
+        decoding = settings.likeliest(beams=1 if n == 1 else 2 * n)
         checked = (self.check(subject, relation) for subject, relation in queries)
         while block := list(islice(checked, _QUERIES_AT_ONCE)):
             source = self._cases_for(block)

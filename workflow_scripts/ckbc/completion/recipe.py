@@ -44,7 +44,7 @@ class Recipe:
             overlay, {"device": device, "fit": {} if seed is None else {"seed": seed}}
         )
         generator = model_entry(config, os.fspath(model or config.fit.model))
-        settings = overlaid(config, generator, config.fit, config.variants[config.fit.variant])
+        settings = overlaid(config, generator, config.variants[config.fit.variant], config.fit)
         if settings.decoding.method != "generate" or settings.cases.source == "learned":
             raise CkbcError(
                 f"`fit` trains a generator and no retriever, so it cannot do the variant "

@@ -25,7 +25,8 @@ class Budget:
         )
 
     def prediction(self, run: Run) -> Cost:
-        return self._workload(run).prediction(self.triples(run.dataset, "test"))
+        samples = self._plan.settings(run.cell).decoding.samples
+        return self._workload(run).prediction(self.triples(run.dataset, "test"), samples)
 
     def embedding(self, dataset: str, sample: str) -> Cost:
         """At the size of DPR, which is larger than most sentence encoders."""

@@ -206,6 +206,8 @@ def _unknown_names(config: Config) -> Iterator[str]:
             models = [row.model for row in grid.rows if row.model != NO_MODEL]
             yield from check(f"{place}.rows", "models", models)
             yield from check(f"{place}.rows", "variants", [row.variant for row in grid.rows])
+    for name, table in config.tables.items():
+        yield from check(f"tables.{name}.accuracy_on", "datasets", table.accuracy_on)
     for name, claims in config.claims.items():
         yield from check(f"claims.{name}.datasets", "datasets", claims.datasets)
         for key, finding in claims.findings.items():

@@ -14,7 +14,7 @@ GPU_FLOPS = 10e12
 """An assumption, not a measurement: batches this small leave most of a card idle."""
 _START_UP_SECONDS = 20
 _EVALUATIONS_TO_BEST = 4
-_PROMPT_TOKENS = 20
+_TOKENS_PER_WORD = 1.25
 _UPDATE_OPERATIONS_PER_PARAMETER = 150
 """The optimiser is bound by memory; this many operations take as long."""
 BERT_MILLIONS_PER_TOKEN = 85
@@ -55,20 +55,26 @@ class Workload:
             memory += 18 * 220 + 0.006 * train_triples
         return Cost(passes * self._forward_operations + updates, memory)
 
-    def prediction(self, triples: int) -> Cost:
+    def prediction(self, triples: int, samples: int) -> Cost:
         memory = 1500 + 8 * self.model.parameters + 0.004 * triples
-        return Cost(1.5 * triples * self._forward_operations, memory)
+        # About half of the samples' tokens are shared.
+        further = (samples - 1) / 2 * self._target_operations
+        return Cost(triples * (1.5 * self._forward_operations + further), memory)
 
     @property
     def _input_tokens(self) -> float:
         count, each = self.settings.cases.count, self.tokens_per_triple
-        return each + (_PROMPT_TOKENS + count * (each + 3) if count else 0)
+        prompt = self.settings.prompt
+        framing = len(f"{prompt.opening} {prompt.closing}".split()) * _TOKENS_PER_WORD
+        return each + (framing + count * (each + 3) if count else 0)
 
     @property
     def _forward_operations(self) -> float:
-        target_tokens = 2 + self.tokens_per_triple / 4
-        model = self.model
-        return 2e6 * (self._input_tokens * model.per_input_token + target_tokens * model.parameters)
+        return 2e6 * self._input_tokens * self.model.per_input_token + self._target_operations
+
+    @property
+    def _target_operations(self) -> float:
+        return 2e6 * (2 + self.tokens_per_triple / 4) * self.model.parameters
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import Cell, Context, Output, among, cells_of
 from ckbc.experiments.config import check_config, in_default_order, overlaid
 from ckbc.experiments.harvests import Harvests
-from ckbc.experiments.schema import NO_MODEL, Model
+from ckbc.experiments.schema import NO_MODEL, Model, Table
 from ckbc.files import digest
 from ckbc.settings import Hardware, RunSettings, Shots
 
@@ -145,6 +145,7 @@ class Plan:
             "data": self.preparation(cell.dataset)
             | {
                 "phrases": dataset.phrases,
+                "templates": self.templates(cell),
                 "shots_per": self.config.shots_per if few_shot else None,
                 "few_shot_dev": dataset.few_shot_dev if few_shot else None,
                 "test_queries": dataset.test_queries,
@@ -164,6 +165,24 @@ class Plan:
             if all(map(among, cell, wanted))
             for seed in seeds
         ]
+
+    def criticised_runs(self, output: str) -> list[Run]:
+        """Those whose `accuracy` the output shows."""
+        table = self.outputs.get(output)
+        if not isinstance(table, Table) or "accuracy" not in table.metrics:
+            return []
+        return [run for run in self.runs(output) if among(run.dataset, table.accuracy_on)]
+
+    def critics(self, output: str) -> set[str]:
+        """The datasets whose critic the output needs."""
+        judged = self.harvests.rows() if output == "harvest" else self.criticised_runs(output)
+        return {run.dataset for run in judged}
+
+    def templates(self, cell: Cell) -> dict[str, str]:
+        """The dataset's own, if the run writes sentences."""
+        prompt = self.settings(cell).prompt
+        in_use = "{sentence}" in prompt.case + prompt.query
+        return self.config.datasets[cell.dataset].templates if in_use else {}
 
     def datasets(self) -> list[str]:
         """Those that some output uses."""

@@ -139,7 +139,7 @@ class Dataset(Labelled):
     phrases: dict[str, str] = {}
     """Relations in words, where splitting the name does not do."""
     templates: dict[str, str] = {}
-    """Relations as sentences, for harvesting and the critic: `{subject} grows in {object}`."""
+    """Relations as sentences, where ours do not do: `{subject} grows in {object}`."""
     official_train_tuples: PositiveCount | None = None
     """Tuples in the published training file. Records and tables say if yours differs."""
     few_shot_dev: PositiveCount | None = None
@@ -217,8 +217,10 @@ class Grid(Settings):
 
 
 class Table(Grid):
-    metrics: Annotated[list[Metric], Field(min_length=1)]
+    metrics: Annotated[list[Literal[Metric, "accuracy"]], Field(min_length=1)]
     """The metrics to show."""
+    accuracy_on: list[Name] | None = None
+    """The datasets on which `accuracy` is measured, if not all. Each needs a critic trained."""
     notes: list[str] = []
     """Sentences to print under this table."""
 

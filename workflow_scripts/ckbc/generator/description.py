@@ -6,7 +6,7 @@ from typing import Any
 from ckbc.errors import CkbcError
 from ckbc.files import read_versioned
 from ckbc.pretrained import Pretrained, Retriever
-from ckbc.settings import ModelSettings, Settings
+from ckbc.settings import DecodingSettings, ModelSettings, Settings
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "ckbc.json"
@@ -15,6 +15,8 @@ DESCRIPTION_FILE = "ckbc.json"
 class Description(Settings):
     format_version: int = FORMAT_VERSION
     settings: ModelSettings
+    decoding: DecodingSettings | None = None
+    """As `ckbc fit` was told. The workflow's folders serve several variants, and have none."""
     seed: int
     phrases: dict[str, str]
     templates: dict[str, str] = {}

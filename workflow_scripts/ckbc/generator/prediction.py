@@ -1,6 +1,6 @@
 """A generator at work on many queries: generations, and the loss of their true objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -52,13 +52,34 @@ def predict(
             ]
             losses = score_targets(model, reading, targets, batch_size)
         if settings.beams == 1:
-            generations = [[one] for one in decode(model, reading, batch, settings, seed)]
+            drawn = zip(batch, decode(model, reading, batch, settings, seed), strict=True)
+            generations = [[_chosen(samples, prompt, settings)] for prompt, samples in drawn]
         else:
-            generations = beam_search(model, batch, settings)
+            found = zip(batch, beam_search(model, batch, settings), strict=True)
+            generations = [_allowed(beams, prompt, settings) for prompt, beams in found]
         predictions.update(zip(rows, map(Prediction, batch, generations, losses), strict=True))
         if report:
             progress.advance(len(rows))
     return [predictions[row] for row in range(len(prompts))]
+
+
+def _chosen(
+    samples: Mapping[Generation, int], prompt: Prompt, settings: DecodingSettings
+) -> Generation:
+    allowed = _allowed(samples, prompt, settings)
+    if len(allowed) == 1:
+        return allowed[0]
+    from ckbc.generator.agreement import most_agreed  # NLTK takes a second to load.
+
+    return most_agreed({generation: samples[generation] for generation in allowed})
+
+
+def _allowed(
+    generations: Collection[Generation], prompt: Prompt, settings: DecodingSettings
+) -> list[Generation]:
+    subject = prompt.query.subject.casefold()
+    others = [one for one in generations if one.text.casefold() != subject]
+    return others if settings.avoid_subject and others else list(generations)
 
 
 def prediction_table(predictions: Sequence[Prediction]) -> pa.Table:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 
 from ckbc.engine.batches import Tokens
-from ckbc.harvest_settings import SearchSettings
 from ckbc.generator.branches import branches_of
+from ckbc.harvest_settings import SearchSettings
 from ckbc.harvesting.breaks import MARKS, Breaks, first_break
 from ckbc.harvesting.harvester import Harvester
 

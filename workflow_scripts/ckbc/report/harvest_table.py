@@ -1,15 +1,13 @@
 """The second paper's Table 1, and beneath it how far its critic can be trusted."""
 
-import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from ckbc.experiments.cells import Cell
 from ckbc.report.document import Block, Document
 from ckbc.report.notes import setup_notes
+from ckbc.report.papers import paper_numbers
 from ckbc.report.results import Estimate, Results
 from ckbc.report.tables import NOT_RUN
 
@@ -53,7 +51,7 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
     estimates = {
         (cell, metric): replace(
             results.estimate(cell, metric, cells),
-            paper=_paper_numbers().get((cell.dataset, cell.variant, metric)),
+            paper=paper_numbers("harvest").get((cell.dataset, cell.variant, metric)),
         )
         for cell in cells
         for metric in (*COLUMNS, "candidates", "queries")
@@ -138,9 +136,3 @@ def _run_notes(results: Results) -> Iterator[str]:
                 f"{label}: the Score is from {judge['rated']:,} ratings by {judge['model']}; "
                 f"{judge['unparsed']:,} more replies gave none."
             )
-
-
-@cache
-def _paper_numbers() -> dict[tuple[str, ...], float]:
-    lines = Path(__file__).with_name("harvest_paper.csv").read_text(encoding="utf-8").splitlines()
-    return {tuple(key): float(value) for *key, value in csv.reader(lines[1:])}

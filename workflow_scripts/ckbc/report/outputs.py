@@ -33,6 +33,7 @@ def finished_results(plan: Plan, folder: Path, output: str, arguments: str = "")
         budget = Budget(plan)
         jobs = budget.of_runs(run for run in missing if isinstance(run, Run))
         jobs += budget.of_harvests([run for run in missing if isinstance(run, HarvestRun)])
+        jobs += map(budget.critic, plan.critics(output) & {run.dataset for run in missing})
         command = f"snakemake {output} --cores 2 {arguments}".strip()
         note = f"The missing runs would take {in_words(jobs, cores=2)}: {command}"
         context = context.model_copy(update={"departures": [*context.departures, note]})

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from ckbc.errors import CkbcError
+from ckbc.evaluation.accuracy import ACCURACY_FILE, accuracy_beside
 from ckbc.evaluation.record import QUERIES_FILE, SCORES_FILE
 from ckbc.experiments.config import default_config
 from ckbc.experiments.plan import Plan
@@ -74,8 +75,11 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
 
 
 def _copy_run(source: Path, target: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
+    remove(target)
+    target.mkdir(parents=True)
     shutil.copyfile(source / RECORD_FILE, target / RECORD_FILE)
+    if accuracy_beside(source / RECORD_FILE) is not None:
+        shutil.copyfile(source / ACCURACY_FILE, target / ACCURACY_FILE)
     for name in (QUERIES_FILE, SCORES_FILE):
         if (source / name).exists():
             pq.write_table(pq.read_table(source / name), target / name, compression="zstd")

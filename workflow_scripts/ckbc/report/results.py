@@ -1,18 +1,18 @@
 """The records behind one output, and their means over seeds."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
 from ckbc.errors import CkbcError
+from ckbc.evaluation.accuracy import accuracy_beside
 from ckbc.evaluation.record import Record, read_record
 from ckbc.experiments.cells import Cell, Context
 from ckbc.files import digest
+from ckbc.report.papers import paper_numbers
 
 KEY_COLUMNS = ["table", "dataset", "model", "variant", "shots", "metric"]
 METRIC_LABELS = {
@@ -24,6 +24,7 @@ METRIC_LABELS = {
     "novel_triples": "Novel triples (%)",
     "novel_objects": "Novel objects (%)",
     "unique_objects": "Distinct objects (%)",
+    "accuracy": "Accuracy (%)",
     "copied": "Copies a case (%)",
     "bleu2_seen": "BLEU-2, seen",
     "bleu2_unseen": "BLEU-2, unseen",
@@ -57,6 +58,8 @@ class Results:
             cell = Cell(record.dataset, record.model, record.variant, record.shots)
             # After a failed retraining the old record is still there, and looks current.
             if digest(record.settings) == context.settings_digests.get(str(cell)):
+                if (accuracy := accuracy_beside(path)) is not None:
+                    record.metrics["accuracy"] = accuracy
                 self.records.append(record)
                 self._runs[cell][record.seed] = (record, path.parent)
             elif not context.finished_only:
@@ -92,7 +95,7 @@ class Results:
         )
 
     def paper(self, cell: Cell, metric: str) -> float | None:
-        return _paper_numbers().get((self.context.name, *map(str, cell), metric))
+        return paper_numbers("ecbrf").get((self.context.name, *map(str, cell), metric))
 
     def csv_row(self, cell: Cell, metric: str, **columns: Any) -> dict[str, Any]:
         return dict(zip(KEY_COLUMNS, (self.context.name, *cell, metric), strict=True)) | columns
@@ -106,13 +109,3 @@ class Results:
 
 def shots_label(shots: int | str) -> str:
     return "Full" if shots == "full" else f"{shots}-shot"
-
-
-@cache
-def _paper_numbers() -> dict[tuple[str, ...], float]:
-    """The numbers of Yang et al., EACL 2023."""
-    lines = Path(__file__).with_name("ecbrf_paper.csv").read_text(encoding="utf-8").splitlines()
-    return {
-        tuple(row[column] for column in KEY_COLUMNS): float(row["value"])
-        for row in csv.DictReader(lines)
-    }

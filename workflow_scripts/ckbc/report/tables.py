@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from ckbc.experiments.cells import Cell, column_cells
-from ckbc.experiments.schema import NO_MODEL, Metric, Table
+from ckbc.experiments.schema import NO_MODEL, Table
 from ckbc.report.document import Block, Document
 from ckbc.report.notes import setup_notes
 from ckbc.report.results import METRIC_LABELS, Estimate, Results, shots_label
@@ -23,7 +23,7 @@ def metric_table(table: Table, results: Results) -> Document:
         for metric in table.metrics
     }
 
-    def block(title: str, dataset: str, columns: Sequence[tuple[str, Shots, Metric]]) -> Block:
+    def block(title: str, dataset: str, columns: Sequence[tuple[str, Shots, str]]) -> Block:
         rows = [
             [results.system(row.model, row.variant)]
             + [
@@ -84,6 +84,8 @@ def _legend(table: Table, estimates: Sequence[Estimate], results: Results) -> li
         )
     if any(metric.endswith("seen") for metric in table.metrics):
         legend.append("A query is seen if its subject is in the run's sample or case base.")
+    if "accuracy" in table.metrics:
+        legend.append("Accuracy is what our critic accepts, which is more than what is true.")
     if "perplexity" in table.metrics and len({row.model for row in table.rows} - {NO_MODEL}) > 1:
         legend.append("Perplexity is per token, so it compares only the rows of one model.")
     signatures = {

@@ -30,6 +30,7 @@ def main(
     checkpoints: Path,
     settings: ModelSettings,
     phrases: dict[str, str],
+    templates: dict[str, str],
     seed: int,
     code: str,
     hardware: Hardware,
@@ -39,6 +40,7 @@ def main(
         settings=settings,
         seed=seed,
         phrases=phrases_for(read_json(dataset)["relations"], phrases),
+        templates=templates,
         pretrained=read_json(pretrained),
         retriever=retriever and read_json(retriever),
     )

@@ -1,0 +1,11 @@
+"""The README's and the docs' pages, and the code in them."""
+
+import re
+
+from ckbc.experiments.config import WORKFLOW_DIR
+
+PAGES = [WORKFLOW_DIR / "README.md", *sorted((WORKFLOW_DIR / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (WORKFLOW_DIR / page).read_text(), re.S | re.M)

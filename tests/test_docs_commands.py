@@ -1,0 +1,98 @@
+"""The commands in the README and the docs, as they are written, on tiny models."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+import yaml
+
+import stock
+import tiny
+from ckbc.cli.main import main
+from ckbc.completion import recipe
+from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
+from ckbc.kb.triples import to_table
+from ckbc.kb.writing import write_table
+from ckbc.review import server
+from driver import Workflow
+from manual import PAGES, blocks
+
+# They set up a machine, or are tests themselves.
+NOT_RUN = {"make", "pytest", "python3", ".venv/bin/pip", "source", "export", "ssh", "rm"}
+
+
+def commands(page, program=None):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    split = (shlex.split(re.sub(r"^[A-Z_]+=\S+ ", "", line), comments=True) for line in lines)
+    return [words for words in split if words and program in (None, words[0])]
+
+
+def pages_with(program):
+    pages = [page for page in PAGES if commands(page, program)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(autouse=True)
+def served(monkeypatch):
+    """Pages are opened once, and not served."""
+
+    def open_once(app, *_):
+        assert app.test_client().get("/", follow_redirects=True).status_code == 200
+
+    monkeypatch.setattr(server, "serve", open_once)
+
+
+def test_no_kind_of_command_is_overlooked():
+    programs = {words[0] for page in PAGES for words in commands(page)}
+    assert programs - NOT_RUN == {"ckbc", "snakemake"}
+
+
+@pages_with("ckbc")
+def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
+    config = merged(default_config(), tiny.config(models))
+    monkeypatch.setattr(recipe, "default_config", lambda: config)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")
+    for name in ("kb.xlsx", "larger-kb.tsv", "train.tsv", "test.tsv", "predictions.jsonl"):
+        write_table(to_table(stock.TRIPLES[::4]), tmp_path / name)
+    (tmp_path / "queries.csv").write_text("subject,relation\nwhisk,UsedFor\n")
+    (tmp_path / "subjects.txt").write_text("whisk\nkettle\n")
+    shown = [words[1:] for words in commands(page, "ckbc") if "rate" not in words]
+    if "my-model" in shown[0] and shown[0][0] != "fit":
+        shown.insert(0, ["fit", "kb.xlsx", "--out", "my-model"])
+    for arguments in shown:
+        assert main(arguments) == 0, (arguments, capsys.readouterr().err)
+
+
+@pytest.fixture(scope="module")
+def workflow(models, tmp_path_factory):
+    """The tiny config in the place of the paper's, so that every command has its data."""
+    folder = tmp_path_factory.mktemp("docs")
+    for name in ("presets", "profiles"):
+        (folder / name).symlink_to(WORKFLOW_DIR / name)
+    shutil.copytree(WORKFLOW_DIR / "results/published", folder / "results/published")
+    mine = yaml.safe_load(blocks("docs/extending.md", "yaml")[0])
+    mine["tables"]["mine"] |= {"datasets": ["example"], "shots": [3]}
+    (folder / "mine.yaml").write_text(yaml.safe_dump(mine))
+    config = tiny.config(models, results_dir="results/paper", only={"shots": None})
+    config["outputs"].append("harvest")
+    return Workflow(folder, config)
+
+
+@pytest.mark.slow
+@pages_with("snakemake")
+def test_snakemake(page, workflow, warm, monkeypatch):
+    for _, *arguments in commands(page, "snakemake"):
+        if "--profile" in arguments:  # tests/workflow/test_slurm.py submits jobs.
+            arguments = [*arguments[: arguments.index("--profile") + 2], "-n"]
+        if "publish" in arguments:
+            arguments += ["--config", "published_dir=tiny_results"]
+        if "--configfile" in arguments:  # The last --configfile counts, and its last file wins.
+            start = arguments.index("--configfile") + 1
+            files = sum(word.endswith(".yaml") for word in arguments[start:])
+            arguments.insert(start + files, "overlay.yaml")
+        workflow.run(*arguments, environment=warm)
+    monkeypatch.chdir(workflow.folder)
+    for words in commands(page, "ckbc"):
+        assert "rate" not in words or main(words[1:]) == 0
