@@ -61,9 +61,8 @@ def decode(
             for rank, samples in _spread(path.samples, own_scores, chances[path.prompt]).items():
                 text, total = [*path.tokens, own_options[rank]], path.total + own_scores[rank]
                 if text[-1] in model.ends or len(text) >= limits[path.prompt]:
-                    drawn[path.prompt][Generation(model.text_of(text), total / len(text))] += (
-                        samples
-                    )
+                    generation = Generation(model.text_of(text), total / len(text))
+                    drawn[path.prompt][generation] += samples
                 else:
                     still_wordless = path.wordless and not model.text_of(text)
                     paths.append(_Path(path.prompt, samples, text, total, still_wordless))
