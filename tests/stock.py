@@ -21,9 +21,10 @@ PHRASES = phrases_for({triple.relation for triple in TRIPLES}, {})
 SENTENCES = Sentences.for_relations(PHRASES, {}, {})
 
 
-def generator(folder, device="cpu"):
-    model = load_language_model(folder, torch.device(device))
-    return Generator(model, Layout(tiny.settings().prompt, PHRASES))
+def generator(folder, device="cpu", variant="ecbrf"):
+    prompt = tiny.settings(variant).prompt
+    model = load_language_model(folder, torch.device(device), prompt.lines)
+    return Generator(model, Layout(prompt, PHRASES))
 
 
 def examples(generator, count):

@@ -59,7 +59,7 @@ def test_cases_are_nearest_first_and_never_the_subjects_own(command, models):
     assert [case["relation"] for case in cases if case["subject"] != "kettle"] == ["MadeOf"] * 49
     assert similarities == sorted(similarities, reverse=True)
     lines = command(*arguments).out.splitlines()
-    assert [line.split()[0] for line in lines[2:]] == [case["subject"] for case in cases[:3]]
+    assert [line.split()[0] for line in lines[2:]] == [case["subject"] for case in cases[:5]]
 
 
 @pytest.mark.parametrize("order", [1, -1])

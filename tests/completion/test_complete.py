@@ -2,11 +2,17 @@ import json
 import shutil
 
 import pytest
+import torch
 
 import ckbc
 from ckbc.errors import CkbcError
+from ckbc.generator import agreement
+from ckbc.generator.description import read_description
+from ckbc.generator.folder import ModelFolder
+from ckbc.kb import templates
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading import read_predictions
+from ckbc.kb.triples import Query
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +27,24 @@ def test_several_objects_are_distinct_best_first_and_cut_off_by_score(model):
     assert scores == sorted(scores, reverse=True)
     assert model.complete("kettle", "UsedFor", n=5, min_score=scores[2]) == completions[:3]
     cases = completions[0].cases
-    assert [case.relation for case in cases if case.subject != "kettle"] == ["UsedFor"] * 3
+    assert [case.relation for case in cases if case.subject != "kettle"] == ["UsedFor"] * 5
+
+
+def test_a_model_keeps_its_sentences_when_ours_change(fitted, monkeypatch):
+    monkeypatch.setitem(templates.TEMPLATES, "UsedFor", "{subject} serves for {object}")
+    layout = ModelFolder.open(fitted).generator(torch.device("cpu")).layout
+    assert layout.text(Query("whisk", "UsedFor"), []).query == "whisk is used for"
+
+
+def test_one_object_is_chosen_as_the_model_was_fitted_to(model, fitted, monkeypatch):
+    offered = []
+    monkeypatch.setattr(
+        agreement, "most_agreed", lambda samples: offered.append(samples) or min(samples)
+    )
+    [completion] = model.complete("kettle", "UsedFor")
+    [samples] = offered
+    assert sum(samples.values()) == read_description(fitted).decoding.samples > 1
+    assert completion.score == min(samples).score
 
 
 def test_another_case_base_gives_the_cases_and_the_known_marks(fitted):

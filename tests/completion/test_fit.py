@@ -140,3 +140,8 @@ def test_bad_input_is_refused_and_leaves_nothing(config, tmp_path, kb, arguments
 def test_an_encoder_is_no_generator(models, config, tmp_path):
     with pytest.raises(CkbcError, match="Name a model of that kind"):
         ckbc.fit(SMALL, tmp_path / "model", model=models["encoder"], config=config)
+
+
+def test_the_fit_section_changes_the_variants_settings():
+    assert Recipe.of().settings.prompt.lines
+    assert Recipe.of({"fit": {"training": {"epochs": 5}}}).settings.training.epochs == 5

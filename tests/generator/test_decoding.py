@@ -41,7 +41,9 @@ def test_greedy_text_is_that_of_generate(models, family):
 
 
 @pytest.mark.parametrize("family", ["bart", "gpt2"])
-@pytest.mark.parametrize("decoding", [{}, {"top_k": 50, "require_word": True}, {"beams": 3}])
+@pytest.mark.parametrize(
+    "decoding", [{}, {"top_k": 50, "require_word": True}, {"top_k": 3, "samples": 5}, {"beams": 3}]
+)
 def test_batch_size_and_order_change_nothing(models, family, decoding):
     generator = stock.generator(models[family])
     eager_to_end(generator.language_model.model, 3)

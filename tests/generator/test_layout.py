@@ -84,3 +84,16 @@ def test_a_long_subject_costs_the_least_similar_cases_first_and_then_is_refused(
             shown.append(tuple(prompt.cases))
     assert list(dict.fromkeys(shown)) == [(NEAREST, SECOND), (NEAREST,), ()]
     assert len(prompt.tokens) >= generator.language_model.prompt_limit - 1
+
+
+def test_the_best_recipe_writes_a_sentence_on_each_line():
+    cases = [Case("fork", "UsedFor", "eating {x}", 0.9), Case("owl", "hunts_at", "night", 0.1)]
+    phrases = {"UsedFor": "used for", "hunts_at": "hunts at"}
+    prompt, query = tiny.settings("best").prompt, Query("whisk", "UsedFor")
+    assert Layout(prompt, phrases).text(query, cases) == (
+        "owl hunts at night\nfork is used for eating {x}",
+        "whisk is used for",
+    )
+    assert Layout(prompt, {"UsedFor": "sert à"}).text(query, []).query == "whisk sert à"
+    own = {"UsedFor": "With {subject} you go {object}"}
+    assert Layout(prompt, phrases, own).text(query, []).query == "With whisk you go"

@@ -14,7 +14,7 @@ NOT_RUN = "–"
 
 
 def metric_table(table: Table, results: Results) -> Document:
-    estimates = {
+    estimates: dict[tuple[Cell, str], Estimate] = {
         (cell, metric): results.estimate(cell, metric, compared)
         for dataset in table.datasets
         for shots in table.shots
