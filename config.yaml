@@ -262,6 +262,8 @@ tables:
       - {model: bart, variant: end_to_end}
       - {model: smollm2, variant: best}
       - {model: smollm2, variant: best_without_cases}
+    notes:
+      - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
 
 claims:
   claims:

@@ -52,7 +52,7 @@ tables:
       - {model: flan_t5, variant: ecbrf}
       - {model: flan_t5, variant: larger_case_base}
   beyond:
-    metrics: [perplexity, bleu2, copied, novel_triples, unique_objects]
+    accuracy_on: [example]
     datasets: [example]
     shots: [15]
     rows:
@@ -60,6 +60,7 @@ tables:
       - {model: none, variant: copy}
       - {model: flan_t5, variant: ecbrf}
     title: Controls
+    notes: []
 
 claims:
   claims:

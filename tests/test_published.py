@@ -32,3 +32,18 @@ def test_the_readme_quotes_the_published_harvest():
     for label, *figures in quoted:
         name = by_label[label]
         assert figures == [format(float(values[name, key]), form) for key, form in forms.items()]
+
+
+def test_the_readme_quotes_the_published_completions():
+    rows = csv.DictReader(tables(FOLDER)["beyond.csv"].splitlines())
+    values = {
+        (row["variant"], row["dataset"]): row["value"] for row in rows if row["metric"] == "bleu2"
+    }
+    variants = Published(FOLDER).plan.config.variants
+    by_label = {variant.label: name for name, variant in variants.items()}
+    readme = (WORKFLOW_DIR / "README.md").read_text()
+    quoted = re.findall(r"^\| ([^|]+) \| ([\d.]+) \| ([\d.]+) \|$", readme, re.M)
+    assert quoted
+    for label, *figures in quoted:
+        expected = (values[by_label[label], dataset] for dataset in ("conceptnet", "atomic"))
+        assert figures == [f"{float(value):.2f}" for value in expected]

@@ -1,6 +1,13 @@
 verify_checksums: true
 outputs:
 - harvest
+- table2
+- table4
+- table6
+- table7
+- figure2
+- beyond
+- claims
 seeds:
 - 1
 departures:
@@ -24,6 +31,7 @@ prompt:
   case: '{subject} | {relation} | {object};'
   query: '{subject} | {relation} |'
   nearest_last: true
+  lines: false
 training:
   learning_rate: 3.0e-05
   weight_decay: 0.0
@@ -39,9 +47,11 @@ training:
 decoding:
   method: generate
   top_k: 1
+  samples: 1
   beams: 1
   max_new_tokens: 32
   require_word: false
+  avoid_subject: false
 schedule:
 - training:
     evaluate_every: 10
@@ -99,6 +109,54 @@ variants:
     decoding:
       method: constant
     label: A constant for each relation
+  best:
+    cases:
+      count: 5
+    prompt:
+      opening: ''
+      closing: ''
+      case: '{sentence}'
+      query: '{sentence}'
+      lines: true
+    training:
+      learning_rate: 0.0001
+      batch_size: 8
+      warmup_steps: 10
+      decay: linear
+      epochs: 1
+      min_steps: 0
+      evaluate_every: epoch
+    decoding:
+      top_k: 10
+      samples: 32
+      max_new_tokens: 10
+      require_word: true
+      avoid_subject: true
+    label: Best recipe
+  best_without_cases:
+    cases:
+      count: 0
+    prompt:
+      opening: ''
+      closing: ''
+      case: '{sentence}'
+      query: '{sentence}'
+      lines: true
+    training:
+      learning_rate: 0.0001
+      batch_size: 8
+      warmup_steps: 10
+      decay: linear
+      epochs: 1
+      min_steps: 0
+      evaluate_every: epoch
+    decoding:
+      top_k: 10
+      samples: 32
+      max_new_tokens: 10
+      require_word: true
+      avoid_subject: true
+    label: Best recipe without cases
   cases_1:
     cases:
       count: 1
@@ -312,7 +370,7 @@ tables:
     - perplexity
     - bleu2
   beyond:
-    title: Controls, and a retriever that learns
+    title: Controls, a retriever that learns, and the best recipe
     datasets:
     - conceptnet
     - atomic
@@ -329,6 +387,10 @@ tables:
       variant: ecbrf
     - model: bart
       variant: end_to_end
+    - model: smollm2
+      variant: best
+    - model: smollm2
+      variant: best_without_cases
     metrics:
     - perplexity
     - bleu2
@@ -338,6 +400,11 @@ tables:
     - copied
     - novel_triples
     - unique_objects
+    - accuracy
+    accuracy_on:
+    - conceptnet
+    notes:
+    - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
 claims:
   claims:
     title: The paper's findings, tested
@@ -657,14 +724,11 @@ fit:
   cases:
     retriever: minilm
   training:
-    learning_rate: 3.0e-05
-    batch_size: 8
-    warmup_steps: 20
-    decay: linear
-    epochs: 2
-    min_steps: 100
-  model: bart
-  variant: ecbrf
+    min_steps: 40
+  decoding:
+    max_new_tokens: 32
+  model: smollm2
+  variant: best
   seed: 1
   dev_share: 0.05
   scored_share: 0.12

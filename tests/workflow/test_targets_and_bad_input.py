@@ -38,8 +38,8 @@ def downloading(folder, host, content, **changes):
 
 def test_the_whole_paper_has_a_dry_run_and_trains_each_model_once(tmp_path):
     jobs = Workflow(tmp_path, {"results_dir": "results"}).planned()
-    # Table 2's 7 rows by 6 sizes by 2 datasets, 2 more in Table 7, 8 in Figure 2, and 4 beyond.
-    assert jobs["train_generator"] == 3 * (84 + 2 + 8 + 4)
+    # Table 2's 7 rows by 6 sizes by 2 datasets, 2 more in Table 7, 8 in Figure 2, and 8 beyond.
+    assert jobs["train_generator"] == 3 * (84 + 2 + 8 + 8)
     assert jobs["predict_objects"] == jobs["train_generator"] + 3
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 
 Tokens = list[int]
-# A larger batch is split, which keeps BART's training under 5 GB. The gradients add up the same.
+# A larger batch is split, which bounds the memory. The gradients add up the same.
 CPU_TOKENS_PER_PASS = 1280
 
 
