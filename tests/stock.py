@@ -1,5 +1,6 @@
 """The plain way to do with transformers what the generator does, as the oracle for its tests."""
 
+import pytest
 import torch
 import transformers as hf
 
@@ -19,6 +20,8 @@ FAMILIES = ["bart", "t5", "gpt2", "llama"]
 TRIPLES = to_triples(read_kb(tiny.EXAMPLE_KB).triples)
 PHRASES = phrases_for({triple.relation for triple in TRIPLES}, {})
 SENTENCES = Sentences.for_relations(PHRASES, {}, {})
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def generator(folder, device="cpu", variant="ecbrf"):
@@ -72,12 +75,12 @@ def greedy(model, language_model, prompt, max_new_tokens):
     )
 
 
-def harvester(folder, **changes):
+def harvester(folder, device="cpu", **changes):
     settings = tiny.harvest_settings(**changes).for_tuning()
     description = HarvesterDescription(
         settings=settings, pretrained=fetch(str(folder)), templates=SENTENCES.templates
     )
-    return Harvester(description, torch.device("cpu"))
+    return Harvester(description, torch.device(device))
 
 
 def contexts():

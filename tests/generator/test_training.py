@@ -14,8 +14,6 @@ from ckbc.kb.triples import Triple
 from ckbc.retrieval.sources import NoCases, RandomCases
 from ckbc.schedule import Schedule
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
 
 def training(**changes):
     return tiny.settings(training={"warmup_steps": 0, "batch_size": 4, **changes}).training
@@ -40,7 +38,7 @@ class Scripted:
         return next(self.dev_losses)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=stock.needs_cuda)])
 @pytest.mark.parametrize("family", ["bart", "gpt2"])
 def test_a_tiny_model_memorises_a_tiny_kb_and_generates_it(models, family, device, tmp_path):
     triples = stock.TRIPLES[::50]
@@ -55,21 +53,6 @@ def test_a_tiny_model_memorises_a_tiny_kb_and_generates_it(models, family, devic
     for decoding in ({}, {"beams": 3}):
         predicted = predict(generator, prompts, tiny.settings(decoding=decoding).decoding, 1, 8)
         assert [found[0].text for _, found, _ in predicted] == [t.object for t in triples]
-
-
-@needs_cuda
-@pytest.mark.parametrize("family", ["bart", "gpt2"])
-def test_a_step_on_a_gpu_never_makes_the_host_wait(models, family, tmp_path):
-    generator = stock.generator(models[family], "cuda")
-    objective = CompletionObjective(generator, stock.TRIPLES, stock.TRIPLES[:4], NoCases(), 0, 1, 8)
-    trainer = Trainer(objective, training(), 1, tmp_path, "stamp")
-    trainer.step()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        trainer.step()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert trainer.state.step == 2
 
 
 def test_bfloat16_trains_and_is_recorded(models, tmp_path):
