@@ -11,6 +11,7 @@ configfile: workflow.source_path("config.yaml")
 include: "rules/common.smk"  # the checked config, the paths, and how a rule starts its step
 include: "rules/arguments.smk"  # what each rule is given
 include: "rules/harvest_arguments.smk"
+include: "rules/report_arguments.smk"
 include: "rules/data.smk"  # raw files -> splits -> samples
 include: "rules/retrieval.smk"  # -> embeddings -> index -> cases
 include: "rules/generator.smk"  # -> trained model -> predictions -> record

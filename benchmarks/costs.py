@@ -19,21 +19,16 @@ def cost_table() -> str:
         cells = [label]
         for plan, gpu in ((CPU_PLAN, False), (paper, True)):
             runs = [run for name in names for run in plan.runs(name)]
-            budget, trainings = (
-                Budget(plan),
-                len({plan.trained_as(run) for run in runs if plan.trains(run)}),
-            )
-            jobs = budget.of_runs(runs)
+            rows = [row for name in names for row in plan.harvest_rows(name)]
             critics = set().union(*map(plan.critics, names))
-            jobs += map(budget.critic, critics)
-            trainings += len(critics)
-            if "harvest" in names:
-                rows = plan.harvests.rows()
-                jobs += budget.of_harvests(rows)
-                tuned = set(map(plan.harvests.tuned_as, rows))
-                trainings += sum(
-                    plan.harvests.settings(row).tuning.method != "none" for row in tuned
-                )
+            tunings = {
+                plan.harvests.tuned_as(row)
+                for row in rows
+                if plan.harvests.settings(row).tuning.method != "none"
+            }
+            generators = {plan.trained_as(run) for run in runs if plan.trains(run)}
+            trainings = len(generators) + len(tunings) + len(critics)
+            jobs = Budget(plan).of_all(runs, rows, critics)
             cells += [str(trainings), duration(seconds_for(jobs, gpu, cores=2))]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)

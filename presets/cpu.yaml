@@ -28,3 +28,4 @@ departures:
   - >-
     Training is short: 3 epochs (or enough for 100 steps) with a learning rate that decays from 3e-5,
     where the paper trains at 1e-5 until the dev loss stops falling.
+  - Each seed draws its own training sample, so none of ours is the paper's.

@@ -18,7 +18,7 @@ rule draw_table:
     log:
         f"{LOGS}/draw_table/{{target}}.log",
     wildcard_constraints:
-        target=one_of(plan.config.tables),
+        target=one_of([*plan.config.tables, *plan.config.examples, *plan.config.claims]),
     localrule: True
     conda:
         ENVIRONMENT
@@ -29,52 +29,6 @@ rule draw_table:
         code=code_of("draw_table"),
     shell:
         step("draw_table", outputs="md tex csv") + " --records {params.records:q}"
-
-
-rule draw_examples:
-    input:
-        needed_records,
-    output:
-        md=f"{TABLE}.md",
-        tex=f"{TABLE}.tex",
-        csv=f"{TABLE}.csv",
-    log:
-        f"{LOGS}/draw_examples/{{target}}.log",
-    wildcard_constraints:
-        target=one_of(plan.config.examples),
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        settings=tracked(output_arguments),
-        records=record_files,
-        finished=finished_records,
-        code=code_of("draw_examples"),
-    shell:
-        step("draw_examples", outputs="md tex csv") + " --records {params.records:q}"
-
-
-rule draw_claims:
-    input:
-        needed_records,
-    output:
-        md=f"{TABLE}.md",
-        tex=f"{TABLE}.tex",
-        csv=f"{TABLE}.csv",
-    log:
-        f"{LOGS}/draw_claims/{{target}}.log",
-    wildcard_constraints:
-        target=one_of(plan.config.claims),
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        settings=tracked(output_arguments),
-        records=record_files,
-        finished=finished_records,
-        code=code_of("draw_claims"),
-    shell:
-        step("draw_claims", outputs="md tex csv") + " --records {params.records:q}"
 
 
 rule draw_figure:

@@ -14,6 +14,7 @@ departures:
 - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
 - 'Training is short: 3 epochs (or enough for 100 steps) with a learning rate that decays from 3e-5, where
   the paper trains at 1e-5 until the dev loss stops falling.'
+- Each seed draws its own training sample, so none of ours is the paper's.
 cases:
   count: 3
   source: retrieved

@@ -2,15 +2,18 @@ import csv
 import html
 import io
 import re
+import shlex
 import shutil
 import subprocess
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import QUERIES_FILE, Record
+from ckbc.experiments.budget import Budget, in_words
 from ckbc.experiments.cells import Cell
 from ckbc.experiments.config import default_config, merged
 from ckbc.experiments.plan import Plan
@@ -18,6 +21,8 @@ from ckbc.report.claims import claims_table
 from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
 from ckbc.report.examples import example_table
 from ckbc.report.figures import draw_figure
+from ckbc.report.missing import missing_from_own, missing_from_published
+from ckbc.report.outputs import draw
 from ckbc.report.page import write_report
 from ckbc.report.results import KEY_COLUMNS, Results
 from ckbc.report.tables import metric_table
@@ -124,17 +129,21 @@ def test_a_claim_about_two_sizes_is_a_difference_of_differences(tmp_path):
     bleu_only = {"metrics": ["bleu2"]}
     findings = dict.fromkeys(PLAN.outputs["claims"].findings, bleu_only)
     plan = Plan(merged(default_config(), {"claims": {"claims": {"findings": findings}}}))
-    rows = rows_of(claims_table(plan.outputs["claims"], Results(plan.context("claims"), paths)))
+    document = claims_table(plan.outputs["claims"], Results(plan.context("claims"), paths))
+    rows = rows_of(document)
     assert len({tuple(row[column] for column in KEY_COLUMNS) for row in rows}) == len(rows)
     done = {
-        (row["variant"], row["shots"]): row["value"] for row in rows if row["verdict"] != "not run"
+        (row["variant"], row["shots"]): [float(row[key]) for key in ("first", "second", "value")]
+        for row in rows
+        if row["verdict"] != "not run"
     }
     assert done == {
-        ("cases_help", "5"): "7.0",
-        ("cases_help", "40"): "3.0",
-        ("more_with_little_data", "5"): "4.0",
-        ("novelty_rises", "40"): "3.0",
+        ("cases_help", "5"): [11, 4, 7],
+        ("cases_help", "40"): [15, 12, 3],
+        ("more_with_little_data", "5"): [7, 3, 4],
+        ("novelty_rises", "40"): [15, 12, 3],
     }
+    assert document.blocks[0].rows[0] == ["Cases help", "2", "", "", "22"]
 
 
 def test_a_figures_points_are_written_beside_it(tmp_path):
@@ -148,6 +157,37 @@ def test_a_figures_points_are_written_beside_it(tmp_path):
         row["x"]: row["value"] for row in rows if row["value"] and row["metric"] == "perplexity"
     }
     assert drawn == {"0.0": "9.5", "3.0": "8.5"}
+
+
+def test_the_command_for_a_published_tables_empty_cells_runs_just_those(tmp_path):
+    paths = [record(tmp_path, variant, 1) for variant in ("ecbrf", "no_prompt")]
+    note, command = missing_from_published(
+        PLAN, Results(PLAN.context("table7"), paths), "my config.yaml"
+    )
+    *start, seeds, only = shlex.split(command)
+    assert start == [
+        "snakemake",
+        "table7",
+        "--cores",
+        "2",
+        "--configfile",
+        "my config.yaml",
+        "--config",
+    ]
+    changes = {key: yaml.safe_load(text) for key, text in (one.split("=") for one in (seeds, only))}
+    runs = Plan(merged(default_config(), changes)).runs("table7")
+    assert [(run.variant, run.seed) for run in runs] == [
+        ("only_object", 1),
+        ("larger_case_base", 1),
+    ]
+    assert in_words(Budget(PLAN).of_all(runs, [], []), cores=2) in note
+
+    paths += [record(tmp_path, run.variant, 1) for run in runs]
+    results = Results(PLAN.context("table7"), paths)
+    assert missing_from_published(PLAN, results, "config.yaml") is None
+    other_seeds = [run for run in PLAN.runs("table7") if run.seed != 1]
+    cost = in_words(Budget(PLAN).of_all(other_seeds, [], []), cores=2)
+    assert cost in missing_from_own(PLAN, results).note
 
 
 def awkward_document():
@@ -167,7 +207,7 @@ def test_text_stays_text_in_markdown_and_csv():
 def test_text_stays_text_in_the_report(tmp_path):
     path = record(tmp_path, "ecbrf", 1, queries={AWKWARD: 5})
     results = Results(PLAN.context("table4"), [path])
-    write_report(PLAN, {"table4": results}, {}, tmp_path / "report.html")
+    write_report(PLAN, {"table4": draw(PLAN, results, tmp_path)}, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert f"<td>{html.escape(AWKWARD)}</td>" in page
     assert "<b>" not in page

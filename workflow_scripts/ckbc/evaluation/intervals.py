@@ -8,6 +8,8 @@ import numpy as np
 RESAMPLES = 2000
 _AT_ONCE = 100
 
+Finish = Callable[[np.ndarray], np.ndarray]
+
 
 class Term(NamedTuple):
     """A system's part in a difference. Its metric is `finish(sum of totals / sum of counts)`."""
@@ -24,7 +26,7 @@ class Interval(NamedTuple):
     high: float
 
 
-def paired_interval(terms: Sequence[Term], finish: Callable[[np.ndarray], np.ndarray]) -> Interval:
+def paired_interval(terms: Sequence[Term], finish: Finish) -> Interval:
     """The mean difference over the seeds, and its 95% interval.
 
     Subjects are resampled, the same ones for every run. Resampling three seeds would give far too
@@ -32,19 +34,11 @@ def paired_interval(terms: Sequence[Term], finish: Callable[[np.ndarray], np.nda
     """
     seeds, subjects = terms[0].totals.shape
     chance = np.random.default_rng(0)
-
-    def by_seed(weights: np.ndarray) -> np.ndarray:
-        parts = (
-            sign * finish(totals @ weights.T / (counts @ weights.T))
-            for sign, totals, counts in terms
-        )
-        return np.sum(list(parts), axis=0)
-
-    observed = by_seed(np.ones((1, subjects)))[:, 0]
+    observed = _by_seed(terms, finish, np.ones((1, subjects)))[:, 0]
     evenly = np.full(subjects, 1 / subjects)
     draws = np.concatenate(
         [
-            by_seed(chance.multinomial(subjects, evenly, _AT_ONCE)).mean(0)
+            _by_seed(terms, finish, chance.multinomial(subjects, evenly, _AT_ONCE)).mean(0)
             for _ in range(RESAMPLES // _AT_ONCE)
         ]
     )
@@ -52,3 +46,15 @@ def paired_interval(terms: Sequence[Term], finish: Callable[[np.ndarray], np.nda
         draws += chance.standard_t(seeds - 1, RESAMPLES) * observed.std(ddof=1) / seeds**0.5
     low, high = np.quantile(draws, [0.025, 0.975])
     return Interval(float(observed.mean()), float(low), float(high))
+
+
+def mean_difference(terms: Sequence[Term], finish: Finish) -> float:
+    """The terms' metrics added up by their signs, as the mean over the seeds."""
+    return float(_by_seed(terms, finish, np.ones((1, terms[0].totals.shape[1]))).mean())
+
+
+def _by_seed(terms: Sequence[Term], finish: Finish, weights: np.ndarray) -> np.ndarray:
+    parts = [
+        sign * finish(totals @ weights.T / (counts @ weights.T)) for sign, totals, counts in terms
+    ]
+    return np.sum(parts, axis=0)

@@ -54,20 +54,19 @@ class Budget:
         tokens = self._size(harvest.dataset).tokens_per_triple
         return cost.embedding(2 * triples, tokens, cost.BERT_MILLIONS_PER_TOKEN)
 
-    def of_runs(self, runs: Iterable[Run]) -> list[Cost]:
-        """Training and testing them; what they share counts once."""
-        runs = {run for run in runs if run.model != NO_MODEL}
-        trainings = map(self.training, set(map(self._plan.trained_as, runs)))
-        return [*trainings, *map(self.prediction, runs)]
-
-    def of_harvests(self, rows: Sequence[HarvestRun]) -> list[Cost]:
-        """All but the critic's training."""
-        harvests = self._plan.harvests
+    def of_all(
+        self, runs: Iterable[Run], rows: Sequence[HarvestRun], critics: Iterable[str]
+    ) -> list[Cost]:
+        """The jobs of these runs, harvests and datasets' critics; what they share counts once."""
+        runs, harvests = {run for run in runs if run.model != NO_MODEL}, self._plan.harvests
         searches = set(map(harvests.generated_as, rows))
         return [
+            *map(self.training, set(map(self._plan.trained_as, runs))),
+            *map(self.prediction, runs),
             *map(self.tuning, set(map(harvests.tuned_as, rows))),
             *map(self.generation, searches),
             *map(self.verdicts, searches),
+            *map(self.critic, critics),
         ]
 
     def triples(self, dataset: str, sample: str) -> int:

@@ -20,9 +20,8 @@ def require_gpu(
 ) -> None:
     count = len(trainings) + len(tunings) + len(critics)
     if count and plan.config.device == "cuda" and not _has_gpu():
-        budget = Budget(plan)
         rows = [row for row in plan.harvests.rows() if plan.harvests.tuned_as(row) in tunings]
-        jobs = [*budget.of_runs(trainings), *budget.of_harvests(rows), *map(budget.critic, critics)]
+        jobs = Budget(plan).of_all(trainings, rows, critics)
         raise CkbcError(
             f"This would train {count} model{'s' * (count != 1)}, and there is "
             f"no GPU here. It takes {in_words(jobs, cores)}.\n"

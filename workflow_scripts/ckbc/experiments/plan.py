@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import Cell, Context, Output, among, cells_of
 from ckbc.experiments.config import check_config, in_default_order, overlaid
-from ckbc.experiments.harvests import Harvests
+from ckbc.experiments.harvests import HarvestRun, Harvests
 from ckbc.experiments.schema import NO_MODEL, Model, Table
 from ckbc.files import digest
 from ckbc.settings import Hardware, RunSettings, Shots
@@ -166,6 +166,9 @@ class Plan:
             for seed in seeds
         ]
 
+    def harvest_rows(self, output: str) -> list[HarvestRun]:
+        return self.harvests.rows() if output == "harvest" else []
+
     def criticised_runs(self, output: str) -> list[Run]:
         """Those whose `accuracy` the output shows."""
         table = self.outputs.get(output)
@@ -175,7 +178,7 @@ class Plan:
 
     def critics(self, output: str) -> set[str]:
         """The datasets whose critic the output needs."""
-        judged = self.harvests.rows() if output == "harvest" else self.criticised_runs(output)
+        judged = self.harvest_rows(output) or self.criticised_runs(output)
         return {run.dataset for run in judged}
 
     def templates(self, cell: Cell) -> dict[str, str]:
@@ -186,10 +189,8 @@ class Plan:
 
     def datasets(self) -> list[str]:
         """Those that some output uses."""
-        used = {run.dataset for name in self.config.outputs for run in self.runs(name)}
-        if "harvest" in self.config.outputs:
-            used |= {harvest.dataset for harvest in self.harvests.rows()}
-        return sorted(used)
+        used = (self.harvest_rows(name) or self.runs(name) for name in self.config.outputs)
+        return sorted({run.dataset for runs in used for run in runs})
 
     def context(self, output: str) -> Context:
         if output == "harvest":

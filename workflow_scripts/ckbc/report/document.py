@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ckbc.experiments.cells import Cell
 from ckbc.files import write_text
@@ -41,6 +41,13 @@ class Block:
     """For a row and a column, the runs that its text comes from."""
 
 
+class Missing(NamedTuple):
+    """What it takes to fill an output's empty cells."""
+
+    note: str
+    command: str
+
+
 @dataclass(frozen=True)
 class Document:
     name: str
@@ -48,6 +55,7 @@ class Document:
     blocks: list[Block]
     notes: list[str]
     csv_rows: list[dict[str, Any]]
+    missing: Missing | None = None
 
     def write(self, markdown: Path, latex: Path, long_form: Path) -> None:
         write_text(markdown, to_markdown(self))
@@ -71,12 +79,15 @@ def to_markdown(document: Document) -> str:
         )
         parts += [f"## {_markdown(block.title)}", "\n".join(f"| {line} |" for line in lines)]
     parts.append("\n".join(f"- {_markdown(note)}" for note in document.notes))
+    if document.missing:
+        parts += [_markdown(document.missing.note), f"    {document.missing.command}"]
     return "\n\n".join(parts) + "\n"
 
 
 def to_latex(document: Document) -> str:
     lines = [
         r"% Needs \usepackage{adjustbox,booktabs,tabularx}",
+        *(f"% {line}" for line in document.missing or ()),
         r"\begin{table}[tbp]",
         r"\centering\footnotesize",
         rf"\caption{{{_latex(document.title)}}}\label{{tab:{document.name}}}",

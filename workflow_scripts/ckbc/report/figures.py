@@ -10,58 +10,74 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from ckbc.experiments.cells import panel_cells
-from ckbc.experiments.schema import Figure
+from ckbc.experiments.schema import Figure, Panel
 from ckbc.files import write_text
 from ckbc.report.document import to_csv
 from ckbc.report.notes import setup_notes
 from ckbc.report.results import METRIC_LABELS, Estimate, Results, shots_label
 from ckbc.report.style import STYLE, save
 
-_PANEL_WIDTH, _LEAST_WIDTH = 3.4, 4.6
+_WIDTH_PER_METRIC, _LEAST_WIDTH, _HEIGHT_PER_PANEL = 3.5, 5.0, 2.2
 
 
 @matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
 def draw_figure(figure: Figure, results: Results, pdf: Path, png: Path, long_form: Path) -> None:
-    width = max(_LEAST_WIDTH, _PANEL_WIDTH * len(figure.panels))
-    canvas = Canvas(figsize=(width, 1.2 + 1.8 * len(figure.metrics)), layout="constrained")
-    grid = canvas.subplots(len(figure.metrics), len(figure.panels), sharex="col", squeeze=False)
-    rows = {}
-    for column, panel in enumerate(figure.panels):
-        cells = panel_cells(figure, panel)
-        places = [panel.points[cell.variant] for cell in cells]
-        for axes, metric in zip(grid[:, column], figure.metrics, strict=True):
-            estimates = [results.estimate(cell, metric, cells) for cell in cells]
-            _plot(axes, places, estimates)
-            axes.set_ylabel(METRIC_LABELS[metric])
-            for cell, place, estimate in zip(cells, places, estimates, strict=True):
-                rows[cell, metric] = results.csv_row(cell, metric, **asdict(estimate), x=place)
-        seeds = len(results.shared_seeds(cells))
-        grid[0, column].set_title(
-            f"({ascii_lowercase[column % 26]}) {shots_label(panel.shots)}, "
-            f"{seeds} seed{'s' * (seeds != 1)}",
-            loc="left",
+    """A row for each panel that has a run, and a column for each metric."""
+    panels = {f"({ascii_lowercase[n % 26]})": panel for n, panel in enumerate(figure.panels)}
+    shown = {
+        letter: panel
+        for letter, panel in panels.items()
+        if any(map(results.has, panel_cells(figure, panel))) or not results.records
+    }
+    width = max(_LEAST_WIDTH, _WIDTH_PER_METRIC * len(figure.metrics))
+    canvas = Canvas(figsize=(width, 1.2 + _HEIGHT_PER_PANEL * len(shown)), layout="constrained")
+    grid = canvas.subplots(len(shown), len(figure.metrics), squeeze=False)
+    for row, (letter, panel) in zip(grid, shown.items(), strict=True):
+        for axes, metric in zip(row, figure.metrics, strict=True):
+            _plot(axes, _points(figure, panel, metric, results))
+            axes.set(xlabel=panel.x_label, ylabel=METRIC_LABELS[metric])
+        seeds = len(results.shared_seeds(panel_cells(figure, panel)))
+        title = f"{letter} {shots_label(panel.shots)}, {seeds} seed{'s' * (seeds != 1)}"
+        row[0].set_title(title, loc="left")
+
+    rows = {
+        (cell, metric): results.csv_row(cell, metric, **asdict(estimate), x=place)
+        for panel in figure.panels
+        for metric in figure.metrics
+        for cell, (place, estimate) in zip(
+            panel_cells(figure, panel), _points(figure, panel, metric, results), strict=True
         )
-        grid[-1, column].set_xlabel(panel.x_label)
-    subject = (
-        f"{results.label('model', figure.model)} on {results.label('dataset', figure.dataset)}"
-    )
-    notes = setup_notes(results)
+    }
+    notes = [
+        f"Not run: {letter} {panel.x_label}, {shots_label(panel.shots)}."
+        for letter, panel in panels.items()
+        if letter not in shown
+    ]
     if any(row["sd"] is not None for row in rows.values()):
         notes.insert(0, "Bars show the standard deviation over seeds.")
-    save(canvas, f"{figure.title}: {subject}", notes, pdf, png)
+    title = f"{figure.title}: {results.model_on_dataset(figure.model, figure.dataset)}"
+    save(canvas, title, notes + setup_notes(results), pdf, png)
     write_text(long_form, to_csv(list(rows.values())))
 
 
-def _plot(axes: Axes, places: list[float], estimates: list[Estimate]) -> None:
-    values = [nan if estimate.value is None else estimate.value for estimate in estimates]
-    spreads = [estimate.sd or nan for estimate in estimates]
-    axes.errorbar(places, values, spreads, marker="o", markersize=4, capsize=2)
+def _points(
+    figure: Figure, panel: Panel, metric: str, results: Results
+) -> list[tuple[float, Estimate]]:
+    cells = panel_cells(figure, panel)
+    return [(panel.points[cell.variant], results.estimate(cell, metric, cells)) for cell in cells]
+
+
+def _plot(axes: Axes, points: list[tuple[float, Estimate]]) -> None:
+    places = [place for place, _ in points]
+    if run := [(place, one.value, one.sd or nan) for place, one in points if one.value is not None]:
+        x, y, spread = zip(*run, strict=True)
+        axes.errorbar(x, y, spread, marker="o", markersize=4, capsize=2)
+    else:
+        axes.set_yticks([])
     axes.set_xticks(places, [f"{place:g}" for place in places])
     margin = 0.06 * (max(places) - min(places)) or 0.5
     axes.set_xlim(min(places) - margin, max(places) + margin)
-    if all(estimate.value is None for estimate in estimates):
-        axes.set_yticks([])
-    for place, estimate in zip(places, estimates, strict=True):
+    for place, estimate in points:
         if estimate.value is None:
             style = {"ha": "center", "rotation": 90, "fontsize": 7, "color": "0.5"}
             axes.annotate("not run", (place, 0.04), xycoords=axes.get_xaxis_transform(), **style)  # type: ignore[arg-type]

@@ -45,7 +45,5 @@ def draw_harvest_figure(cells: Sequence[Cell], results: Results, pdf: Path, png:
     axes.set_xlim(left=0)
     if axes.lines:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    subject = (
-        f"{results.label('model', cells[0].model)} on {results.label('dataset', cells[0].dataset)}"
-    )
+    subject = results.model_on_dataset(cells[0].model, cells[0].dataset)
     save(canvas, f"Accuracy against quantity: {subject}", setup_notes(results), pdf, png)

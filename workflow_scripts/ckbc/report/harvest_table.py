@@ -61,9 +61,7 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
         + [_text(estimates[cell, metric], form) for metric, (_, form) in COLUMNS.items()]
         for cell in cells
     ]
-    heading = (
-        f"{results.label('model', cells[0].model)} on {results.label('dataset', cells[0].dataset)}"
-    )
+    heading = results.model_on_dataset(cells[0].model, cells[0].dataset)
     csv_rows = [results.csv_row(*key, **asdict(estimate)) for key, estimate in estimates.items()]
     critic_blocks = []
     if results.records:

@@ -9,11 +9,6 @@ from ckbc.report.results import Results
 def setup_notes(results: Results) -> list[str]:
     records = results.records
     notes = list(results.context.departures)
-    if len(records) < results.expected:
-        notes.append(
-            f"Drawn from the runs finished so far: {len(records)} of {results.expected}. "
-            "The others are missing, or were run with other settings."
-        )
     if records:
         generators = _listed(record.settings["model"] for record in records) or "none"
         retrievers = _listed(
@@ -22,6 +17,11 @@ def setup_notes(results: Results) -> list[str]:
         notes.append(f"Generator: {generators}." + f" Retriever: {retrievers}." * bool(retrievers))
     for record in records:
         notes += _data_notes(record, results.label("dataset", record.dataset))
+    if len(records) < results.expected:
+        notes.append(
+            f"Drawn from the runs finished so far: {len(records)} of {results.expected}. "
+            "The others are missing, or were run with other settings."
+        )
     return list(dict.fromkeys(notes))
 
 

@@ -15,10 +15,9 @@ from ckbc.experiments.cells import Cell
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_text
 from ckbc.report.curves import draw_curves
-from ckbc.report.document import Document
 from ckbc.report.examples import searchable_examples
-from ckbc.report.outputs import draw
-from ckbc.report.results import Results, shots_label
+from ckbc.report.outputs import Drawn
+from ckbc.report.results import cell_of, shots_label
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ckbc.report"),
@@ -28,46 +27,36 @@ _TEMPLATES = Environment(
 )
 
 
-def write_report(
-    plan: Plan, outputs: Mapping[str, Results], rated: Mapping[str, Document], path: Path
-) -> None:
-    """`rated` has the tables of people's ratings, which no record holds."""
+def write_report(plan: Plan, outputs: Mapping[str, Drawn], path: Path) -> None:
     records: dict[Cell, dict[int, Record]] = defaultdict(dict)
-    for results in outputs.values():
-        for record in results.records:
-            cell = Cell(record.dataset, record.model, record.variant, record.shots)
-            records[cell][record.seed] = record
+    for drawn in outputs.values():
+        for record in drawn.results.records:
+            records[cell_of(record)][record.seed] = record
     if not records:
         raise CkbcError(
             f"{plan.config.results_dir} has no finished run with these settings. Give `report` "
             "the same --configfile and --config as the run."
         )
+    sections = [
+        {
+            "name": name,
+            "title": plan.config.harvest.title if name == "harvest" else plan.outputs[name].title,
+            "table": table,
+            "picture": picture and _embedded(picture),
+            "missing": missing,
+            "cells": list(filter(results.has, records)),
+        }
+        for name, (results, table, picture, missing) in outputs.items()
+    ]
+    sections.sort(key=lambda section: section["name"] not in plan.config.claims)
     with TemporaryDirectory() as scratch:
-        sections = []
-        for name in sorted(outputs, key=lambda name: name not in plan.config.claims):
-            table, png = draw(plan, outputs[name], Path(scratch))
-            title = plan.config.harvest.title if name == "harvest" else plan.outputs[name].title
-            results = outputs[name]
-            sections.append(
-                {
-                    "name": name,
-                    "title": title,
-                    "table": table or rated.get(name),
-                    "picture": png and _embedded(png),
-                    "cells": [cell for cell in records if results.has(cell)],
-                }
-            )
-        curves = list(
-            _curves([one for own in records.values() for one in own.values()], Path(scratch))
-        )
-    examples = next((name for name in outputs if name in plan.config.examples), None)
+        every = [record for seeds in records.values() for record in seeds.values()]
+        curves = list(_curves(every, Path(scratch)))
+    examples = []
+    if name := next((name for name in outputs if name in plan.config.examples), None):
+        examples = list(searchable_examples(plan.config.examples[name], outputs[name].results))
     page = _TEMPLATES.get_template("report.html").render(
-        sections=sections,
-        curves=curves,
-        examples=list(searchable_examples(plan.config.examples[examples], outputs[examples]))
-        if examples
-        else [],
-        records=records,
+        sections=sections, curves=curves, examples=examples, records=records
     )
     write_text(path, page)
 

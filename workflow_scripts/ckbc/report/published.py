@@ -1,11 +1,13 @@
 """A folder of published results. Its records lie as they do in `results_dir`."""
 
+from functools import cached_property
 from pathlib import Path
 
 from ckbc.errors import CkbcError
 from ckbc.experiments.config import default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
-from ckbc.report.outputs import draw, finished_results
+from ckbc.report.missing import missing_from_published
+from ckbc.report.outputs import Drawn, draw, finished_results, record_paths
 from ckbc.report.results import Results
 
 CONFIG_FILE = "config.yaml"
@@ -21,12 +23,19 @@ class Published:
         self.folder = folder
         self.plan = Plan(merged(default_config(), read_overlay(folder / CONFIG_FILE)))
 
+    @cached_property
     def results(self) -> dict[str, Results]:
-        arguments = f"--configfile results/published/{CONFIG_FILE}"
-        outputs = self.plan.config.outputs
-        return {name: finished_results(self.plan, self.folder, name, arguments) for name in outputs}
+        outputs = {}
+        for name in self.plan.config.outputs:
+            # Few cells have all the seeds, and a table says how many it shows.
+            paths = list(filter(Path.exists, record_paths(self.plan, self.folder, name)))
+            outputs[name] = finished_results(self.plan, name, paths)
+        return outputs
 
-    def redraw(self, out: Path) -> None:
+    def redraw(self, out: Path) -> dict[str, Drawn]:
         """Write `tables` and `figures` into `out`, from the records alone."""
-        for results in self.results().values():
-            draw(self.plan, results, out)
+        plan, config = self.plan, f"results/published/{CONFIG_FILE}"
+        return {
+            name: draw(plan, results, out, missing_from_published(plan, results, config))
+            for name, results in self.results.items()
+        }

@@ -20,7 +20,7 @@ from ckbc.experiments.schema import Examples
 from ckbc.files import atomic, remove, write_text
 from ckbc.kb.triples import Query
 from ckbc.report.examples import shown_queries
-from ckbc.report.outputs import RECORD_FILE, finished_results
+from ckbc.report.outputs import RECORD_FILE, finished_results, record_paths
 from ckbc.report.published import CONFIG_FILE, Published
 from ckbc.settings import Hardware
 
@@ -39,7 +39,7 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
     for name in plan.config.outputs:
         # People's ratings are no record, and stay in their store.
         if name not in plan.config.ratings and (
-            runs := finished_results(plan, results, name).folders
+            runs := finished_results(plan, name, record_paths(plan, results, name)).folders
         ):
             finished[name] = runs
     if not finished:
@@ -87,7 +87,7 @@ def _copy_run(source: Path, target: Path) -> None:
 
 def _refuse_orphans(published: Published, folder: Path) -> None:
     """A record that the new config does not describe would vanish from the tables."""
-    described = {run for results in published.results().values() for run in results.folders}
+    described = {run for results in published.results.values() for run in results.folders}
     for path in sorted(published.folder.rglob(RECORD_FILE)):
         if path.parent not in described:
             raise CkbcError(
@@ -99,7 +99,7 @@ def _refuse_orphans(published: Published, folder: Path) -> None:
 
 def _leave_out_data(published: Published) -> None:
     shown: dict[Path, set[Query]] = defaultdict(set)
-    for name, results in published.results().items():
+    for name, results in published.results.items():
         if isinstance(output := published.plan.outputs.get(name), Examples):
             for run_folder, queries in shown_queries(output, results):
                 shown[run_folder].update(queries)

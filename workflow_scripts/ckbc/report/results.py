@@ -55,7 +55,7 @@ class Results:
             if context.finished_only and not path.exists():
                 continue
             record = read_record(path)
-            cell = Cell(record.dataset, record.model, record.variant, record.shots)
+            cell = cell_of(record)
             # After a failed retraining the old record is still there, and looks current.
             if digest(record.settings) == context.settings_digests.get(str(cell)):
                 if (accuracy := accuracy_beside(path)) is not None:
@@ -103,8 +103,15 @@ class Results:
     def label(self, kind: str, name: str) -> str:
         return self.context.labels[kind][name]
 
+    def model_on_dataset(self, model: str, dataset: str) -> str:
+        return f"{self.label('model', model)} on {self.label('dataset', dataset)}"
+
     def system(self, model: str, variant: str) -> str:
         return f"{self.label('model', model)}: {self.label('variant', variant)}"
+
+
+def cell_of(record: Record) -> Cell:
+    return Cell(record.dataset, record.model, record.variant, record.shots)
 
 
 def shots_label(shots: int | str) -> str:

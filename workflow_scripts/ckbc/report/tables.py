@@ -27,7 +27,7 @@ def metric_table(table: Table, results: Results) -> Document:
         rows = [
             [results.system(row.model, row.variant)]
             + [
-                _text(estimates.get((Cell(dataset, row.model, row.variant, shots), metric)))
+                _text(estimates.get((Cell(dataset, row.model, row.variant, shots), metric)), metric)
                 for _, shots, metric in columns
             ]
             for row in table.rows
@@ -62,12 +62,13 @@ def metric_table(table: Table, results: Results) -> Document:
     )
 
 
-def _text(estimate: Estimate | None) -> str:
+def _text(estimate: Estimate | None, metric: str) -> str:
     if estimate is None:
         return ""
-    text = NOT_RUN if estimate.value is None else f"{estimate.value:.2f}"
+    form = ",.0f" if metric.startswith("queries") else ".2f"
+    text = NOT_RUN if estimate.value is None else format(estimate.value, form)
     if estimate.sd is not None:
-        text += f" ± {estimate.sd:.2f}"
+        text += f" ± {estimate.sd:{form}}"
     return text if estimate.paper is None else f"{text} ({estimate.paper:.2f})"
 
 

@@ -1,18 +1,17 @@
-"""Draw a table of metrics from runs' records."""
+"""Draw a table of metrics, examples or claims from runs' records."""
 
 from pathlib import Path
 
 from ckbc.experiments.cells import Context
-from ckbc.experiments.schema import Table
+from ckbc.report.any_table import AnyTable, table_of
 from ckbc.report.results import Results
-from ckbc.report.tables import metric_table
 from ckbc.steps.runner import run
 
 
 def main(
-    records: list[Path], md: Path, tex: Path, csv: Path, definition: Table, context: Context
+    records: list[Path], md: Path, tex: Path, csv: Path, definition: AnyTable, context: Context
 ) -> None:
-    metric_table(definition, Results(context, records)).write(md, tex, csv)
+    table_of(definition, Results(context, records)).write(md, tex, csv)
 
 
 if __name__ == "__main__":

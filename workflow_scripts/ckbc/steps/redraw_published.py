@@ -11,8 +11,7 @@ from ckbc.steps.runner import log, run
 def main(folder: Path, redrawn: Path) -> None:
     published = Published(folder)
     with atomic(redrawn) as partial:
-        published.redraw(partial)
-        write_report(published.plan, published.results(), {}, partial / "report.html")
+        write_report(published.plan, published.redraw(partial), partial / "report.html")
     log.info(f"The tables, the figures and the report are in {redrawn}.")
 
 

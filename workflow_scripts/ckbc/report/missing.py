@@ -1,0 +1,72 @@
+"""What it takes to fill an output's empty cells: a command, and its estimated cost."""
+
+import shlex
+from collections.abc import Sequence
+
+import yaml
+
+from ckbc.experiments.budget import Budget, in_words
+from ckbc.experiments.cells import Cell, among
+from ckbc.experiments.harvests import HarvestRun
+from ckbc.experiments.plan import Plan, Run
+from ckbc.report.document import Missing
+from ckbc.report.results import Results
+
+_CORES = 2
+
+
+def missing_from_own(plan: Plan, results: Results) -> Missing | None:
+    """In a results folder, the same command goes on with the missing runs alone."""
+    name = results.context.name
+    runs = [run for run in plan.runs(name) if run.seed not in results.shared_seeds([run.cell])]
+    rows = [row for row in plan.harvest_rows(name) if not results.has(row.cell)]
+    if not (runs or rows):
+        return None
+    return Missing(
+        f"The missing runs take {_cost(plan, name, runs, rows)}. Add your config to this:",
+        f"snakemake {name} --cores {_CORES}",
+    )
+
+
+def missing_from_published(plan: Plan, results: Results, config_file: str) -> Missing | None:
+    """A clone has no models, so the command is narrowed, and the cost is of all that it runs."""
+    name, seed = results.context.name, plan.config.seeds[0]
+    runs = [run for run in plan.runs(name) if run.seed == seed]
+    rows = plan.harvest_rows(name)
+    cells = [run.cell for run in runs] + [row.cell for row in rows]
+    empty = [cell for cell in cells if not results.has(cell)]
+    if not empty:
+        return None
+    # A table of examples shows texts of all its systems that a published run leaves out.
+    fields = ("dataset", "shots") if name in plan.config.examples else Cell._fields
+    only = {
+        field: wanted
+        for field in fields
+        if len(wanted := _values(empty, field)) < len(_values(cells, field))
+    }
+
+    def selected(cell: Cell) -> bool:
+        return all(among(getattr(cell, field), wanted) for field, wanted in only.items())
+
+    changes: dict[str, object] = {"seeds": [seed]} if runs and plan.config.seeds[1:] else {}
+    if only:
+        changes["only"] = {f"{field.removesuffix('s')}s": only[field] for field in only}
+    words = ["snakemake", name, "--cores", str(_CORES), "--configfile", config_file]
+    words += ["--config"] * bool(changes) + [f"{k}={_inline(v)}" for k, v in changes.items()]
+    runs = [run for run in runs if selected(run.cell)]
+    cost = _cost(plan, name, runs, [row for row in rows if selected(row.cell)])
+    note = f"Not run: {len(empty)} of the {len(cells)} experiments. This runs them, in {cost}:"
+    return Missing(note, shlex.join(words))
+
+
+def _cost(plan: Plan, output: str, runs: Sequence[Run], rows: Sequence[HarvestRun]) -> str:
+    critics = plan.critics(output) & {one[0] for one in (*runs, *rows)}
+    return in_words(Budget(plan).of_all(runs, rows, critics), _CORES)
+
+
+def _values(cells: Sequence[Cell], field: str) -> list[object]:
+    return list(dict.fromkeys(getattr(cell, field) for cell in cells))
+
+
+def _inline(value: object) -> str:
+    return yaml.safe_dump(value, default_flow_style=True, width=10_000, sort_keys=False).strip()
