@@ -116,7 +116,7 @@ class TrainingSettings(Settings):
     patience: PositiveCount
     """Stop at this many evaluations in a row that are no better than the best."""
     precision: Literal["auto", "float32", "bfloat16"]
-    """Of the training steps; `auto` is bfloat16 on a GPU that has it. Scoring is in float32."""
+    """Of the training steps; `auto` is bfloat16 where the device has it. Scoring is in float32."""
 
     def check_end(self, place: str) -> None:
         """No validator, since two overlays may set the decay and the epochs between them."""

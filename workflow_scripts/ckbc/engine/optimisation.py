@@ -9,6 +9,13 @@ from ckbc.engine.dropout import CheapDropout
 from ckbc.settings import TrainingSettings
 
 
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether it has instructions for it. Emulated, bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 class Optimiser:
     def __init__(self, module: torch.nn.Module, settings: TrainingSettings) -> None:
         self.parameters = {
@@ -20,9 +27,7 @@ class Optimiser:
         self.device = next(iter(self.parameters.values())).device
         self.precision = settings.precision
         if self.precision == "auto":
-            on_gpu = self.device.type == "cuda"
-            native = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-            self.precision = "bfloat16" if native else "float32"
+            self.precision = "bfloat16" if _has_bfloat16(self.device) else "float32"
         self._max_norm = settings.max_gradient_norm
 
     def backward(self, losses: Iterator[torch.Tensor], seed: int) -> torch.Tensor:
