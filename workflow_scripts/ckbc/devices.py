@@ -85,6 +85,10 @@ def prepare_process() -> None:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    # oneDNN keeps a kernel for each of the last 1,024 shapes. Our batches' shapes seldom repeat,
+    # and in bfloat16 those kernels double a training's memory.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
     if platform.libc_ver()[0] == "glibc":
         # glibc hands every large tensor back to the kernel, and the next step pays a page fault
         # for each 4 kB of it. Keep freed memory instead.
