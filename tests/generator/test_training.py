@@ -55,20 +55,28 @@ def test_a_tiny_model_memorises_a_tiny_kb_and_generates_it(models, family, devic
         assert [found[0].text for _, found, _ in predicted] == [t.object for t in triples]
 
 
-def test_bfloat16_trains_and_is_recorded(models, tmp_path):
+@pytest.mark.parametrize("family", stock.FAMILIES)
+def test_bfloat16_trains_and_is_recorded(models, family, tmp_path):
     triples = stock.TRIPLES[::50]
     objective = CompletionObjective(
-        stock.generator(models["bart"]), triples, triples, NoCases(), 0, 1, 8
+        stock.generator(models[family]), triples, triples, NoCases(), 0, 1, 8
     )
     settings = training(learning_rate=5e-3, epochs=4, precision="bfloat16")
     summary = Trainer(objective, settings, 1, tmp_path, "stamp").run()
     assert (summary.precision, summary.best_step) == ("bfloat16", 8)
 
 
+@pytest.mark.parametrize(("native", "precision"), [(True, "bfloat16"), (False, "float32")])
+def test_auto_is_bfloat16_only_on_a_cpu_that_has_it(native, precision, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    settings = training(epochs=1, precision="auto")
+    assert Trainer(Scripted(1), settings, 1, tmp_path, "s").run().precision == precision
+
+
 def test_early_stopping_keeps_the_best_weights(tmp_path):
     objective = Scripted(5, 6, 3, 3, 4, 9, 0)
     summary = Trainer(objective, training(evaluate_every=2, patience=3), 1, tmp_path, "s").run()
-    assert (summary.steps, summary.best_step, summary.precision) == (12, 6, "float32")
+    assert (summary.steps, summary.best_step) == (12, 6)
     assert objective.module.weight.item() == objective.weights[2] != objective.weights[-1]
 
 

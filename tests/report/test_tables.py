@@ -120,6 +120,17 @@ def test_table4_takes_the_largest_gaps_each_way_in_turn(tmp_path):
     assert any("ATOMIC, 40-shot" in note for note in document.notes)
 
 
+def test_texts_that_were_left_out_in_publishing_differ_from_none(tmp_path):
+    paths = [record(tmp_path, name, 1, queries={"a": 0, "b": 0}) for name in ("comet", "ecbrf")]
+    file = paths[1].with_name(QUERIES_FILE)
+    first, second = pq.read_table(file).to_pylist()
+    rows = [first | {"cases": []}, second | {"cases": None, "references": None}]
+    pq.write_table(pa.Table.from_pylist(rows), file)
+    document = example_table(PLAN.outputs["table4"], Results(PLAN.context("table4"), paths))
+    texts = [(row[1], row[-1]) for row in document.blocks[0].rows]
+    assert texts == [("r", ""), ("not published", "not published")]
+
+
 def test_a_claim_about_two_sizes_is_a_difference_of_differences(tmp_path):
     scores = {("ecbrf", 5): 9, ("comet", 5): 2, ("ecbrf", 40): 13, ("comet", 40): 10}
     paths = [

@@ -24,6 +24,8 @@ _CHOICES = {
     "bleu_gap": "The largest gaps in BLEU-2, in favour of the last system and the first in turn.",
     "random": "The queries are drawn at random, and not picked.",
 }
+# A published run has cases and references only for the rows that were shown when it came in.
+_WITHHELD = "not published"
 
 
 def example_table(examples: Examples, results: Results) -> Document:
@@ -113,13 +115,15 @@ def _block(
 
 
 def _columns(prediction: dict[str, Any]) -> dict[str, Any]:
-    # A published run has cases and references only for the rows that were shown when it came in.
     cases = (f"{case['subject']}: {case['object']}" for case in prediction["cases"] or ())
+    texts = {
+        "references": "; ".join(dict.fromkeys(prediction["references"] or ())),
+        "cases": "; ".join(cases),
+    }
     return {
         "value": prediction["bleu2"],
         "subject": prediction["subject"],
         "relation": prediction["relation"],
         "generation": prediction["object"],
-        "references": "; ".join(dict.fromkeys(prediction["references"] or ())),
-        "cases": "; ".join(cases),
+        **{key: _WITHHELD if prediction[key] is None else text for key, text in texts.items()},
     }

@@ -15,6 +15,8 @@ def setup_notes(results: Results) -> list[str]:
             retriever["name"] for record in records if (retriever := record.settings["retriever"])
         )
         notes.append(f"Generator: {generators}." + f" Retriever: {retrievers}." * bool(retrievers))
+    if precisions := _listed(record.training.get("precision", "") for record in records):
+        notes.append(f"Training precision: {precisions}.")
     for record in records:
         notes += _data_notes(record, results.label("dataset", record.dataset))
     if len(records) < results.expected:
