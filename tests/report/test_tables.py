@@ -201,6 +201,15 @@ def test_the_command_for_a_published_tables_empty_cells_runs_just_those(tmp_path
     assert cost in missing_from_own(PLAN, results).note
 
 
+def test_a_published_run_that_the_critic_has_not_judged_is_unfinished(tmp_path):
+    table = {"datasets": ["conceptnet"], "rows": [{"model": "bart", "variant": "ecbrf"}]}
+    plan = Plan(merged(default_config(), {"tables": {"beyond": table}}))
+    results = Results(plan.context("beyond"), [record(tmp_path, "ecbrf", 1)])
+    assert "1 of the 1" in missing_from_published(plan, results, "config.yaml").note
+    results.records[0].metrics["accuracy"] = 50
+    assert missing_from_published(plan, results, "config.yaml") is None
+
+
 def awkward_document():
     blocks = [Block(AWKWARD, ["a", "b"], [["[x]", AWKWARD]], numeric) for numeric in (True, False)]
     return Document("table_1", AWKWARD, blocks, [AWKWARD], [{"text": AWKWARD, "value": -1.5}])

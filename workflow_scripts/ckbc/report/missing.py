@@ -10,7 +10,7 @@ from ckbc.experiments.cells import Cell, among
 from ckbc.experiments.harvests import HarvestRun
 from ckbc.experiments.plan import Plan, Run
 from ckbc.report.document import Missing
-from ckbc.report.results import Results
+from ckbc.report.results import Results, cell_of
 
 _CORES = 2
 
@@ -34,7 +34,10 @@ def missing_from_published(plan: Plan, results: Results, config_file: str) -> Mi
     runs = [run for run in plan.runs(name) if run.seed == seed]
     rows = plan.harvest_rows(name)
     cells = [run.cell for run in runs] + [row.cell for row in rows]
-    empty = [cell for cell in cells if not results.has(cell)]
+    unjudged = {run.cell for run in plan.criticised_runs(name)} - {
+        cell_of(record) for record in results.records if "accuracy" in record.metrics
+    }
+    empty = [cell for cell in cells if not results.has(cell) or cell in unjudged]
     if not empty:
         return None
     # A table of examples shows texts of all its systems that a published run leaves out.
@@ -55,7 +58,7 @@ def missing_from_published(plan: Plan, results: Results, config_file: str) -> Mi
     words += ["--config"] * bool(changes) + [f"{k}={_inline(v)}" for k, v in changes.items()]
     runs = [run for run in runs if selected(run.cell)]
     cost = _cost(plan, name, runs, [row for row in rows if selected(row.cell)])
-    note = f"Not run: {len(empty)} of the {len(cells)} experiments. This runs them, in {cost}:"
+    note = f"Unfinished: {len(empty)} of the {len(cells)} experiments. This runs them, in {cost}:"
     return Missing(note, shlex.join(words))
 
 
