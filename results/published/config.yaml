@@ -10,6 +10,8 @@ outputs:
 - claims
 seeds:
 - 1
+- 2
+- 3
 departures:
 - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
 - 'Training is short: 3 epochs (or enough for 100 steps) with a learning rate that decays from 3e-5, where
