@@ -1,6 +1,5 @@
 verify_checksums: true
 outputs:
-- harvest
 - table2
 - table4
 - table6
@@ -8,6 +7,7 @@ outputs:
 - figure2
 - beyond
 - claims
+- harvest
 seeds:
 - 1
 - 2

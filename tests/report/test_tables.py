@@ -15,7 +15,7 @@ from ckbc.errors import CkbcError
 from ckbc.evaluation.record import QUERIES_FILE, Record
 from ckbc.experiments.budget import Budget, in_words
 from ckbc.experiments.cells import Cell
-from ckbc.experiments.config import default_config, merged
+from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
 from ckbc.experiments.plan import Plan
 from ckbc.report.claims import claims_table
 from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
@@ -244,11 +244,14 @@ def test_text_stays_text_in_latex():
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex")
-def test_the_latex_tables_compile(tmp_path):
+def test_the_latex_tables_compile_and_fit_the_page(tmp_path):
     tables = to_latex(awkward_document()) + to_latex(table("table2", []))
+    published = WORKFLOW_DIR / "results/published/tables"
+    tables += "".join(path.read_text() for path in published.glob("*.tex"))
     preamble = r"\documentclass{article}\usepackage{adjustbox,booktabs,tabularx}\begin{document}"
     (tmp_path / "all.tex").write_text(f"{preamble}\n{tables}\\end{{document}}")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+    assert "too large" not in done.stdout

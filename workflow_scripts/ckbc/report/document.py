@@ -91,6 +91,8 @@ def to_latex(document: Document) -> str:
         r"\begin{table}[tbp]",
         r"\centering\footnotesize",
         rf"\caption{{{_latex(document.title)}}}\label{{tab:{document.name}}}",
+        # A float cannot break, and what is taller than the page would be cut off.
+        r"\begin{adjustbox}{minipage=\linewidth,max totalheight=0.93\textheight}\centering",
     ]
     for block in document.blocks:
         others = len(block.header) - 1
@@ -98,7 +100,10 @@ def to_latex(document: Document) -> str:
             opening = rf"\adjustbox{{max width=\linewidth}}{{\begin{{tabular}}{{l{'r' * others}}}"
             closing = r"\end{tabular}}"
         else:
-            columns = r">{\raggedright\arraybackslash}X" * (others + 1)
+            columns = "".join(
+                rf">{{\hsize={width:.3f}\hsize\raggedright\arraybackslash}}X"
+                for width in _relative_widths(block)
+            )
             opening, closing = rf"\begin{{tabularx}}{{\linewidth}}{{{columns}}}", r"\end{tabularx}"
         header, *rows = (
             " & ".join(map(_latex, row)) + r" \\" for row in (block.header, *block.rows)
@@ -106,7 +111,8 @@ def to_latex(document: Document) -> str:
         lines += [rf"\par\medskip\textbf{{{_latex(block.title)}}}\par\smallskip", opening]
         lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", closing]
     notes = " ".join(map(_latex, document.notes))
-    return "\n".join([*lines, rf"\par\medskip{{\raggedright {notes}\par}}", r"\end{table}", ""])
+    lines += [rf"\par\medskip{{\raggedright {notes}\par}}", r"\end{adjustbox}", r"\end{table}"]
+    return "\n".join([*lines, ""])
 
 
 def to_csv(rows: Sequence[dict[str, Any]]) -> str:
@@ -116,6 +122,13 @@ def to_csv(rows: Sequence[dict[str, Any]]) -> str:
     writer.writeheader()
     writer.writerows({column: _spreadsheet(cell) for column, cell in row.items()} for row in rows)
     return text.getvalue()
+
+
+def _relative_widths(block: Block) -> list[float]:
+    """With a mean of 1. The root gives long texts more room, and leaves short ones some."""
+    columns = zip(block.header, *block.rows, strict=True)
+    needs = [sum(map(len, column)) ** 0.5 for column in columns]
+    return [need * len(needs) / sum(needs) for need in needs]
 
 
 def _markdown(text: str) -> str:

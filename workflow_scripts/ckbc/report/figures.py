@@ -74,10 +74,7 @@ def _plot(axes: Axes, points: list[tuple[float, Estimate]]) -> None:
         axes.errorbar(x, y, spread, marker="o", markersize=4, capsize=2)
     else:
         axes.set_yticks([])
-    axes.set_xticks(places, [f"{place:g}" for place in places])
+    labels = [f"{place:g}" + "\nnot\nrun" * (one.value is None) for place, one in points]
+    axes.set_xticks(places, labels)
     margin = 0.06 * (max(places) - min(places)) or 0.5
     axes.set_xlim(min(places) - margin, max(places) + margin)
-    for place, estimate in points:
-        if estimate.value is None:
-            style = {"ha": "center", "rotation": 90, "fontsize": 7, "color": "0.5"}
-            axes.annotate("not run", (place, 0.04), xycoords=axes.get_xaxis_transform(), **style)  # type: ignore[arg-type]

@@ -54,7 +54,7 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
     occupied = folder.exists() and any(folder.iterdir())
     if occupied:
         before = Published(folder).plan.config
-        overlay["outputs"] = list(dict.fromkeys([*before.outputs, *finished]))
+        overlay["outputs"] = list(dict.fromkeys([*finished, *before.outputs]))
         overlay["seeds"] = sorted({*before.seeds, *plan.config.seeds})
     with atomic(folder) as draft:
         if occupied:
