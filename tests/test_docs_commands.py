@@ -30,6 +30,8 @@ def commands(page, program=None):
 
 def pages_with(program):
     pages = [page for page in PAGES if commands(page, program)]
+    # The pages share a folder, and `--touch` passes one page's runs off as those of the next.
+    pages.sort(key=lambda page: any("--touch" in words for words in commands(page)))
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 

@@ -3,6 +3,8 @@
 import csv
 import re
 
+import pytest
+
 from ckbc.experiments.config import WORKFLOW_DIR
 from ckbc.report.published import Published
 
@@ -13,6 +15,11 @@ def tables(folder):
     return {path.name: path.read_text() for path in (folder / "tables").iterdir()}
 
 
+def rows(name, **wanted):
+    every = csv.DictReader(tables(FOLDER)[f"{name}.csv"].splitlines())
+    return [row for row in every if wanted.items() <= row.items()]
+
+
 def test_the_records_redraw_the_committed_tables(tmp_path):
     Published(FOLDER).redraw(tmp_path)
     assert "harvest.csv" in tables(FOLDER)
@@ -20,9 +27,28 @@ def test_the_records_redraw_the_committed_tables(tmp_path):
     assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 5e6
 
 
+@pytest.mark.parametrize(("label", "metric"), [("Perplexity", "perplexity"), ("BLEU-2", "bleu2")])
+def test_the_readmes_headline_is_the_published_claim(label, metric):
+    where = {"dataset": "conceptnet", "model": "bart", "shots": "40", "metric": metric}
+    [claim] = rows("claims", variant="cases_help", seeds="3", **where)
+    ecbrf, comet, gap, low, high = (
+        float(claim[key]) for key in ("first", "second", "value", "low", "high")
+    )
+    papers = (rows("table2", variant=name, **where)[0]["paper"] for name in ("comet", "ecbrf"))
+    assert (
+        f"| {label} | {comet:.2f} | {ecbrf:.2f} | {gap:+.2f} ({low:+.2f} to {high:+.2f}) | "
+        f"{', '.join(f'{float(paper):.2f}' for paper in papers)} |"
+    ) in (WORKFLOW_DIR / "README.md").read_text()
+
+
+def test_conceptnets_40_shot_perplexities_are_as_near_the_papers_as_the_docs_say():
+    where = {"dataset": "conceptnet", "model": "bart", "shots": "40", "metric": "perplexity"}
+    cells = rows("table2", **where) + rows("table7", **where)
+    assert max(float(cell["value"]) / float(cell["paper"]) for cell in cells) < 1.025
+
+
 def test_the_readme_quotes_the_published_harvest():
-    rows = csv.DictReader(tables(FOLDER)["harvest.csv"].splitlines())
-    values = {(row["variant"], row["metric"]): row["value"] for row in rows}
+    values = {(row["variant"], row["metric"]): row["value"] for row in rows("harvest")}
     variants = Published(FOLDER).plan.config.harvest.variants
     by_label = {variant.label: name for name, variant in variants.items()}
     readme = (WORKFLOW_DIR / "README.md").read_text()
@@ -35,9 +61,8 @@ def test_the_readme_quotes_the_published_harvest():
 
 
 def test_the_readme_quotes_the_published_completions():
-    rows = csv.DictReader(tables(FOLDER)["beyond.csv"].splitlines())
     values = {
-        (row["variant"], row["dataset"]): row["value"] for row in rows if row["metric"] == "bleu2"
+        (row["variant"], row["dataset"]): row["value"] for row in rows("beyond", metric="bleu2")
     }
     variants = Published(FOLDER).plan.config.variants
     by_label = {variant.label: name for name, variant in variants.items()}
