@@ -2,6 +2,7 @@ verify_checksums: true
 outputs:
 - table2
 - table4
+- table5
 - table6
 - table7
 - figure2
