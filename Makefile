@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test test-all lint bench bench-scale schema
 
 demo: .venv/.installed
-	@test -d results/demo/pretrained || echo "The demo downloads three models, 0.8 GB in all, then runs for about 9 minutes."
+	@test -d results/demo/pretrained || echo "The demo downloads three models, 0.8 GB in all, then runs for 5 to 9 minutes."
 	@$(BIN)/snakemake --configfile presets/demo.yaml --cores $(CORES) --quiet rules host
 	@echo; cat results/demo/tables/table2.md
 	@echo
