@@ -1,0 +1,38 @@
+"""Comparing with what release 0.1.0 gave, which write_fixtures.py put in expected/."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+
+
+def expected(name):
+    return json.loads((HERE / "expected" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def differences(found, wanted, place=""):
+    """Numbers may differ by another CPU's rounding, and a map may have gained keys."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        return [
+            line
+            for key, value in wanted.items()
+            for line in differences(found.get(key, "(missing)"), value, f"{place}/{key}")
+        ]
+    if isinstance(wanted, list) and isinstance(found, list | tuple) and len(found) == len(wanted):
+        return [
+            line
+            for number, value in enumerate(wanted)
+            for line in differences(found[number], value, f"{place}/{number}")
+        ]
+    # DPR's similarities are sums of large terms, even where they are near 0.
+    least = 1e-3 if "/similarities/" in place else 2e-5
+    near = pytest.approx(wanted, rel=2e-4, abs=least) if isinstance(wanted, float) else wanted
+    return [] if found == near else [f"{place}: {found!r}, released as {wanted!r}"]
+
+
+def assert_same(found, wanted):
+    __tracebackhide__ = True
+    lines = differences(found, wanted)
+    assert not lines, "\n".join([f"{len(lines)} differences:", *lines[:20]])
