@@ -9,14 +9,11 @@ configfile: workflow.source_path("config.yaml")
 
 
 include: "rules/common.smk"  # the checked config, the paths, and how a rule starts its step
-include: "rules/arguments.smk"  # what each rule is given
-include: "rules/harvest_arguments.smk"
-include: "rules/report_arguments.smk"
 include: "rules/data.smk"  # raw files -> splits -> samples
 include: "rules/retrieval.smk"  # -> embeddings -> index -> cases
 include: "rules/generator.smk"  # -> trained model -> predictions -> record
 include: "rules/critic.smk"  # splits -> the classifier that judges triples
-include: "rules/harvest.smk"  # splits -> contexts -> tuned model -> candidates -> records -> table
+include: "rules/harvest.smk"  # splits -> contexts -> tuned model -> candidates -> records
 include: "rules/report.smk"  # -> tables, figures and the report
 include: "rules/ratings.smk"  # -> rating tasks; with people's ratings -> Table 3
 include: "rules/published.smk"  # records <-> results/published
@@ -26,13 +23,13 @@ rule all:
     """Every table and figure in the config's `outputs`, and then the report."""
     default_target: True
     input:
-        [output_files(name) for name in plan.config.outputs],
-        lambda wildcards: sorted({file for name in plan.config.outputs for file in evidence(name)}),
-        REPORT,
+        [paths.output_files(name) for name in plan.config.outputs],
+        lambda w: sorted({file for name in plan.config.outputs for file in paths.evidence(name)}),
+        paths.report,
 
 
 onstart:
-    stop_without_gpu()
+    check_trainings()
 
 
 onerror:

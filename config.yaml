@@ -21,6 +21,8 @@ seeds: [1, 2, 3]
 # Lists that narrow every output; the other cells stay empty.
 only: {datasets: null, models: null, variants: null, shots: null}
 finished_only: false # draw the outputs from the runs finished so far, and train nothing
+score_on: test # or `dev`, to choose settings: the same models, with results of their own in dev/
+retrain: false # let a change of code redo finished trainings, without stopping to ask
 departures: [] # sentences under every table, on how the set-up differs from the paper's
 
 # ---- A run's settings -----------------------------------------------------------------------------

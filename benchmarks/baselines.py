@@ -8,7 +8,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from benchmarks.workload import Workload
-from ckbc.generator.layout import InputText
+from ckbc.models.interface import Prompt
 
 IGNORED = -100
 
@@ -20,11 +20,11 @@ def load(folder: Path, device: str) -> tuple[Any, Any]:
     return model, AutoTokenizer.from_pretrained(folder)
 
 
-def encode(tokenizer: Any, texts: Sequence[InputText], **options: Any) -> Any:
+def encode(tokenizer: Any, texts: Sequence[Prompt], **options: Any) -> Any:
     return tokenizer([tuple(text) if text.context else text.query for text in texts], **options)
 
 
-def seq2seq_batch(tokenizer: Any, batch: list[tuple[InputText, str]], length: int | None) -> Any:
+def seq2seq_batch(tokenizer: Any, batch: list[tuple[Prompt, str]], length: int | None) -> Any:
     padding = {"padding": "max_length", "max_length": length} if length else {"padding": True}
     inputs = encode(tokenizer, [text for text, _ in batch], return_tensors="pt", **padding)
     labels = tokenizer([object_ for _, object_ in batch], return_tensors="pt", **padding)
@@ -35,7 +35,7 @@ def seq2seq_batch(tokenizer: Any, batch: list[tuple[InputText, str]], length: in
     }
 
 
-def causal_batch(tokenizer: Any, batch: list[tuple[InputText, str]], _: int | None) -> Any:
+def causal_batch(tokenizer: Any, batch: list[tuple[Prompt, str]], _: int | None) -> Any:
     tokenizer.pad_token = tokenizer.eos_token
     prompts = ["\n".join(filter(None, text)) for text, _ in batch]
     texts = [f"{p} {o}{tokenizer.eos_token}" for p, (_, o) in zip(prompts, batch, strict=True)]

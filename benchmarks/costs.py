@@ -19,16 +19,11 @@ def cost_table() -> str:
         cells = [label]
         for plan, gpu in ((CPU_PLAN, False), (paper, True)):
             runs = [run for name in names for run in plan.runs(name)]
-            rows = [row for name in names for row in plan.harvest_rows(name)]
             critics = set().union(*map(plan.critics, names))
-            tunings = {
-                plan.harvests.tuned_as(row)
-                for row in rows
-                if plan.harvests.settings(row).tuning.method != "none"
-            }
-            generators = {plan.trained_as(run) for run in runs if plan.trains(run)}
-            trainings = len(generators) + len(tunings) + len(critics)
-            jobs = Budget(plan).of_all(runs, rows, critics)
+            trainings = len({plan.model_owner(run) for run in runs if plan.trains(run)}) + len(
+                critics
+            )
+            jobs = Budget(plan).of_all(runs, critics)
             cells += [str(trainings), duration(seconds_for(jobs, gpu, cores=2))]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)

@@ -13,19 +13,18 @@ from transformers.pytorch_utils import Conv1D
 from benchmarks import baselines, group_beam_search
 from benchmarks.workload import PLAN, SEED, Workload
 from ckbc.devices import prepare_process
-from ckbc.engine.training import Trainer
-from ckbc.experiments.harvests import HarvestRun
-from ckbc.generator.families import load_language_model
-from ckbc.generator.objective import CompletionObjective
-from ckbc.generator.prediction import predict
-from ckbc.generator.prompts import Generator
-from ckbc.harvesting.breaks import Breaks
-from ckbc.harvesting.harvester import Harvester, HarvesterDescription
-from ckbc.harvesting.search import search
+from ckbc.experiments.cells import HarvestRun
 from ckbc.kb.templates import Sentences
-from ckbc.pretrained import Pretrained
+from ckbc.models.local.model import LocalModel
+from ckbc.pipeline.harvest_prompts import Harvester
+from ckbc.pipeline.prompts import Generator
+from ckbc.pipeline.propose import propose
+from ckbc.pipeline.select import choose
 from ckbc.provenance import provenance
+from ckbc.resuming import Workplace
 from ckbc.settings import TrainingSettings
+from ckbc.training.generator import CompletionObjective
+from ckbc.training.loop import Trainer
 
 RELEASED_LENGTHS = {"comet": 246, "ecbrf": 266}
 WARM_UP_STEPS = 3
@@ -60,11 +59,12 @@ def matrix_product_rate(device: str) -> float:
 
 def our_trainer(
     folder: Path, workload: Workload, settings: TrainingSettings, device: str, scratch: Path
-) -> tuple[Trainer, Generator]:
+) -> tuple[Trainer, LocalModel]:
     prepare_process()
-    generator = Generator(load_language_model(folder, torch.device(device)), workload.layout)
-    objective = CompletionObjective(generator, workload.train, [], workload.source, 0, SEED, 1)
-    return Trainer(objective, settings, SEED, scratch / "checkpoints", ""), generator
+    model = LocalModel(folder, device, BATCH_SIZE)
+    prompt = Generator(model, workload.template).prompt
+    objective = CompletionObjective(model, prompt, workload.train, [], workload.source, 0, SEED)
+    return Trainer(objective, settings, SEED, Workplace(scratch)), model
 
 
 def train(
@@ -75,8 +75,8 @@ def train(
     products: list[int] = []
     if contender == "ours":
         settings = workload.settings.training
-        trainer, generator = our_trainer(folder, workload, settings, device, scratch)
-        products = _count_products(generator.language_model.model)
+        trainer, ours = our_trainer(folder, workload, settings, device, scratch)
+        products = _count_products(ours.network.model)
 
         def step(*_: Any) -> None:
             trainer.step()
@@ -103,11 +103,10 @@ def fine_tune(folder: Path, out: Path, device: str, scratch: Path) -> None:
     workload = Workload.of("bart", "ecbrf")
     changes = {"learning_rate": 1e-4, "warmup_steps": 4, "batch_size": 8}
     settings = workload.settings.training.model_copy(update=changes)
-    trainer, generator = our_trainer(folder, workload, settings, device, scratch)
+    trainer, ours = our_trainer(folder, workload, settings, device, scratch)
     for _ in range(30):
         trainer.step()
-    generator.language_model.model.save_pretrained(out)
-    generator.language_model.tokenizer.save_pretrained(out)
+    ours.save(out)
 
 
 def generate(contender: str, folder: Path, device: str) -> Rounds:
@@ -116,13 +115,14 @@ def generate(contender: str, folder: Path, device: str) -> Rounds:
     products: list[int] = []
     if contender == "ours":
         prepare_process()
-        generator = Generator(load_language_model(folder, torch.device(device)), workload.layout)
-        products = _count_products(generator.language_model.model)
+        ours = LocalModel(folder, device, BATCH_SIZE)
+        generator = Generator(ours, workload.template)
+        products = _count_products(ours.network.model)
 
         def run(queries: list) -> list[str]:
-            prompts = [generator.prompt(query, workload.source.cases(query)) for query in queries]
-            predicted = predict(generator, prompts, workload.settings.decoding, SEED, BATCH_SIZE)
-            return [found[0].text for _, found, _ in predicted]
+            decoding = workload.settings.decoding
+            candidates = propose(generator, queries, workload.source, decoding, SEED)
+            return choose(candidates, decoding)["object"].to_pylist()
 
     elif contender == "ctranslate2":
         run = baselines.ctranslate2_generation(folder, workload, device, BATCH_SIZE)
@@ -142,31 +142,27 @@ def generate(contender: str, folder: Path, device: str) -> Rounds:
 
 
 def harvest(contender: str, folder: Path, device: str) -> Rounds:
-    """Seconds a prompt, from tokens to tokens, with the pretrained weights and no prefix."""
+    """Seconds a prompt, with the pretrained weights and no prefix."""
     prepare_process()
-    settings = PLAN.harvests.settings(HarvestRun("conceptnet", "gpt2", "pretrained"))
+    settings = PLAN.harvest_settings(HarvestRun("conceptnet", "gpt2", "pretrained"))
     workload = Workload.of("gpt2", "cases_5", HARVEST_PROMPTS)
-    description = HarvesterDescription(
-        settings=settings.for_tuning(),
-        pretrained=Pretrained(name=str(folder), revision="sha256:"),
-        templates=Sentences.for_relations(workload.layout.phrases, {}, {}).templates,
-    )
-    harvester = Harvester(description, torch.device(device))
-    model, tokenizer = harvester.model.model, harvester.model.tokenizer
-    texts = harvester.texts({query: workload.source.cases(query) for query in workload.queries})
-    prompts = [texts.prompts(query, orders=1)[1][0] for query in workload.queries]
+    ours = LocalModel(folder, device, BATCH_SIZE)
+    templates = Sentences.for_relations(workload.template.phrases, {}, {}).templates
+    contexts = {query: workload.source.cases(query) for query in workload.queries}
+    harvester, tokenizer = Harvester(ours, settings, templates, contexts), ours.network.tokenizer
+    prompts = [harvester.prompts(query, 1, 0)[1][0] for query in workload.queries]
     if contender == "ours":
-        breaks, products = Breaks(tokenizer, model.config.vocab_size), _count_products(model)
-        search(harvester, breaks, prompts, settings.search)
+        products = _count_products(ours.network.model)
+        ours.search(prompts, settings.search)
     while True:
         if contender == "ours":
             products.clear()
-            seconds, _ = timed(lambda: search(harvester, breaks, prompts, settings.search), device)
+            seconds, _ = timed(lambda: ours.search(prompts, settings.search), device)
             yield {"seconds": seconds / len(prompts), "operations": sum(products) / len(prompts)}
         else:
             answer = group_beam_search.ask(
                 folder=str(folder),
-                prompts=prompts,
+                prompts=list(map(ours.network.prompt_tokens, prompts)),
                 groups=settings.search.beams,
                 penalty=settings.search.penalty,
                 max_new_tokens=settings.search.max_new_tokens,

@@ -146,7 +146,7 @@ def main() -> None:
         "data": data_file("train").name,
         "random_weights": options.random_weights,
         "matrix_product_gflops": rate / 1e9,
-        **describe(torch.device(device)),
+        **describe(device),
         **{key: provenance()[key] for key in ("commit", "libraries")},
     }
     write_json(options.out, {**ratios, "format_version": 1, "setting": setting, "details": details})

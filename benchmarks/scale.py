@@ -23,8 +23,13 @@ FIXED_SEARCHES = 10_000
 
 
 def step(name: str, settings: dict, **paths: Path) -> dict[str, float]:
-    flags = [word for key, path in paths.items() for word in (f"--{key}", str(path))]
-    command = [sys.executable, "-m", f"ckbc.steps.{name}", *flags, "--json", json.dumps(settings)]
+    job = {
+        "input": {key: [str(path)] for key, path in paths.items()},
+        "output": {},
+        "untracked": {},
+    }
+    arguments = ["--settings", json.dumps(settings), "--job", json.dumps(job)]
+    command = [sys.executable, "-m", "ckbc.steps", name, *arguments]
     start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status:

@@ -8,12 +8,13 @@ from ckbc.experiments.cells import Cell
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
 from ckbc.experiments.raw_files import raw_paths
-from ckbc.generator.layout import InputText, Layout
 from ckbc.kb.phrases import phrases_for
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.sampling import sample_per_relation, shuffled
 from ckbc.kb.splits import read_split
 from ckbc.kb.triples import Query, Triple
+from ckbc.models.interface import Prompt
+from ckbc.pipeline.prompts import PromptTemplate
 from ckbc.retrieval.sources import CaseSource, RandomCases
 from ckbc.settings import RunSettings
 
@@ -42,7 +43,7 @@ class Workload:
     """ConceptNet at 40-shot. Cases are drawn at random, since only their length matters here."""
 
     settings: RunSettings
-    layout: Layout
+    template: PromptTemplate
     source: CaseSource
     train: list[Triple]
     queries: list[Query]
@@ -53,13 +54,15 @@ class Workload:
         train = sample_per_relation(triples("train"), 40, SEED)
         queries = list(dict.fromkeys(triple.query for triple in triples("dev")))
         queries = [queries[row] for row in shuffled(len(queries), SEED)[:query_count]]
-        layout = Layout(settings.prompt, phrases_for({triple.relation for triple in train}, {}))
-        return cls(settings, layout, RandomCases(train, settings.cases, SEED), train, queries)
+        template = PromptTemplate(
+            settings.prompt, phrases_for({triple.relation for triple in train}, {})
+        )
+        return cls(settings, template, RandomCases(train, settings.cases, SEED), train, queries)
 
-    def text(self, query: Query, draw: str = "") -> InputText:
-        return self.layout.text(query, self.source.cases(query, draw))
+    def text(self, query: Query, draw: str = "") -> Prompt:
+        return self.template.fill(query, self.source.cases(query, draw))
 
-    def batch(self, step: int) -> list[tuple[InputText, str]]:
+    def batch(self, step: int) -> list[tuple[Prompt, str]]:
         """The inputs and objects that our trainer takes at this step of its first epoch."""
         size = self.settings.training.batch_size
         rows = shuffled(len(self.train), f"{SEED} epoch 0")[step * size : (step + 1) * size]

@@ -1,8 +1,10 @@
+# The checked config (`plan`), the results' paths (`paths`), the estimates (`budget`), and how a
+# rule starts its step.
 import os
 import re
 import shlex
 import sys
-from collections import defaultdict
+from collections import namedtuple
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,16 +18,27 @@ sys.path.insert(0, PACKAGE_PARENT)
 
 from ckbc.errors import CkbcError
 from ckbc.experiments.budget import Budget
+from ckbc.experiments.cells import run_named
 from ckbc.experiments.code import code_digest
 from ckbc.experiments.config import located
 from ckbc.experiments.cost import memory_request, time_request
 from ckbc.experiments.failures import failure_report
-from ckbc.experiments.guard import require_gpu
-from ckbc.experiments.harvests import HarvestRun
+from ckbc.experiments.guard import refuse_retraining, require_gpu
 from ckbc.experiments.locks import clear_stale_locks
-from ckbc.experiments.plan import QUERY_SAMPLE_SEED, Plan, Run
+from ckbc.experiments.paths import HARVEST_NAME, RUN_NAME, Paths
+from ckbc.experiments.plan import DEV_QUERIES, QUERY_SAMPLE_SEED, Plan
 from ckbc.experiments.raw_files import content_marks, raw_paths
-from ckbc.experiments.schema import NAME_PATTERN, NO_MODEL
+from ckbc.experiments.schema import (
+    NAME_PATTERN,
+    NO_MODEL,
+    Claims,
+    Examples,
+    Figure,
+    Harvest,
+    Rated,
+    Table,
+)
+from ckbc.files import digest
 
 
 @contextmanager
@@ -40,37 +53,11 @@ def one_message():
 
 with one_message():
     plan = Plan(config)
-budget = Budget(plan)
+paths, budget = Paths(plan), Budget(plan)
 if workflow.is_main_process:
     clear_stale_locks(Path(".snakemake"))
 
-# ---- Paths ----------------------------------------------------------------------------------------
-# A sample is a whole split (`train`, `dev`, `test`) or a draw from one (`train-40-seed1`).
-
-RESULTS = os.path.normpath(os.path.expanduser(plan.config.results_dir))
-LOGS = f"{RESULTS}/logs"
-DATA = f"{RESULTS}/data/{{dataset}}"
-SPLITS = {split: f"{DATA}/{split}.parquet" for split in ("train", "dev", "test")}
-SAMPLE = f"{RESULTS}/samples/{{dataset}}/{{sample}}.parquet"
-MODEL_PIN = f"{RESULTS}/pretrained/models/{{model}}.json"
-RETRIEVER_PIN = f"{RESULTS}/pretrained/retrievers/{{retriever}}.json"
-RETRIEVAL = f"{RESULTS}/retrieval/{{dataset}}/{{retriever}}"
-VECTORS = f"{RETRIEVAL}/vectors/{{sample}}.{{role}}.parquet"
-INDEX = f"{RETRIEVAL}/index/{{sample}}.faiss"
-CASES = f"{RETRIEVAL}/cases/{{base}}/{{sample}}.{{case_count}}-in-{{scope}}.parquet"
-RUN_NAME = "{dataset}/{model}/{variant}/{shots}/seed{seed}"
-RUN = f"{RESULTS}/runs/{RUN_NAME}"
-SUBJECTS = f"{RETRIEVAL}/subjects.parquet"
-CONTEXTS = f"{RETRIEVAL}/contexts/{{case_count}}.parquet"
-CRITIC_PIN = f"{RESULTS}/pretrained/critic.json"
-CRITIC = f"{RESULTS}/critics/{{dataset}}"
-HARVEST_NAME = "{dataset}/{model}/{variant}"
-HARVEST = f"{RESULTS}/harvests/{HARVEST_NAME}"
-TABLE = f"{RESULTS}/tables/{{target}}"
-REPORT = f"{RESULTS}/report.html"
-FIGURE = f"{RESULTS}/figures/{{target}}"
-
-SAMPLE_PATTERN = r"(train|dev)(-\d+-seed\d+)?|test"
+SAMPLE_PATTERN = rf"(train|dev)(-\d+-seed\d+)?|test|{DEV_QUERIES}"
 
 
 wildcard_constraints:
@@ -87,31 +74,14 @@ wildcard_constraints:
     seed=r"\d+",
 
 
-def run_file(run, name):
-    return f"{RUN}/{name}".format(**run._asdict())
+def by_run(function):
+    """Turn a function of the job's `Run` or `HarvestRun` into one of its wildcards."""
+    return lambda wildcards: function(run_named(dict(wildcards.items())))
 
 
-def harvest_file(harvest, name):
-    return f"{HARVEST}/{name}".format(**harvest._asdict())
-
-
-def sample_file(run, use):
-    return SAMPLE.format(dataset=run.dataset, sample=getattr(plan.samples(run), use))
-
-
-def retrieval_files(run, pattern, **names):
-    """The file in a list; an empty list for a run that retrieves nothing, or does so itself."""
-    cases = plan.settings(run.cell).cases
-    if cases.learning and pattern != RETRIEVER_PIN:
-        return []
-    names |= {"dataset": run.dataset, "case_count": cases.count, **dict(cases)}
-    return [pattern.format(**names)] if cases.retriever else []
-
-
-def output_files(name):
-    figure = [f"{FIGURE}.{suffix}".format(target=name) for suffix in ("pdf", "png")]
-    table = [f"{TABLE}.{suffix}".format(target=name) for suffix in ("md", "tex", "csv")]
-    return table + figure if name == "harvest" else figure if name in plan.config.figures else table
+def by_dataset(function):
+    """Turn a function of the job's entry in `datasets` into one of its wildcards."""
+    return lambda wildcards: function(plan.entry("datasets", wildcards.dataset))
 
 
 # ---- Starting a step ------------------------------------------------------------------------------
@@ -131,58 +101,134 @@ shell.prefix(
     f"{CONDA_LIBRARY if IN_CONDA else ''}"
 )
 
+STEP_WITH_HUB = (
+    'exec "$CKBC_PYTHON" -P -m ckbc.steps {params.step} --log {log:q} --code={params.code} '
+    "--settings {params.settings:q} --job {params.job:q}"
+)
+STEP = f"HF_HUB_OFFLINE=1 {STEP_WITH_HUB}"  # Compute nodes often have no network.
 
-def step(name, inputs="", outputs="", params="settings"):
-    """The command for ckbc.steps.NAME, which gets these inputs, outputs and params by name."""
-    words = [f'exec "$CKBC_PYTHON" -P -m ckbc.steps.{name} --log {{log:q}}']
-    if not name.startswith("fetch_"):
-        words.insert(0, "HF_HUB_OFFLINE=1")  # Compute nodes often have no network.
-    words += [f"--{key} {{input.{key}:q}}" for key in inputs.split()]
-    words += [f"--{key} {{output.{key}:q}}" for key in outputs.split()]
-    words += ["--json", *(f"{{params.{key}:q}}" for key in params.split())]
-    return " ".join(words)
+untracked = namedtuple("untracked", "value")
 
 
-def tracked(arguments):
-    """A step's arguments, from a function of the wildcards. A change to them redoes the job."""
-    return lambda wildcards: to_json(arguments(wildcards)).decode()
+def step(name, track_code=True, **settings):
+    """The params with which `STEP` calls `main` in ckbc/steps/NAME.py.
+
+    That gets the rule's named inputs and outputs, `hardware`, and these settings, each a value or a
+    function of the wildcards. A change of the step's code or of a setting redoes the job, unless
+    the setting is wrapped in `untracked`.
+    """
+    loose = {
+        key: settings.pop(key).value for key in [*settings] if type(settings[key]) is untracked
+    }
+
+    def values(given, wildcards):
+        return {key: value(wildcards) if callable(value) else value for key, value in given.items()}
+
+    def named(files):
+        return {key: [own] if isinstance(own, str) else list(own) for key, own in files.items()}
+
+    # Snakemake does not track a function that takes `input`.
+    def job(wildcards, input, output):
+        others = {"hardware": plan.hardware, **values(loose, wildcards)}
+        return to_json(
+            {"input": named(input), "output": named(output), "untracked": others}
+        ).decode()
+
+    return {
+        "step": name,
+        "code": lambda wildcards: code_digest(name) if track_code else "",
+        "settings": lambda wildcards: to_json(values(settings, wildcards)).decode(),
+        "job": job,
+    }
 
 
-def untracked(arguments):
-    """Arguments that redo nothing: Snakemake does not track a function that takes `input`."""
-    return lambda wildcards, input: to_json(arguments(wildcards)).decode()
+def requests(cost, gpu=False):
+    """A job's resources, from a function that estimates its cost. They grow with each retry."""
+    return {
+        **({"gpu": int(USES_GPU)} if gpu else {}),
+        "mem_mb": lambda wildcards, attempt: memory_request(cost(wildcards), attempt),
+        "runtime": lambda wildcards, threads, attempt: time_request(
+            cost(wildcards), gpu and USES_GPU, threads, attempt
+        ),
+    }
 
 
-def kept_in(name, folder):
-    """A folder to resume from. It is no output: Snakemake deletes those before a job."""
-    return untracked(lambda wildcards: {name: f"{folder}/{name}".format(**wildcards)})
+def retrieval_threads(wildcards):
+    """A small sample takes less time to embed or search for than its job takes to start."""
+    large = budget.triples(wildcards.dataset, wildcards.sample) > 10_000
+    return plan.config.threads if large else 1
 
 
-def code_of(name):
-    return lambda wildcards: code_digest(name)
+# ---- Drawing --------------------------------------------------------------------------------------
+
+WHOLE_CONFIG = plan.config.model_dump(exclude_unset=True)
 
 
-def memory(cost):
-    return lambda wildcards, attempt: memory_request(cost(wildcards), attempt)
+def outputs_of(kind):
+    """A pattern for the names of the outputs of this type."""
+    names = (name for name, output in plan.outputs.items() if isinstance(output, kind))
+    return "|".join(map(re.escape, names)) or "(?!)"
 
 
-def minutes(cost, gpu=False):
-    return lambda wildcards, threads, attempt: time_request(cost(wildcards), gpu, threads, attempt)
+def needed_records(wildcards):
+    return [] if plan.config.finished_only else paths.drawn_from(wildcards.target)
 
 
-def stop_without_gpu():
-    if workflow.local_exec and workflow.is_main_process and not workflow.touch:
-        due = defaultdict(list)
-        for job in workflow.dag.needrun_jobs():
-            due[job.rule.name].append(job.wildcards)
-        with one_message():
-            require_gpu(
-                plan,
-                list(map(Run.named, due["train_generator"])),
-                list(map(HarvestRun.named, due["tune_harvester"])),
-                [wildcards.dataset for wildcards in due["train_critic"]],
-                workflow.cores,
-            )
+def drawing_step(name, **settings):
+    """`step` for the output `{target}`. Only the part of the config that it rests on is tracked."""
+    return step(
+        name,
+        config=untracked(WHOLE_CONFIG),
+        target=lambda w: w.target,
+        definition=lambda w: plan.outputs[w.target],
+        context=lambda w: digest(plan.context(w.target)),
+        records=lambda w: paths.records(w.target),
+        # With `finished_only` the records are no input, so that none is made.
+        finished=lambda w: times_of([] if needed_records(w) else paths.drawn_from(w.target)),
+        **settings,
+    )
+
+
+def times_of(files):
+    """As a setting, these redo a job when one of the files changes, without its being an input."""
+    return [os.path.getmtime(file) for file in files if os.path.exists(file)]
+
+
+def report_trains():
+    return not plan.config.finished_only and set(workflow.dag_settings.targets) != {"report"}
+
+
+# ---- Before the first job, and after a failure ----------------------------------------------------
+
+
+def check_trainings():
+    if not workflow.is_main_process or workflow.touch:
+        return
+    dag = workflow.dag
+    names = ("train_generator", "tune_harvester", "train_critic")
+    due = [job for job in dag.needrun_jobs() if job.rule.name in names]
+    finished = [
+        os.path.dirname(job.output.model)
+        for job in due
+        if os.path.exists(job.output[-1]) and not dag.reason(job).forced
+        # A later step brings it back too, where the weights were freed.
+        and any(map(has_new_code, [*dag.bfs(dag.dependencies, job), *dag.depending[job]]))
+    ]
+    with one_message():
+        refuse_retraining(plan, finished)
+        if workflow.local_exec:
+            critics = [job.wildcards.dataset for job in due if job.rule.name == "train_critic"]
+            runs = [run_named(job.wildcards_dict) for job in due if job.rule.name != "train_critic"]
+            require_gpu(plan, runs, critics, workflow.cores)
+
+
+def has_new_code(job):
+    """Whether its command or its step's code differs from what made its files."""
+    earlier = workflow.persistence
+    return workflow.dag.needrun(job) and (
+        any(earlier.code_changed(job))
+        or repr(job.params.get("code")) in earlier.params_changed(job).only_new
+    )
 
 
 def end_with_failures():

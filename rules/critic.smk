@@ -1,89 +1,107 @@
 rule critic:
     """The classifier that judges the harvested dataset's triples, and its record."""
     input:
-        critic_record(plan.config.harvest.dataset),
+        expand(f"{paths.critic}/record.json", dataset=plan.config.harvest.dataset),
 
 
 rule fetch_critic:
     output:
-        pin=CRITIC_PIN,
+        pin=paths.critic_pin,
     log:
-        f"{LOGS}/fetch_critic.log",
+        f"{paths.logs}/fetch_critic.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: {"name": plan.config.critic.encoder}),
+        **step("fetch_model", track_code=False, source=plan.config.critic.encoder),
     shell:
-        step("fetch_model", outputs="pin")
+        STEP_WITH_HUB
 
 
 rule prepare_labels:
     input:
-        manifest=f"{DATA}/manifest.json",
+        manifest=f"{paths.data}/manifest.json",
     output:
-        labels=f"{DATA}/labels.parquet",
+        labels=f"{paths.data}/labels.parquet",
     log:
-        f"{LOGS}/prepare_labels/{{dataset}}.log",
+        f"{paths.logs}/prepare_labels/{{dataset}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: plan.reading(wildcards.dataset)),
-        files=untracked(raw_file_arguments),
-        code=code_of("prepare_labels"),
+        **step(
+            "prepare_labels",
+            paths=untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir))),
+            options=by_dataset(lambda dataset: dataset.read),
+            strip_stops=by_dataset(lambda dataset: dataset.strip_closing_stops),
+        ),
     shell:
-        step("prepare_labels", outputs="labels", params="settings files")
+        STEP
 
 
 rule train_critic:
     input:
-        **SPLITS,
-        labels=f"{DATA}/labels.parquet",
-        pretrained=CRITIC_PIN,
+        **paths.splits,
+        labels=f"{paths.data}/labels.parquet",
+        pretrained=paths.critic_pin,
     output:
-        model=directory(f"{CRITIC}/model"),
-        record=f"{CRITIC}/record.json",
+        model=directory(f"{paths.critic}/model"),
+        record=f"{paths.critic}/record.json",
     log:
-        f"{LOGS}/train_critic/{{dataset}}.log",
+        f"{paths.logs}/train_critic/{{dataset}}.log",
     conda:
         ENVIRONMENT
     threads: plan.config.threads
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(critic_cost),
-        runtime=minutes(critic_cost, USES_GPU),
+        **requests(lambda w: budget.critic(w.dataset), gpu=True),
     params:
-        settings=tracked(critic_arguments),
-        hardware=untracked(hardware),
-        checkpoints=kept_in("checkpoints", CRITIC),
-    shell:
-        step(
+        **step(
             "train_critic",
-            "train dev test labels pretrained",
-            "model record",
-            "settings hardware checkpoints",
-        )
+            dataset=lambda w: w.dataset,
+            settings=plan.config.critic,
+            phrases=by_dataset(lambda dataset: dataset.phrases),
+            templates=by_dataset(lambda dataset: dataset.templates),
+        ),
+    shell:
+        STEP
 
 
 rule criticise_run:
     input:
-        record=f"{RUN}/record.json",
-        queries=f"{RUN}/queries.parquet",
-        critic=ancient(f"{CRITIC}/model"),
-        training=f"{CRITIC}/record.json",
+        record=f"{paths.run}/record.json",
+        queries=f"{paths.run}/queries.parquet",
+        # A folder has no checksum, so touching it would count as a change; its record has one.
+        critic=ancient(f"{paths.critic}/model"),
+        training=f"{paths.critic}/record.json",
     output:
-        accuracy=f"{RUN}/accuracy.json",
+        accuracy=f"{paths.run}/accuracy.json",
     log:
-        f"{LOGS}/criticise_run/{RUN_NAME}.log",
+        f"{paths.scored_logs}/criticise_run/{RUN_NAME}.log",
     conda:
         ENVIRONMENT
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(accuracy_cost),
-        runtime=minutes(accuracy_cost, USES_GPU),
+        **requests(lambda w: budget.embedding(w.dataset, "test"), gpu=True),
     params:
-        hardware=untracked(hardware),
-        code=code_of("criticise_run"),
+        **step("criticise_run"),
     shell:
-        step("criticise_run", "record queries critic training", "accuracy", "hardware")
+        STEP
+
+
+rule criticise_candidates:
+    input:
+        candidates=f"{paths.harvest}/candidates.parquet",
+        critic=ancient(f"{paths.critic}/model"),
+        training=f"{paths.critic}/record.json",
+    output:
+        verdicts=f"{paths.harvest}/verdicts.parquet",
+    log:
+        f"{paths.scored_logs}/criticise_candidates/{HARVEST_NAME}.log",
+    conda:
+        ENVIRONMENT
+    threads: plan.config.threads
+    resources:
+        **requests(by_run(budget.verdicts), gpu=True),
+    params:
+        **step("criticise_candidates"),
+    shell:
+        STEP

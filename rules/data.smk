@@ -1,59 +1,69 @@
 rule data:
     """The train, dev and test splits of the datasets that the outputs use."""
     input:
-        expand(f"{DATA}/{{split}}.parquet", dataset=plan.datasets(), split=["train", "dev", "test"]),
-        expand(f"{DATA}/manifest.json", dataset=plan.datasets()),
+        expand([*paths.splits.values(), f"{paths.data}/manifest.json"], dataset=plan.datasets()),
 
 
 # The raw files are the user's. As outputs, --forceall and --delete-all-output would delete them.
 rule download_data:
     output:
-        manifest=f"{DATA}/manifest.json",
+        manifest=f"{paths.data}/manifest.json",
     log:
-        f"{LOGS}/download_data/{{dataset}}.log",
+        f"{paths.logs}/download_data/{{dataset}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        content=tracked(raw_content),
-        settings=untracked(download_arguments),
+        **step(
+            "download_data",
+            track_code=False,
+            marks=lambda w: content_marks(
+                plan.entry("datasets", w.dataset),
+                plan.config.raw_dir,
+                Path(paths.data.format(**w), "manifest.json"),
+            ),
+            paths=untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir))),
+            downloads=untracked(by_dataset(lambda dataset: dataset.downloads)),
+            verify_checksums=untracked(plan.config.verify_checksums),
+        ),
     shell:
-        step("download_data", outputs="manifest", params="content settings")
+        STEP
 
 
 rule prepare_splits:
     input:
-        manifest=f"{DATA}/manifest.json",
+        manifest=f"{paths.data}/manifest.json",
     output:
-        train=f"{DATA}/train.parquet",
-        dev=f"{DATA}/dev.parquet",
-        test=f"{DATA}/test.parquet",
-        summary=f"{DATA}/summary.json",
+        **paths.splits,
+        summary=f"{paths.data}/summary.json",
     log:
-        f"{LOGS}/prepare_splits/{{dataset}}.log",
+        f"{paths.logs}/prepare_splits/{{dataset}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: plan.preparation(wildcards.dataset)),
-        files=untracked(raw_file_arguments),
-        code=code_of("prepare_splits"),
+        **step(
+            "prepare_splits",
+            paths=untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir))),
+            options=by_dataset(lambda dataset: dataset.read),
+            strip_stops=by_dataset(lambda dataset: dataset.strip_closing_stops),
+            held_out=by_dataset(lambda dataset: dataset.file and plan.config.held_out),
+        ),
     shell:
-        step("prepare_splits", "manifest", "train dev test summary", "settings files")
+        STEP
 
 
 rule sample_triples:
     input:
-        split=lambda wildcards: f"{DATA}/{wildcards.sample.split('-')[0]}.parquet",
+        split=lambda w: paths.splits[w.sample.partition("-")[0]],
     output:
-        sample=SAMPLE,
+        sample=paths.sample,
     log:
-        f"{LOGS}/sample_triples/{{dataset}}/{{sample}}.log",
+        f"{paths.logs}/sample_triples/{{dataset}}/{{sample}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: plan.sampling(wildcards.dataset, wildcards.sample)),
-        code=code_of("sample_triples"),
+        **step("sample_triples", sampling=lambda w: plan.sampling(w.dataset, w.sample)),
     shell:
-        step("sample_triples", "split", "sample")
+        STEP

@@ -1,115 +1,128 @@
 rule fetch_model:
     output:
-        pin=MODEL_PIN,
+        pin=paths.model_pin,
     log:
-        f"{LOGS}/fetch_model/{{model}}.log",
+        f"{paths.logs}/fetch_model/{{model}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: {"name": plan.entry("models", wildcards.model).name}),
+        **step("fetch_model", track_code=False, source=lambda w: plan.entry("models", w.model).name),
     shell:
-        step("fetch_model", outputs="pin")
+        STEP_WITH_HUB
 
 
 rule train_generator:
     input:
-        unpack(training_inputs),
-        dataset=f"{DATA}/summary.json",
-        pretrained=MODEL_PIN,
+        train=by_run(lambda run: paths.sample_of(run, "train")),
+        dev=by_run(lambda run: paths.sample_of(run, "dev")),
+        dataset=f"{paths.data}/summary.json",
+        pretrained=paths.model_pin,
+        retriever=by_run(paths.retriever_of),
+        vectors=by_run(lambda run: paths.vectors_of(run, "train", role="cases")),
+        train_cases=by_run(lambda run: paths.cases_of(run, "train", base="train")),
+        dev_cases=by_run(lambda run: paths.cases_of(run, "dev", base="train")),
     output:
-        model=directory(f"{RUN}/model"),
-        summary=f"{RUN}/training.json",
+        model=directory(f"{paths.training}/model"),
+        summary=f"{paths.training}/training.json",
     log:
-        f"{LOGS}/train_generator/{RUN_NAME}.log",
+        f"{paths.logs}/train_generator/{RUN_NAME}.log",
     conda:
         ENVIRONMENT
     threads: plan.config.threads
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(training_cost),
-        runtime=minutes(training_cost, USES_GPU),
+        **requests(by_run(budget.training), gpu=True),
     params:
-        settings=tracked(training_arguments),
-        hardware=untracked(hardware),
-        checkpoints=kept_in("checkpoints", RUN),
-    shell:
-        step(
+        **step(
             "train_generator",
-            "train dev dataset pretrained retriever vectors cases",
-            "model summary",
-            "settings hardware checkpoints",
-        )
+            settings=by_run(lambda run: plan.settings(run.cell).for_training()),
+            seed=by_run(lambda run: run.seed),
+            phrases=by_dataset(lambda dataset: dataset.phrases),
+            templates=by_run(lambda run: plan.templates(run.cell)),
+        ),
+    shell:
+        STEP
 
 
 rule predict_objects:
     input:
-        unpack(prediction_inputs),
+        test=by_run(lambda run: paths.sample_of(run, "test")),
+        base=by_run(lambda run: paths.sample_of(run, "test_base")),
+        cases=by_run(lambda run: paths.cases_of(run, "test", base="test_base")),
+        # A folder has no checksum, so touching it would count as a change; the summary has one.
+        model=ancient(by_run(lambda run: paths.of_model(run, "model"))),
+        training=by_run(lambda run: paths.of_model(run, "training.json")),
     output:
-        predictions=f"{RUN}/predictions.parquet",
-        summary=f"{RUN}/prediction.json",
+        predictions=f"{paths.run}/predictions.parquet",
+        summary=f"{paths.run}/prediction.json",
     log:
-        f"{LOGS}/predict_objects/{RUN_NAME}.log",
+        f"{paths.scored_logs}/predict_objects/{RUN_NAME}.log",
     wildcard_constraints:
         model=f"(?!{NO_MODEL}/){NAME_PATTERN}",
     conda:
         ENVIRONMENT
     threads: plan.config.threads
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(prediction_cost),
-        runtime=minutes(prediction_cost, USES_GPU),
+        **requests(by_run(budget.prediction), gpu=True),
     params:
-        settings=tracked(
-            lambda wildcards: {"decoding": plan.settings(Run.named(wildcards).cell).decoding}
-        ),
-        hardware=untracked(hardware),
-        code=code_of("predict_objects"),
+        **step("predict_objects", decoding=by_run(lambda run: plan.settings(run.cell).decoding)),
     shell:
-        step("predict_objects", "model test base cases", "predictions summary", "settings hardware")
+        STEP
 
 
 rule predict_without_model:
     input:
-        unpack(control_inputs),
+        test=by_run(lambda run: paths.sample_of(run, "test")),
+        base=by_run(lambda run: paths.sample_of(run, "test_base")),
+        cases=by_run(lambda run: paths.cases_of(run, "test", base="test_base")),
+        dev=by_run(lambda run: paths.sample_of(run, "dev")),
+        retriever=by_run(paths.retriever_of),
     output:
-        predictions=f"{RUN}/predictions.parquet",
-        summary=f"{RUN}/prediction.json",
+        predictions=f"{paths.run}/predictions.parquet",
+        summary=f"{paths.run}/prediction.json",
     log:
-        f"{LOGS}/predict_without_model/{RUN_NAME}.log",
+        f"{paths.scored_logs}/predict_without_model/{RUN_NAME}.log",
     wildcard_constraints:
         model=NO_MODEL,
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(control_arguments),
-        code=code_of("predict_without_model"),
+        **step(
+            "predict_without_model",
+            method=by_run(lambda run: plan.settings(run.cell).decoding.method),
+            settings=by_run(lambda run: plan.settings(run.cell).cases),
+            seed=by_run(lambda run: run.seed),
+        ),
     shell:
-        step("predict_without_model", "test base dev cases retriever", "predictions summary")
+        STEP
 
 
 rule record_run:
     input:
-        unpack(record_inputs),
-        predictions=f"{RUN}/predictions.parquet",
-        prediction=f"{RUN}/prediction.json",
-        dataset=f"{DATA}/summary.json",
-        full_train=f"{DATA}/train.parquet",
+        predictions=f"{paths.run}/predictions.parquet",
+        prediction=f"{paths.run}/prediction.json",
+        training=by_run(lambda run: paths.of_model(run, "training.json")),
+        dataset=f"{paths.data}/summary.json",
+        full_train=paths.splits["train"],
+        train=by_run(lambda run: paths.sample_of(run, "train")),
+        dev=by_run(lambda run: paths.sample_of(run, "dev")),
+        test=by_run(lambda run: paths.sample_of(run, "test")),
+        base=by_run(lambda run: paths.sample_of(run, "test_base")),
     output:
-        record=f"{RUN}/record.json",
-        queries=f"{RUN}/queries.parquet",
+        record=f"{paths.run}/record.json",
+        queries=f"{paths.run}/queries.parquet",
     log:
-        f"{LOGS}/record_run/{RUN_NAME}.log",
+        f"{paths.scored_logs}/record_run/{RUN_NAME}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(record_arguments),
-        code=code_of("record_run"),
-    shell:
-        step(
+        **step(
             "record_run",
-            "predictions prediction training dataset full_train train dev test base",
-            "record queries",
-        )
+            identity=by_run(lambda run: run._asdict()),
+            settings=by_run(plan.effective_settings),
+            official_train_tuples=by_dataset(lambda dataset: dataset.official_train_tuples),
+        ),
+    shell:
+        STEP

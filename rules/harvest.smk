@@ -1,225 +1,165 @@
 rule embed_subjects:
     input:
-        **SPLITS,
-        pin=RETRIEVER_PIN,
+        **paths.splits,
+        pin=paths.retriever_pin,
     output:
-        vectors=SUBJECTS,
+        vectors=paths.subjects,
     log:
-        f"{LOGS}/embed_subjects/{{dataset}}/{{retriever}}.log",
+        f"{paths.logs}/embed_subjects/{{dataset}}/{{retriever}}.log",
     conda:
         ENVIRONMENT
     threads: plan.config.threads
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(subjects_cost),
-        runtime=minutes(subjects_cost, USES_GPU),
+        **requests(lambda w: budget.embedding(w.dataset, "train"), gpu=True),
     params:
-        hardware=untracked(hardware),
-        code=code_of("embed_subjects"),
+        **step("embed_subjects"),
     shell:
-        step("embed_subjects", "train dev test pin", "vectors", "hardware")
+        STEP
 
 
 rule find_contexts:
     input:
-        **SPLITS,
-        subjects=SUBJECTS,
+        **paths.splits,
+        subjects=paths.subjects,
     output:
-        contexts=CONTEXTS,
+        contexts=paths.contexts,
     log:
-        f"{LOGS}/find_contexts/{{dataset}}/{{retriever}}/{{case_count}}.log",
+        f"{paths.logs}/find_contexts/{{dataset}}/{{retriever}}/{{case_count}}.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(contexts_cost),
-        runtime=minutes(contexts_cost),
+        **requests(lambda w: budget.search(w.dataset, "train", "train")),
     params:
-        settings=tracked(lambda wildcards: {"count": wildcards.case_count}),
-        code=code_of("find_contexts"),
+        **step("find_contexts", count=lambda w: w.case_count),
     shell:
-        step("find_contexts", "train dev test subjects", "contexts")
+        STEP
 
 
 rule tune_harvester:
     input:
-        train=SPLITS["train"],
-        dev=SPLITS["dev"],
-        dataset=f"{DATA}/summary.json",
-        contexts=contexts_file,
-        pretrained=MODEL_PIN,
+        train=paths.splits["train"],
+        dev=paths.splits["dev"],
+        dataset=f"{paths.data}/summary.json",
+        contexts=by_run(paths.contexts_of),
+        pretrained=paths.model_pin,
     output:
-        model=directory(f"{HARVEST}/model"),
-        summary=f"{HARVEST}/tuning.json",
+        model=directory(f"{paths.tuning}/model"),
+        summary=f"{paths.tuning}/tuning.json",
     log:
-        f"{LOGS}/tune_harvester/{HARVEST_NAME}.log",
+        f"{paths.logs}/tune_harvester/{HARVEST_NAME}.log",
     conda:
         ENVIRONMENT
     threads: plan.config.threads
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(tuning_cost),
-        runtime=minutes(tuning_cost, USES_GPU),
+        **requests(by_run(budget.tuning), gpu=True),
     params:
-        settings=tracked(tuning_arguments),
-        hardware=untracked(hardware),
-        checkpoints=kept_in("checkpoints", HARVEST),
-    shell:
-        step(
+        **step(
             "tune_harvester",
-            "train dev dataset contexts pretrained",
-            "model summary",
-            "settings hardware checkpoints",
-        )
+            settings=by_run(lambda run: plan.harvest_settings(run).for_tuning()),
+            phrases=by_dataset(lambda dataset: dataset.phrases),
+            templates=by_dataset(lambda dataset: dataset.templates),
+        ),
+    shell:
+        STEP
 
 
 rule generate_candidates:
     input:
-        unpack(generation_inputs),
-        contexts=contexts_file,
+        model=ancient(by_run(lambda run: paths.of_model(run, "model"))),
+        tuning=by_run(lambda run: paths.of_model(run, "tuning.json")),
+        split=paths.splits[plan.harvest_queries.split],
+        contexts=by_run(paths.contexts_of),
     output:
-        candidates=f"{HARVEST}/candidates.parquet",
-        summary=f"{HARVEST}/generation.json",
+        candidates=f"{paths.harvest}/candidates.parquet",
+        summary=f"{paths.harvest}/generation.json",
     log:
-        f"{LOGS}/generate_candidates/{HARVEST_NAME}.log",
+        f"{paths.scored_logs}/generate_candidates/{HARVEST_NAME}.log",
     conda:
         ENVIRONMENT
     threads: plan.config.threads
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(generation_cost),
-        runtime=minutes(generation_cost, USES_GPU),
+        **requests(by_run(budget.generation), gpu=True),
     params:
-        settings=tracked(generation_arguments),
-        hardware=untracked(hardware),
-        blocks=kept_in("blocks", HARVEST),
-    shell:
-        step(
+        **step(
             "generate_candidates",
-            "model tuning split contexts",
-            "candidates summary",
-            "settings hardware blocks",
-        )
+            search=by_run(lambda run: plan.harvest_settings(run).search),
+            count=plan.harvest_queries.count,
+            seed=QUERY_SAMPLE_SEED,
+        ),
+    shell:
+        STEP
 
 
 rule filter_candidates:
     input:
-        candidates=generated("candidates.parquet"),
-        train=SPLITS["train"],
+        candidates=by_run(lambda run: paths.of_candidates(run, "candidates.parquet")),
+        train=paths.splits["train"],
     output:
-        triples=f"{HARVEST}/triples.parquet",
-        summary=f"{HARVEST}/filter.json",
+        triples=f"{paths.harvest}/triples.parquet",
+        summary=f"{paths.harvest}/filter.json",
     log:
-        f"{LOGS}/filter_candidates/{HARVEST_NAME}.log",
+        f"{paths.scored_logs}/filter_candidates/{HARVEST_NAME}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: {"settings": harvest_settings(wildcards).filter}),
-        code=code_of("filter_candidates"),
+        **step("filter_candidates", settings=by_run(lambda run: plan.harvest_settings(run).filter)),
     shell:
-        step("filter_candidates", "candidates train", "triples summary")
-
-
-rule criticise_candidates:
-    input:
-        triples=f"{HARVEST}/candidates.parquet",
-        # A folder has no checksum, so touching it would count as a change; the record has one.
-        critic=ancient(f"{CRITIC}/model"),
-        record=f"{CRITIC}/record.json",
-    output:
-        verdicts=f"{HARVEST}/verdicts.parquet",
-    log:
-        f"{LOGS}/criticise_candidates/{HARVEST_NAME}.log",
-    conda:
-        ENVIRONMENT
-    threads: plan.config.threads
-    resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(verdicts_cost),
-        runtime=minutes(verdicts_cost, USES_GPU),
-    params:
-        hardware=untracked(hardware),
-        code=code_of("criticise_triples"),
-    shell:
-        step("criticise_triples", "triples critic", "verdicts", "hardware")
+        STEP
 
 
 rule ask_judge:
     input:
-        triples=f"{HARVEST}/triples.parquet",
-        dataset=f"{DATA}/summary.json",
+        triples=f"{paths.harvest}/triples.parquet",
+        dataset=f"{paths.data}/summary.json",
     output:
-        summary=f"{HARVEST}/judge.json",
+        summary=f"{paths.harvest}/judge.json",
     log:
-        f"{LOGS}/ask_judge/{HARVEST_NAME}.log",
+        f"{paths.scored_logs}/ask_judge/{HARVEST_NAME}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(judge_arguments),
-        cache=kept_in("judge_cache", RESULTS),
-        code=code_of("ask_judge"),
+        **step(
+            "ask_judge",
+            settings=plan.config.judge,
+            phrases=by_dataset(lambda dataset: dataset.phrases),
+            templates=by_dataset(lambda dataset: dataset.templates),
+            # No output, since Snakemake deletes those before a job.
+            judge_cache=untracked(paths.judge_cache),
+        ),
     shell:
-        step("ask_judge", "triples dataset", "summary", "settings cache")
+        STEP
 
 
 rule record_harvest:
     input:
-        unpack(harvest_record_inputs),
-        candidates=generated("candidates.parquet"),
-        verdicts=generated("verdicts.parquet"),
-        generation=generated("generation.json"),
-        triples=f"{HARVEST}/triples.parquet",
-        filtering=f"{HARVEST}/filter.json",
-        critic=f"{CRITIC}/record.json",
-        dataset=f"{DATA}/summary.json",
-        train=SPLITS["train"],
+        candidates=by_run(lambda run: paths.of_candidates(run, "candidates.parquet")),
+        verdicts=by_run(lambda run: paths.of_candidates(run, "verdicts.parquet")),
+        generation=by_run(lambda run: paths.of_candidates(run, "generation.json")),
+        tuning=by_run(lambda run: paths.of_model(run, "tuning.json")),
+        retriever=by_run(paths.retriever_of),
+        triples=f"{paths.harvest}/triples.parquet",
+        filtering=f"{paths.harvest}/filter.json",
+        judge=by_run(paths.judge_of),
+        critic=f"{paths.critic}/record.json",
+        dataset=f"{paths.data}/summary.json",
+        train=paths.splits["train"],
+        held_out=paths.splits["dev" if plan.harvest_queries.split == "dev" else "test"],
     output:
-        record=f"{HARVEST}/record.json",
-        scores=f"{HARVEST}/scores.parquet",
+        record=f"{paths.harvest}/record.json",
+        scores=f"{paths.harvest}/scores.parquet",
     log:
-        f"{LOGS}/record_harvest/{HARVEST_NAME}.log",
+        f"{paths.scored_logs}/record_harvest/{HARVEST_NAME}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(harvest_record_arguments),
-        code=code_of("record_harvest"),
-    shell:
-        step(
+        **step(
             "record_harvest",
-            "candidates verdicts generation triples filtering critic dataset train "
-            "held_out tuning retriever judge",
-            "record scores",
-        )
-
-
-rule draw_harvest:
-    input:
-        needed_records,
-    output:
-        md=f"{TABLE}.md",
-        tex=f"{TABLE}.tex",
-        csv=f"{TABLE}.csv",
-        pdf=f"{FIGURE}.pdf",
-        png=f"{FIGURE}.png",
-    log:
-        f"{LOGS}/draw_harvest/{{target}}.log",
-    wildcard_constraints:
-        target="harvest",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        settings=tracked(
-            lambda wildcards: {
-                "title": plan.config.harvest.title,
-                "context": plan.context("harvest"),
-                "cells": [row.cell for row in plan.harvests.all_rows()],
-            }
+            identity=by_run(lambda run: run._asdict()),
+            settings=by_run(plan.effective_settings),
+            official_train_tuples=by_dataset(lambda dataset: dataset.official_train_tuples),
         ),
-        records=record_files,
-        finished=finished_records,
-        code=code_of("draw_harvest"),
     shell:
-        step("draw_harvest", outputs="md tex csv pdf png") + " --records {params.records:q}"
+        STEP

@@ -5,35 +5,28 @@ PUBLISHED = located(plan.config.published_dir)
 rule publish:
     """Add the config's finished runs to the published results. It trains nothing."""
     log:
-        f"{LOGS}/publish.log",
+        f"{paths.logs}/publish.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(
-            lambda wildcards: {
-                "config": plan.config.model_dump(exclude_unset=True),
-                "results": RESULTS,
-                "folder": PUBLISHED,
-            }
-        ),
+        **step("publish_records", config=WHOLE_CONFIG, results=paths.root, folder=PUBLISHED),
     shell:
-        step("publish_records")
+        STEP
 
 
 rule published:
     """Redraw the published tables and figures from their records, without models or data."""
     input:
-        lambda wildcards: sorted(path for path in PUBLISHED.rglob("*") if path.is_file()),
+        lambda w: sorted(path for path in PUBLISHED.rglob("*") if path.is_file()),
     output:
-        redrawn=directory(f"{RESULTS}/redrawn"),
+        redrawn=directory(f"{paths.root}/redrawn"),
     log:
-        f"{LOGS}/published.log",
+        f"{paths.logs}/published.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: {"folder": PUBLISHED}),
-        code=code_of("redraw_published"),
+        **step("redraw_published", folder=PUBLISHED),
     shell:
-        step("redraw_published", outputs="redrawn")
+        STEP

@@ -1,51 +1,41 @@
-RATING_TASKS = f"{RESULTS}/ratings/{{target}}.json"
-# `ckbc review rate` writes it. As an output, Snakemake would delete people's work.
-RATING_STORE = f"{RESULTS}/ratings/{{target}}.sqlite"
-
-
 rule draw_rating_tasks:
     input:
         needed_records,
     output:
-        tasks=RATING_TASKS,
+        tasks=paths.rating_tasks,
     log:
-        f"{LOGS}/draw_rating_tasks/{{target}}.log",
+        f"{paths.scored_logs}/draw_rating_tasks/{{target}}.log",
     wildcard_constraints:
-        target=one_of(plan.config.ratings),
+        target=outputs_of(Rated),
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(output_arguments),
-        records=record_files,
-        finished=finished_records,
-        code=code_of("draw_rating_tasks"),
+        **drawing_step("draw_rating_tasks"),
     shell:
-        step("draw_rating_tasks", outputs="tasks") + " --records {params.records:q}"
+        STEP
 
 
 rule draw_ratings:
     input:
         needed_records,
-        tasks=RATING_TASKS,
-        store=rating_store,
+        tasks=paths.rating_tasks,
+        # `ckbc review rate` writes it. As an output, Snakemake would delete people's work.
+        store=lambda w: list(filter(os.path.exists, [paths.rating_store.format(**w)])),
     output:
-        md=f"{TABLE}.md",
-        tex=f"{TABLE}.tex",
-        csv=f"{TABLE}.csv",
+        **paths.table_files(),
     log:
-        f"{LOGS}/draw_ratings/{{target}}.log",
+        f"{paths.scored_logs}/draw_ratings/{{target}}.log",
     wildcard_constraints:
-        target=one_of(plan.config.ratings),
+        target=outputs_of(Rated),
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(output_arguments),
-        records=record_files,
-        finished=finished_records,
-        # A rating given while the table is being drawn is older than the table, and not in it.
-        rated=lambda wildcards: list(map(os.path.getmtime, rating_store(wildcards))),
-        code=code_of("draw_ratings"),
+        **drawing_step(
+            "draw_ratings",
+            # A rating given while the table is being drawn is older than the table, and not in it.
+            rated=lambda w: times_of([paths.rating_store.format(**w)]),
+        ),
     shell:
-        step("draw_ratings", "tasks store", "md tex csv") + " --records {params.records:q}"
+        STEP

@@ -1,74 +1,93 @@
-for name in [*plan.outputs, "harvest"]:
+for name in plan.outputs:
 
     rule:
         name:
             name
         input:
-            output_files(name),
-            lambda wildcards, name=name: evidence(name),
+            paths.output_files(name),
+            lambda w, name=name: paths.evidence(name),
 
 
 rule draw_table:
     input:
         needed_records,
     output:
-        md=f"{TABLE}.md",
-        tex=f"{TABLE}.tex",
-        csv=f"{TABLE}.csv",
+        **paths.table_files(),
     log:
-        f"{LOGS}/draw_table/{{target}}.log",
+        f"{paths.scored_logs}/draw_table/{{target}}.log",
     wildcard_constraints:
-        target=one_of([*plan.config.tables, *plan.config.examples, *plan.config.claims]),
+        target=outputs_of(Table | Examples | Claims),
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(output_arguments),
-        records=record_files,
-        finished=finished_records,
-        code=code_of("draw_table"),
+        **drawing_step("draw_output"),
     shell:
-        step("draw_table", outputs="md tex csv") + " --records {params.records:q}"
+        STEP
 
 
 rule draw_figure:
     input:
         needed_records,
     output:
-        pdf=f"{FIGURE}.pdf",
-        png=f"{FIGURE}.png",
-        csv=f"{TABLE}.csv",
+        **paths.figure_files(),
+        csv=paths.table_files()["csv"],
     log:
-        f"{LOGS}/draw_figure/{{target}}.log",
+        f"{paths.scored_logs}/draw_figure/{{target}}.log",
     wildcard_constraints:
-        target=one_of(plan.config.figures),
+        target=outputs_of(Figure),
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(output_arguments),
-        records=record_files,
-        finished=finished_records,
-        code=code_of("draw_figure"),
+        **drawing_step("draw_output"),
     shell:
-        step("draw_figure", outputs="pdf png csv") + " --records {params.records:q}"
+        STEP
+
+
+rule draw_harvest:
+    input:
+        needed_records,
+    output:
+        **paths.table_files(),
+        **paths.figure_files(),
+    log:
+        f"{paths.scored_logs}/draw_harvest/{{target}}.log",
+    wildcard_constraints:
+        target=outputs_of(Harvest),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **drawing_step("draw_output"),
+    shell:
+        STEP
 
 
 rule report:
     """One HTML page with every output. As the only target, it shows the runs finished so far."""
     input:
-        report_inputs,
+        lambda w: (
+            [file for name in plan.config.outputs for file in paths.output_files(name)]
+            if report_trains()
+            else []
+        ),
     output:
-        page=REPORT,
+        page=paths.report,
     log:
-        f"{LOGS}/report.log",
+        f"{paths.scored_logs}/report.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        contents=tracked(report_contents),
-        settings=untracked(report_arguments),
-        finished=report_sources,
-        code=code_of("write_report"),
+        **step(
+            "write_report",
+            config=untracked(WHOLE_CONFIG),
+            # Of the config, the report rests on what its outputs rest on.
+            contents=lambda w: digest(
+                [(plan.outputs[name], plan.context(name)) for name in plan.config.outputs]
+            ),
+            finished=lambda w: times_of([] if report_trains() else paths.report_sources()),
+        ),
     shell:
-        step("write_report", outputs="page")
+        STEP

@@ -1,83 +1,82 @@
 rule fetch_retriever:
     output:
-        pin=RETRIEVER_PIN,
+        pin=paths.retriever_pin,
     log:
-        f"{LOGS}/fetch_retriever/{{retriever}}.log",
+        f"{paths.logs}/fetch_retriever/{{retriever}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        settings=tracked(lambda wildcards: plan.entry("retrievers", wildcards.retriever)),
+        **step(
+            "fetch_retriever",
+            track_code=False,
+            entry=lambda w: plan.entry("retrievers", w.retriever),
+        ),
     shell:
-        step("fetch_retriever", outputs="pin")
+        STEP_WITH_HUB
 
 
 rule embed_sample:
     input:
-        sample=SAMPLE,
-        pin=RETRIEVER_PIN,
+        sample=paths.sample,
+        pin=paths.retriever_pin,
     output:
-        vectors=VECTORS,
+        vectors=paths.vectors,
     log:
-        f"{LOGS}/embed_sample/{{dataset}}/{{retriever}}/{{sample}}.{{role}}.log",
+        f"{paths.logs}/embed_sample/{{dataset}}/{{retriever}}/{{sample}}.{{role}}.log",
     group:
         "embed"
     conda:
         ENVIRONMENT
     threads: retrieval_threads
     resources:
-        gpu=int(USES_GPU),
-        mem_mb=memory(embedding_cost),
-        runtime=minutes(embedding_cost, USES_GPU),
+        **requests(lambda w: budget.embedding(w.dataset, w.sample), gpu=True),
     params:
-        settings=tracked(lambda wildcards: phrases_of(wildcards) | {"role": wildcards.role}),
-        hardware=untracked(hardware),
-        code=code_of("embed_sample"),
+        **step(
+            "embed_sample",
+            role=lambda w: w.role,
+            phrases=by_dataset(lambda dataset: dataset.phrases),
+        ),
     shell:
-        step("embed_sample", "sample pin", "vectors", "settings hardware")
+        STEP
 
 
 rule index_cases:
     input:
-        vectors=VECTORS.replace("{role}", "cases"),
+        vectors=paths.vectors.replace("{role}", "cases"),
     output:
-        faiss=INDEX,
+        faiss=paths.index,
     log:
-        f"{LOGS}/index_cases/{{dataset}}/{{retriever}}/{{sample}}.log",
+        f"{paths.logs}/index_cases/{{dataset}}/{{retriever}}/{{sample}}.log",
     group:
         "search"
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(indexing_cost),
-        runtime=minutes(indexing_cost),
+        **requests(lambda w: budget.search(w.dataset, w.sample, "test")),
     params:
-        code=code_of("index_cases"),
+        **step("index_cases"),
     shell:
-        step("index_cases", "vectors", "faiss", params="")
+        STEP
 
 
 rule retrieve_cases:
     input:
-        base=VECTORS.replace("{sample}.{role}", "{base}.cases"),
-        faiss=INDEX.replace("{sample}", "{base}"),
-        queries=VECTORS.replace("{role}", "queries"),
+        base=paths.vectors.replace("{sample}.{role}", "{base}.cases"),
+        faiss=paths.index.replace("{sample}", "{base}"),
+        queries=paths.vectors.replace("{role}", "queries"),
     output:
-        cases=CASES,
+        cases=paths.cases,
     log:
-        f"{LOGS}/retrieve_cases/{{dataset}}/{{retriever}}/{{base}}/{{sample}}.{{case_count}}-in-{{scope}}.log",
+        f"{paths.logs}/retrieve_cases/{{dataset}}/{{retriever}}/{{base}}/{{sample}}.{{case_count}}-in-{{scope}}.log",
     group:
         "search"
     conda:
         ENVIRONMENT
     threads: retrieval_threads
     resources:
-        mem_mb=memory(search_cost),
-        runtime=minutes(search_cost),
+        **requests(lambda w: budget.search(w.dataset, w.base, w.sample)),
     params:
-        settings=tracked(
-            lambda wildcards: {"count": wildcards.case_count, "scope": wildcards.scope}
-        ),
-        code=code_of("retrieve_cases"),
+        **step("retrieve_cases", count=lambda w: w.case_count, scope=lambda w: w.scope),
     shell:
-        step("retrieve_cases", "base faiss queries", "cases")
+        STEP

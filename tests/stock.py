@@ -5,16 +5,20 @@ import torch
 import transformers as hf
 
 import tiny
-from ckbc.generator.families import load_language_model
-from ckbc.generator.layout import Layout
-from ckbc.generator.prompts import Generator
-from ckbc.harvesting.harvester import Harvester, HarvesterDescription
 from ckbc.kb.phrases import phrases_for
 from ckbc.kb.reading import read_kb
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import to_triples
+from ckbc.models.harvester import HarvesterDescription, load_harvester
+from ckbc.models.local.model import LocalModel
+from ckbc.pipeline.candidates import rows_by_query
+from ckbc.pipeline.harvest_prompts import Harvester
+from ckbc.pipeline.prompts import Generator, PromptTemplate
+from ckbc.pipeline.propose import propose
+from ckbc.pipeline.select import choose
 from ckbc.pretrained import fetch
-from ckbc.retrieval.sources import RandomCases
+from ckbc.retrieval.sources import RandomCases, StoredCases
+from ckbc.training.generator import CompletionObjective, token_losses
 
 FAMILIES = ["bart", "t5", "gpt2", "llama"]
 TRIPLES = to_triples(read_kb(tiny.EXAMPLE_KB).triples)
@@ -26,20 +30,37 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 def generator(folder, device="cpu", variant="ecbrf"):
     prompt = tiny.settings(variant).prompt
-    model = load_language_model(folder, torch.device(device), prompt.lines)
-    return Generator(model, Layout(prompt, PHRASES))
+    return Generator(LocalModel(folder, device, 32, prompt.lines), PromptTemplate(prompt, PHRASES))
+
+
+def objective(generator, train, dev, source, mask_probability=0, kind=CompletionObjective):
+    return kind(generator.model, generator.prompt, train, dev, source, mask_probability, 1)
+
+
+def shown(count):
+    """Queries with their cases, which make prompts of very different lengths."""
+    source = RandomCases(TRIPLES, tiny.settings().cases, seed=0)
+    queries = [triple.query for triple in TRIPLES[::17][:count]]
+    return {query: source.cases(query)[: number % 4] for number, query in enumerate(queries)}
 
 
 def examples(generator, count):
-    """Prompts of very different lengths, and their targets."""
-    source = RandomCases(TRIPLES, tiny.settings().cases, seed=0)
-    triples = TRIPLES[::17][:count]
-    prompts = [
-        generator.prompt(triple.query, source.cases(triple.query)[: number % 4])
-        for number, triple in enumerate(triples)
-    ]
-    targets = [generator.target(p, t.object) for p, t in zip(prompts, triples, strict=True)]
-    return prompts, targets
+    """The tokens of those prompts, and of their targets."""
+    network = generator.model.network
+    prompts = [network.prompt_tokens(generator.prompt(*pair)) for pair in shown(count).items()]
+    return prompts, [network.target_tokens(triple.object) for triple in TRIPLES[::17][:count]]
+
+
+def mean_loss(network, prompts, targets):
+    return token_losses(network, prompts, targets).mean()
+
+
+def answers(generator, cases, seed=1, references=None, **decoding):
+    """For each query of `cases`, the rows that are chosen."""
+    settings = tiny.settings(decoding=decoding).decoding
+    candidates = propose(generator, list(cases), StoredCases(cases), settings, seed, references)
+    chosen = choose(candidates, settings, settings.beams)
+    return [chosen.take(rows).to_pylist() for rows in rows_by_query(chosen).values()]
 
 
 def model(folder):
@@ -57,8 +78,8 @@ def nats(model, prompt, target):
     return model(input_ids=torch.tensor([inputs]), labels=torch.tensor([labels])).loss * len(target)
 
 
-def greedy(model, language_model, prompt, max_new_tokens):
-    prefix = language_model.target_prefix
+def greedy(model, network, prompt, max_new_tokens):
+    prefix = network.target_prefix
     forced = {"forced_bos_token_id": prefix[0]} if prefix else {}
     output = model.generate(
         torch.tensor([prompt]),
@@ -70,17 +91,20 @@ def greedy(model, language_model, prompt, max_new_tokens):
         max_new_tokens=max_new_tokens + len(prefix),
         **forced,
     )[0].tolist()
-    return language_model.text_of(
-        output if model.config.is_encoder_decoder else output[len(prompt) :]
-    )
+    return network.text_of(output if model.config.is_encoder_decoder else output[len(prompt) :])
 
 
-def harvester(folder, device="cpu", **changes):
+def harvester_description(folder, **changes):
     settings = tiny.harvest_settings(**changes).for_tuning()
-    description = HarvesterDescription(
+    return HarvesterDescription(
         settings=settings, pretrained=fetch(str(folder)), templates=SENTENCES.templates
     )
-    return Harvester(description, torch.device(device))
+
+
+def harvester(folder, device="cpu", nearest=None, **changes):
+    description = harvester_description(folder, **changes)
+    model = load_harvester(description, device, 32)
+    return Harvester(model, description.settings, description.templates, nearest or contexts())
 
 
 def contexts():

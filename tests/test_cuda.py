@@ -5,15 +5,12 @@ import torch
 
 import stock
 import tiny
-from ckbc.critic.classifier import Critic
-from ckbc.engine.training import Trainer
-from ckbc.generator.objective import CompletionObjective
-from ckbc.generator.prediction import predict
-from ckbc.generator.scoring import batch_loss
-from ckbc.harvesting.breaks import Breaks
-from ckbc.harvesting.search import search
-from ckbc.harvesting.tuning import TextObjective
+from ckbc.models.critic import Critic
+from ckbc.models.interface import Prompt
+from ckbc.resuming import Workplace
 from ckbc.retrieval.sources import RandomCases
+from ckbc.training.harvester import PassageObjective
+from ckbc.training.loop import Trainer
 
 pytestmark = stock.needs_cuda
 families = pytest.mark.parametrize("family", [*stock.FAMILIES, "opt"])
@@ -26,11 +23,9 @@ def assert_same_on_both(work):
 def trainer(folder, checkpoints, **changes):
     source = RandomCases(stock.TRIPLES, tiny.settings().cases, seed=1)
     triples = stock.TRIPLES[::25]
-    objective = CompletionObjective(
-        stock.generator(folder, "cuda"), triples, triples, source, 0.3, 1, 8
-    )
+    objective = stock.objective(stock.generator(folder, "cuda"), triples, triples, source, 0.3)
     training = {"learning_rate": 3e-3, "warmup_steps": 0, "batch_size": 4, "epochs": 2} | changes
-    return Trainer(objective, tiny.settings(training=training).training, 1, checkpoints, "")
+    return Trainer(objective, tiny.settings(training=training).training, 1, Workplace(checkpoints))
 
 
 @families
@@ -38,9 +33,9 @@ def test_loss_and_gradients(models, family):
     def work(device):
         generator = stock.generator(models[family], device)
         prompts, targets = stock.examples(generator, 8)
-        loss = batch_loss(generator.language_model, [one.tokens for one in prompts], targets)
+        loss = stock.mean_loss(generator.model.network, prompts, targets)
         loss.backward()
-        return [loss, *(weight.grad for weight in generator.language_model.model.parameters())]
+        return [loss, *(weight.grad for weight in generator.model.network.model.parameters())]
 
     assert_same_on_both(work)
 
@@ -50,16 +45,15 @@ def test_loss_and_gradients(models, family):
     "decoding", [{}, {"top_k": 5, "require_word": True}, {"top_k": 3, "samples": 5}, {"beams": 3}]
 )
 def test_generations_and_the_references_loss(models, family, decoding):
-    settings = tiny.settings(decoding={"max_new_tokens": 6, **decoding}).decoding
     texts = {}
 
     def work(device):
         generator = stock.generator(models[family], device)
-        prompts, _ = stock.examples(generator, 10)
-        references = {prompt.query: ["steel", "a long object"] for prompt in prompts}
-        predictions = predict(generator, prompts, settings, 1, 4, references)
-        texts[device] = [[one.text for one in found] for _, found, _ in predictions]
-        return [(found[0].score, *loss) for _, found, loss in predictions]
+        cases = stock.shown(10)
+        references = dict.fromkeys(cases, ("steel", "a long object"))
+        chosen = stock.answers(generator, cases, 1, references, max_new_tokens=6, **decoding)
+        texts[device] = [[row["object"] for row in rows] for rows in chosen]
+        return [(rows[0]["score"], rows[0]["reference_nats"]) for rows in chosen]
 
     assert_same_on_both(work)
     assert texts["cuda"] == texts["cpu"]
@@ -69,15 +63,15 @@ def test_generations_and_the_references_loss(models, family, decoding):
 @pytest.mark.parametrize("method", ["diverse", "beam"])
 def test_a_prefixs_loss_gradient_and_search(models, family, method):
     settings = tiny.harvest_settings(search={"method": method, "beams": 5}).search
-    prompts = [list(range(100 + size, 100 + 2 * size)) for size in (2, 30, 9)]
+    prompts = [Prompt("", "a whisk " * size) for size in (1, 12, 4)]
     texts = {}
 
     def work(device):
         harvester = stock.harvester(models[family], device, tuning={"prefix_tokens": 3})
-        objective = TextObjective(harvester, harvester.texts(stock.contexts()), stock.TRIPLES, [])
+        objective = PassageObjective(harvester.model, harvester.passage, stock.TRIPLES, [])
         loss = sum(objective.losses(range(0, 400, 90), 0))
-        [gradient] = torch.autograd.grad(loss, list(harvester.tuned_part.parameters()))
-        found = search(harvester, Breaks(harvester.model.tokenizer, 700), prompts, settings)
+        [gradient] = torch.autograd.grad(loss, list(objective.module.parameters()))
+        found = harvester.model.search(prompts, settings)
         texts[device] = [[one.text for one in own] for own in found]
         return loss, gradient, [[one.score for one in own] for own in found]
 
@@ -87,7 +81,7 @@ def test_a_prefixs_loss_gradient_and_search(models, family, method):
 
 def test_the_critics_logits(models):
     assert_same_on_both(
-        lambda device: Critic(models["encoder"], stock.SENTENCES, torch.device(device)).logits(
+        lambda device: Critic(models["encoder"], stock.SENTENCES, device).logits(
             stock.TRIPLES[::20]
         )
     )

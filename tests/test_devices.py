@@ -66,4 +66,4 @@ def test_a_job_computes_on_the_card_that_it_claimed(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     hardware = Hardware(device="cuda", runs_per_gpu=1, inference_batch_size=1)
     with claim_device(hardware) as first, claim_device(hardware) as second:
-        assert [first.index, second.index] == chosen == [0, 1]
+        assert (first, second, chosen) == ("cuda:0", "cuda:1", [0, 1])

@@ -3,7 +3,6 @@ import shutil
 import pytest
 
 import stock
-from ckbc.generator.scoring import batch_loss
 from ckbc.pretrained import fetch
 
 
@@ -15,7 +14,7 @@ def test_a_folders_revision_follows_its_content_and_not_its_place(models, tmp_pa
 
 
 def test_no_kernel_is_fetched_from_the_hub(models):
-    assert not stock.generator(models["bart"]).language_model.model.use_kernels
+    assert not stock.generator(models["bart"]).model.network.model.use_kernels
 
 
 @pytest.mark.slow
@@ -30,9 +29,10 @@ def test_the_papers_generators_are_pinned_and_agree_with_transformers(name, targ
     pinned = fetch(name)
     assert fetch(f"{name}@{pinned.revision}") == pinned
     generator, plain = stock.generator(pinned.folder()), stock.model(pinned.folder())
-    model = generator.language_model
+    model = generator.model.network
     assert model.tokenizer.convert_ids_to_tokens(model.target_tokens("boiling water")) == target
     prompts, targets = stock.examples(generator, 4)
-    tokens = [prompt.tokens for prompt in prompts]
-    expected = sum(map(stock.nats, [plain] * 4, tokens, targets)) / sum(map(len, targets))
-    assert batch_loss(model, tokens, targets).item() == pytest.approx(expected.item(), rel=1e-4)
+    expected = sum(map(stock.nats, [plain] * 4, prompts, targets)) / sum(map(len, targets))
+    assert stock.mean_loss(model, prompts, targets).item() == pytest.approx(
+        expected.item(), rel=1e-4
+    )

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pytest
 
 from ckbc.evaluation import intervals
-from ckbc.evaluation.accuracy import Accuracy, accuracy_beside
-from ckbc.evaluation.controls import best_constants
+from ckbc.evaluation.accuracy import Accuracy, read_accuracy
 from ckbc.evaluation.intervals import Interval, Term, paired_interval
 from ckbc.evaluation.run_scores import score_run
 from ckbc.files import sha256, write_json
 from ckbc.kb.triples import Query, Triple
+from ckbc.pipeline.controls import best_constants
 from ckbc.report.claims import verdict
 
 
@@ -92,9 +92,9 @@ def test_the_verdict(low, high, metric, expected):
 def test_an_accuracy_counts_only_beside_the_record_that_was_judged(tmp_path):
     record = tmp_path / "record.json"
     record.write_text("one run")
-    assert accuracy_beside(record) is None
+    assert read_accuracy(tmp_path / "accuracy.json", record) is None
     judged = Accuracy(record_sha256=sha256(record), accuracy=75, critic={})
     write_json(tmp_path / "accuracy.json", judged.model_dump())
-    assert accuracy_beside(record) == 75
+    assert read_accuracy(tmp_path / "accuracy.json", record) == 75
     record.write_text("the run, redone")
-    assert accuracy_beside(record) is None
+    assert read_accuracy(tmp_path / "accuracy.json", record) is None

@@ -3,7 +3,7 @@ import math
 import pytest
 from sacrebleu import corpus_chrf
 
-from ckbc.bleu import bleu2
+from ckbc.evaluation.bleu import bleu2
 from ckbc.evaluation.metrics import evaluate, likelihood, novelty
 from ckbc.kb.triples import Query, Triple
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from ckbc.errors import CkbcError
-from ckbc.experiments.cells import Cell
+from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
-from ckbc.experiments.plan import Plan, Run
+from ckbc.experiments.plan import Plan
 from ckbc.experiments.reference import reference
 from ckbc.experiments.schema import Config
 
@@ -107,12 +107,12 @@ def test_the_cpu_preset_replaces_the_schedule_and_tests_atomic_on_one_sample():
         "epoch",
         32,
     )
-    assert cpu.sampling("atomic", "test") == {"unit": "query", "count": 1000, "seed": 0}
+    assert cpu.sampling("atomic", "test") == ("query", 1000, 0)
     assert {run.shots for run in cpu.runs("table2")} == {5, 20, 40}
 
 
 @pytest.mark.parametrize(
-    ("changes", "trained_as"),
+    ("changes", "model_owner"),
     [
         ({"cases": {"test_base": "full"}}, "ecbrf"),
         ({"decoding": {"beams": 4}}, "ecbrf"),
@@ -122,11 +122,11 @@ def test_the_cpu_preset_replaces_the_schedule_and_tests_atomic_on_one_sample():
         ({"prompt": {"opening": "Look:"}}, "mine"),
     ],
 )
-def test_variants_that_train_alike_share_a_model(changes, trained_as):
+def test_variants_that_train_alike_share_a_model(changes, model_owner):
     run = Run("conceptnet", "bart", "mine", 40, 1)
     config = default_config()
     config["variants"] = {"mine": changes} | config["variants"]  # in Snakemake's order
-    assert Plan(config).trained_as(run).variant == trained_as
+    assert Plan(config).model_owner(run).variant == model_owner
 
 
 def test_which_samples_a_run_uses():
@@ -140,8 +140,4 @@ def test_which_samples_a_run_uses():
         "train",
     )
     assert samples(Run("atomic", "bart", "ecbrf", "full", 2)) == ("train", "dev", "test", "train")
-    assert plan(shots_per="dataset").sampling("atomic", few) == {
-        "unit": "dataset",
-        "count": 40,
-        "seed": 2,
-    }
+    assert plan(shots_per="dataset").sampling("atomic", few) == ("dataset", 40, 2)

@@ -12,10 +12,11 @@ import pytest
 import yaml
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.record import QUERIES_FILE, Record
+from ckbc.evaluation.record import Record
 from ckbc.experiments.budget import Budget, in_words
-from ckbc.experiments.cells import Cell
+from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
+from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.report.claims import claims_table
 from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
@@ -39,7 +40,7 @@ def record(
     content = Record(
         **cell._asdict(),
         seed=seed,
-        settings=PLAN.effective_settings(cell),
+        settings=PLAN.effective_settings(Run(*cell, seed)),
         data=whole | data,
         metrics={"perplexity": perplexity, "bleu2": 2.0, "queries": 1000},
         commit=None,
@@ -101,11 +102,31 @@ def test_a_table_says_how_its_runs_differ_from_the_papers(tmp_path):
 
 def test_a_record_from_other_settings_or_a_later_release_is_refused(tmp_path):
     path = record(tmp_path, "ecbrf", 1)
-    with pytest.raises(CkbcError, match="from other settings"):
+    with pytest.raises(CkbcError, match=r"cases\.count is 3 in the record, and 2 in the config"):
         table("table7", [path], Plan(merged(default_config(), {"cases": {"count": 2}})))
     path.write_text(path.read_text().replace('"format_version":1', '"format_version":2'))
     with pytest.raises(CkbcError, match="Upgrade ckbc"):
         table("table7", [path])
+
+
+def test_a_record_that_is_passed_over_is_named_with_the_setting_that_differs(tmp_path, caplog):
+    paths = [record(tmp_path, variant, 1) for variant in ("ecbrf", "no_prompt")]
+    changes = {"finished_only": True, "variants": {"no_prompt": {"training": {"patience": 2}}}}
+    document = table("table7", paths, Plan(merged(default_config(), changes)))
+    named = (
+        "conceptnet/bart/no_prompt/40, seed 1, is left out: training.patience is 6 in the record, "
+        "and 2 in the config."
+    )
+    assert [note for note in document.notes if "left out" in note] == [named]
+    assert named in caplog.text
+    assert {row["variant"] for row in rows_of(document) if row["value"]} == {"ecbrf"}
+
+
+def test_a_dev_table_has_none_of_the_papers_test_numbers():
+    plan = Plan(merged(default_config(), {"score_on": "dev"}))
+    assert {(row["paper"], row["split"]) for row in rows_of(table("table7", [], plan))} == {
+        ("", "dev")
+    }
 
 
 def test_table4_takes_the_largest_gaps_each_way_in_turn(tmp_path):
@@ -191,13 +212,13 @@ def test_the_command_for_a_published_tables_empty_cells_runs_just_those(tmp_path
         ("only_object", 1),
         ("larger_case_base", 1),
     ]
-    assert in_words(Budget(PLAN).of_all(runs, [], []), cores=2) in note
+    assert in_words(Budget(PLAN).of_all(runs, []), cores=2) in note
 
     paths += [record(tmp_path, run.variant, 1) for run in runs]
     results = Results(PLAN.context("table7"), paths)
     assert missing_from_published(PLAN, results, "config.yaml") is None
     other_seeds = [run for run in PLAN.runs("table7") if run.seed != 1]
-    cost = in_words(Budget(PLAN).of_all(other_seeds, [], []), cores=2)
+    cost = in_words(Budget(PLAN).of_all(other_seeds, []), cores=2)
     assert cost in missing_from_own(PLAN, results).note
 
 

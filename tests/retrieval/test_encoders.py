@@ -20,7 +20,7 @@ PHRASES = {"UsedFor": "used for", "IsA": "is a"}
 
 def embed(kind, role, *folders):
     retriever = fetch_retriever(kind, str(folders[0]), str(folders[-1]))
-    encoder = Encoder(retriever, role, torch.device("cpu"))
+    encoder = Encoder(retriever, role, "cpu")
     return vectors_of(encoder.embed(to_table(TRIPLES), PHRASES))
 
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ckbc.kb.triples import Query, Triple, to_triples
+from ckbc.kb.triples import Query, Triple, to_triples, write_parquet
 from ckbc.retrieval import index
-from ckbc.retrieval.cases import Case, read_cases, write_cases
+from ckbc.retrieval.cases import Case, cases_table, read_cases
 from ckbc.retrieval.index import CaseIndex
 from ckbc.retrieval.vectors import case_base_of, with_vectors
 
@@ -54,5 +54,5 @@ def test_cases_survive_their_file(tmp_path):
         Query("a", "R"): [Case("b", "R", "c", 0.5), Case("d", "R", "e", None)],
         Query("b", "S"): [],
     }
-    write_cases(list(cases), list(cases.values()), tmp_path / "cases.parquet")
-    assert read_cases(tmp_path / "cases.parquet") == cases
+    write_parquet(cases_table(cases), tmp_path / "cases.parquet")
+    assert read_cases([tmp_path / "cases.parquet"]) == cases

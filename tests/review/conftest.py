@@ -10,8 +10,8 @@ import ckbc
 import tiny
 from ckbc.evaluation.rating_tasks import Tasks, draw_tasks
 from ckbc.files import write_json
-from ckbc.generator.folder import CASE_BASE_FILE
 from ckbc.kb.triples import Query, write_parquet
+from ckbc.models.folder import CASE_BASE_FILE
 
 
 @pytest.fixture(scope="session")

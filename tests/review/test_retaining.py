@@ -3,10 +3,10 @@ import pytest
 
 import ckbc
 from ckbc.cli.main import main
-from ckbc.completion.retained import RETAINED_FILE
 from ckbc.errors import CkbcError
 from ckbc.files import read_json, write_json
 from ckbc.kb.triples import Triple
+from ckbc.pipeline.retain import RETAINED_FILE
 from ckbc.review.candidates import Candidate
 from ckbc.review.decisions import DecisionStore
 from ckbc.review.open_model import OpenModel

@@ -5,8 +5,9 @@ import pytest
 from ckbc.errors import CkbcError
 from ckbc.evaluation.agreement import kappa, mean_pairwise, mean_with_interval, spearman
 from ckbc.evaluation.rating_tasks import Answers, read_tasks
-from ckbc.evaluation.record import QUERIES_FILE, Record
+from ckbc.evaluation.record import Record
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
+from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_json
 from ckbc.kb.triples import Triple, to_table, write_parquet
@@ -34,7 +35,7 @@ def finish_runs(folder, last_ecbrf_object="ecbrf"):
         place = folder / f"results/runs/{run.cell}/seed{run.seed}"
         record = Record(
             **run._asdict(),
-            settings=PLAN.effective_settings(run.cell),
+            settings=PLAN.effective_settings(run),
             data={
                 "samples": {"test": {"rows": 4}},
                 "splits": {"test": 4},

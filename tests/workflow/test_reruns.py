@@ -1,7 +1,9 @@
 """Exactly what changed is redone. Each test changes a copy of one finished workflow."""
 
 import os
+import shlex
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -28,7 +30,7 @@ def test_moving_touching_comments_and_hardware_redo_nothing(clone):
     edit(
         clone, "rules/generator.smk", "rule train_generator:\n", "rule train_generator:\n    # x\n"
     )
-    edit(clone, f"{PACKAGE}/engine/training.py", '"""The training loop.', '# x\n"""The loop.')
+    edit(clone, f"{PACKAGE}/training/loop.py", '"""The training loop.', '# x\n"""The loop.')
     (clone.folder / "raw").rename(clone.folder / "elsewhere")
     hardware = {"threads": 4, "device": "auto", "inference_batch_size": 2}
     assert not changed(clone, raw_dir="elsewhere", **hardware).planned("--cores", "7")
@@ -37,10 +39,10 @@ def test_moving_touching_comments_and_hardware_redo_nothing(clone):
 @pytest.mark.parametrize(
     ("module", "redone"),
     [
-        ("report/tables.py", {"draw_table": 1, "report": 1, "all": 1}),
-        ("report/figures.py", {"draw_figure": 1, "report": 1, "all": 1}),
-        ("generator/decoding.py", FROM_PREDICTION),
-        ("engine/optimisation.py", FROM_TRAINING),
+        ("report/tables.py", OUTPUTS),
+        ("models/local/pdbs.py", {}),
+        ("models/local/decoding.py", FROM_PREDICTION),
+        ("training/optimiser.py", FROM_TRAINING),
     ],
 )
 def test_edited_code_redoes_its_step_and_what_follows(clone, module, redone):
@@ -81,11 +83,35 @@ def test_a_raw_files_content_redoes_its_runs(clone):
 def test_weights_can_be_freed_and_runs_kept_after_a_harmless_edit(clone):
     shutil.rmtree(clone.results / "runs" / RUN / "model")
     assert not clone.planned()
-    edit_code(clone, "engine/training.py")
+    edit_code(clone, "training/loop.py")
     assert not clone.planned("--rerun-triggers", "mtime")
     clone.run("--touch")
     assert not clone.planned()
     assert changed(clone, decoding={"beams": 2}).planned() == FROM_TRAINING
+
+
+@pytest.mark.parametrize("module", ["training/loop.py", "kb/splits.py", "models/local/decoding.py"])
+def test_new_code_stops_before_it_redoes_a_finished_training(clone, module):
+    # With the weights freed, new predictions would need a new training.
+    shutil.rmtree(clone.results / "runs" / RUN / "model")
+    edit_code(clone, module)
+    summary = clone.results / "runs" / RUN / "training.json"
+    before = summary.read_text()
+    output = clone.run(succeeds=False)
+    assert f"1 finished training, such as results/runs/{RUN}." in output
+    [command] = [line for line in output.splitlines() if line.endswith(" --touch")]
+    subprocess.run(shlex.split(command), cwd=clone.folder, check=True, capture_output=True)
+    assert not clone.planned()
+    assert summary.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "consent", [("--config", "retrain=true"), ("--forcerun", "train_generator")]
+)
+def test_new_code_retrains_when_it_is_told_to(clone, warm, consent):
+    edit_code(clone, "training/loop.py")
+    output = clone.run(f"results/runs/{RUN}/model", *consent, environment=warm)
+    assert "Dev loss at step 3" in output
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,10 @@ import yaml
 
 import faults
 from ckbc.experiments.budget import Budget
+from ckbc.experiments.cells import Run
 from ckbc.experiments.config import WORKFLOW_DIR, default_config
 from ckbc.experiments.cost import memory_request, time_request
-from ckbc.experiments.plan import Plan, Run
+from ckbc.experiments.plan import Plan
 from driver import Workflow
 
 PROFILE = WORKFLOW_DIR / "profiles/slurm"
@@ -67,7 +68,7 @@ def test_short_jobs_are_local_or_grouped(listing):
 
 
 def test_only_fetching_may_use_the_hub(listing):
-    commands = re.findall(r"(HF_HUB_OFFLINE=1 )?exec .*? -m ckbc\.steps\.(\w+)", listing)
+    commands = re.findall(r"(HF_HUB_OFFLINE=1 )?exec .*? -m ckbc\.steps (\w+)", listing)
     assert {step for offline, step in commands if not offline} == {"fetch_model", "fetch_retriever"}
 
 

@@ -7,13 +7,12 @@ from statistics import fmean
 
 import pyarrow.parquet as pq
 import pytest
-import torch
 import yaml
 
 import ckbc
 import tiny
-from ckbc.critic.classifier import Critic
 from ckbc.kb.triples import read_parquet_triples
+from ckbc.models.critic import Critic
 from driver import Workflow
 
 PAPER_VARIANTS = {
@@ -129,7 +128,7 @@ def test_the_controls_answer_without_a_model_and_are_scored_like_any_run(workflo
 
 
 def test_accuracy_is_the_share_of_a_runs_generations_that_the_critic_accepts(workflow):
-    critic = Critic.load(workflow.results / "critics/example/model", torch.device("cpu"))
+    critic = Critic.load(workflow.results / "critics/example/model", "cpu")
     rows = [row for row in workflow.table("beyond") if row["metric"] == "accuracy"]
     assert {"best", "copy"} < {row["variant"] for row in rows}
     for row in rows:

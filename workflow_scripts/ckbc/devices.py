@@ -19,23 +19,26 @@ from ckbc.settings import Device, Hardware
 log = logging.getLogger(__name__)
 
 
-def choose_device(device: Device, insist: bool = False) -> torch.device:
-    """The GPU if one is wanted and found. Only with `insist` is a missing one an error."""
+def choose_device(device: Device, insist: bool = False) -> str:
+    """PyTorch's name for the GPU, if one is wanted and found, or else `cpu`.
+
+    Only with `insist` is a missing GPU an error.
+    """
     if device != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
+        return f"cuda:{torch.cuda.current_device()}"
     if device == "cuda" and insist:
         raise CkbcError(
             "The device is `cuda`, but PyTorch finds no GPU here. "
             "Run where there is one, or set the device to `cpu`."
         )
-    return torch.device("cpu")
+    return "cpu"
 
 
 @contextmanager
-def claim_device(hardware: Hardware, insist: bool = False) -> Iterator[torch.device]:
+def claim_device(hardware: Hardware, insist: bool = False) -> Iterator[str]:
     """Like `choose_device`, but jobs that run at once spread over the visible GPUs."""
     device = choose_device(hardware.device, insist)
-    if device.type == "cpu":
+    if device == "cpu":
         yield device
         return
     cards = [
@@ -45,7 +48,7 @@ def claim_device(hardware: Hardware, insist: bool = False) -> Iterator[torch.dev
     locks = Path(tempfile.gettempdir(), f"ckbc-gpus-{os.getuid()}")
     with claim_card(cards, hardware.runs_per_gpu, locks) as card:
         torch.cuda.set_device(card)
-        yield torch.device("cuda", card)
+        yield f"cuda:{card}"
 
 
 @contextmanager
@@ -69,14 +72,18 @@ def claim_card(cards: list[str], runs_per_card: int, locks: Path) -> Iterator[in
             time.sleep(1)
 
 
-def describe(device: torch.device) -> dict[str, object]:
+def threads() -> int:
+    return torch.get_num_threads()
+
+
+def describe(device: str) -> dict[str, object]:
     """What a record says about the device."""
-    if device.type == "cuda":
+    if device != "cpu":
         return {
             "device": torch.cuda.get_device_name(device),
             "peak_gpu_memory_mb": round(torch.cuda.max_memory_allocated(device) / 1e6),
         }
-    return {"device": f"cpu ({platform.machine()})", "threads": torch.get_num_threads()}
+    return {"device": f"cpu ({platform.machine()})", "threads": threads()}
 
 
 def prepare_process() -> None:

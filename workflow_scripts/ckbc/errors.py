@@ -35,3 +35,8 @@ def loading(what: str) -> Iterator[None]:
             f"Cannot load {what}: {first_line(error).rstrip('.')}. Check that it is a model of the "
             "right kind and that its files are whole."
         ) from error
+
+
+def excerpt(text: str) -> str:
+    """A user's text in quotes, short enough for a message."""
+    return repr(text if len(text) <= 60 else f"{text[:60]}…")

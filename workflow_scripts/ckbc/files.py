@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from ckbc.errors import CkbcError
 
@@ -98,5 +99,6 @@ def sha256(path: Path) -> str:
 
 
 def digest(*contents: Any) -> str:
-    """A short checksum of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()[:16]
+    """A short checksum of settings, or of anything else that JSON can hold."""
+    text = json.dumps(contents, sort_keys=True, default=to_jsonable_python)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -39,3 +39,7 @@ class Progress:
         pace = (self._last_report - self._start) / max(self.done - self._done_at_start, 1)
         left = duration(min(most, pace * (self.total - self.done)))
         log.info(f"{self.task}: {self.done:,} of {self.total:,}{detail}, {qualifier} {left} left")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

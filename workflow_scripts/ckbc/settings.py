@@ -1,9 +1,22 @@
-"""The settings of one run. They have no defaults here: every default stands in config.yaml."""
+"""The settings of a run and of a harvest. Their values come from config.yaml.
 
+A setting that is added after a release needs a default here too: the value that gives the earlier
+behaviour. What was stored before it existed then opens, and still counts as current.
+"""
+
+from collections.abc import Callable
 from string import Formatter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_serializer,
+    model_validator,
+)
 
 from ckbc.errors import CkbcError
 
@@ -37,8 +50,29 @@ Scope = Literal["relation", "all"]
 RetrieverKind = Literal["sentence_transformer", "dpr"]
 
 
-class Settings(BaseModel):
+class Section(BaseModel):
+    """A group of keys, none of them unknown."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class Settings(Section):
+    """Keys that decide a result, and so are stored with it.
+
+    One that has its default is not written, so adding it changes no record, stamp or job.
+    """
+
+    always_written: ClassVar[set[str]] = set()
+    """Those that version 1 of the stored formats wrote at their defaults too."""
+
+    @model_serializer(mode="wrap")
+    def _without_defaults(self, serialise: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in serialise(self).items()
+            if name in self.always_written or getattr(self, name) != fields[name].default
+        }
 
 
 class LearningSettings(Settings):
@@ -54,6 +88,8 @@ class LearningSettings(Settings):
 
 class CaseSettings(Settings):
     """Which cases stand in front of a query."""
+
+    always_written = {"learning"}
 
     count: Count
     """Cases for each query. With 0 there are no prompts either, which is COMET."""
@@ -77,6 +113,8 @@ _NO_CASES = CaseSettings(
 
 class PromptSettings(Settings):
     """How cases and query become the model's input."""
+
+    always_written = {"lines"}
 
     opening: str
     """The text before the cases."""
@@ -187,9 +225,133 @@ class RunSettings(ModelSettings):
         return ModelSettings(cases=cases, prompt=self.prompt, training=self.training)
 
 
-class Hardware(Settings):
+class Hardware(Section):
     """Where a job runs. None of this changes a result, beyond rounding."""
 
     device: Device
     runs_per_gpu: PositiveCount
     inference_batch_size: PositiveCount
+
+
+# ---- Harvesting, and the models that judge a harvest ---------------------------------------------
+
+Corruption = Literal[
+    "random_subject",
+    "random_object",
+    "object_of_the_relation",
+    "other_relation",
+    "swapped",
+    "repeated",
+    "run_on",
+]
+
+
+class ContextSettings(Settings):
+    """The triples with similar subjects that stand in front of a query."""
+
+    retriever: str
+    """An entry of `retrievers`. It embeds the subjects, which are compared by cosine."""
+    least: Count
+    """Their number is drawn from `least` to `most`."""
+    most: Count
+    """Their number is drawn from `least` to `most`."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.least > self.most:
+            raise ValueError("`least` should not be above `most`")
+        return self
+
+
+class TuningSettings(Settings):
+    """What is trained on the knowledge base's sentences."""
+
+    method: Literal["prefix", "full", "none"]
+    """Train a prefix in front of the frozen model, all of the model, or nothing."""
+    prefix_tokens: PositiveCount
+    """The length of the prefix."""
+    prefix_text: Annotated[str, Field(pattern=r"\S")]
+    """The prefix starts as the keys and values of this text, cut or repeated to its length."""
+    texts: PositiveCount | None
+    """Train on a sample of this many triples, if not on all."""
+    dev_texts: PositiveCount
+    """The dev loss is that of at most this many triples."""
+
+
+class SearchSettings(Settings):
+    """How a query's objects are generated."""
+
+    method: Literal["diverse", "beam"]
+    """Diverse beam search with one beam in each group, or ordinary beam search."""
+    beams: PositiveCount
+    """The number of beams, which in diverse search is the number of groups."""
+    penalty: Amount
+    """Lambda: what a token loses for each earlier group that chose it at this step."""
+    break_share: Share
+    """Alpha: the share of that penalty for tokens that end a sentence. With 1, p-DBS is DBS."""
+    orders: PositiveCount
+    """The search is repeated with the context in up to this many orders."""
+    max_new_tokens: PositiveCount
+    """The longest object, with the mark that ends it."""
+
+
+class FilterSettings(Settings):
+    """Which candidates are kept. No critic and no label has a part in it."""
+
+    keep: Share
+    """Beta is the score that keeps this share of the candidates."""
+    min_score: Share | None
+    """Or beta itself."""
+    tidy: bool
+    """Then drop known triples, repeated subjects, cut-off objects and near-duplicates."""
+
+
+class HarvesterSettings(Settings):
+    """All that decides a tuned model, beside its data and pretrained weights."""
+
+    seed: Count
+    """Picks the samples, the contexts' lengths and orders, and the data order."""
+    contexts: ContextSettings
+    tuning: TuningSettings
+    training: TrainingSettings
+
+
+class HarvestSettings(HarvesterSettings):
+    search: SearchSettings
+    filter: FilterSettings
+
+    def for_tuning(self) -> HarvesterSettings:
+        return HarvesterSettings(
+            seed=self.seed, contexts=self.contexts, tuning=self.tuning, training=self.training
+        )
+
+
+class CriticSettings(Settings):
+    """The classifier behind `accuracy`."""
+
+    encoder: str
+    """A BERT-like encoder to fine-tune: a hub name, `name@revision`, or a folder."""
+    seed: Count
+    """Picks the false triples and the data order."""
+    triples: PositiveCount | None
+    """Train on this many triples from the top of the training file, if not on all."""
+    held_out_triples: PositiveCount
+    """At most this many true dev triples, and test triples, are corrupted to check the critic."""
+    negatives: Annotated[dict[Corruption, PositiveAmount], Field(min_length=1)]
+    """How often each kind of false triple is drawn. Each true triple comes with one."""
+    training: TrainingSettings
+
+
+class JudgeSettings(Settings):
+    """The language model behind the second paper's "Score"."""
+
+    url: Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+[^?#\s]*$")] | None
+    """An OpenAI-compatible address, such as `http://localhost:8000/v1`. With null, no Score."""
+    model: str
+    """The model's name at that address."""
+    key_variable: str
+    """The environment variable that holds the API key, if the address needs one."""
+    triples: PositiveCount
+    """Each row's Score is the mean over a sample of this many of its triples."""
+    requests_per_minute: PositiveAmount
+    """No more are sent. A server's `Retry-After` is honoured too."""

@@ -10,6 +10,7 @@ import logging
 import os
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 
@@ -31,7 +32,7 @@ def note_connection(event, _):
             print(STEP, file=file)
 
 
-STEP = next((word[11:] for word in sys.orig_argv if word.startswith("ckbc.steps.")), None)
+STEP = dict(pairwise(sys.orig_argv)).get("ckbc.steps")
 if STEP and "HOLDS" in os.environ:
     handler = logging.Handler()
     handler.addFilter(Hold())

@@ -19,16 +19,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from ckbc.completion.inputs import checked_query, table_of
-    from ckbc.completion.recipe import Recipe
+    from ckbc.api.inputs import checked_query, table_of
+    from ckbc.api.recipes import FitRecipe
     from ckbc.kb.triples import to_triples
 
     triples = to_triples(table_of(options.kb, shared.reading_options(options)))
     relations = {triple.relation for triple in triples}
     query = checked_query(options.subject, options.relation, relations)
-    recipe = Recipe.of(retriever=options.retriever, device=options.device)
+    recipe = FitRecipe.of(retriever=options.retriever, device=options.device)
 
-    from ckbc.completion.nearest import nearest_cases
+    from ckbc.api.cases import nearest_cases
     from ckbc.devices import prepare_process
 
     prepare_process()

@@ -13,7 +13,7 @@ from ckbc.errors import CkbcError
 from ckbc.progress import Progress
 
 if TYPE_CHECKING:
-    from ckbc.completion.model import Completion, Model
+    from ckbc.api.model import Completion, Model
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +57,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from ckbc.api import load
-    from ckbc.completion.inputs import table_of
-    from ckbc.generator.description import read_description
+    from ckbc.api.inputs import table_of
+    from ckbc.models.folder import ModelFolder
 
     _check_usage(options)
-    read_description(options.model)
+    ModelFolder.open(options.model)
     case_base = options.case_base
     if case_base and not options.queries:
         case_base = table_of(case_base, shared.reading_options(options))
@@ -133,7 +133,7 @@ def _with_progress(
 def _write(completions: Iterator["Completion"], out: Path) -> None:
     import pyarrow as pa
 
-    from ckbc.completion.model import COMPLETION_SCHEMA
+    from ckbc.api.model import COMPLETION_SCHEMA
     from ckbc.kb.writing import write_batches
 
     blocks = iter(lambda: [row._asdict() for row in islice(completions, _ROWS_PER_BATCH)], [])
@@ -146,7 +146,7 @@ def _print_json(completions: Iterable["Completion"]) -> None:
     print("[", end="")
     for number, completion in enumerate(completions):
         row = completion._asdict() | {"cases": [case._asdict() for case in completion.cases]}
-        print("," * bool(number), json.dumps(row, ensure_ascii=False), sep="\n", end="")
+        print("," if number else "", json.dumps(row, ensure_ascii=False), sep="\n", end="")
     print("\n]")
 
 
@@ -154,7 +154,8 @@ def _print_text(completions: list["Completion"]) -> None:
     first = completions[0]
     print(f"{first.subject} | {first.relation}")
     for completion in completions:
-        print(f"  {completion.score:6.2f}  {completion.object}" + "  (known)" * completion.known)
+        mark = "  (known)" if completion.known else ""
+        print(f"  {completion.score:6.2f}  {completion.object}{mark}")
     for case in first.cases:
         similarity = "" if case.similarity is None else f"  ({case.similarity:.2f})"
         print(f"    case: {case.subject} | {case.relation} | {case.object}{similarity}")

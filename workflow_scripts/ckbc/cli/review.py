@@ -69,7 +69,7 @@ def main(options: Namespace) -> None:
 
 def revise(options: Namespace) -> None:
     """Accept, edit or reject candidates, on a page."""
-    from ckbc.completion.inputs import triples_of
+    from ckbc.api.inputs import triples_of
     from ckbc.review.decisions import DecisionStore
     from ckbc.review.revising_page import revising_app
     from ckbc.review.server import serve
@@ -130,9 +130,9 @@ def rate(options: Namespace) -> None:
 
 
 def _open_model(options: Namespace) -> "OpenModel":
-    from ckbc.generator.description import read_description
+    from ckbc.models.folder import ModelFolder
 
-    read_description(options.model)  # A wrong path is refused before PyTorch loads.
+    ModelFolder.open(options.model)  # A wrong path is refused before PyTorch loads.
 
     from ckbc.devices import prepare_process
     from ckbc.review.open_model import OpenModel

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from ckbc.api import score
-    from ckbc.completion.scoring import prediction_file
+    from ckbc.api.scoring import prediction_file
 
     predictions = prediction_file(options.predictions, shared.reading_options(options))
     metrics = score(predictions, options.references, train=options.train)

@@ -1,1 +1,0 @@
-"""Fitting, completing and scoring for a knowledge base of the user's own."""

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from ckbc.files import read_versioned, sha256
 
 FORMAT_VERSION = 1
-ACCURACY_FILE = "accuracy.json"
 
 
 class Accuracy(BaseModel):
@@ -21,9 +20,8 @@ class Accuracy(BaseModel):
     """The critic's own record."""
 
 
-def accuracy_beside(record: Path) -> float | None:
+def read_accuracy(path: Path, record: Path) -> float | None:
     """None if the run was not judged, or has been redone since."""
-    path = record.with_name(ACCURACY_FILE)
     if not path.exists():
         return None
     judged = read_versioned(path, Accuracy, FORMAT_VERSION)

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from ckbc.bleu import bleu2
+from ckbc.evaluation.bleu import bleu2
 from ckbc.kb.triples import Query, Triple
 
 

@@ -1,5 +1,6 @@
 """A run's record.json: what was run, on what, and how it scored. docs/outputs.md lists its keys."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,7 @@ from ckbc.files import digest, read_versioned, write_json
 from ckbc.settings import Shots
 
 FORMAT_VERSION = 1
-QUERIES_FILE = "queries.parquet"
-"""Beside the record: each test query's generation, cases, references and scores."""
-SCORES_FILE = "scores.parquet"
-"""Beside a harvest's record: each candidate's score, the critic's verdict, and if it was kept."""
+_UNSET = object()
 
 
 class Record(BaseModel):
@@ -61,3 +59,22 @@ def data_facts(
             name: {"rows": len(rows), "checksum": digest(rows)} for name, rows in samples.items()
         },
     }
+
+
+def differences(recorded: Any, wanted: Any, place: str = "") -> list[str]:
+    """Each setting in which a record differs from the config, with both values."""
+    if isinstance(recorded, dict) and isinstance(wanted, dict):
+        return [
+            difference
+            for key in recorded | wanted
+            for difference in differences(
+                recorded.get(key, _UNSET), wanted.get(key, _UNSET), f"{place}.{key}"
+            )
+        ]
+    if recorded == wanted:
+        return []
+    was, now = (
+        "not set" if value is _UNSET else json.dumps(value, ensure_ascii=False)
+        for value in (recorded, wanted)
+    )
+    return [f"{place[1:]} is {was} in the record, and {now} in the config"]

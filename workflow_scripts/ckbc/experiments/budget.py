@@ -1,13 +1,13 @@
 """The estimated cost of a plan's jobs, from the sizes in its config."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ckbc.experiments import cost
+from ckbc.experiments.cells import AnyRun, HarvestRun, Run
 from ckbc.experiments.cost import Cost, HarvestWorkload, Workload
-from ckbc.experiments.harvests import HarvestRun
-from ckbc.experiments.plan import Plan, Run
+from ckbc.experiments.plan import Plan
 from ckbc.experiments.schema import NO_MODEL, DatasetSize
-from ckbc.progress import duration
+from ckbc.progress import counted, duration
 
 _UNSTATED_DATASET = DatasetSize(
     relations=30, train=100_000, dev=10_000, test=10_000, tokens_per_triple=15
@@ -26,7 +26,9 @@ class Budget:
 
     def prediction(self, run: Run) -> Cost:
         samples = self._plan.settings(run.cell).decoding.samples
-        return self._workload(run).prediction(self.triples(run.dataset, "test"), samples)
+        return self._workload(run).prediction(
+            self.triples(run.dataset, self._plan.samples(run).test), samples
+        )
 
     def embedding(self, dataset: str, sample: str) -> Cost:
         """At the size of DPR, which is larger than most sentence encoders."""
@@ -49,21 +51,20 @@ class Budget:
 
     def verdicts(self, harvest: HarvestRun) -> Cost:
         triples = (
-            self._harvested_queries(harvest) * self._plan.harvests.settings(harvest).search.beams
+            self._harvested_queries(harvest) * self._plan.harvest_settings(harvest).search.beams
         )
         tokens = self._size(harvest.dataset).tokens_per_triple
         return cost.embedding(2 * triples, tokens, cost.BERT_MILLIONS_PER_TOKEN)
 
-    def of_all(
-        self, runs: Iterable[Run], rows: Sequence[HarvestRun], critics: Iterable[str]
-    ) -> list[Cost]:
-        """The jobs of these runs, harvests and datasets' critics; what they share counts once."""
-        runs, harvests = {run for run in runs if run.model != NO_MODEL}, self._plan.harvests
-        searches = set(map(harvests.generated_as, rows))
+    def of_all(self, runs: Collection[AnyRun], critics: Iterable[str]) -> list[Cost]:
+        """The jobs of these runs and of these datasets' critics. What runs share counts once."""
+        plan = self._plan
+        generators = {run for run in runs if isinstance(run, Run) and run.model != NO_MODEL}
+        searches = {plan.candidates_owner(run) for run in runs if isinstance(run, HarvestRun)}
         return [
-            *map(self.training, set(map(self._plan.trained_as, runs))),
-            *map(self.prediction, runs),
-            *map(self.tuning, set(map(harvests.tuned_as, rows))),
+            *map(self.training, {plan.model_owner(run) for run in generators}),
+            *map(self.prediction, generators),
+            *map(self.tuning, {plan.model_owner(run) for run in searches}),
             *map(self.generation, searches),
             *map(self.verdicts, searches),
             *map(self.critic, critics),
@@ -72,17 +73,17 @@ class Budget:
     def triples(self, dataset: str, sample: str) -> int:
         size, sampling = self._size(dataset), self._plan.sampling(dataset, sample)
         whole = getattr(size, sample.partition("-")[0])
-        each = {"relation": size.relations, "dataset": 1, "query": 4}[sampling["unit"]]
-        return min(whole, (sampling["count"] or whole) * each)
+        each = {"relation": size.relations, "dataset": 1, "query": 4}[sampling.unit]
+        return min(whole, (sampling.size or whole) * each)
 
     def _harvested_queries(self, harvest: HarvestRun) -> int:
-        queries = self._plan.config.harvest.queries
+        queries = self._plan.harvest_queries
         # A query has about two objects.
         return queries.count or getattr(self._size(harvest.dataset), queries.split) // 2
 
     def _harvest_workload(self, harvest: HarvestRun) -> HarvestWorkload:
         return HarvestWorkload(
-            self._plan.harvests.settings(harvest),
+            self._plan.harvest_settings(harvest),
             self._plan.config.models[harvest.model].size or cost.UNSTATED_MODEL,
             self._size(harvest.dataset).tokens_per_triple,
         )
@@ -100,4 +101,4 @@ class Budget:
 
 def in_words(jobs: Sequence[Cost], cores: int) -> str:
     cpu, gpu = (duration(cost.seconds_for(jobs, gpu, cores)) for gpu in (False, True))
-    return f"roughly {cpu} on {cores} CPU core{'s' * (cores != 1)}, or {gpu} on a GPU"
+    return f"roughly {cpu} on {counted(cores, 'CPU core')}, or {gpu} on a GPU"

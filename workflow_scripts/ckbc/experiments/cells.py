@@ -1,13 +1,11 @@
-"""The cells of tables and figures, and what their drawing needs to know of the config."""
+"""Runs, and the cells of the tables and figures that they fill."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
-from ckbc.experiments.schema import Claims, Examples, Figure, Finding, Grid, Panel, Rated, Table
-from ckbc.settings import Settings, Shots
-
-Output = Table | Examples | Rated | Figure | Claims
+from ckbc.experiments.schema import Claims, Figure, Finding, Grid, Harvest, Output, Panel
+from ckbc.settings import Shots
 
 
 class Cell(NamedTuple):
@@ -22,14 +20,42 @@ class Cell(NamedTuple):
         return "/".join(map(str, self))
 
 
-class Context(Settings):
-    name: str
-    labels: dict[str, dict[str, str]]
-    """For datasets, models and variants."""
-    departures: list[str]
-    settings_digests: dict[str, str]
-    """For each cell, the digest of the settings that its records must have."""
-    finished_only: bool
+class Run(NamedTuple):
+    """A generator or a control, trained on one sample and scored."""
+
+    dataset: str
+    model: str
+    variant: str
+    shots: Shots
+    seed: int
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.dataset, self.model, self.variant, self.shots)
+
+
+class HarvestRun(NamedTuple):
+    """A row of the harvest's table. Its seed is one of its settings."""
+
+    dataset: str
+    model: str
+    variant: str
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(*self, "full")
+
+
+AnyRun = Run | HarvestRun
+
+
+def run_named(names: Mapping[str, str]) -> AnyRun:
+    """From the names in its path."""
+    system = names["dataset"], names["model"], names["variant"]
+    if "seed" not in names:
+        return HarvestRun(*system)
+    shots: Shots = "full" if names["shots"] == "full" else int(names["shots"])
+    return Run(*system, shots, int(names["seed"]))
 
 
 def column_cells(grid: Grid, dataset: str, shots: Shots) -> list[Cell]:
@@ -59,7 +85,9 @@ def compared_cells(claims: Claims, finding: Finding) -> Iterator[dict[Cell, int]
 
 
 def cells_of(output: Output) -> list[Cell]:
-    if isinstance(output, Figure):
+    if isinstance(output, Harvest):
+        groups = [[HarvestRun(output.dataset, output.model, row).cell for row in output.rows]]
+    elif isinstance(output, Figure):
         groups = [panel_cells(output, panel) for panel in output.panels]
     elif isinstance(output, Claims):
         findings = output.findings.values()

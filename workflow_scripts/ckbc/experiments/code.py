@@ -13,18 +13,24 @@ _INERT = (
     "ckbc.errors",
     "ckbc.experiments.schema",
     "ckbc.files",
-    "ckbc.harvest_settings",
     "ckbc.progress",
     "ckbc.provenance",
+    "ckbc.resuming",
     "ckbc.settings",
-    "ckbc.steps.runner",
 )
+# These come with every local model, but a training never runs them.
+_SEARCHES = {"ckbc.models.local.decoding", "ckbc.models.local.pdbs"}
+_NEVER_RUN = {
+    "train_generator": _SEARCHES,
+    "tune_harvester": _SEARCHES,
+    "predict_objects": {"ckbc.models.local.pdbs"},
+}
 
 
 @cache
 def code_digest(step: str) -> str:
     """Covers the step and all of ckbc that it imports, but not comments, docstrings or layout."""
-    modules = sorted(modules_behind(f"ckbc.steps.{step}"))
+    modules = sorted(modules_behind(f"ckbc.steps.{step}") - _NEVER_RUN.get(step, set()))
     return digest([_parse(module)[0] for module in modules])
 
 

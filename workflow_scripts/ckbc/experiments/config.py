@@ -12,8 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.schema import NO_MODEL, Config, HarvestOverlay, Overlay
-from ckbc.harvest_settings import HarvestSettings
-from ckbc.settings import RunSettings
+from ckbc.settings import HarvestSettings, RunSettings
 
 _PACKAGE = Path(__file__).parents[1]
 # An installed package carries the workflow inside; in a clone, the workflow carries the package.
@@ -175,7 +174,7 @@ def _unknown_names(config: Config) -> Iterator[str]:
 
     harvest = config.harvest
     other_sections = {
-        "outputs": [*config.outputs_by_name, "harvest"],
+        "outputs": [*config.outputs_by_name],
         "harvest's variants": [*harvest.variants],
         "variants of either paper": [*config.variants, *harvest.variants],
     }

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ckbc.experiments.schema import ModelSize
-from ckbc.harvest_settings import CriticSettings, HarvestSettings
 from ckbc.schedule import Schedule
-from ckbc.settings import ModelSettings
+from ckbc.settings import CriticSettings, HarvestSettings, ModelSettings
 
 CPU_FLOPS_PER_CORE = 50e9
 GPU_FLOPS = 10e12

@@ -1,30 +1,46 @@
-"""Stopping a GPU-sized run on a machine without a GPU, before it downloads anything."""
+"""Stopping the workflow before its first job, where it would take far longer than was meant."""
 
+import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 
 from ckbc.errors import CkbcError
 from ckbc.experiments.budget import Budget, in_words
-from ckbc.experiments.harvests import HarvestRun
-from ckbc.experiments.plan import Plan, Run
+from ckbc.experiments.cells import AnyRun
+from ckbc.experiments.plan import Plan
+from ckbc.progress import counted
+
+
+def refuse_retraining(plan: Plan, finished: Sequence[str]) -> None:
+    """`finished` are the folders of the trainings that a change of code would redo."""
+    if finished and not plan.config.retrain:
+        started_as_module = Path(sys.argv[0]).name == "__main__.py"
+        program = [sys.executable, "-m", "snakemake"] if started_as_module else ["snakemake"]
+        raise CkbcError(
+            f"The code has changed, by an upgrade or an edit, and this would redo "
+            f"{counted(len(finished), 'finished training')}, such as {min(finished)}. Nothing has "
+            "been run.\nIf the config and the data are as they were, this keeps all that is "
+            "finished. Then give your command again.\n"
+            f"  {shlex.join([*program, *sys.argv[1:], '--touch'])}\n"
+            "To train again instead, add `retrain=true` to --config. docs/reruns.md says which "
+            "results an upgrade corrects."
+        )
 
 
 def require_gpu(
-    plan: Plan,
-    trainings: Sequence[Run],
-    tunings: Sequence[HarvestRun],
-    critics: Sequence[str],
-    cores: int,
+    plan: Plan, trainings: Collection[AnyRun], critics: Collection[str], cores: int
 ) -> None:
-    count = len(trainings) + len(tunings) + len(critics)
+    count = len(trainings) + len(critics)
     if count and plan.config.device == "cuda" and not _has_gpu():
-        rows = [row for row in plan.harvests.rows() if plan.harvests.tuned_as(row) in tunings]
-        jobs = Budget(plan).of_all(trainings, rows, critics)
+        every = (run for name in plan.config.outputs for run in plan.runs(name))
+        sharing = [run for run in every if plan.model_owner(run) in trainings]
+        jobs = Budget(plan).of_all({*trainings, *sharing}, critics)
         raise CkbcError(
-            f"This would train {count} model{'s' * (count != 1)}, and there is "
-            f"no GPU here. It takes {in_words(jobs, cores)}.\n"
+            f"This would train {counted(count, 'model')}, and there is no GPU here. "
+            f"It takes {in_words(jobs, cores)}.\n"
             "Nothing has been downloaded or run. Choose one of these:\n"
             "  --configfile presets/demo.yaml   every stage on a small example, in minutes\n"
             "  --configfile presets/cpu.yaml    the real data, at sizes that a laptop can train\n"

@@ -1,36 +1,19 @@
-"""What a config means: each run's settings and samples, and the runs behind each output."""
+"""What a config means: the runs behind each output, their settings, and the work they share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ckbc.errors import CkbcError, suggest
-from ckbc.experiments.cells import Cell, Context, Output, among, cells_of
-from ckbc.experiments.config import check_config, in_default_order, overlaid
-from ckbc.experiments.harvests import HarvestRun, Harvests
-from ckbc.experiments.schema import NO_MODEL, Model, Table
-from ckbc.files import digest
-from ckbc.settings import Hardware, RunSettings, Shots
+from ckbc.experiments.cells import AnyRun, Cell, HarvestRun, Run, among, cells_of
+from ckbc.experiments.config import check_config, harvest_overlaid, in_default_order, overlaid
+from ckbc.experiments.schema import NO_MODEL, Harvest, ModelEntry, Rated, Sampling, Table
+from ckbc.settings import Hardware, HarvestSettings, RunSettings
 
 QUERY_SAMPLE_SEED = 0
+DEV_QUERIES = "dev-queries"
 
-
-class Run(NamedTuple):
-    dataset: str
-    model: str
-    variant: str
-    shots: Shots
-    seed: int
-
-    @classmethod
-    def named(cls, names: Mapping[str, str]) -> "Run":
-        """From the names in a path."""
-        shots: Shots = "full" if names["shots"] == "full" else int(names["shots"])
-        return cls(names["dataset"], names["model"], names["variant"], shots, int(names["seed"]))
-
-    @property
-    def cell(self) -> Cell:
-        return Cell(self.dataset, self.model, self.variant, self.shots)
+SomeRun = TypeVar("SomeRun", bound=AnyRun)
 
 
 class Samples(NamedTuple):
@@ -39,26 +22,53 @@ class Samples(NamedTuple):
     train: str
     dev: str
     test: str
+    """What the run is scored on: dev queries, where `score_on` says so."""
     test_base: str
+
+
+class Context(NamedTuple):
+    """What the drawing of one output needs to know of the config."""
+
+    name: str
+    labels: dict[str, dict[str, str]]
+    """For datasets, models and variants."""
+    departures: list[str]
+    settings: dict[str, dict[str, Any]]
+    """For each cell, the settings that its records must have."""
+    finished_only: bool
+    on_dev: bool
 
 
 class Plan:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = check_config(config)
-        self.outputs: dict[str, Output] = self.config.outputs_by_name
+        self.on_dev = self.config.score_on == "dev"
+        self.outputs = self.config.outputs_by_name
+        self.harvest_queries = self.config.harvest.queries
+        if self.on_dev:
+            self.harvest_queries = self.harvest_queries.model_copy(update={"split": "dev"})
+            for name, output in self.outputs.items():
+                self.outputs[name] = output.model_copy(update={"title": f"{output.title} (dev)"})
         self.hardware = Hardware(
             **{key: getattr(self.config, key) for key in Hardware.model_fields}
         )
-        self._controls = {
+        self._generating = [
             name
             for name, variant in self.config.variants.items()
-            if overlaid(self.config, variant).decoding.method != "generate"
+            if overlaid(self.config, variant).decoding.method == "generate"
+        ]
+        self._harvest_settings = {
+            name: harvest_overlaid(self.config, variant)
+            for name, variant in self.config.harvest.variants.items()
         }
-        self.harvests = Harvests(self)
         self.settings = cache(self._settings)
+        # So that a fault in any cell's settings shows now.
         for output in self.outputs.values():
-            for cell in cells_of(output):
-                self.settings(cell)
+            if not isinstance(output, Harvest):
+                for cell in cells_of(output):
+                    self.settings(cell)
+
+    # ---- Settings
 
     def _settings(self, cell: Cell) -> RunSettings:
         config = self.config
@@ -82,27 +92,64 @@ class Plan:
             )
         return settings.effective()
 
+    def harvest_settings(self, run: HarvestRun) -> HarvestSettings:
+        if run.variant not in self._harvest_settings:
+            hint = suggest(run.variant, self._harvest_settings)
+            raise CkbcError(f"{run.variant!r} is not among the harvest's variants. {hint}")
+        return self._harvest_settings[run.variant]
+
     def entry(self, section: str, name: str) -> Any:
         entries = getattr(self.config, section)
         if (section, name) == ("models", NO_MODEL):
-            return Model(name="", label="No model")
+            return ModelEntry(name="", label="No model")
         if name not in entries:
             raise CkbcError(f"{name!r} is not among the {section}. {suggest(name, entries)}")
         return entries[name]
 
-    def trains(self, run: Run) -> bool:
-        return run.model != NO_MODEL and self.settings(run.cell).training.epochs != 0
+    def templates(self, cell: Cell) -> dict[str, str]:
+        """The dataset's own, if the run writes sentences."""
+        prompt = self.settings(cell).prompt
+        in_use = "{sentence}" in prompt.case + prompt.query
+        return self.config.datasets[cell.dataset].templates if in_use else {}
 
-    def trained_as(self, run: Run) -> Run:
-        """The run whose model this one uses: that of the first variant that trains alike."""
-        if run.model == NO_MODEL:
-            return run
-        wanted = self.settings(run.cell).for_training()
-        names = in_default_order(self.config.variants, "variants")
-        alike = (
-            run._replace(variant=variant) for variant in names if variant not in self._controls
-        )
-        return next(other for other in alike if self.settings(other.cell).for_training() == wanted)
+    def effective_settings(self, run: AnyRun) -> dict[str, Any]:
+        """All of the config that bears on a run's results, as its record holds it."""
+        config, dataset = self.config, self.config.datasets[run.dataset]
+        data: dict[str, Any] = {
+            "options": dataset.read.model_dump(mode="json"),
+            "strip_stops": dataset.strip_closing_stops,
+            "held_out": dataset.file and config.held_out.model_dump(),
+            "phrases": dataset.phrases,
+        }
+        if isinstance(run, HarvestRun):
+            harvest = self.harvest_settings(run)
+            retriever = config.retrievers.get(harvest.contexts.retriever)
+            data["templates"] = dataset.templates
+            own = {
+                "queries": self.harvest_queries.model_dump(),
+                **harvest.model_dump(),
+                "critic": config.critic.model_dump(),
+                "judge": config.judge.url and config.judge.model_dump(include={"model", "triples"}),
+            }
+        else:
+            settings, few_shot = self.settings(run.cell), run.shots != "full"
+            retriever = config.retrievers.get(settings.cases.retriever)
+            data["templates"] = self.templates(run.cell)
+            data["shots_per"] = config.shots_per if few_shot else None
+            data["few_shot_dev"] = dataset.few_shot_dev if few_shot else None
+            if self.on_dev:
+                data |= {"score_on": "dev", "dev_queries": dataset.dev_queries}
+            else:
+                data["test_queries"] = dataset.test_queries
+            own = settings.model_dump()
+        model = self.entry("models", run.model).name
+        return {
+            "model": model,
+            "retriever": retriever and retriever.model_dump(),
+            "data": data,
+        } | own
+
+    # ---- Data
 
     def samples(self, run: Run) -> Samples:
         few_shot = run.shots != "full"
@@ -111,102 +158,101 @@ class Plan:
         dev_count = run.model != NO_MODEL and self.config.datasets[run.dataset].few_shot_dev
         dev = f"dev-{dev_count}-seed{run.seed}" if few_shot and dev_count else "dev"
         whole_base = self.settings(run.cell).cases.test_base == "full"
-        return Samples(train, dev, "test", "train" if whole_base else train)
+        return Samples(
+            train, dev, DEV_QUERIES if self.on_dev else "test", "train" if whole_base else train
+        )
 
-    def sampling(self, dataset: str, sample: str) -> dict[str, Any]:
+    def sampling(self, dataset: str, sample: str) -> Sampling:
         """How the sample of this name is drawn from its split."""
         split, _, rest = sample.partition("-")
-        if rest:
+        if rest and sample != DEV_QUERIES:
             count, seed = map(int, rest.split("-seed"))
             per = self.config.shots_per if split == "train" else "relation"
-            return {"unit": per, "count": count, "seed": seed}
-        queries = self.entry("datasets", dataset).test_queries if split == "test" else None
-        return {"unit": "query", "count": queries, "seed": QUERY_SAMPLE_SEED}
+            return Sampling(per, count, seed)
+        entry = self.entry("datasets", dataset)
+        queries = {"test": entry.test_queries, DEV_QUERIES: entry.dev_queries}.get(sample)
+        return Sampling("query", queries, QUERY_SAMPLE_SEED)
 
-    def reading(self, name: str) -> dict[str, Any]:
-        dataset = self.entry("datasets", name)
-        return {
-            "options": dataset.read.model_dump(mode="json"),
-            "strip_stops": dataset.strip_closing_stops,
-        }
+    # ---- Work that runs share
 
-    def preparation(self, name: str) -> dict[str, Any]:
-        one_file = self.entry("datasets", name).file
-        return self.reading(name) | {"held_out": one_file and self.config.held_out.model_dump()}
+    def trains(self, run: AnyRun) -> bool:
+        if isinstance(run, HarvestRun):
+            return self.harvest_settings(run).tuning.method != "none"
+        return run.model != NO_MODEL and self.settings(run.cell).training.epochs != 0
 
-    def effective_settings(self, cell: Cell) -> dict[str, Any]:
-        """All of the config that bears on a cell's results, as its records hold it."""
-        settings, dataset = self.settings(cell), self.config.datasets[cell.dataset]
-        retriever = self.config.retrievers.get(settings.cases.retriever)
-        few_shot = cell.shots != "full"
-        return {
-            "model": self.entry("models", cell.model).name,
-            "retriever": retriever and retriever.model_dump(),
-            "data": self.preparation(cell.dataset)
-            | {
-                "phrases": dataset.phrases,
-                "templates": self.templates(cell),
-                "shots_per": self.config.shots_per if few_shot else None,
-                "few_shot_dev": dataset.few_shot_dev if few_shot else None,
-                "test_queries": dataset.test_queries,
-            },
-            **settings.model_dump(),
-        }
+    def model_owner(self, run: SomeRun) -> SomeRun:
+        """The run whose model this one uses: that of the first variant that trains alike."""
+        if isinstance(run, HarvestRun):
+            return self._first_alike(run, lambda one: self.harvest_settings(one).for_tuning())
+        if run.model == NO_MODEL:
+            return run
+        return self._first_alike(run, lambda one: self.settings(one.cell).for_training())
 
-    def runs(self, output: str) -> list[Run]:
-        if output == "harvest":
-            return []
+    def candidates_owner(self, run: HarvestRun) -> HarvestRun:
+        """The row whose candidates this one filters: the first that tunes and searches alike."""
+        settings = self.harvest_settings
+        return self._first_alike(
+            run, lambda one: (settings(one).for_tuning(), settings(one).search)
+        )
+
+    def _first_alike(self, run: Any, part: Callable[[Any], object]) -> Any:
+        if isinstance(run, HarvestRun):
+            names = in_default_order(self._harvest_settings, "harvest", "variants")
+        else:
+            names = in_default_order(self._generating, "variants")
+        variants = (run._replace(variant=name) for name in names)
+        wanted = part(run)
+        return next(other for other in variants if part(other) == wanted)
+
+    # ---- Outputs
+
+    def runs(self, name: str, seeds: Sequence[int] | None = None) -> list[AnyRun]:
+        """Those of an output's runs that `only` leaves."""
         only = self.config.only
         wanted = (only.datasets, only.models, only.variants, only.shots)
-        seeds = self.config.seeds[:1] if output in self.config.ratings else self.config.seeds
-        return [
-            Run(*cell, seed)
-            for cell in cells_of(self.outputs[output])
-            if all(map(among, cell, wanted))
-            for seed in seeds
-        ]
+        return [run for run in self._all_runs(name, seeds) if all(map(among, run, wanted))]
 
-    def harvest_rows(self, output: str) -> list[HarvestRun]:
-        return self.harvests.rows() if output == "harvest" else []
+    def _all_runs(self, name: str, seeds: Sequence[int] | None) -> Collection[AnyRun]:
+        output, seeds = self.outputs[name], seeds or self.config.seeds
+        if isinstance(output, Harvest):
+            return [HarvestRun(output.dataset, output.model, row) for row in output.rows]
+        if isinstance(output, Rated):
+            seeds = seeds[:1]
+        return [Run(*cell, seed) for cell in cells_of(output) for seed in seeds]
 
-    def criticised_runs(self, output: str) -> list[Run]:
+    def criticised_runs(self, name: str) -> list[AnyRun]:
         """Those whose `accuracy` the output shows."""
-        table = self.outputs.get(output)
-        if not isinstance(table, Table) or "accuracy" not in table.metrics:
-            return []
-        return [run for run in self.runs(output) if among(run.dataset, table.accuracy_on)]
+        output = self.outputs[name]
+        if isinstance(output, Table) and "accuracy" in output.metrics:
+            return [run for run in self.runs(name) if among(run.dataset, output.accuracy_on)]
+        return self.runs(name) if isinstance(output, Harvest) else []
 
-    def critics(self, output: str) -> set[str]:
+    def critics(self, name: str) -> set[str]:
         """The datasets whose critic the output needs."""
-        judged = self.harvest_rows(output) or self.criticised_runs(output)
-        return {run.dataset for run in judged}
-
-    def templates(self, cell: Cell) -> dict[str, str]:
-        """The dataset's own, if the run writes sentences."""
-        prompt = self.settings(cell).prompt
-        in_use = "{sentence}" in prompt.case + prompt.query
-        return self.config.datasets[cell.dataset].templates if in_use else {}
+        return {run.dataset for run in self.criticised_runs(name)}
 
     def datasets(self) -> list[str]:
         """Those that some output uses."""
-        used = (self.harvest_rows(name) or self.runs(name) for name in self.config.outputs)
-        return sorted({run.dataset for runs in used for run in runs})
+        return sorted({run.dataset for name in self.config.outputs for run in self.runs(name)})
 
-    def context(self, output: str) -> Context:
-        if output == "harvest":
-            return self.harvests.context()
-        cells = cells_of(self.outputs[output])
-        labels = {
-            field: {
-                name: self.entry(f"{field}s", name).label or name
-                for name in sorted({getattr(cell, field) for cell in cells})
-            }
-            for field in ("dataset", "model", "variant")
+    def context(self, name: str) -> Context:
+        config, output = self.config, self.outputs[name]
+        runs = self._all_runs(name, config.seeds[:1])
+        # The harvest has variants and departures of its own.
+        section = output if isinstance(output, Harvest) else config
+        entries: dict[str, dict[str, Any]] = {
+            "dataset": {run.dataset: config.datasets[run.dataset] for run in runs},
+            "model": {run.model: self.entry("models", run.model) for run in runs},
+            "variant": {run.variant: section.variants[run.variant] for run in runs},
         }
         return Context(
-            name=output,
-            labels=labels,
-            departures=self.config.departures,
-            settings_digests={str(cell): digest(self.effective_settings(cell)) for cell in cells},
-            finished_only=self.config.finished_only,
+            name,
+            {
+                kind: {key: one.label or key for key, one in own.items()}
+                for kind, own in entries.items()
+            },
+            section.departures,
+            {str(run.cell): self.effective_settings(run) for run in runs},
+            config.finished_only,
+            self.on_dev,
         )

@@ -1,24 +1,27 @@
 """The shape of config.yaml. `make schema` writes rules/config.schema.json from it."""
 
 import json
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from ckbc.errors import CkbcError
-from ckbc.harvest_settings import CriticSettings, HarvestSettings, JudgeSettings
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.templates import check_template
 from ckbc.settings import (
     Amount,
     CaseSettings,
     Count,
+    CriticSettings,
     DecodingSettings,
     Device,
+    HarvestSettings,
+    JudgeSettings,
     PositiveAmount,
     PositiveCount,
     PromptSettings,
     RetrieverKind,
+    Section,
     Settings,
     Share,
     Shots,
@@ -49,7 +52,15 @@ Metric = Literal[
 NO_MODEL = "none"
 
 
-class Overlay(Settings):
+class Sampling(NamedTuple):
+    """`size` triples of each relation or of the whole dataset, or `size` queries. None is all."""
+
+    unit: Literal["relation", "dataset", "query"]
+    size: int | None
+    seed: int
+
+
+class Overlay(Section):
     cases: dict[str, Any] = {}
     """Changes to `cases`."""
     prompt: dict[str, Any] = {}
@@ -72,14 +83,14 @@ class ScheduleEntry(Overlay):
     """The sample sizes that the entry is for, if not all."""
 
 
-class ModelSize(Settings):
+class ModelSize(Section):
     parameters: PositiveAmount
     """Millions of parameters."""
     per_input_token: PositiveAmount
     """Millions of them that work on each token of the input."""
 
 
-class Model(Labelled):
+class ModelEntry(Labelled):
     name: str
     """An encoder-decoder or causal model: a hub name, `name@revision`, or a folder."""
     size: ModelSize | None = None
@@ -87,6 +98,8 @@ class Model(Labelled):
 
 
 class RetrieverEntry(Settings):
+    always_written = {"case_encoder"}
+
     kind: RetrieverKind
     """Any sentence-transformers model, or a pair of DPR encoders."""
     name: str
@@ -101,7 +114,7 @@ class RetrieverEntry(Settings):
         return self
 
 
-class Download(Settings):
+class Download(Section):
     provides: Annotated[list[Split], Field(min_length=1)]
     """Which of the dataset's files it supplies."""
     archive: bool = False
@@ -112,7 +125,7 @@ class Download(Settings):
     """Addresses, tried in order."""
 
 
-class DatasetSize(Settings):
+class DatasetSize(Section):
     relations: PositiveCount
     """The number of relations."""
     train: PositiveCount
@@ -146,6 +159,8 @@ class Dataset(Labelled):
     """Few-shot runs validate on this many dev triples of each relation, if not on all."""
     test_queries: PositiveCount | None = None
     """Test on this many queries, the same for every run, if not on all."""
+    dev_queries: PositiveCount | None = None
+    """The same for the dev queries, where `score_on` is `dev`."""
     size: DatasetSize | None = None
     """Rough counts, for estimates of time and memory only."""
 
@@ -186,7 +201,7 @@ class HeldOut(Settings):
     """Picks the subjects, the same for every run."""
 
 
-class Only(Settings):
+class Only(Section):
     datasets: list[Name] | None
     """Only these datasets, if not all."""
     models: list[Name] | None
@@ -197,7 +212,7 @@ class Only(Settings):
     """Only these sample sizes, if not all. A harvest has none, and stays."""
 
 
-class Row(Settings):
+class TableRow(Section):
     model: Name
     """An entry of `models`, or `none` for a variant whose `decoding.method` takes no model."""
     variant: Name
@@ -206,14 +221,14 @@ class Row(Settings):
     """The table's sample sizes that the row has, if not all."""
 
 
-class Grid(Settings):
+class Grid(Section):
     title: str
     """The heading."""
     datasets: Annotated[list[Name], Field(min_length=1)]
     """Entries of `datasets`."""
     shots: Annotated[list[Shots], Field(min_length=1)]
     """Sample sizes."""
-    rows: Annotated[list[Row], Field(min_length=1)]
+    rows: Annotated[list[TableRow], Field(min_length=1)]
 
 
 class Table(Grid):
@@ -246,7 +261,7 @@ class Rated(Grid):
         return self
 
 
-class Finding(Settings):
+class Finding(Section):
     text: str
     """The finding, in words."""
     better: Name
@@ -273,7 +288,7 @@ class Finding(Settings):
         return self
 
 
-class Claims(Settings):
+class Claims(Section):
     title: str
     """The heading."""
     datasets: Annotated[list[Name], Field(min_length=1)]
@@ -281,7 +296,7 @@ class Claims(Settings):
     findings: Annotated[dict[Name, Finding], Field(min_length=1)]
 
 
-class Panel(Settings):
+class Panel(Section):
     x_label: str
     """What the x axis shows."""
     shots: Shots
@@ -290,7 +305,7 @@ class Panel(Settings):
     """Variants, each with its place on the x axis."""
 
 
-class Figure(Settings):
+class Figure(Section):
     title: str
     """The heading."""
     metrics: Annotated[list[Metric], Field(min_length=1)]
@@ -319,7 +334,7 @@ class Fit(Overlay):
     """For a knowledge base so large that an epoch is longer than this."""
 
 
-class HarvestOverlay(Settings):
+class HarvestOverlay(Section):
     contexts: dict[str, Any] = {}
     """Changes to `harvest.contexts`."""
     tuning: dict[str, Any] = {}
@@ -369,7 +384,11 @@ class Harvest(HarvestSettings):
     """The defaults of `ckbc harvest`, on a knowledge base of your own."""
 
 
-class Config(Settings):
+Output = Table | Examples | Rated | Figure | Claims | Harvest
+"""What a target draws."""
+
+
+class Config(Section):
     raw_dir: str
     """Raw files there are used and never changed; missing ones are downloaded into it."""
     results_dir: str
@@ -394,6 +413,10 @@ class Config(Settings):
     """Lists that narrow every output; the other cells stay empty."""
     finished_only: bool
     """Draw the outputs from the runs finished so far, and train nothing."""
+    score_on: Literal["test", "dev"]
+    """With `dev`, the same models answer dev queries, and the results lie apart, in `dev/`."""
+    retrain: bool
+    """Let a change of code redo finished trainings. Without it, the workflow stops and asks."""
     departures: list[str]
     """Sentences under every table, on how the set-up differs from the paper's."""
     cases: CaseSettings
@@ -408,7 +431,7 @@ class Config(Settings):
     """Changes to the settings for some datasets or sample sizes; later entries win."""
     variants: dict[Name, Labelled]
     """Named changes to the settings. Variants that train alike share one model."""
-    models: dict[Name, Model]
+    models: dict[Name, ModelEntry]
     """Generators, by the names that rows give them."""
     retrievers: dict[Name, RetrieverEntry]
     """Encoders that find similar cases."""
@@ -438,9 +461,15 @@ class Config(Settings):
     """The defaults of `ckbc fit` and `ckbc cases`."""
 
     @property
-    def outputs_by_name(self) -> dict[str, Table | Examples | Rated | Figure | Claims]:
-        """All that is drawn from ECBRF's runs."""
-        return {**self.tables, **self.examples, **self.ratings, **self.figures, **self.claims}
+    def outputs_by_name(self) -> dict[str, Output]:
+        named: dict[str, Output] = {
+            **self.tables,
+            **self.examples,
+            **self.ratings,
+            **self.figures,
+            **self.claims,
+        }
+        return {**named, "harvest": self.harvest}
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """What a user can say about a file's layout. Light to import: the config holds one per dataset."""
 
-from pydantic import BaseModel, ConfigDict
+from ckbc.settings import Settings
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(Settings):
     """How to read a file where its layout is not recognised by itself."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    always_written = {"columns", "sheet", "encoding"}
 
     columns: tuple[str, str, str] | None = None
     """The subject, relation and object columns: header names, or positions counted from 1."""

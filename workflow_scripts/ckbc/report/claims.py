@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from ckbc.evaluation.intervals import Interval, Term, mean_difference, paired_interval
-from ckbc.evaluation.record import QUERIES_FILE
 from ckbc.experiments.cells import Cell, compared_cells
+from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.schema import Claims, Finding
 from ckbc.report.document import Block, Document
 from ckbc.report.notes import setup_notes
@@ -41,8 +41,8 @@ def claims_table(claims: Claims, results: Results) -> Document:
         if done := [(test, cells) for test, cells in tests if test["verdict"] != NOT_RUN]:
             blocks.append(_block(finding, done, results))
     blocks.insert(0, Block("Comparisons by verdict", ["Finding", *_VERDICTS], summary))
-    one_seed = any(row["seeds"] == 1 for row in csv_rows)
-    notes = [*_LEGEND, *[_ONE_SEED] * one_seed, *setup_notes(results)]
+    one_seed = [_ONE_SEED] if any(row["seeds"] == 1 for row in csv_rows) else []
+    notes = [*_LEGEND, *one_seed, *setup_notes(results)]
     return Document(results.context.name, claims.title, blocks, notes, csv_rows)
 
 

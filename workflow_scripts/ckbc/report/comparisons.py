@@ -1,8 +1,8 @@
 """The pairs of runs that people compare, and the rating tasks drawn from them."""
 
 from ckbc.evaluation.rating_tasks import Task, Tasks, draw_tasks
-from ckbc.evaluation.record import QUERIES_FILE
 from ckbc.experiments.cells import Cell, column_cells
+from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.schema import Rated
 from ckbc.files import digest
 from ckbc.kb.reading import normalise_space

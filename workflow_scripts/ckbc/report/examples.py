@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from ckbc.evaluation.record import QUERIES_FILE
 from ckbc.experiments.cells import Cell, column_cells
+from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.schema import Examples
 from ckbc.kb.sampling import shuffled
 from ckbc.kb.triples import Query

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure as Canvas
 from ckbc.experiments.cells import panel_cells
 from ckbc.experiments.schema import Figure, Panel
 from ckbc.files import write_text
+from ckbc.progress import counted
 from ckbc.report.document import to_csv
 from ckbc.report.notes import setup_notes
 from ckbc.report.results import METRIC_LABELS, Estimate, Results, shots_label
@@ -37,7 +38,7 @@ def draw_figure(figure: Figure, results: Results, pdf: Path, png: Path, long_for
             _plot(axes, _points(figure, panel, metric, results))
             axes.set(xlabel=panel.x_label, ylabel=METRIC_LABELS[metric])
         seeds = len(results.shared_seeds(panel_cells(figure, panel)))
-        title = f"{letter} {shots_label(panel.shots)}, {seeds} seed{'s' * (seeds != 1)}"
+        title = f"{letter} {shots_label(panel.shots)}, {counted(seeds, 'seed')}"
         row[0].set_title(title, loc="left")
 
     rows = {
@@ -74,7 +75,9 @@ def _plot(axes: Axes, points: list[tuple[float, Estimate]]) -> None:
         axes.errorbar(x, y, spread, marker="o", markersize=4, capsize=2)
     else:
         axes.set_yticks([])
-    labels = [f"{place:g}" + "\nnot\nrun" * (one.value is None) for place, one in points]
+    labels = [
+        f"{place:g}\nnot\nrun" if one.value is None else f"{place:g}" for place, one in points
+    ]
     axes.set_xticks(places, labels)
     margin = 0.06 * (max(places) - min(places)) or 0.5
     axes.set_xlim(min(places) - margin, max(places) + margin)

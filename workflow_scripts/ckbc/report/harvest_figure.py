@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow.parquet as pq
 from matplotlib.figure import Figure as Canvas
 
-from ckbc.evaluation.record import SCORES_FILE
 from ckbc.experiments.cells import Cell
+from ckbc.experiments.paths import SCORES_FILE
 from ckbc.report.notes import setup_notes
 from ckbc.report.results import Results
 from ckbc.report.style import STYLE, save

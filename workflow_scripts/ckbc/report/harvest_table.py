@@ -94,8 +94,8 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
     table = Block(
         heading, ["System", *(label for label, _ in COLUMNS.values())], rows, sources=sources
     )
-    with_paper = any(estimate.paper for estimate in estimates.values())
-    notes = [*_LEGEND, *[_PAPER] * with_paper, *_run_notes(results), *setup_notes(results)]
+    paper = [_PAPER] if any(estimate.paper for estimate in estimates.values()) else []
+    notes = [*_LEGEND, *paper, *_run_notes(results), *setup_notes(results)]
     return Document(results.context.name, title, [table, *critic_blocks], notes, csv_rows)
 
 
@@ -121,7 +121,14 @@ def _share_text(share: dict[str, Any] | None) -> list[str]:
 def _run_notes(results: Results) -> Iterator[str]:
     if not any(record.judge for record in results.records):
         yield f"{NOT_RUN} marks what was not measured. The Score needs a model at judge.url."
-    counts = {record.training.get("triples_with_breaks") for record in results.records}
+    tuned = [record for record in results.records if record.training.get("steps")]
+    if earlier := [record for record in tuned if "method_version" not in record.training]:
+        labels = "; ".join(results.label("variant", record.variant) for record in earlier)
+        yield (
+            "Tuned before a correction, with commas in some contexts, and with the contexts' "
+            f"objects in the dev loss: {labels}."
+        )
+    counts = {record.training["triples_with_breaks"] for record in tuned if record not in earlier}
     for count in sorted(filter(None, counts)):
         yield f"Training triples with a comma or a break, and so kept out of the texts: {count:,}."
     for record in results.records:

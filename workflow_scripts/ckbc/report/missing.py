@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import yaml
 
 from ckbc.experiments.budget import Budget, in_words
-from ckbc.experiments.cells import Cell, among
-from ckbc.experiments.harvests import HarvestRun
-from ckbc.experiments.plan import Plan, Run
+from ckbc.experiments.cells import AnyRun, Cell, Run, among
+from ckbc.experiments.plan import Plan
 from ckbc.report.document import Missing
 from ckbc.report.results import Results, cell_of
 
@@ -18,12 +17,11 @@ _CORES = 2
 def missing_from_own(plan: Plan, results: Results) -> Missing | None:
     """In a results folder, the same command goes on with the missing runs alone."""
     name = results.context.name
-    runs = [run for run in plan.runs(name) if run.seed not in results.shared_seeds([run.cell])]
-    rows = [row for row in plan.harvest_rows(name) if not results.has(row.cell)]
-    if not (runs or rows):
+    runs = [run for run in plan.runs(name) if not results.has_run(run)]
+    if not runs:
         return None
     return Missing(
-        f"The missing runs take {_cost(plan, name, runs, rows)}. Add your config to this:",
+        f"The missing runs take {_cost(plan, name, runs)}. Add your config to this:",
         f"snakemake {name} --cores {_CORES}",
     )
 
@@ -31,10 +29,9 @@ def missing_from_own(plan: Plan, results: Results) -> Missing | None:
 def missing_from_published(plan: Plan, results: Results, config_file: str) -> Missing | None:
     """A clone has no models, so the command is narrowed, and the cost is of all that it runs."""
     name, seed = results.context.name, plan.config.seeds[0]
-    runs = [run for run in plan.runs(name) if run.seed == seed]
-    rows = plan.harvest_rows(name)
-    cells = [run.cell for run in runs] + [row.cell for row in rows]
-    unjudged = {run.cell for run in plan.criticised_runs(name)} - {
+    runs = plan.runs(name, [seed])
+    cells = [run.cell for run in runs]
+    unjudged = {run.cell for run in plan.criticised_runs(name) if isinstance(run, Run)} - {
         cell_of(record) for record in results.records if "accuracy" in record.metrics
     }
     empty = [cell for cell in cells if not results.has(cell) or cell in unjudged]
@@ -51,20 +48,20 @@ def missing_from_published(plan: Plan, results: Results, config_file: str) -> Mi
     def selected(cell: Cell) -> bool:
         return all(among(getattr(cell, field), wanted) for field, wanted in only.items())
 
-    changes: dict[str, object] = {"seeds": [seed]} if runs and plan.config.seeds[1:] else {}
+    changes: dict[str, object] = {"seeds": [seed]} if runs != plan.runs(name) else {}
     if only:
         changes["only"] = {f"{field.removesuffix('s')}s": only[field] for field in only}
     words = ["snakemake", name, "--cores", str(_CORES), "--configfile", config_file]
-    words += ["--config"] * bool(changes) + [f"{k}={_inline(v)}" for k, v in changes.items()]
-    runs = [run for run in runs if selected(run.cell)]
-    cost = _cost(plan, name, runs, [row for row in rows if selected(row.cell)])
+    if changes:
+        words += ["--config", *(f"{key}={_inline(value)}" for key, value in changes.items())]
+    cost = _cost(plan, name, [run for run in runs if selected(run.cell)])
     note = f"Unfinished: {len(empty)} of the {len(cells)} experiments. This runs them, in {cost}:"
     return Missing(note, shlex.join(words))
 
 
-def _cost(plan: Plan, output: str, runs: Sequence[Run], rows: Sequence[HarvestRun]) -> str:
-    critics = plan.critics(output) & {one[0] for one in (*runs, *rows)}
-    return in_words(Budget(plan).of_all(runs, rows, critics), _CORES)
+def _cost(plan: Plan, output: str, runs: Sequence[AnyRun]) -> str:
+    critics = plan.critics(output) & {run.dataset for run in runs}
+    return in_words(Budget(plan).of_all(runs, critics), _CORES)
 
 
 def _values(cells: Sequence[Cell], field: str) -> list[object]:

@@ -4,16 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ckbc.experiments.cells import cells_of
+from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Figure
-from ckbc.report.any_table import AnyTable, table_of
+from ckbc.experiments.schema import Claims, Examples, Figure, Harvest, Table
+from ckbc.report.claims import claims_table
 from ckbc.report.document import Document, Missing
+from ckbc.report.examples import example_table
 from ckbc.report.figures import draw_figure
 from ckbc.report.harvest_figure import draw_harvest_figure
 from ckbc.report.harvest_table import harvest_table
 from ckbc.report.results import Results
-
-RECORD_FILE = "record.json"
+from ckbc.report.tables import metric_table
 
 
 class Drawn(NamedTuple):
@@ -23,30 +25,30 @@ class Drawn(NamedTuple):
     missing: Missing | None
 
 
-def record_paths(plan: Plan, folder: Path, output: str) -> list[Path]:
-    runs = (("runs", *map(str, run.cell), f"seed{run.seed}") for run in plan.runs(output))
-    harvests = (("harvests", *row) for row in plan.harvest_rows(output))
-    return [folder.joinpath(*parts, RECORD_FILE) for parts in (*runs, *harvests)]
+def finished_results(plan: Plan, name: str, folder: Path | None = None) -> Results:
+    return Results.of(plan, name, Paths(plan, folder).records(name), finished_only=True)
 
 
-def finished_results(plan: Plan, output: str, paths: list[Path]) -> Results:
-    return Results(plan.context(output).model_copy(update={"finished_only": True}), paths)
-
-
-def draw(plan: Plan, results: Results, out: Path, missing: Missing | None = None) -> Drawn:
-    """Write into `out/tables` and `out/figures`."""
-    name = results.context.name
-    md, tex, csv = (out / "tables" / f"{name}.{end}" for end in ("md", "tex", "csv"))
-    pdf, png = (out / "figures" / f"{name}.{end}" for end in ("pdf", "png"))
-    output, table = plan.outputs.get(name), None
-    if isinstance(output, AnyTable):
-        table = table_of(output, results)
-    elif isinstance(output, Figure):
-        draw_figure(output, results, pdf, png, csv)
-    elif name == "harvest":
-        cells = [row.cell for row in plan.harvests.all_rows()]
-        table = harvest_table(plan.config.harvest.title, cells, results)
-        draw_harvest_figure(cells, results, pdf, png)
+def draw(
+    plan: Plan, results: Results, out: Path | None = None, missing: Missing | None = None
+) -> Drawn:
+    """Write the output's files into `results_dir`, or into `out`. Ratings are drawn apart."""
+    name, paths = results.context.name, Paths(plan, out)
+    md, tex, csv = map(Path, paths.table_files(name).values())
+    pdf, png = map(Path, paths.figure_files(name).values())
+    table = None
+    match output := plan.outputs[name]:
+        case Table():
+            table = metric_table(output, results)
+        case Examples():
+            table = example_table(output, results)
+        case Claims():
+            table = claims_table(output, results)
+        case Figure():
+            draw_figure(output, results, pdf, png, csv)
+        case Harvest():
+            table = harvest_table(output.title, cells_of(output), results)
+            draw_harvest_figure(cells_of(output), results, pdf, png)
     if table:
         replace(table, missing=missing).write(md, tex, csv)
     return Drawn(results, table, png if png.exists() else None, missing)

@@ -40,7 +40,7 @@ def write_report(plan: Plan, outputs: Mapping[str, Drawn], path: Path) -> None:
     sections = [
         {
             "name": name,
-            "title": plan.config.harvest.title if name == "harvest" else plan.outputs[name].title,
+            "title": plan.outputs[name].title,
             "table": table,
             "picture": picture and _embedded(picture),
             "missing": missing,

@@ -1,13 +1,15 @@
 """A folder of published results. Its records lie as they do in `results_dir`."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
 from ckbc.errors import CkbcError
 from ckbc.experiments.config import default_config, merged, read_overlay
+from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.report.missing import missing_from_published
-from ckbc.report.outputs import Drawn, draw, finished_results, record_paths
+from ckbc.report.outputs import Drawn, draw
 from ckbc.report.results import Results
 
 CONFIG_FILE = "config.yaml"
@@ -28,8 +30,8 @@ class Published:
         outputs = {}
         for name in self.plan.config.outputs:
             # Few cells have all the seeds, and a table says how many it shows.
-            paths = list(filter(Path.exists, record_paths(self.plan, self.folder, name)))
-            outputs[name] = finished_results(self.plan, name, paths)
+            paths = filter(os.path.exists, Paths(self.plan, self.folder).records(name))
+            outputs[name] = Results.of(self.plan, name, list(paths), finished_only=True)
         return outputs
 
     def redraw(self, out: Path) -> dict[str, Drawn]:

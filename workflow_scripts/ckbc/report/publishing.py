@@ -12,22 +12,22 @@ import pyarrow.parquet as pq
 import yaml
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.accuracy import ACCURACY_FILE, accuracy_beside
-from ckbc.evaluation.record import QUERIES_FILE, SCORES_FILE
+from ckbc.evaluation.accuracy import read_accuracy
 from ckbc.experiments.config import default_config
+from ckbc.experiments.paths import ACCURACY_FILE, QUERIES_FILE, RECORD_FILE, SCORES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.experiments.schema import Examples
 from ckbc.files import atomic, remove, write_text
 from ckbc.kb.triples import Query
 from ckbc.report.examples import shown_queries
-from ckbc.report.outputs import RECORD_FILE, finished_results, record_paths
+from ckbc.report.outputs import finished_results
 from ckbc.report.published import CONFIG_FILE, Published
 from ckbc.settings import Hardware
 
 log = logging.getLogger(__name__)
 
 _OF_THE_MACHINE = {"raw_dir", "results_dir", "published_dir", "threads", *Hardware.model_fields}
-_OF_THE_CALL = {"only", "finished_only"}
+_OF_THE_CALL = {"only", "finished_only", "score_on", "retrain"}
 # What the datasets' makers wrote is published only where a table shows it.
 _DATA_COLUMNS = ("references", "cases")
 
@@ -35,11 +35,16 @@ _DATA_COLUMNS = ("references", "cases")
 def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
     """Publish those of the outputs' records in `results` that have the config's settings."""
     plan = Plan(config)
+    if plan.on_dev:
+        raise CkbcError(
+            "`score_on` is dev, and only test results are published. Run the settings that you "
+            "chose without it, and publish that."
+        )
     finished = {}
     for name in plan.config.outputs:
         # People's ratings are no record, and stay in their store.
         if name not in plan.config.ratings and (
-            runs := finished_results(plan, name, record_paths(plan, results, name)).folders
+            runs := finished_results(plan, name, results).folders
         ):
             finished[name] = runs
     if not finished:
@@ -78,7 +83,7 @@ def _copy_run(source: Path, target: Path) -> None:
     remove(target)
     target.mkdir(parents=True)
     shutil.copyfile(source / RECORD_FILE, target / RECORD_FILE)
-    if accuracy_beside(source / RECORD_FILE) is not None:
+    if read_accuracy(source / ACCURACY_FILE, source / RECORD_FILE) is not None:
         shutil.copyfile(source / ACCURACY_FILE, target / ACCURACY_FILE)
     for name in (QUERIES_FILE, SCORES_FILE):
         if (source / name).exists():
@@ -88,19 +93,23 @@ def _copy_run(source: Path, target: Path) -> None:
 def _refuse_orphans(published: Published, folder: Path) -> None:
     """A record that the new config does not describe would vanish from the tables."""
     described = {run for results in published.results.values() for run in results.folders}
+    reasons = {
+        path: why for own in published.results.values() for path, why in own.passed_over.items()
+    }
     for path in sorted(published.folder.rglob(RECORD_FILE)):
         if path.parent not in described:
+            reason = reasons.get(path, "None of the config's outputs has this run.")
             raise CkbcError(
                 f"{folder / path.relative_to(published.folder)} was run with other settings than "
-                f"these. Run with `--configfile {folder / CONFIG_FILE}`, publish elsewhere with "
-                "`--config published_dir=DIR`, or delete the record's folder."
+                f"these. {reason} Run with `--configfile {folder / CONFIG_FILE}`, publish "
+                "elsewhere with `--config published_dir=DIR`, or delete the record's folder."
             )
 
 
 def _leave_out_data(published: Published) -> None:
     shown: dict[Path, set[Query]] = defaultdict(set)
     for name, results in published.results.items():
-        if isinstance(output := published.plan.outputs.get(name), Examples):
+        if isinstance(output := published.plan.outputs[name], Examples):
             for run_folder, queries in shown_queries(output, results):
                 shown[run_folder].update(queries)
     for path in published.folder.rglob(QUERIES_FILE):

@@ -55,7 +55,7 @@ def rating_table(
     has_paper = any(entry["paper"] is not None for entry in entries.values())
     blocks = [_block(pair, entries, results) for pair in pairs.values()]
     figures = [
-        _number(overall[metric]) + f" ({_PAPER_AGREEMENT[metric]:.2f})" * has_paper
+        _number(overall[metric]) + (f" ({_PAPER_AGREEMENT[metric]:.2f})" if has_paper else "")
         for metric in SCALES
     ]
     blocks.append(Block("All cells", ["", *map(str.capitalize, SCALES)], [["Agreement", *figures]]))

@@ -1,18 +1,22 @@
 """The records behind one output, and their means over seeds."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, Self
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.accuracy import accuracy_beside
-from ckbc.evaluation.record import Record, read_record
-from ckbc.experiments.cells import Cell, Context
-from ckbc.files import digest
+from ckbc.evaluation.accuracy import read_accuracy
+from ckbc.evaluation.record import Record, differences, read_record
+from ckbc.experiments.cells import AnyRun, Cell, Run
+from ckbc.experiments.paths import ACCURACY_FILE
+from ckbc.experiments.plan import Context, Plan
 from ckbc.report.papers import paper_numbers
+
+log = logging.getLogger(__name__)
 
 KEY_COLUMNS = ["table", "dataset", "model", "variant", "shots", "metric"]
 METRIC_LABELS = {
@@ -50,6 +54,8 @@ class Results:
         self.context = context
         self.expected = len(paths)
         self.records: list[Record] = []
+        self.passed_over: dict[Path, str] = {}
+        """For each record of other settings than the config's, a sentence that names them."""
         self._runs: dict[Cell, dict[int, tuple[Record, Path]]] = defaultdict(dict)
         for path in paths:
             if context.finished_only and not path.exists():
@@ -57,16 +63,28 @@ class Results:
             record = read_record(path)
             cell = cell_of(record)
             # After a failed retraining the old record is still there, and looks current.
-            if digest(record.settings) == context.settings_digests.get(str(cell)):
-                if (accuracy := accuracy_beside(path)) is not None:
-                    record.metrics["accuracy"] = accuracy
-                self.records.append(record)
-                self._runs[cell][record.seed] = (record, path.parent)
-            elif not context.finished_only:
-                raise CkbcError(
-                    f"{path} is from other settings than the config's. Delete the folder "
-                    f"{path.parent} to run it again, or choose another `results_dir`."
-                )
+            if other := "; ".join(
+                differences(record.settings, context.settings.get(str(cell), {}))
+            ):
+                if not context.finished_only:
+                    raise CkbcError(
+                        f"{path} is from other settings than the config's: {other}. Delete the "
+                        f"folder {path.parent} to run it again, or choose another `results_dir`."
+                    )
+                self.passed_over[path] = f"{cell}, seed {record.seed}, is left out: {other}."
+                log.warning(f"{context.name}: {self.passed_over[path]}")
+                continue
+            if (accuracy := read_accuracy(path.with_name(ACCURACY_FILE), path)) is not None:
+                record.metrics["accuracy"] = accuracy
+            self.records.append(record)
+            self._runs[cell][record.seed] = (record, path.parent)
+
+    @classmethod
+    def of(cls, plan: Plan, name: str, paths: Sequence[str], finished_only: bool = False) -> Self:
+        """With `finished_only`, here or in the config, a missing record is no error."""
+        context = plan.context(name)
+        context = context._replace(finished_only=finished_only or context.finished_only)
+        return cls(context, list(map(Path, paths)))
 
     @property
     def folders(self) -> list[Path]:
@@ -74,6 +92,9 @@ class Results:
 
     def has(self, cell: Cell) -> bool:
         return bool(self._runs[cell])
+
+    def has_run(self, run: AnyRun) -> bool:
+        return run.seed in self._runs[run.cell] if isinstance(run, Run) else self.has(run.cell)
 
     def folder(self, cell: Cell, seed: int) -> Path:
         return self._runs[cell][seed][1]
@@ -95,10 +116,13 @@ class Results:
         )
 
     def paper(self, cell: Cell, metric: str) -> float | None:
+        if self.context.on_dev:  # The paper's numbers are from test.
+            return None
         return paper_numbers("ecbrf").get((self.context.name, *map(str, cell), metric))
 
     def csv_row(self, cell: Cell, metric: str, **columns: Any) -> dict[str, Any]:
-        return dict(zip(KEY_COLUMNS, (self.context.name, *cell, metric), strict=True)) | columns
+        row = dict(zip(KEY_COLUMNS, (self.context.name, *cell, metric), strict=True)) | columns
+        return row | {"split": "dev"} if self.context.on_dev else row
 
     def label(self, kind: str, name: str) -> str:
         return self.context.labels[kind][name]

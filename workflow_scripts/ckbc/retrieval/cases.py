@@ -1,13 +1,13 @@
 """Cases, and their column in Parquet files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ckbc.kb.triples import TRIPLE_SCHEMA, Query, to_queries, write_parquet
+from ckbc.kb.triples import TRIPLE_SCHEMA, Query, to_queries
 
 
 class Case(NamedTuple):
@@ -21,17 +21,24 @@ class Case(NamedTuple):
 CASES_TYPE = pa.list_(pa.struct([*TRIPLE_SCHEMA, pa.field("similarity", pa.float32())]))
 
 
-def write_cases(queries: Sequence[Query], cases: Sequence[Sequence[Case]], path: Path) -> None:
-    """One row for each query, its cases with the nearest first."""
-    columns = {
-        "subject": [query.subject for query in queries],
-        "relation": [query.relation for query in queries],
-        "cases": pa.array(cases, CASES_TYPE),
-    }
-    write_parquet(pa.table(columns), path)
+CasesByQuery = Mapping[Query, Sequence[Case]]
+"""Each query's cases, nearest first."""
 
 
-def read_cases(path: Path) -> dict[Query, list[Case]]:
-    table = pq.read_table(path)
+def cases_table(found: CasesByQuery) -> pa.Table:
+    return pa.table(
+        {
+            "subject": [query.subject for query in found],
+            "relation": [query.relation for query in found],
+            "cases": pa.array(found.values(), CASES_TYPE),
+        }
+    )
+
+
+def cases_in(table: pa.Table) -> dict[Query, list[Case]]:
     cases = ([Case(**case) for case in row] for row in table["cases"].to_pylist())
     return dict(zip(to_queries(table), cases, strict=True))
+
+
+def read_cases(paths: Iterable[Path]) -> dict[Query, list[Case]]:
+    return {query: own for path in paths for query, own in cases_in(pq.read_table(path)).items()}

@@ -23,7 +23,7 @@ _PROMPT_NAMES = {"queries": ["query"], "cases": ["document", "passage", "corpus"
 
 
 class Encoder(nn.Module):
-    def __init__(self, retriever: Retriever, role: Role, device: torch.device) -> None:
+    def __init__(self, retriever: Retriever, role: Role, device: str) -> None:
         super().__init__()
         pretrained = retriever.query_encoder if role == "queries" else retriever.case_encoder
         kind = _Dpr if retriever.kind == "dpr" else _SentenceEncoder
@@ -79,12 +79,12 @@ class _Network(nn.Module, ABC):
 class _SentenceEncoder(_Network):
     """As the library's `encode_query` and `encode_document`, which allow no gradients."""
 
-    def __init__(self, folder: Path, role: Role, device: torch.device) -> None:
+    def __init__(self, folder: Path, role: Role, device: str) -> None:
         from sentence_transformers import SentenceTransformer
 
         super().__init__()
         self.model = SentenceTransformer(
-            str(folder), device=str(device), local_files_only=True, **NO_REMOTE_CODE
+            str(folder), device=device, local_files_only=True, **NO_REMOTE_CODE
         )
         names = [*_PROMPT_NAMES[role], self.model.default_prompt_name]
         prompts = self.model.prompts
@@ -106,7 +106,7 @@ class _SentenceEncoder(_Network):
 
 
 class _Dpr(_Network):
-    def __init__(self, folder: Path, role: Role, device: torch.device) -> None:
+    def __init__(self, folder: Path, role: Role, device: str) -> None:
         from transformers import AutoTokenizer, DPRContextEncoder, DPRQuestionEncoder
 
         super().__init__()

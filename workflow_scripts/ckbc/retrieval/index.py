@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from ckbc.files import atomic
-from ckbc.kb.triples import Query, to_triples
+from ckbc.kb.breaks import unbroken
+from ckbc.kb.triples import Query, Triple, to_triples
 from ckbc.retrieval.cases import Case
-from ckbc.retrieval.vectors import vectors_of
+from ckbc.retrieval.vectors import case_base_of, vectors_of, with_vectors
 from ckbc.settings import Scope
 
 _RESULTS_PER_BLOCK = 1 << 18
@@ -90,3 +91,22 @@ class CaseIndex:
             if self._triples[row].subject != subject:
                 cases.append(Case(*self._triples[row], score))
         return cases
+
+
+def nearest_subjects(
+    train: Sequence[Triple], queries: Sequence[Query], subjects: pa.Table, count: int
+) -> dict[Query, list[Case]]:
+    """A harvest's contexts: up to `count` triples with different subjects, nearest by cosine first.
+
+    A subject stands with its first object that has no break: ConceptNet lists its best attested
+    first. `subjects` has a vector for each subject of the triples and the queries.
+    """
+    vectors = vectors_of(subjects)
+    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+    row_of = {subject: row for row, subject in enumerate(subjects["subject"].to_pylist())}
+    first = {triple.query: triple for triple in reversed(unbroken(train))}
+    base = case_base_of(first.values())
+    base = with_vectors(base, vectors[[row_of[subject] for subject in base["subject"].to_pylist()]])
+    asked = vectors[[row_of[query.subject] for query in queries]]
+    found = CaseIndex.in_memory(base, "relation").search(queries, asked, count)
+    return dict(zip(queries, found, strict=True))

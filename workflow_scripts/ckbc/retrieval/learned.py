@@ -13,7 +13,7 @@ from torch import nn
 from ckbc.files import atomic
 from ckbc.kb.triples import Query, Triple, to_table, to_triples
 from ckbc.pretrained import Retriever, fetch_retriever
-from ckbc.retrieval.cases import Case
+from ckbc.retrieval.cases import Case, CasesByQuery
 from ckbc.retrieval.encoders import Encoder
 from ckbc.retrieval.vectors import case_base_of, queries_of, vectors_of, with_vectors
 from ckbc.settings import CaseSettings
@@ -29,7 +29,7 @@ class LearnedCases(nn.Module):
         case_base: Iterable[Triple],
         phrases: Mapping[str, str],
         settings: CaseSettings,
-        device: torch.device,
+        device: str,
     ) -> None:
         super().__init__()
         assert settings.learning
@@ -86,7 +86,7 @@ class LearnedCases(nn.Module):
                 ]
         return found
 
-    def scores(self, found: Mapping[Query, Sequence[Case]]) -> dict[Query, torch.Tensor]:
+    def scores(self, found: CasesByQuery) -> dict[Query, torch.Tensor]:
         """The cases' scores by the encoders as they are now, with gradients into both."""
         cases = [Triple(*case[:3]) for own in found.values() for case in own]
         if not cases:

@@ -2,12 +2,12 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from ckbc.kb.triples import Query, Triple
-from ckbc.retrieval.cases import Case
+from ckbc.retrieval.cases import Case, CasesByQuery
 from ckbc.settings import CaseSettings
 
 
@@ -15,7 +15,7 @@ class CaseSource(Protocol):
     def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
         """The query's cases, nearest first.
 
-        Chance depends on the query and `draw` alone. Training names the epoch and the example
+        Random draws depend on the query and `draw` alone. Training names the epoch and the example
         there, so that it draws anew each epoch and a resumed run draws the same.
         """
 
@@ -27,7 +27,7 @@ class NoCases:
 
 @dataclass(frozen=True)
 class StoredCases:
-    by_query: Mapping[Query, Sequence[Case]]
+    by_query: CasesByQuery
 
     def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
         return self.by_query[query]
@@ -48,10 +48,10 @@ class RandomCases:
         name = self._pool(query.relation)
         pool = self._pools[name]
         count = min(self._settings.count, len(pool) - self._own_cases[query.subject, name])
-        chance = query_random(query, self._seed, f"cases {draw}")
+        rng = query_random(query, self._seed, f"cases {draw}")
         drawn: dict[Triple, None] = {}
         while len(drawn) < count:
-            triple = pool[int(chance.random() * len(pool))]
+            triple = pool[int(rng.random() * len(pool))]
             if triple.subject != query.subject:
                 drawn[triple] = None
         return [Case(*triple, None) for triple in drawn]
@@ -77,7 +77,7 @@ class MaskedCases:
 def case_source(
     settings: CaseSettings,
     case_base: Iterable[Triple],
-    retrieved: Mapping[Query, Sequence[Case]],
+    retrieved: CasesByQuery,
     seed: int,
 ) -> CaseSource:
     """The source that the settings describe, before any masking."""
@@ -88,6 +88,10 @@ def case_source(
     return StoredCases(retrieved)
 
 
+def query_seed(query: Query, seed: int, purpose: str) -> str:
+    """A seed of the query's own, so that its batch and its place in the file change nothing."""
+    return f"{seed}\t{purpose}\t{query.subject}\t{query.relation}"
+
+
 def query_random(query: Query, seed: int, purpose: str) -> random.Random:
-    """Random numbers of a query's own, whatever its batch and its place in the file."""
-    return random.Random(f"{seed}\t{purpose}\t{query.subject}\t{query.relation}")
+    return random.Random(query_seed(query, seed, purpose))

@@ -6,10 +6,10 @@ from pathlib import Path
 from threading import Lock
 
 from ckbc.api import load
-from ckbc.completion.retained import RETAINED_FILE, read_retained, retain, retained_by
 from ckbc.devices import choose_device
-from ckbc.generator.folder import ModelFolder
 from ckbc.kb.triples import Triple, to_triples
+from ckbc.models.folder import ModelFolder
+from ckbc.pipeline.retain import RETAINED_FILE, read_retained, retain, retained_by
 from ckbc.review.candidates import Candidate
 from ckbc.settings import Device
 

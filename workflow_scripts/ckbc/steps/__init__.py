@@ -1,1 +1,1 @@
-"""One short module for each rule: arguments in, a library call, files out."""
+"""One short module for each rule: files and settings in, a library call, files out."""

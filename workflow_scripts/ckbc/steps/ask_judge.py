@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from ckbc.critic.judge import judge
 from ckbc.files import digest, read_json, write_json
-from ckbc.harvest_settings import JudgeSettings
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import read_parquet_triples
-from ckbc.steps.runner import run
+from ckbc.models.judge import judge
+from ckbc.settings import JudgeSettings
 
 
 def main(
@@ -24,7 +23,3 @@ def main(
     sample = sorted(read_parquet_triples(triples), key=digest)[: settings.triples]
     outcome = judge(list(map(sentences.of, sample)), settings, judge_cache)
     write_json(summary, {"format_version": 1, **outcome})
-
-
-if __name__ == "__main__":
-    run(main)

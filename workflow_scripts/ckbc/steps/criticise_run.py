@@ -2,29 +2,21 @@
 
 from pathlib import Path
 
-from ckbc.critic.classifier import Critic
-from ckbc.devices import claim_device, prepare_process
+import pyarrow.parquet as pq
+
 from ckbc.evaluation.accuracy import Accuracy
 from ckbc.files import read_json, sha256, write_json
-from ckbc.kb.triples import read_parquet_triples
-from ckbc.settings import Hardware
-from ckbc.steps.runner import run
+from ckbc.models.critic import Critic
+from ckbc.pipeline.verify import with_verdicts
 
 
 def main(
-    record: Path, queries: Path, critic: Path, training: Path, accuracy: Path, hardware: Hardware
+    record: Path, queries: Path, critic: Path, training: Path, accuracy: Path, device: str
 ) -> None:
-    prepare_process()
-    generated = read_parquet_triples(queries)
-    with claim_device(hardware) as device:
-        accepted = Critic.load(critic, device).accepts([one for one in generated if one.object])
+    judged = with_verdicts(pq.read_table(queries), Critic.load(critic, device).accepts)
     content = Accuracy(
         record_sha256=sha256(record),
-        accuracy=100 * sum(accepted) / len(generated),
+        accuracy=100 * sum(judged["accepted"].to_pylist()) / len(judged),
         critic=read_json(training),
     )
     write_json(accuracy, content.model_dump())
-
-
-if __name__ == "__main__":
-    run(main)

@@ -6,7 +6,6 @@ from ckbc.errors import CkbcError
 from ckbc.experiments.schema import Download, Split
 from ckbc.files import sha256, write_json
 from ckbc.kb.download import provide, verify
-from ckbc.steps.runner import run
 
 
 def main(
@@ -29,7 +28,3 @@ def main(
         for split, path in paths.items()
     }
     write_json(manifest, {"format_version": 1, "files": files})
-
-
-if __name__ == "__main__":
-    run(main)

@@ -1,30 +1,27 @@
 """Draw a table from the ratings that people have given so far."""
 
 from pathlib import Path
+from typing import Any
 
 from ckbc.evaluation.rating_tasks import read_tasks
-from ckbc.experiments.cells import Context
+from ckbc.experiments.plan import Plan
 from ckbc.experiments.schema import Rated
 from ckbc.report.ratings import rating_table
 from ckbc.report.results import Results
 from ckbc.review.ratings import RatingStore
-from ckbc.steps.runner import run
 
 
 def main(
-    records: list[Path],
+    config: dict[str, Any],
+    target: str,
+    definition: Rated,
+    records: list[str],
     tasks: Path,
     store: Path | None,
     md: Path,
     tex: Path,
     csv: Path,
-    definition: Rated,
-    context: Context,
 ) -> None:
+    results = Results.of(Plan(config), target, records)
     ratings = RatingStore(store).ratings() if store else {}
-    table = rating_table(definition, Results(context, records), read_tasks(tasks), ratings, tasks)
-    table.write(md, tex, csv)
-
-
-if __name__ == "__main__":
-    run(main)
+    rating_table(definition, results, read_tasks(tasks), ratings, tasks).write(md, tex, csv)

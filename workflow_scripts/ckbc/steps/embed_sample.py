@@ -2,28 +2,19 @@
 
 from pathlib import Path
 
-from ckbc.devices import claim_device, prepare_process
 from ckbc.files import read_json
 from ckbc.kb.phrases import phrases_for
 from ckbc.kb.triples import read_parquet_triples, write_parquet
 from ckbc.pretrained import Retriever
 from ckbc.retrieval.encoders import Encoder, Role
 from ckbc.retrieval.vectors import case_base_of, queries_of
-from ckbc.settings import Hardware
-from ckbc.steps.runner import run
 
 
 def main(
-    sample: Path, pin: Path, vectors: Path, role: Role, phrases: dict[str, str], hardware: Hardware
+    sample: Path, pin: Path, vectors: Path, role: Role, phrases: dict[str, str], device: str
 ) -> None:
-    prepare_process()
     triples = read_parquet_triples(sample)
     table = case_base_of(triples) if role == "cases" else queries_of(triples)
     phrases = phrases_for({triple.relation for triple in triples}, phrases)
-    with claim_device(hardware) as device:
-        encoder = Encoder(Retriever(**read_json(pin)), role, device)
-        write_parquet(encoder.embed(table, phrases), vectors)
-
-
-if __name__ == "__main__":
-    run(main)
+    encoder = Encoder(Retriever(**read_json(pin)), role, device)
+    write_parquet(encoder.embed(table, phrases), vectors)

@@ -4,12 +4,7 @@ from pathlib import Path
 
 from ckbc.files import write_json
 from ckbc.pretrained import fetch
-from ckbc.steps.runner import run
 
 
-def main(pin: Path, name: str) -> None:
-    write_json(pin, fetch(name).model_dump())
-
-
-if __name__ == "__main__":
-    run(main)
+def main(pin: Path, source: str) -> None:
+    write_json(pin, fetch(source).model_dump())

@@ -2,15 +2,10 @@
 
 from pathlib import Path
 
+from ckbc.experiments.schema import RetrieverEntry
 from ckbc.files import write_json
 from ckbc.pretrained import fetch_retriever
-from ckbc.settings import RetrieverKind
-from ckbc.steps.runner import run
 
 
-def main(pin: Path, kind: RetrieverKind, name: str, case_encoder: str | None) -> None:
-    write_json(pin, fetch_retriever(kind, name, case_encoder).model_dump())
-
-
-if __name__ == "__main__":
-    run(main)
+def main(pin: Path, entry: RetrieverEntry) -> None:
+    write_json(pin, fetch_retriever(entry.kind, entry.name, entry.case_encoder).model_dump())

@@ -4,18 +4,13 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.harvesting.contexts import nearest_subjects
-from ckbc.kb.triples import distinct_queries, read_parquet_triples
-from ckbc.retrieval.cases import write_cases
-from ckbc.steps.runner import run
+from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
+from ckbc.retrieval.cases import cases_table
+from ckbc.retrieval.index import nearest_subjects
 
 
 def main(train: Path, dev: Path, test: Path, subjects: Path, contexts: Path, count: int) -> None:
     splits = [read_parquet_triples(path) for path in (train, dev, test)]
     queries = distinct_queries(triple for split in splits for triple in split)
     found = nearest_subjects(splits[0], queries, pq.read_table(subjects), count)
-    write_cases(queries, found, contexts)
-
-
-if __name__ == "__main__":
-    run(main)
+    write_parquet(cases_table(found), contexts)

@@ -2,52 +2,36 @@
 
 from pathlib import Path
 
-from ckbc.devices import claim_device, describe, prepare_process
-from ckbc.files import digest, remove, sha256, write_json
-from ckbc.harvest_settings import SearchSettings
-from ckbc.harvesting.candidates import generate_candidates
-from ckbc.harvesting.harvester import Harvester
+from ckbc.devices import describe
+from ckbc.files import write_json
 from ckbc.kb.sampling import sample_queries
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
+from ckbc.models.harvester import load_harvester, read_harvester
+from ckbc.pipeline.harvest_prompts import Harvester
+from ckbc.pipeline.propose import propose_diverse
 from ckbc.provenance import provenance
+from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import read_cases
-from ckbc.settings import Hardware
-from ckbc.steps.runner import run
+from ckbc.settings import Hardware, SearchSettings
 
 
 def main(
     model: Path,
-    tuning: Path,
     split: Path,
-    contexts: Path,
+    contexts: list[Path],
     candidates: Path,
     summary: Path,
-    blocks: Path,
     search: SearchSettings,
     count: int | None,
     seed: int,
-    code: str,
     hardware: Hardware,
+    device: str,
+    workplace: Workplace,
 ) -> None:
-    prepare_process()
     triples = read_parquet_triples(split)
     queries = distinct_queries(sample_queries(triples, count, seed) if count else triples)
-    stamp = digest(code, sha256(tuning), sha256(contexts))
-    with claim_device(hardware, insist=True) as device:
-        table = generate_candidates(
-            Harvester.load(model, device),
-            read_cases(contexts),
-            queries,
-            search,
-            hardware.inference_batch_size,
-            blocks,
-            stamp,
-        )
-    write_parquet(table, candidates)
-    facts = {"format_version": 1, "queries": queries}
-    write_json(summary, facts | describe(device) | provenance())
-    remove(blocks)
-
-
-if __name__ == "__main__":
-    run(main)
+    description = read_harvester(model)
+    tuned = load_harvester(description, device, hardware.inference_batch_size, model)
+    harvester = Harvester(tuned, description.settings, description.templates, read_cases(contexts))
+    write_parquet(propose_diverse(harvester, queries, search, workplace), candidates)
+    write_json(summary, {"format_version": 1, "queries": queries} | describe(device) | provenance())

@@ -2,23 +2,21 @@
 
 from pathlib import Path
 
-import pyarrow as pa
-
-from ckbc.evaluation.controls import best_constants
 from ckbc.files import read_json, write_json
-from ckbc.kb.triples import Triple, distinct_queries, read_parquet_triples, to_table, write_parquet
+from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
+from ckbc.pipeline.candidates import as_predictions
+from ckbc.pipeline.controls import best_constants, propose_constants, propose_nearest
 from ckbc.provenance import provenance
-from ckbc.retrieval.cases import CASES_TYPE, read_cases
+from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.sources import case_source
 from ckbc.settings import CaseSettings
-from ckbc.steps.runner import run
 
 
 def main(
     test: Path,
     base: Path,
     dev: Path,
-    cases: Path | None,
+    cases: list[Path],
     retriever: Path | None,
     predictions: Path,
     summary: Path,
@@ -27,23 +25,16 @@ def main(
     seed: int,
 ) -> None:
     queries, known = distinct_queries(read_parquet_triples(test)), read_parquet_triples(base)
-    source = case_source(settings, known, read_cases(cases) if cases else {}, seed)
-    shown = [source.cases(query) for query in queries]
+    source = case_source(settings, known, read_cases(cases), seed)
+    shown = {query: source.cases(query) for query in queries}
     if method == "copy":
-        objects = [own[0].object if own else "" for own in shown]
+        candidates = propose_nearest(shown)
     else:
-        constants = best_constants(read_parquet_triples(dev), known)
-        objects = [constants.get(query.relation, "") for query in queries]
-    table = to_table([Triple(*query, text) for query, text in zip(queries, objects, strict=True)])
-    table = table.append_column("score", pa.nulls(len(table), pa.float32()))
-    write_parquet(table.append_column("cases", pa.array(shown, CASES_TYPE)), predictions)
+        candidates = propose_constants(shown, best_constants(read_parquet_triples(dev), known))
+    write_parquet(as_predictions(candidates), predictions)
     facts = {
         "format_version": 1,
         "models": {"pretrained": None, "retriever": retriever and read_json(retriever)},
-        "queries_without_cases": sum(not own for own in shown),
+        "queries_without_cases": sum(not own for own in shown.values()),
     }
     write_json(summary, facts | provenance())
-
-
-if __name__ == "__main__":
-    run(main)

@@ -6,7 +6,6 @@ from ckbc.experiments.schema import Split
 from ckbc.kb.labels import write_labels
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.splits import read_labelled
-from ckbc.steps.runner import run
 
 
 def main(labels: Path, paths: dict[Split, Path], options: ReadOptions, strip_stops: bool) -> None:
@@ -14,7 +13,3 @@ def main(labels: Path, paths: dict[Split, Path], options: ReadOptions, strip_sto
     write_labels(
         {name: read_labelled(paths[name], options, strip_stops) for name in held_out}, labels
     )
-
-
-if __name__ == "__main__":
-    run(main)

@@ -1,5 +1,6 @@
 """Read a dataset's raw files and write its train, dev and test triples as Parquet."""
 
+import logging
 from pathlib import Path
 
 from ckbc.experiments.schema import HeldOut, Split
@@ -7,7 +8,8 @@ from ckbc.files import read_json, write_json
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.splits import read_split, split_by_subject
 from ckbc.kb.triples import Triple, to_table, write_parquet
-from ckbc.steps.runner import log, run
+
+log = logging.getLogger(__name__)
 
 
 def main(
@@ -49,7 +51,3 @@ def main(
         "relations": sorted({triple.relation for split in splits.values() for triple in split}),
     }
     write_json(summary, content)
-
-
-if __name__ == "__main__":
-    run(main)

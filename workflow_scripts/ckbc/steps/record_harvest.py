@@ -11,7 +11,6 @@ from ckbc.evaluation.record import Record, data_facts, write_record
 from ckbc.files import read_json
 from ckbc.kb.triples import Query, read_parquet_triples, to_triples, write_parquet
 from ckbc.provenance import provenance
-from ckbc.steps.runner import run
 
 
 def main(
@@ -67,7 +66,3 @@ def main(
         judge=judged,
     )
     write_record(content, record)
-
-
-if __name__ == "__main__":
-    run(main)

@@ -1,5 +1,6 @@
 """Score a run's predictions, and write its record."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from ckbc.evaluation.run_scores import score_run
 from ckbc.files import read_json
 from ckbc.kb.triples import objects_by_query, read_parquet_triples, write_parquet
 from ckbc.provenance import provenance
-from ckbc.steps.runner import log, run
+
+log = logging.getLogger(__name__)
 
 
 def main(
@@ -37,6 +39,8 @@ def main(
         pq.read_table(predictions), references, read_parquet_triples(full_train), shown
     )
     write_parquet(scores.queries, queries)
+    if settings["data"].get("score_on") == "dev":
+        samples["dev_queries"] = samples.pop("test")
 
     predicted, here = read_json(prediction), provenance()
     content = Record(
@@ -54,7 +58,3 @@ def main(
     write_record(content, record)
     headline = [name for name in ("perplexity", "bleu2") if name in scores.metrics]
     log.info(", ".join(f"{name} {scores.metrics[name]:.2f}" for name in headline))
-
-
-if __name__ == "__main__":
-    run(main)

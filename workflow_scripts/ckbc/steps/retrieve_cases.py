@@ -4,26 +4,19 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.kb.triples import Query, Triple, to_queries
-from ckbc.retrieval.cases import Case, write_cases
+from ckbc.kb.triples import Query, Triple, to_queries, write_parquet
+from ckbc.retrieval.cases import Case, cases_table
 from ckbc.retrieval.index import CaseIndex, read_index
 from ckbc.retrieval.vectors import vectors_of
 from ckbc.settings import Scope
-from ckbc.steps.runner import run
 
 
 def main(base: Path, faiss: Path, queries: Path, cases: Path, count: int, scope: Scope) -> None:
     case_index = CaseIndex(
         pq.read_table(base, columns=list(Triple._fields)), read_index(faiss), scope
     )
-    asked: list[Query] = []
-    found: list[list[Case]] = []
+    found: dict[Query, list[Case]] = {}
     for batch in pq.ParquetFile(queries, buffer_size=1 << 20, pre_buffer=False).iter_batches(32768):
         block = to_queries(batch)
-        asked += block
-        found += case_index.search(block, vectors_of(batch), count)
-    write_cases(asked, found, cases)
-
-
-if __name__ == "__main__":
-    run(main)
+        found.update(zip(block, case_index.search(block, vectors_of(batch), count), strict=True))
+    write_parquet(cases_table(found), cases)

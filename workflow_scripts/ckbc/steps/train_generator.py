@@ -4,17 +4,17 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.devices import claim_device, describe, prepare_process
-from ckbc.files import digest, read_json, remove, sha256, write_json
-from ckbc.generator.description import Description
-from ckbc.generator.fine_tuning import fine_tune
+from ckbc.devices import describe
+from ckbc.files import read_json, write_json
 from ckbc.kb.phrases import phrases_for
 from ckbc.kb.triples import read_parquet_triples
+from ckbc.models.folder import Description, save_model
+from ckbc.pipeline.fitting import fit_generator, load_pretrained
 from ckbc.provenance import provenance
+from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.vectors import case_base_of
 from ckbc.settings import Hardware, ModelSettings
-from ckbc.steps.runner import run
 
 
 def main(
@@ -24,18 +24,18 @@ def main(
     pretrained: Path,
     retriever: Path | None,
     vectors: Path | None,
-    cases: list[Path],
+    train_cases: list[Path],
+    dev_cases: list[Path],
     model: Path,
     summary: Path,
-    checkpoints: Path,
     settings: ModelSettings,
     phrases: dict[str, str],
     templates: dict[str, str],
     seed: int,
-    code: str,
     hardware: Hardware,
+    device: str,
+    workplace: Workplace,
 ) -> None:
-    prepare_process()
     description = Description(
         settings=settings,
         seed=seed,
@@ -44,25 +44,10 @@ def main(
         pretrained=read_json(pretrained),
         retriever=retriever and read_json(retriever),
     )
-    stamp = digest(description.model_dump(), code, [sha256(path) for path in (train, dev, *cases)])
-    examples = read_parquet_triples(train)
-    retrieved = {query: found for path in cases for query, found in read_cases(path).items()}
-    with claim_device(hardware, insist=True) as device:
-        outcome = fine_tune(
-            description,
-            examples,
-            read_parquet_triples(dev),
-            retrieved,
-            pq.read_table(vectors) if vectors else case_base_of(examples),
-            device,
-            hardware.inference_batch_size,
-            checkpoints,
-            stamp,
-            model,
-        )
-    write_json(summary, {"format_version": 1} | outcome | describe(device) | provenance())
-    remove(checkpoints)
-
-
-if __name__ == "__main__":
-    run(main)
+    examples, held_out = read_parquet_triples(train), read_parquet_triples(dev)
+    cases = read_cases([*train_cases, *dev_cases])
+    case_base = pq.read_table(vectors) if vectors else case_base_of(examples)
+    generator = load_pretrained(description, device, hardware.inference_batch_size)
+    fitted = fit_generator(generator, description, examples, held_out, cases, case_base, workplace)
+    save_model(model, generator, fitted.description, fitted.case_base)
+    write_json(summary, {"format_version": 1} | fitted.summary | describe(device) | provenance())

@@ -1,0 +1,147 @@
+import logging
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+import ckbc
+import stock
+import tiny
+from ckbc.api.fitting import FitSplit, hold_out, scores_by_relation
+from ckbc.api.recipes import FitRecipe
+from ckbc.errors import CkbcError
+from ckbc.kb.triples import Query, Triple, to_triples
+from ckbc.models.folder import ModelFolder
+from ckbc.retrieval.cases import Case
+from ckbc.training.generator import CompletionObjective
+
+SMALL = stock.TRIPLES[::8]
+
+
+@pytest.fixture
+def config(models):
+    return tiny.config(models)
+
+
+def test_the_folder_holds_every_triple_and_no_pickle(fitted):
+    case_base = pq.read_table(fitted / "case_base.parquet")
+    assert sorted(to_triples(case_base)) == sorted(stock.TRIPLES)
+    suffixes = {path.suffix for path in fitted.rglob("*") if path.is_file()}
+    assert suffixes == {".json", ".parquet", ".safetensors"}
+    assert [path.name for path in fitted.parent.iterdir()] == ["model"]
+
+
+def test_no_held_out_subject_is_trained_on_or_shown_as_a_case(config, tmp_path, monkeypatch):
+    seen, prompt = set(), stock.PromptTemplate.fill
+
+    def watching(self, query, cases):
+        seen.update(case.subject for case in cases)
+        return prompt(self, query, cases)
+
+    monkeypatch.setattr(stock.PromptTemplate, "fill", watching)
+    ckbc.fit(SMALL, tmp_path / "model", config=config)
+    split = hold_out(SMALL, FitRecipe.of(config).config.fit)
+    assert seen
+    assert seen <= {triple.subject for triple in split.train}
+    assert not seen & {triple.subject for triple in split.dev + split.scored}
+
+
+def test_held_out_scores_by_hand():
+    train = [Triple("a", "R", "x"), Triple("b", "R", "x"), Triple("a", "Lone", "x")]
+    scored = [Triple("c", "R", "red wine"), Triple("d", "R", "tea")]
+    generations = {Query("c", "R"): "red wine", Query("d", "R"): "milk"}
+    nearest = {
+        Query("c", "R"): [],
+        Query("d", "R"): [Case("a", "R", "tea", 1), Case("b", "R", "x", 0)],
+    }
+    lone, own, overall = scores_by_relation(FitSplit(train, [], scored), generations, nearest)
+    assert (lone["trained_on"], lone["queries"], lone["bleu2"]) == (1, 0, None)
+    scores = {"queries": 2, "bleu2": 50, "copy_bleu2": pytest.approx(31.62 / 2, abs=0.01)}
+    assert own == {"relation": "R", "trained_on": 2, "exact": 50, "copy_exact": 50, **scores}
+    assert overall == own | {"relation": None, "trained_on": 3}
+
+
+def test_the_command_states_the_time_and_ends_with_scores(command, config, tmp_path):
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    kb = tmp_path / "kb.csv"
+    kb.write_text("head,rel,tail\nowl,007,x\n" + "".join(",".join(row) + "\n" for row in SMALL))
+    options = ["--config", tmp_path / "config.yaml", "--model", "gpt2", "--phrase", "007=spies on"]
+    printed = command("fit", kb, "--out", tmp_path / "m", "--minutes", "0.001", *options)
+    assert printed.err.index("Expected time") < printed.err.index("Dev loss at step 1:")
+    assert "cuts the training short" in printed.err
+    assert printed.out.splitlines()[2].split() == ["007", "1", "0", "-", "-", "-", "-"]
+    assert printed.out.splitlines()[-1].startswith("(all)")
+    assert ModelFolder.open(tmp_path / "m").description.phrases["007"] == "spies on"
+
+
+def test_an_interrupted_fit_goes_on_and_ends_the_same(config, tmp_path, monkeypatch, caplog):
+    ckbc.fit(SMALL, tmp_path / "unbroken", config=config)
+    loss = CompletionObjective.losses
+
+    def interrupted(self, rows, epoch):
+        if epoch == 1:
+            raise KeyboardInterrupt
+        return loss(self, rows, epoch)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(CompletionObjective, "losses", interrupted)
+        ckbc.fit(SMALL, tmp_path / "resumed", config=config)
+    assert not (tmp_path / "resumed").exists()
+    with caplog.at_level(logging.INFO, "ckbc"):
+        ckbc.fit(SMALL, tmp_path / "resumed", config=config)
+    assert "Resuming from step" in caplog.text
+    weights = {(folder / "model.safetensors").read_bytes() for folder in tmp_path.iterdir()}
+    assert len(weights) == 1
+
+
+def test_nothing_is_overwritten_unasked(fitted, config, tmp_path):
+    model = shutil.copytree(fitted, tmp_path / "model")
+    with pytest.raises(CkbcError, match="--overwrite"):
+        ckbc.fit(SMALL, model, config=config)
+    with pytest.raises(CkbcError, match="is not a ckbc model"):
+        ckbc.fit(SMALL, tmp_path, config=config, overwrite=True)
+    assert len(pq.read_table(model / "case_base.parquet")) == len(stock.TRIPLES)
+    ckbc.fit(SMALL, model, config=config, overwrite=True)
+    assert len(pq.read_table(model / "case_base.parquet")) == len(SMALL)
+
+
+def test_a_folder_works_after_it_is_moved_and_its_sources_are_gone(models, tmp_path):
+    sources = {
+        name: shutil.copytree(models[name], tmp_path / "s" / name) for name in ("gpt2", "encoder")
+    }
+    config = tiny.config(models)
+    model = ckbc.fit(
+        SMALL, tmp_path / "a", model=sources["gpt2"], retriever=sources["encoder"], config=config
+    )
+    before = model.complete("whisk", "UsedFor", n=2)
+    shutil.rmtree(tmp_path / "s")
+    moved = (tmp_path / "a").rename(tmp_path / "b")
+    assert ckbc.load(moved).complete("whisk", "UsedFor", n=2) == before != []
+
+
+@pytest.mark.parametrize(
+    ("kb", "arguments", "message"),
+    [
+        ([], {}, "no triples"),
+        (SMALL[:1], {}, "Add triples"),
+        (SMALL, {"minutes": 0}, "above 0"),
+        (SMALL, {"phrases": {"Usedfor": "for"}}, "Did you mean 'UsedFor'"),
+        (SMALL, {"device": "gpu"}, "device: this should be 'cuda', 'cpu' or 'auto'"),
+        (SMALL, {"model": "./no/such/folder"}, "Cannot find the model"),
+    ],
+)
+def test_bad_input_is_refused_and_leaves_nothing(config, tmp_path, kb, arguments, message):
+    with pytest.raises(CkbcError, match=message):
+        ckbc.fit(kb, tmp_path / "model", config=config, **arguments)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_encoder_is_no_generator(models, config, tmp_path):
+    with pytest.raises(CkbcError, match="Name a model of that kind"):
+        ckbc.fit(SMALL, tmp_path / "model", model=models["encoder"], config=config)
+
+
+def test_the_fit_section_changes_the_variants_settings():
+    assert FitRecipe.of().settings.prompt.lines
+    assert FitRecipe.of({"fit": {"training": {"epochs": 5}}}).settings.training.epochs == 5

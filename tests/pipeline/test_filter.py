@@ -1,0 +1,132 @@
+"""From what the searches found to the kept triples and their metrics."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tiny
+from ckbc.evaluation.harvest_metrics import harvest_metrics
+from ckbc.kb.folding import folded
+from ckbc.kb.triples import Query, Triple
+from ckbc.models.interface import Generation
+from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
+from ckbc.pipeline.propose import over_orders
+from ckbc.pipeline.select import filter_harvest
+from ckbc.report.harvest_figure import curve
+
+
+def candidates(scores, cut_off=()):
+    rows = [
+        {
+            "subject": "jar",
+            "relation": "IsA",
+            "object": text,
+            "score": score,
+            "cut_off": text in cut_off,
+        }
+        for text, score in scores.items()
+    ]
+    return pa.Table.from_pylist(rows, CANDIDATE_SCHEMA)
+
+
+def filtered(table, known=(), **changes):
+    return filter_harvest(table, tiny.harvest_settings(filter=changes).filter, known)
+
+
+def test_an_object_that_recurs_in_other_orders_rises():
+    def found(text, chance):
+        return Generation(text, math.log(chance), False)
+
+    orders = [
+        [found(" once", 0.5), found(" once", 0.5), found(" often", 0.3), found("", 0.9)],
+        [found(" often ", 0.4), found(' "', 0.9), found("a\ufffd", 0.9)],
+    ]
+    scores = [(text, score) for text, score, _ in over_orders(orders)]
+    assert scores == [("often", pytest.approx(0.35)), ("once", pytest.approx(0.25))]
+
+
+@given(st.lists(st.floats(0.001, 1), max_size=40), st.floats(0, 1))
+def test_beta_keeps_the_best_scored_share_and_whatever_ties_with_it(scores, keep):
+    table = candidates({str(number): score for number, score in enumerate(scores)})
+    kept, beta, left_out = filtered(table, keep=keep)
+    assert kept["score"].to_pylist() == sorted(scores, reverse=True)[: len(kept)]
+    assert len(kept) + sum(left_out.values()) == len(scores)
+    if wanted := round(keep * len(scores)):
+        assert sum(score > beta for score in scores) < wanted <= len(kept)
+        assert filtered(table, keep=0, min_score=beta).kept == kept
+    else:
+        assert not len(kept)
+
+
+def test_tidying_leaves_new_and_distinct_objects_and_counts_the_rest():
+    objects = [
+        "The Jars",
+        "container",
+        "containers",
+        "house",
+        "your house",
+        "pot with a",
+        "jam jar",
+    ]
+    table = candidates({text: 1 / rank for rank, text in enumerate(objects, 1)}, ["pot with a"])
+    kept, _, left_out = filtered(table, [Triple("jar", "IsA", "container")], tidy=True)
+    assert kept["object"].to_pylist() == ["house", "jam jar"]
+    assert left_out == {
+        "repeating the subject": 1,
+        "known already": 1,
+        "rewording a known or better one": 2,
+        "cut off at the token limit": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [
+        ("The Cities", "a city", True),
+        ("boxes", "box", True),
+        ("horses", "horse", True),
+        ("glasses", "glass", True),
+        ("movies", "movie", True),
+        ("buses", "bus", True),
+        ("running", "run", False),
+        ("c++", "c", False),
+        ("3.5", "3 5", False),
+        ("a", "the", False),
+    ],
+)
+def test_folding_ignores_case_articles_and_plurals_alone(one, other, alike):
+    assert (folded(Triple("s", "R", one)) == folded(Triple("s", "R", other))) == alike
+
+
+def test_the_metrics_of_a_worked_example():
+    def jar(*objects):
+        return [Triple("jar", "IsA", text) for text in objects]
+
+    metrics = harvest_metrics(
+        kept=jar("pot", "the pots", "glass thing", "fish"),
+        accepted=set(jar("pot", "the pots", "glass thing", "not kept")),
+        queries={Query("jar", "IsA"), Query("cup", "IsA")},
+        train=jar("pot"),
+        held_out=[*jar("pot", "glass thing"), Triple("cup", "IsA", "x"), Triple("pan", "IsA", "y")],
+    )
+    assert metrics == {
+        "accuracy": 75,
+        "accuracy_novel": pytest.approx(200 / 3),
+        "novel_triples": 75,
+        "novel_triples_folded": 50,
+        "recall": 50,
+        "words_per_object": 1.5,
+        "quantity": 4,
+        "queries": 2,
+        "held_out": 2,
+    }
+    assert harvest_metrics([], set(), set(), [], []) == {"quantity": 0, "queries": 0, "held_out": 0}
+
+
+def test_the_figures_curve_is_the_accuracy_at_each_beta():
+    counts, accuracy = curve(np.array([0.1, 0.9, 0.5, 0.5]), np.array([False, True, True, False]))
+    assert dict(zip(counts, accuracy.round(), strict=True)) == {3: 67, 4: 50}

@@ -1,0 +1,180 @@
+"""What `import ckbc` offers.
+
+A mistake that the caller can mend raises `ckbc.errors.CkbcError`. Progress, and counts of what was
+left out of a file, go to the `ckbc` logger.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ckbc.api.inputs import (
+    Destination,
+    KnowledgeBase,
+    checked_phrases,
+    chosen_queries,
+    read_options,
+    table_of,
+    triples_of,
+)
+from ckbc.settings import Device
+
+if TYPE_CHECKING:
+    from ckbc.api.model import Model
+
+# Each function imports its own machinery: reading and scoring should not wait for PyTorch.
+
+
+def read_triples(
+    kb: KnowledgeBase,
+    *,
+    columns: Sequence[str | int] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pa.Table:
+    """Read a knowledge base into a table with the text columns subject, relation and object.
+
+    Args:
+        kb: A file in any supported format, an Arrow table, or (subject, relation, object) rows.
+        columns: A file's subject, relation and object columns, by name or counted from 1.
+        sheet: The sheet of a workbook.
+        encoding: A text file's encoding, if it is not UTF-8.
+    """
+    return table_of(kb, read_options(columns, sheet, encoding))
+
+
+def fit(
+    kb: KnowledgeBase,
+    out: str | PathLike[str],
+    *,
+    model: str | PathLike[str] | None = None,
+    retriever: str | PathLike[str] | None = None,
+    minutes: float | None = None,
+    phrases: Mapping[str, str] | None = None,
+    seed: int | None = None,
+    config: Mapping[str, Any] | str | PathLike[str] | None = None,
+    device: Device = "auto",
+    overwrite: bool = False,
+) -> "Model":
+    """Train on a knowledge base, write a model folder, and return the model.
+
+    An interrupted call goes on where it stopped when it is made again. The model's `held_out`
+    has its scores on subjects that it was not trained on.
+
+    Args:
+        kb: A file, an Arrow table, or (subject, relation, object) rows.
+        out: The model folder to write.
+        model: The generator: an entry of the config's `models`, a hub name, or a folder.
+        retriever: An entry of `retrievers`, or a sentence-transformers model's name or folder.
+        minutes: A time budget. Training ends early to keep within it.
+        phrases: Relations in words, where splitting the name at its capitals does not do.
+        seed: Picks the held-out subjects, the data order and the dropout.
+        config: Settings to lay over config.yaml, as a mapping or a YAML file; see its `fit`.
+        device: `auto`, `cpu` or `cuda`.
+        overwrite: Replace a model that is already at `out`.
+    """
+    from ckbc.api.recipes import FitRecipe
+
+    destination = Destination(Path(out), overwrite)
+    recipe = FitRecipe.of(config, model, retriever, seed, device, minutes)
+    triples = triples_of(kb)
+    phrases = checked_phrases(triples, phrases or {})
+
+    from ckbc.api.fitting import fit_model
+
+    fit_model(triples, phrases, recipe, destination)
+    return load(out, device=device)
+
+
+def load(
+    path: str | PathLike[str], *, case_base: KnowledgeBase | None = None, device: Device = "auto"
+) -> "Model":
+    """Open a model folder.
+
+    Args:
+        path: A folder that `fit` or the workflow wrote.
+        case_base: Take cases from this knowledge base instead. The folder is not changed.
+        device: `auto`, `cpu` or `cuda`.
+    """
+    from ckbc.api.model import Model
+
+    return Model(Path(path), None if case_base is None else triples_of(case_base), device)
+
+
+def score(
+    predictions: KnowledgeBase, references: KnowledgeBase, *, train: KnowledgeBase | None = None
+) -> dict[str, float]:
+    """The workflow's metrics for anyone's predictions, matched to the references by query.
+
+    Of a query's predictions the one with the best `score` counts, or else the first. A query of
+    the references without a prediction scores 0.
+
+    Args:
+        predictions: A file, an Arrow table, (subject, relation, object) rows, or completions.
+        references: The true triples.
+        train: The training triples, for `novel_triples` and `novel_objects`.
+    """
+    from ckbc.api.scoring import score_predictions
+
+    known = None if train is None else triples_of(train)
+    return score_predictions(predictions, triples_of(references), known)
+
+
+def harvest(
+    kb: KnowledgeBase,
+    out: str | PathLike[str] | None = None,
+    *,
+    subjects: Iterable[str] | None = None,
+    relations: Iterable[str] | None = None,
+    templates: Mapping[str, str] | None = None,
+    keep: float | None = None,
+    min_score: float | None = None,
+    model: str | PathLike[str] | None = None,
+    retriever: str | PathLike[str] | None = None,
+    seed: int | None = None,
+    config: Mapping[str, Any] | str | PathLike[str] | None = None,
+    device: Device = "auto",
+) -> pa.Table:
+    """Generate new triples for a knowledge base's subjects and relations.
+
+    The table has them best first, with a `score` from 0 to 1 and the context in `cases`.
+
+    Args:
+        kb: A file, an Arrow table, or (subject, relation, object) rows.
+        out: A .parquet, .tsv, .jsonl or .xlsx file to write. With one, an interrupted call goes
+            on where it stopped when it is made again.
+        subjects: Only these subjects.
+        relations: Only these relations. With `subjects`, each is asked of each subject.
+        templates: Relations as sentences, such as "{subject} likes to eat {object}".
+        keep: Keep this best-scored share of the candidates.
+        min_score: Or keep those with at least this score.
+        model: A causal model: an entry of the config's `models`, a hub name, or a folder.
+        retriever: An entry of `retrievers`, or a sentence-transformers model's name or folder.
+        seed: Picks the contexts' lengths and orders, and the data order.
+        config: Settings to lay over config.yaml, as a mapping or a YAML file; see its `harvest`.
+        device: `auto`, `cpu` or `cuda`.
+    """
+    from ckbc.api.recipes import HarvestRecipe
+    from ckbc.kb.templates import Sentences
+    from ckbc.kb.writing import check_output_path, write_table
+
+    file = None if out is None else Path(out).expanduser()
+    if file:
+        check_output_path(file, Path(kb) if isinstance(kb, str | PathLike) else None)
+    recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device)
+    triples = list(dict.fromkeys(triples_of(kb)))
+    queries = chosen_queries(triples, subjects, relations)
+    sentences = Sentences.for_relations((row.relation for row in triples), templates or {}, {})
+
+    from ckbc.api.harvesting import harvest_triples
+    from ckbc.resuming import folder_beside
+
+    with folder_beside(file, "harvest") if file else TemporaryDirectory() as folder:
+        table = harvest_triples(triples, queries, sentences, recipe, Path(folder))
+        if file:
+            write_table(table, file)
+    return table

@@ -1,0 +1,103 @@
+"""`ckbc.harvest`: holding subjects out of a knowledge base, tuning, proposing and filtering."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from ckbc.api.estimates import seconds_on, tokens_per_triple
+from ckbc.api.recipes import HarvestRecipe
+from ckbc.devices import choose_device
+from ckbc.experiments import cost
+from ckbc.kb.reading.results import summarise
+from ckbc.kb.sampling import hold_out_subjects
+from ckbc.kb.templates import Sentences
+from ckbc.kb.triples import Query, Triple, distinct_queries
+from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
+from ckbc.models.local.model import LocalModel
+from ckbc.pipeline.harvest_prompts import Harvester
+from ckbc.pipeline.propose import propose_diverse
+from ckbc.pipeline.retrieve import Searcher
+from ckbc.pipeline.select import filter_harvest
+from ckbc.pipeline.tuning import METHOD_VERSION, tune_harvester, tuning_samples
+from ckbc.pretrained import fetch, fetch_retriever
+from ckbc.progress import duration
+from ckbc.resuming import Workplace
+from ckbc.retrieval.cases import cases_in, cases_table
+
+log = logging.getLogger(__name__)
+
+
+def hold_out(triples: Sequence[Triple], recipe: HarvestRecipe) -> tuple[list[Triple], list[Triple]]:
+    """The train and dev sets. Without tuning there is no need for the second."""
+    settings, share = recipe.settings, recipe.config.harvest.command.dev_share
+    if settings.tuning.method == "none":
+        return list(triples), []
+    return hold_out_subjects(triples, share, settings.seed, settings.tuning.dev_texts)
+
+
+def harvest_triples(
+    triples: Sequence[Triple],
+    queries: Sequence[Query],
+    sentences: Sentences,
+    recipe: HarvestRecipe,
+    folder: Path,
+) -> pa.Table:
+    """Each finished stage is saved in `folder`, and a second call goes on from there."""
+    config, settings, entry = recipe.config, recipe.settings, recipe.retriever
+    device = choose_device(config.device, insist=True)
+    train, dev = hold_out(triples, recipe)
+    with_passages = [triple for own in tuning_samples(train, dev, settings) for triple in own]
+    description = HarvesterDescription(
+        settings=settings.for_tuning(),
+        pretrained=fetch(recipe.model.name),
+        templates=sentences.templates,
+    )
+    retriever = fetch_retriever(entry.kind, entry.name, entry.case_encoder)
+    workplace = Workplace(folder, METHOD_VERSION, description, retriever, train, dev)
+    saved = workplace.path("model")
+    tuned = saved.exists()
+    model = load_harvester(
+        description, device, config.inference_batch_size, saved if tuned else None
+    )
+    _announce(model, recipe, triples, len(queries), tuned)
+
+    asked = list(dict.fromkeys([*distinct_queries(with_passages), *queries]))
+    searcher, count = Searcher(retriever, {}, device), settings.contexts.most
+    contexts = cases_in(
+        workplace.table(lambda: cases_table(searcher.contexts(train, asked, count)), asked)
+    )
+    harvester = Harvester(model, settings, description.templates, contexts)
+    harvester.check_lengths(queries, settings.search.max_new_tokens)
+    if not tuned:
+        summary = tune_harvester(model, description, train, dev, contexts, workplace)
+        if broken := summary.get("triples_with_breaks"):
+            log.info(f"{broken:,} triples have a comma or a break, and were not tuned on.")
+        save_harvester(saved, model, description)
+    candidates = propose_diverse(harvester, queries, settings.search, workplace)
+    kept, _, left_out = filter_harvest(candidates, settings.filter, triples)
+    log.info(f"Harvested {summarise(len(kept), 'triple', left_out)}.")
+    return kept.drop_columns("cut_off")
+
+
+def _announce(
+    model: LocalModel,
+    recipe: HarvestRecipe,
+    triples: Sequence[Triple],
+    queries: int,
+    tuned: bool,
+) -> None:
+    tokens = tokens_per_triple(model, triples)
+    workload = cost.HarvestWorkload(recipe.settings, recipe.model.size or model.size, tokens)
+    jobs = [workload.generation(queries)]
+    if not tuned:
+        jobs.append(
+            cost.embedding(len(triples), tokens / 3, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN)
+        )
+        jobs.append(workload.tuning(len(triples), len(triples) // 20))
+    start = "Going on with an interrupted harvest of" if tuned else "Harvesting"
+    log.info(
+        f"{start} {queries:,} queries. Expected time: {'up to' if tuned else 'about'} "
+        f"{duration(seconds_on(model.device, jobs))}."
+    )

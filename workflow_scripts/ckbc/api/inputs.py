@@ -1,0 +1,135 @@
+"""A caller's knowledge base, queries and paths, checked before any long work."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from ckbc.errors import CkbcError, suggest
+from ckbc.kb.phrases import phrases_for
+from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.reading import clean_table, clean_triples, normalise_space, read_kb
+from ckbc.kb.triples import Query, Triple, distinct_queries, to_triples
+from ckbc.models.folder import DESCRIPTION_FILE
+
+log = logging.getLogger(__name__)
+
+KnowledgeBase: TypeAlias = str | PathLike[str] | pa.Table | Iterable[Sequence[str]]
+
+
+def read_options(
+    columns: Sequence[str | int] | None, sheet: str | None, encoding: str | None
+) -> ReadOptions:
+    if columns is None:
+        return ReadOptions(sheet=sheet, encoding=encoding)
+    if isinstance(columns, str) or len(columns) != 3:
+        raise CkbcError(f"Name three columns, for subject, relation and object, not {columns!r}.")
+    subject, relation, object_ = map(str, columns)
+    return ReadOptions(columns=(subject, relation, object_), sheet=sheet, encoding=encoding)
+
+
+def table_of(kb: KnowledgeBase, options: ReadOptions | None = None) -> pa.Table:
+    if isinstance(kb, str | PathLike):
+        name, read = Path(kb).name, read_kb(Path(kb), options or ReadOptions())
+    elif options and options != ReadOptions():
+        raise CkbcError("`columns`, `sheet` and `encoding` are for files. Leave them out here.")
+    else:
+        name, read = (
+            "The triples",
+            clean_table(kb) if isinstance(kb, pa.Table) else clean_triples(kb),
+        )
+    if read.left_out:
+        log.warning(f"{name}: {read.summary()}")
+    return read.triples
+
+
+def triples_of(kb: KnowledgeBase) -> list[Triple]:
+    return to_triples(table_of(kb))
+
+
+def checked_query(subject: str, relation: str, relations: Collection[str]) -> Query:
+    """The query with its white space as a knowledge base has it."""
+    query = Query(normalise_space(subject), normalise_space(relation))
+    if not query.subject:
+        raise CkbcError("The subject is empty. Give a word or a phrase.")
+    check_relation(query.relation, relations)
+    return query
+
+
+def check_relation(relation: str, relations: Collection[str]) -> None:
+    if relation not in relations:
+        raise CkbcError(f"There is no relation {relation!r}. {suggest(relation, relations)}")
+
+
+def checked_phrases(triples: Sequence[Triple], given: Mapping[str, str]) -> dict[str, str]:
+    relations = {triple.relation for triple in triples}
+    for relation in given:
+        check_relation(relation, relations)
+    return phrases_for(relations, given)
+
+
+def chosen_queries(
+    triples: Sequence[Triple], subjects: Iterable[str] | None, relations: Iterable[str] | None
+) -> list[Query]:
+    """The knowledge base's queries, narrowed. Given both lists, each subject with each relation."""
+    queries = distinct_queries(triples)
+    known_relations = {query.relation for query in queries}
+    subjects, relations = _listed(subjects, "subjects"), _listed(relations, "relations")
+    if subjects and relations:
+        return [
+            checked_query(one, relation, known_relations)
+            for one in subjects
+            for relation in relations
+        ]
+    for relation in relations:
+        check_relation(relation, known_relations)
+    known_subjects, wanted = {query.subject for query in queries}, set(subjects)
+    for subject in subjects:
+        if subject not in known_subjects:
+            raise CkbcError(
+                f"There is no subject {subject!r}. {suggest(subject, known_subjects)} To harvest "
+                "for a new subject, name the relations too."
+            )
+    return [
+        query
+        for query in queries
+        if (not wanted or query.subject in wanted)
+        and (not relations or query.relation in relations)
+    ]
+
+
+def _listed(names: Iterable[str] | None, what: str) -> list[str]:
+    if names is None:
+        return []
+    listed = list(dict.fromkeys(map(normalise_space, [names] if isinstance(names, str) else names)))
+    if not listed:
+        raise CkbcError(f"The list of {what} is empty. Name some, or leave it out to take all.")
+    return listed
+
+
+@dataclass
+class Destination:
+    """Where `fit` writes: never over something that it was not asked to replace."""
+
+    path: Path
+    overwrite: bool
+
+    def __post_init__(self) -> None:
+        self.path = self.path.expanduser().resolve()
+        self.check()
+
+    def check(self) -> None:
+        path = self.path
+        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+            return
+        if not (path / DESCRIPTION_FILE).is_file():
+            raise CkbcError(f"{path} exists, and is not a ckbc model. Choose another place.")
+        if not self.overwrite:
+            raise CkbcError(
+                f"There is a model in {path} already. Choose another place, or replace it with "
+                "--overwrite (`overwrite=True` in Python)."
+            )

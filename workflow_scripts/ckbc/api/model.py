@@ -1,0 +1,144 @@
+"""A trained model, ready to complete."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import pyarrow as pa
+
+from ckbc.api.inputs import checked_query
+from ckbc.devices import choose_device
+from ckbc.errors import CkbcError
+from ckbc.experiments.config import check_config, default_config
+from ckbc.kb.phrases import phrases_for
+from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_triples
+from ckbc.models.folder import ModelFolder
+from ckbc.pipeline.candidates import rows_by_query
+from ckbc.pipeline.prompts import Generator
+from ckbc.pipeline.propose import propose
+from ckbc.pipeline.retain import read_retained, with_retained
+from ckbc.pipeline.retrieve import Searcher
+from ckbc.pipeline.select import choose, distinct_objects, with_known
+from ckbc.retrieval.cases import CASES_TYPE, Case
+from ckbc.retrieval.index import CaseIndex
+from ckbc.retrieval.sources import CaseSource, StoredCases, case_source
+from ckbc.settings import Device
+
+log = logging.getLogger(__name__)
+
+COMPLETION_SCHEMA = pa.schema(
+    [*TRIPLE_SCHEMA, ("score", pa.float32()), ("cases", CASES_TYPE), ("known", pa.bool_())]
+)
+MOST_OBJECTS = 100
+_QUERIES_AT_ONCE = 256
+
+
+class Completion(NamedTuple):
+    subject: str
+    relation: str
+    object: str
+    score: float
+    """The mean log-probability of the object's tokens: at most 0, and higher is likelier."""
+    cases: list[Case]
+    """The cases that the model was shown, nearest first."""
+    known: bool
+    """The case base has this very triple."""
+
+
+class Model:
+    """Made by `ckbc.load` or `ckbc.fit`. Weights and cases are loaded at the first completion."""
+
+    def __init__(self, path: Path, case_base: Sequence[Triple] | None, device: Device) -> None:
+        if device not in get_args(Device):
+            raise CkbcError(f"There is no device {device!r}. Choose auto, cpu or cuda.")
+        self.path = path
+        self._folder = ModelFolder.open(path)
+        self._other_case_base = case_base
+        self._device = choose_device(device, insist=True)
+        self._defaults = check_config(default_config())
+        trained = self._folder.description.phrases
+        self._retained = read_retained(path)
+        relations = {triple.relation for triple in case_base or to_triples(self._retained)}
+        if new := sorted(relations - trained.keys()):
+            log.warning(f"The model was not trained on these relations: {', '.join(new)}.")
+        self._phrases = phrases_for(relations | trained.keys(), trained)
+
+    @property
+    def relations(self) -> list[str]:
+        """The relations that can be asked."""
+        return list(self._phrases)
+
+    @property
+    def held_out(self) -> list[dict[str, Any]]:
+        """`fit`'s scores for each relation, and last for all; docs/your-kb.md explains them."""
+        return self._folder.description.held_out
+
+    def complete(
+        self, subject: str, relation: str, *, n: int = 1, min_score: float | None = None
+    ) -> list[Completion]:
+        """Up to `n` distinct objects, best first, and none that scores below `min_score`."""
+        return next(self.complete_many([(subject, relation)], n=n, min_score=min_score))
+
+    def complete_many(
+        self, queries: Iterable[Sequence[str]], *, n: int = 1, min_score: float | None = None
+    ) -> Iterator[list[Completion]]:
+        """Like `complete` for each (subject, relation) in turn, but in batches, which is faster."""
+        if not 1 <= n <= MOST_OBJECTS:
+            raise CkbcError(f"Cannot give {n} objects. Ask for 1 to {MOST_OBJECTS}.")
+        settings = self._folder.description.decoding or self._defaults.decoding
+        # Twice the beams, since some of them spell the same object.
+        decoding = settings.likeliest(beams=1 if n == 1 else 2 * n)
+        checked = (self.check(subject, relation) for subject, relation in queries)
+        while block := list(islice(checked, _QUERIES_AT_ONCE)):
+            candidates = propose(self._generator, block, self._cases_for(block), decoding, 0)
+            kept = distinct_objects(choose(candidates, decoding, decoding.beams), n, min_score)
+            rows = with_known(kept, self._triples).select(Completion._fields).to_pylist()
+            completions = [
+                Completion(**row | {"cases": [Case(**case) for case in row["cases"]]})
+                for row in rows
+            ]
+            places = rows_by_query(kept)
+            for query in block:
+                yield [completions[place] for place in places.get(query, ())]
+
+    def check(self, subject: str, relation: str) -> Query:
+        """The query as it would be asked; a CkbcError if it cannot be."""
+        query = checked_query(subject, relation, self._phrases)
+        self._generator.cases_that_fit(query, ())
+        return query
+
+    @cached_property
+    def _generator(self) -> Generator:
+        model = self._folder.model(self._device, self._defaults.inference_batch_size)
+        description = self._folder.description.model_copy(update={"phrases": self._phrases})
+        return Generator.described(model, description)
+
+    @cached_property
+    def _triples(self) -> set[Triple]:
+        return set(self._other_case_base or to_triples(self._case_base(vectors=False)))
+
+    @cached_property
+    def _search(self) -> tuple[Searcher, CaseIndex]:
+        searcher = Searcher(self._folder.retriever(), self._phrases, self._device)
+        other = self._other_case_base
+        case_base = searcher.case_base(other) if other else self._case_base()
+        scope = self._folder.description.settings.cases.scope
+        return searcher, CaseIndex.in_memory(case_base, scope)
+
+    @cached_property
+    def _cases_without_search(self) -> CaseSource:
+        description = self._folder.description
+        return case_source(description.settings.cases, self._triples, {}, description.seed)
+
+    def _case_base(self, vectors: bool = True) -> pa.Table:
+        return with_retained(self._folder.case_base(vectors), self._retained)
+
+    def _cases_for(self, queries: Sequence[Query]) -> CaseSource:
+        settings = self._folder.description.settings.cases
+        if settings.count == 0 or settings.source == "random":
+            return self._cases_without_search
+        searcher, index = self._search
+        return StoredCases(searcher.nearest(index, queries, settings.count))

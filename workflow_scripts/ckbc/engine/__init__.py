@@ -1,1 +1,0 @@
-"""What every model here runs on: padded batches, shortcuts, and the training loop."""

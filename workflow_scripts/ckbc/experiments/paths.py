@@ -1,0 +1,176 @@
+"""Where everything lies in a results folder. docs/outputs.md shows the tree.
+
+The attributes are Snakemake's patterns, with wildcards in braces. The methods fill them in.
+"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ckbc.experiments.cells import AnyRun, HarvestRun, Run
+from ckbc.experiments.plan import Plan
+from ckbc.experiments.schema import NO_MODEL, Figure, Harvest
+
+RUN_NAME = "{dataset}/{model}/{variant}/{shots}/seed{seed}"
+HARVEST_NAME = "{dataset}/{model}/{variant}"
+
+RECORD_FILE = "record.json"
+ACCURACY_FILE = "accuracy.json"
+QUERIES_FILE = "queries.parquet"
+"""Beside a run's record: each query's generation, cases, references and scores."""
+SCORES_FILE = "scores.parquet"
+"""Beside a harvest's record: each candidate's score, the critic's verdict, and if it was kept."""
+
+
+class Paths:
+    def __init__(self, plan: Plan, root: Path | None = None) -> None:
+        """In the config's `results_dir`, or in another folder that is laid out the same."""
+        self._plan = plan
+        self.root = os.path.normpath(root or Path(plan.config.results_dir).expanduser())
+        self.logs = f"{self.root}/logs"
+        self.data = f"{self.root}/data/{{dataset}}"
+        self.splits = {split: f"{self.data}/{split}.parquet" for split in ("train", "dev", "test")}
+        # A sample is a whole split (`train`) or a draw from one (`train-40-seed1`).
+        self.sample = f"{self.root}/samples/{{dataset}}/{{sample}}.parquet"
+        self.model_pin = f"{self.root}/pretrained/models/{{model}}.json"
+        self.retriever_pin = f"{self.root}/pretrained/retrievers/{{retriever}}.json"
+        self.critic_pin = f"{self.root}/pretrained/critic.json"
+        retrieval = f"{self.root}/retrieval/{{dataset}}/{{retriever}}"
+        self.vectors = f"{retrieval}/vectors/{{sample}}.{{role}}.parquet"
+        self.index = f"{retrieval}/index/{{sample}}.faiss"
+        self.cases = f"{retrieval}/cases/{{base}}/{{sample}}.{{case_count}}-in-{{scope}}.parquet"
+        self.subjects = f"{retrieval}/subjects.parquet"
+        self.contexts = f"{retrieval}/contexts/{{case_count}}.parquet"
+        self.critic = f"{self.root}/critics/{{dataset}}"
+        self.judge_cache = f"{self.root}/judge_cache"
+        self.training = f"{self.root}/runs/{RUN_NAME}"
+        self.tuning = f"{self.root}/harvests/{HARVEST_NAME}"
+
+        # Dev and test share all of the above. What is scored on dev lies apart.
+        self.scored = f"{self.root}/dev" if plan.on_dev else self.root
+        self.scored_logs = f"{self.scored}/logs"
+        self.run = f"{self.scored}/runs/{RUN_NAME}"
+        self.harvest = f"{self.scored}/harvests/{HARVEST_NAME}"
+        self.table = f"{self.scored}/tables/{{target}}"
+        self.figure = f"{self.scored}/figures/{{target}}"
+        self.rating_tasks = f"{self.scored}/ratings/{{target}}.json"
+        self.rating_store = f"{self.scored}/ratings/{{target}}.sqlite"
+        self.report = f"{self.scored}/report.html"
+
+    # ---- A run's files
+
+    def of_run(self, run: AnyRun, name: str) -> str:
+        return f"{_fill(self.run if isinstance(run, Run) else self.harvest, run)}/{name}"
+
+    def of_model(self, run: AnyRun, name: str) -> list[str]:
+        """A file of the training that made the run's model; none for a control."""
+        folder = self.training if isinstance(run, Run) else self.tuning
+        owner = self._plan.model_owner(run)
+        return [] if run.model == NO_MODEL else [f"{_fill(folder, owner)}/{name}"]
+
+    def of_candidates(self, run: HarvestRun, name: str) -> str:
+        """A file of the search that made the candidates which this row filters."""
+        return self.of_run(self._plan.candidates_owner(run), name)
+
+    def sample_of(self, run: Run, use: str) -> str:
+        """`use` is one of the fields of `Samples`, here and below."""
+        return _fill(self.sample, run, sample=getattr(self._plan.samples(run), use))
+
+    def retriever_of(self, run: AnyRun) -> list[str]:
+        """The retriever's pin; none for a run that retrieves nothing."""
+        if isinstance(run, HarvestRun):
+            name = self._plan.harvest_settings(run).contexts.retriever
+        else:
+            name = self._plan.settings(run.cell).cases.retriever
+        return [self.retriever_pin.format(retriever=name)] if name else []
+
+    def vectors_of(self, run: Run, use: str, role: str) -> list[str]:
+        return self._retrieved(self.vectors, run, use, role=role)
+
+    def cases_of(self, run: Run, use: str, base: str) -> list[str]:
+        """The cases of one sample's queries, found in the sample `base`."""
+        return self._retrieved(self.cases, run, use, base=getattr(self._plan.samples(run), base))
+
+    def contexts_of(self, run: HarvestRun, pattern: str | None = None) -> str:
+        contexts = self._plan.harvest_settings(run).contexts
+        names = {"retriever": contexts.retriever, "case_count": contexts.most}
+        return _fill(pattern or self.contexts, run, **names)
+
+    def judge_of(self, run: HarvestRun) -> list[str]:
+        return [self.of_run(run, "judge.json")] if self._plan.config.judge.url else []
+
+    def _retrieved(self, pattern: str, run: Run, use: str, **names: str) -> list[str]:
+        """The file in a list; none for a run that retrieves nothing, or does so as it learns."""
+        cases = self._plan.settings(run.cell).cases
+        if cases.learning or not cases.retriever:
+            return []
+        sample = getattr(self._plan.samples(run), use)
+        return [_fill(pattern, run, sample=sample, case_count=cases.count, **dict(cases), **names)]
+
+    # ---- An output's files
+
+    def table_files(self, name: str = "{target}") -> dict[str, str]:
+        return {
+            end: f"{self.table.replace('{target}', name)}.{end}" for end in ("md", "tex", "csv")
+        }
+
+    def figure_files(self, name: str = "{target}") -> dict[str, str]:
+        return {end: f"{self.figure.replace('{target}', name)}.{end}" for end in ("pdf", "png")}
+
+    def output_files(self, name: str) -> list[str]:
+        table, figure = self.table_files(name).values(), self.figure_files(name).values()
+        output = self._plan.outputs[name]
+        if isinstance(output, Harvest):
+            return [*table, *figure]
+        return list(figure if isinstance(output, Figure) else table)
+
+    def records(self, name: str) -> list[str]:
+        return [self.of_run(run, RECORD_FILE) for run in self._plan.runs(name)]
+
+    def drawn_from(self, name: str) -> list[str]:
+        # A harvest's accuracy is in its record.
+        criticised = (run for run in self._plan.criticised_runs(name) if isinstance(run, Run))
+        return self.records(name) + [self.of_run(run, ACCURACY_FILE) for run in criticised]
+
+    def report_sources(self) -> list[str]:
+        """The records and ratings that the report shows, as far as they exist."""
+        files = [file for name in self._plan.config.outputs for file in self.drawn_from(name)]
+        for name in self._plan.config.ratings:
+            files += [self.rating_tasks.format(target=name), self.rating_store.format(target=name)]
+        return files
+
+    def evidence(self, name: str) -> list[str]:
+        """Files that a failed job deletes. Without them an old output would pass as current."""
+        if self._plan.config.finished_only:
+            return []
+        files = self.drawn_from(name)
+        for run in self._plan.runs(name):
+            files += [_fill(f"{self.data}/{stem}.json", run) for stem in ("manifest", "summary")]
+            files += self._behind_run(run) if isinstance(run, Run) else self._behind_harvest(run)
+        for dataset in sorted(self._plan.critics(name)):
+            for pattern in (f"{self.data}/labels.parquet", f"{self.critic}/{RECORD_FILE}"):
+                files.append(pattern.format(dataset=dataset))
+        return list(dict.fromkeys(files))
+
+    def _behind_run(self, run: Run) -> list[str]:
+        files = [*self.of_model(run, "training.json"), self.of_run(run, "prediction.json")]
+        trained_on = [] if run.model == NO_MODEL else [("train", "train"), ("dev", "train")]
+        for use, base in (*trained_on, ("test", "test_base")):
+            files += self.vectors_of(run, base, "cases") + self.vectors_of(run, use, "queries")
+            files += self._retrieved(self.index, run, base) + self.cases_of(run, use, base)
+        return files
+
+    def _behind_harvest(self, run: HarvestRun) -> list[str]:
+        return [
+            self.contexts_of(run, self.subjects),
+            self.contexts_of(run),
+            *self.of_model(run, "tuning.json"),
+            self.of_candidates(run, "generation.json"),
+            self.of_candidates(run, "verdicts.parquet"),
+            self.of_run(run, "filter.json"),
+            *self.judge_of(run),
+        ]
+
+
+def _fill(pattern: str, run: AnyRun, **names: Any) -> str:
+    return pattern.format(**run._asdict(), **names)

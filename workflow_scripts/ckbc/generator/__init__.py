@@ -1,1 +1,0 @@
-"""The generator: prompt layout, model families, its training objective and decoding."""

@@ -1,1 +1,0 @@
-"""Growing a knowledge base: contexts, prefix-tuning, p-DBS and the filter."""

@@ -1,0 +1,1 @@
+"""Models, and their folders. `interface` says what the pipeline may ask of a language model."""

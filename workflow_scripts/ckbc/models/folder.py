@@ -1,0 +1,101 @@
+"""The model folder: everything that completing needs, in one place that can be moved.
+
+Opening one loads no PyTorch, so a wrong path is refused at once.
+"""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors import SafetensorError
+
+from ckbc.errors import CkbcError, loading
+from ckbc.files import atomic, read_versioned, write_json
+from ckbc.kb.triples import Triple
+from ckbc.pretrained import Pretrained, Retriever
+from ckbc.settings import DecodingSettings, ModelSettings, Settings
+
+if TYPE_CHECKING:
+    from ckbc.models.local.model import LocalModel
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "ckbc.json"
+CASE_BASE_FILE = "case_base.parquet"
+_ENCODERS = ("query_encoder", "case_encoder")
+
+
+class Description(Settings):
+    always_written = {"format_version", "decoding", "templates", "held_out"}
+
+    format_version: int = FORMAT_VERSION
+    settings: ModelSettings
+    decoding: DecodingSettings | None = None
+    """As `ckbc fit` was told. The workflow's folders serve several variants, and have none."""
+    seed: int
+    phrases: dict[str, str]
+    templates: dict[str, str] = {}
+    """The sentences that it was trained on, which later releases may word otherwise."""
+    pretrained: Pretrained
+    retriever: Retriever | None
+    """None where the case base has no vectors."""
+    held_out: list[dict[str, Any]] = []
+    """The scores that `ckbc fit` ended with."""
+
+
+def save_model(
+    path: Path, model: "LocalModel", description: Description, case_base: pa.Table
+) -> None:
+    with atomic(path, SafetensorError) as partial:
+        model.save(partial)
+        pq.write_table(case_base, partial / CASE_BASE_FILE)
+        if description.retriever:
+            retriever = _copy_local_encoders(description.retriever, partial)
+            description = description.model_copy(update={"retriever": retriever})
+        write_json(partial / DESCRIPTION_FILE, description.model_dump(mode="json"))
+
+
+def _copy_local_encoders(retriever: Retriever, folder: Path) -> Retriever:
+    copies: dict[Pretrained, Pretrained] = {}
+    for role in _ENCODERS:
+        encoder = getattr(retriever, role)
+        if encoder.is_folder and encoder not in copies:
+            shutil.copytree(encoder.folder(), folder / role, ignore=shutil.ignore_patterns(".*"))
+            copies[encoder] = encoder.model_copy(update={"name": role})
+        retriever = retriever.model_copy(update={role: copies.get(encoder, encoder)})
+    return retriever
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    description: Description
+
+    @classmethod
+    def open(cls, path: Path) -> "ModelFolder":
+        if not path.is_dir():
+            raise CkbcError(f"There is no model folder {path}. `ckbc fit` makes one.")
+        return cls(path, read_versioned(path / DESCRIPTION_FILE, Description, FORMAT_VERSION))
+
+    def model(self, device: str, batch_size: int) -> "LocalModel":
+        from ckbc.models.local.model import LocalModel
+
+        return LocalModel(self.path, device, batch_size, self.description.settings.prompt.lines)
+
+    def case_base(self, vectors: bool = True) -> pa.Table:
+        with loading(f"the case base in {self.path}"):
+            columns = [*Triple._fields, "vector"] if vectors else list(Triple._fields)
+            return pq.read_table(self.path / CASE_BASE_FILE, columns=columns)
+
+    def retriever(self) -> Retriever:
+        """The retriever, with the encoders that were copied in found where the folder is now."""
+        retriever = self.description.retriever
+        if retriever is None:
+            raise CkbcError(f"The model in {self.path} has no retriever. Use one that retrieves.")
+        for role in _ENCODERS:
+            if (encoder := getattr(retriever, role)).is_folder:
+                here = encoder.model_copy(update={"name": str(self.path / encoder.name)})
+                retriever = retriever.model_copy(update={role: here})
+        return retriever

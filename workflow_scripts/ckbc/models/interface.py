@@ -1,0 +1,72 @@
+"""What the pipeline may ask of a language model: text goes in, and texts and numbers come out.
+
+A back end is a class with the members of `LanguageModel`. How it batches and caches is its own
+affair, and changes no result beyond rounding.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from ckbc.progress import Progress
+from ckbc.settings import DecodingSettings, SearchSettings
+
+
+class Prompt(NamedTuple):
+    """The two parts of an input. Each kind of model has its own separator to put between them."""
+
+    context: str
+    """May be empty."""
+    query: str
+
+
+class Generation(NamedTuple):
+    text: str
+    score: float
+    """The mean log-probability of its tokens, the closing one included."""
+    cut_off: bool = False
+    """It reached the token limit before it ended."""
+
+
+class Loss(NamedTuple):
+    """The negative log-probability of some texts, and their length."""
+
+    nats: float
+    tokens: int
+
+
+class Answer(NamedTuple):
+    generations: Counter[Generation]
+    """Samples, with how often each was drawn. Beams count once, and come best first."""
+    reference_loss: Loss | None
+
+
+class LanguageModel(Protocol):
+    @property
+    def max_prompt_tokens(self) -> int:
+        """The longest prompt that leaves room for an object."""
+
+    @property
+    def max_tokens(self) -> int:
+        """The longest text: for a causal model, prompt and object together."""
+
+    def count_tokens(self, prompt: Prompt) -> int: ...
+
+    def score(self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]) -> list[Loss]:
+        """For each prompt, the summed loss of its objects."""
+
+    def generate(
+        self,
+        prompts: Sequence[Prompt],
+        settings: DecodingSettings,
+        seeds: Sequence[str],
+        references: Sequence[Sequence[str]] | None = None,
+        progress: Progress | None = None,
+    ) -> list[Answer]:
+        """Continue each prompt, sampling with that prompt's seed.
+
+        `references` are scored as by `score`, which here saves reading the prompts again.
+        """
+
+    def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
+        """Many different continuations of each prompt, each up to its first break."""

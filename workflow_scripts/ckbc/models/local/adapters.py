@@ -1,0 +1,44 @@
+"""Small trained parts beside a frozen model, through PEFT."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+
+class Prefix:
+    """Trained keys and values, which a causal model attends to before any text.
+
+    PEFT's own `forward` discards a cache that it is given. So we call the model itself, and start
+    its cache with `key_values`.
+    """
+
+    def __init__(self, peft_model: Any) -> None:
+        self.peft_model = peft_model
+        self.length: int = peft_model.active_peft_config.num_virtual_tokens
+        self.module: torch.nn.Module = peft_model.prompt_encoder
+
+    @classmethod
+    @torch.no_grad()
+    def from_text(cls, model: Any, tokenizer: Any, text: str, length: int) -> Self:
+        """It starts as the keys and values of the text, cut or repeated to `length` tokens."""
+        import peft
+
+        tokens = tokenizer(" ".join([text] * length), verbose=False)["input_ids"][:length]
+        cache = model(torch.tensor([tokens], device=model.device), use_cache=True).cache
+        config = peft.PrefixTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=length)
+        peft_model = peft.get_peft_model(model, config)
+        peft.initialize_kv_prefix_from_past_key_values(peft_model, past_key_values=cache)
+        return cls(peft_model)
+
+    @classmethod
+    def load(cls, model: Any, folder: Path) -> Self:
+        import peft
+
+        return cls(peft.PeftModel.from_pretrained(model, folder, local_files_only=True))
+
+    def save(self, folder: Path) -> None:
+        self.peft_model.save_pretrained(folder, save_embedding_layers=False)
+
+    def key_values(self, rows: int) -> Any:
+        return self.peft_model.get_prompt(rows)

@@ -1,0 +1,129 @@
+"""A `LanguageModel` whose weights are loaded here, with transformers."""
+
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from ckbc.experiments.schema import ModelSize
+from ckbc.models.interface import Answer, Generation, Loss, Prompt
+from ckbc.models.local import decoding, pdbs
+from ckbc.models.local.batches import Tokens, batched_by_length, pad
+from ckbc.models.local.networks import PromptCache, load_network
+from ckbc.progress import Progress
+from ckbc.settings import DecodingSettings, SearchSettings
+
+
+class LocalModel:
+    def __init__(self, folder: Path, device: str, batch_size: int, lines: bool = False) -> None:
+        """With `lines`, a causal model's objects end with a line break."""
+        self.network = load_network(folder, device, lines)
+        self.device, self.batch_size = device, batch_size
+
+    @property
+    def max_prompt_tokens(self) -> int:
+        return self.network.prompt_limit
+
+    @property
+    def max_tokens(self) -> int:
+        prefix = self.network.prefix
+        return self.network.positions - (prefix.length if prefix else 0)
+
+    @property
+    def size(self) -> ModelSize:
+        model = self.network.model
+        encoding = model.get_encoder().num_parameters(exclude_embeddings=True)
+        return ModelSize(parameters=model.num_parameters() / 1e6, per_input_token=encoding / 1e6)
+
+    def count_tokens(self, prompt: Prompt) -> int:
+        return len(self.network.prompt_tokens(prompt))
+
+    @torch.inference_mode()
+    def score(self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]) -> list[Loss]:
+        tokens, targets = self._encode(prompts, objects)
+        losses: dict[int, Loss] = {}
+        for rows in batched_by_length(list(map(len, tokens)), self.batch_size):
+            cache = self.network.read([tokens[row] for row in rows])
+            batch = self._score(cache, [targets[row] for row in rows])
+            losses.update(zip(rows, batch, strict=True))
+        return [losses[row] for row in range(len(prompts))]
+
+    @torch.inference_mode()
+    def generate(
+        self,
+        prompts: Sequence[Prompt],
+        settings: DecodingSettings,
+        seeds: Sequence[str],
+        references: Sequence[Sequence[str]] | None = None,
+        progress: Progress | None = None,
+    ) -> list[Answer]:
+        network, answers = self.network, dict[int, Answer]()
+        tokens, targets = self._encode(prompts, references or [()] * len(prompts))
+        size = max(1, self.batch_size // settings.beams)
+        for rows in batched_by_length(list(map(len, tokens)), size):
+            batch = [tokens[row] for row in rows]
+            losses: Sequence[Loss | None] = [None] * len(rows)
+            if references or settings.beams == 1:
+                cache = network.read(batch)
+            if references:
+                losses = self._score(cache, [targets[row] for row in rows])
+            if settings.beams == 1:
+                found = decoding.sample(
+                    network, cache, batch, settings, [seeds[row] for row in rows]
+                )
+            else:
+                found = decoding.beam_search(network, batch, settings)
+            answers.update(zip(rows, map(Answer, found, losses), strict=True))
+            if progress:
+                progress.advance(len(rows))
+        return [answers[row] for row in range(len(prompts))]
+
+    def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
+        tokens = list(map(self.network.prompt_tokens, prompts))
+        found: dict[int, list[Generation]] = {}
+        for rows in batched_by_length(list(map(len, tokens)), self.batch_size):
+            batch = pdbs.search(self.network, self._breaks, [tokens[row] for row in rows], settings)
+            found.update(zip(rows, batch, strict=True))
+        return [found[row] for row in range(len(prompts))]
+
+    def save(self, folder: Path) -> None:
+        """All weights and the tokenizer, as transformers saves them."""
+        self.network.model.save_pretrained(folder)
+        self.network.tokenizer.save_pretrained(folder)
+        for weights in folder.glob("*.safetensors"):
+            # safetensors makes them private, and colleagues could read all of the folder but them.
+            shutil.copymode(folder / "config.json", weights)
+
+    @cached_property
+    def _breaks(self) -> pdbs.Breaks:
+        head = self.network.model.get_output_embeddings()
+        return pdbs.Breaks(self.network.tokenizer, len(head.weight))
+
+    def _encode(
+        self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]
+    ) -> tuple[list[Tokens], list[list[Tokens]]]:
+        encoded = [self.network.encode(*pair) for pair in zip(prompts, objects, strict=True)]
+        return [prompt for prompt, _ in encoded], [targets for _, targets in encoded]
+
+    def _score(self, cache: PromptCache, targets: Sequence[Sequence[Tokens]]) -> list[Loss]:
+        """For each prompt in the cache, the summed loss of its targets. The cache is unchanged."""
+        network = self.network
+        pairs = [(row, target) for row, own in enumerate(targets) for target in own]
+        pending = cache.pending.tolist()
+        nats = torch.zeros(len(targets), dtype=torch.float64)
+        for chunk in batched_by_length([len(target) for _, target in pairs], self.batch_size):
+            chosen = [pairs[number] for number in chunk]
+            rows = torch.tensor([row for row, _ in chosen])
+            batch = pad([[pending[row], *target[:-1]] for row, target in chosen], network.pad_id)
+            logits = network.feed(cache.branch(rows), batch, batch.mask)
+            labels = network.to_device(
+                torch.tensor([token for _, target in chosen for token in target])
+            )
+            losses = torch.nn.functional.cross_entropy(logits, labels, reduction="none")
+            nats.index_add_(0, rows.repeat_interleave(batch.mask.sum(1)), losses.cpu().double())
+        return [
+            Loss(total, sum(map(len, own)))
+            for total, own in zip(nats.tolist(), targets, strict=True)
+        ]

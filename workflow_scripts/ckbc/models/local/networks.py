@@ -1,0 +1,332 @@
+"""A transformers model with its tokenizer, at the level of tokens.
+
+Encoder-decoder and causal models have the same methods. `read` takes prompts once, and `feed`
+continues them from their cache. Logits are computed only where they are asked for, and come back
+flat: (positions, vocabulary).
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    GenerationConfig,
+)
+from transformers.modeling_outputs import BaseModelOutput
+
+from ckbc.errors import CkbcError, excerpt, loading
+from ckbc.models.interface import Prompt
+from ckbc.models.local.adapters import Prefix
+from ckbc.models.local.batches import Padded, Tokens, flat_positions, pad
+from ckbc.models.local.shortcuts import logits_only_at, skipping_padding, streamline
+from ckbc.pretrained import load_whole
+
+_POSITIONS_IF_UNSTATED = 512
+_MOST_ROOM_FOR_OBJECT = 128
+# Other causal models may have windows or biases in their masks, and make their own.
+_PLAIN_ATTENTION = ("gpt2", "llama")
+
+
+@dataclass
+class PromptCache:
+    """A batch of prompts that the model has read once, to be continued in any number of ways."""
+
+    pending: torch.Tensor
+    """(batch,): the token to feed first. The logits after it are for the target's first token."""
+    mask: torch.Tensor
+    """The attention mask of what was read, (batch, length). It stays on the CPU."""
+    encoded: torch.Tensor | None = None
+    """An encoder's output, (batch, length, width)."""
+    key_values: Any = None
+
+    def keep(self, rows: torch.Tensor) -> None:
+        """Go on with these rows only. A row may be named several times."""
+        self.pending, self.mask = self.pending[rows], self.mask[rows]
+        if self.encoded is not None:
+            self.encoded = self.encoded[rows]
+        if self.key_values is not None:
+            self.key_values.batch_select_indices(rows)
+
+    def branch(self, rows: torch.Tensor) -> "PromptCache":
+        """Like `keep`, but on a copy."""
+        branch = replace(self, key_values=copy.deepcopy(self.key_values))
+        branch.keep(rows)
+        return branch
+
+
+class Network(ABC):
+    prompt_limit: int
+    target_prefix: Tokens
+    """The special tokens that every target starts with."""
+    prefix: Prefix | None = None
+    """A harvester's. It acts through the cache, so not in `target_logits` or `generate_inputs`."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.model, self.tokenizer = model, tokenizer
+        self.eos_id: int = tokenizer.eos_token_id
+        self.stop_ids = {self.eos_id}
+        """The tokens that stop a generation. Targets close with `eos_id`."""
+        self.pad_id: int = self.eos_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
+        self.positions: int = getattr(
+            model.config, "max_position_embeddings", _POSITIONS_IF_UNSTATED
+        )
+        # A checkpoint's own beams and n-gram blocking must not seep into our decoding.
+        model.generation_config = GenerationConfig(
+            decoder_start_token_id=getattr(model.config, "decoder_start_token_id", None),
+            eos_token_id=self.eos_id,
+            pad_token_id=self.pad_id,
+        )
+        streamline(model)
+
+    @abstractmethod
+    def prompt_tokens(self, prompt: Prompt) -> Tokens: ...
+
+    @abstractmethod
+    def target_tokens(self, object_: str) -> Tokens: ...
+
+    @abstractmethod
+    def target_limit(self, prompt_length: int) -> int: ...
+
+    @abstractmethod
+    def target_logits(self, prompts: Sequence[Tokens], targets: Sequence[Tokens]) -> torch.Tensor:
+        """Teacher forcing in one pass, for training."""
+
+    @abstractmethod
+    def read(self, prompts: Sequence[Tokens]) -> PromptCache: ...
+
+    @abstractmethod
+    def feed(self, cache: PromptCache, batch: Padded, logits_at: torch.Tensor) -> torch.Tensor:
+        """Add these tokens to the cache, and return the logits where `logits_at` is True."""
+
+    @abstractmethod
+    def generate_inputs(self, prompts: Sequence[Tokens]) -> tuple[dict[str, torch.Tensor], int]:
+        """Arguments for transformers' `generate`, and where the new tokens start in its output."""
+
+    def encode(self, prompt: Prompt, objects: Sequence[str]) -> tuple[Tokens, list[Tokens]]:
+        """The prompt's tokens, and each object's as a target after it."""
+        tokens, targets = self.prompt_tokens(prompt), list(map(self.target_tokens, objects))
+        limit = self.target_limit(len(tokens))
+        for object_, target in zip(objects, targets, strict=True):
+            if len(target) > limit:
+                raise CkbcError(
+                    f"The object {excerpt(object_)} of {excerpt(prompt.query)} takes "
+                    f"{len(target):,} tokens, and the model has room for {limit:,}. Shorten it."
+                )
+        return tokens, targets
+
+    def to_device(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.to(self.model.device, non_blocking=True)
+
+    def banned_first_tokens(self) -> Tokens:
+        """What may not come before the first word, where one is required."""
+        return sorted({*self.tokenizer.all_special_ids, *self.stop_ids})
+
+    def text_of(self, tokens: Tokens) -> str:
+        return self.tokenizer.decode(
+            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        ).strip()
+
+    def _tokens(self, *texts: str, special: bool = True) -> Tokens:
+        # Split, so that "</s>" in a user's text is text and not the end of it.
+        return self.tokenizer(
+            *texts, add_special_tokens=special, split_special_tokens=True, verbose=False
+        )["input_ids"]
+
+    def _additive_mask(self, allowed: torch.Tensor) -> torch.Tensor:
+        # transformers takes a mask of four dimensions as it is. One of two it inspects, and for
+        # that the host waits for the GPU.
+        blocked = torch.finfo(torch.bfloat16).min
+        return self.to_device(torch.where(allowed, 0.0, blocked))
+
+    def _causal_mask(self, batch: Padded) -> torch.Tensor:
+        rows, width = batch.mask.shape
+        earlier = torch.ones(width, width, dtype=torch.bool).tril()
+        return self._additive_mask(earlier).expand(rows, 1, -1, -1)
+
+    def _call(self, logits_at: torch.Tensor, masks: list[torch.Tensor], **inputs: Any) -> Any:
+        positions = self.to_device(flat_positions(logits_at))
+        with logits_only_at(self.model, positions), skipping_padding(self.model, *masks):
+            return self.model(**inputs)
+
+
+class EncoderDecoder(Network):
+    """BART, T5 and their like. The separator is the one that the tokenizer puts in a pair."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__(model, tokenizer)
+        self.prompt_limit = self.positions
+        self.decoder_start_id: int = model.config.decoder_start_token_id
+        self.target_prefix = self.target_tokens("")[:-1]
+
+    def prompt_tokens(self, prompt: Prompt) -> Tokens:
+        return self._tokens(*prompt) if prompt.context else self._tokens(prompt.query)
+
+    def target_tokens(self, object_: str) -> Tokens:
+        tokens = self._tokens(object_)
+        return tokens if tokens[-1:] == [self.eos_id] else [*tokens, self.eos_id]
+
+    def target_limit(self, prompt_length: int) -> int:
+        return self.positions
+
+    def target_logits(self, prompts: Sequence[Tokens], targets: Sequence[Tokens]) -> torch.Tensor:
+        source = pad(prompts, self.pad_id)
+        shifted = pad([[self.decoder_start_id, *target[:-1]] for target in targets], self.pad_id)
+        return self._call(
+            shifted.mask,
+            [source.mask, shifted.mask],
+            input_ids=self.to_device(source.tokens),
+            attention_mask=self._additive_mask(source.mask[:, None, None]),
+            decoder_input_ids=self.to_device(shifted.tokens),
+            decoder_attention_mask=self._causal_mask(shifted),
+            use_cache=False,
+        ).logits[0]
+
+    def read(self, prompts: Sequence[Tokens]) -> PromptCache:
+        source = pad(prompts, self.pad_id)
+        with skipping_padding(self.model, source.mask):
+            encoded = self.model.get_encoder()(
+                input_ids=self.to_device(source.tokens), attention_mask=self.to_device(source.mask)
+            ).last_hidden_state
+        return PromptCache(torch.full((len(prompts),), self.decoder_start_id), source.mask, encoded)
+
+    def feed(self, cache: PromptCache, batch: Padded, logits_at: torch.Tensor) -> torch.Tensor:
+        output = self._call(
+            logits_at,
+            # Only the first pass projects the encoder's output; later ones find it in the cache.
+            [batch.mask, cache.mask] if cache.key_values is None else [batch.mask],
+            encoder_outputs=BaseModelOutput(last_hidden_state=cache.encoded),
+            attention_mask=self.to_device(cache.mask),
+            decoder_input_ids=self.to_device(batch.tokens),
+            cache=cache.key_values,
+            use_cache=True,
+        )
+        cache.key_values = output.cache
+        return output.logits[0]
+
+    def generate_inputs(self, prompts: Sequence[Tokens]) -> tuple[dict[str, torch.Tensor], int]:
+        source = pad(prompts, self.pad_id)
+        opening = torch.tensor([[self.decoder_start_id, *self.target_prefix]] * len(prompts))
+        inputs = {
+            "input_ids": source.tokens,
+            "attention_mask": source.mask.long(),
+            "decoder_input_ids": opening,
+        }
+        return inputs, opening.shape[1]
+
+
+class Causal(Network):
+    """GPT-2 and its like. The separator is a line break, and the object follows the query."""
+
+    def __init__(self, model: Any, tokenizer: Any, lines: bool = False) -> None:
+        super().__init__(model, tokenizer)
+        if lines:
+            self.eos_id = self._tokens("\n", special=False)[-1]
+            texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+            self.stop_ids |= {
+                self.eos_id,
+                *(token for token, text in enumerate(texts) if "\n" in text),
+            }
+        self.prompt_limit = self.positions - min(_MOST_ROOM_FOR_OBJECT, self.positions // 4)
+        self.target_prefix = []
+        self.plain_attention = model.config.model_type in _PLAIN_ATTENTION
+
+    def prompt_tokens(self, prompt: Prompt) -> Tokens:
+        return self._tokens("\n".join(filter(None, prompt)))
+
+    def target_tokens(self, object_: str) -> Tokens:
+        return [*self._tokens(f" {object_}", special=False), self.eos_id]
+
+    def target_limit(self, prompt_length: int) -> int:
+        return self.positions - prompt_length
+
+    def target_logits(self, prompts: Sequence[Tokens], targets: Sequence[Tokens]) -> torch.Tensor:
+        rows = [prompt + target[:-1] for prompt, target in zip(prompts, targets, strict=True)]
+        batch = pad(rows, self.pad_id)
+        last_of_prompt = torch.tensor([len(prompt) - 1 for prompt in prompts])
+        logits_at = batch.mask & (torch.arange(batch.mask.shape[1]) >= last_of_prompt[:, None])
+        # Padding on the right needs no mask of its own: no token looks ahead.
+        return self._call(
+            logits_at,
+            [batch.mask],
+            input_ids=self.to_device(batch.tokens),
+            attention_mask=self._causal_mask(batch) if self.plain_attention else None,
+            use_cache=False,
+        ).logits[0]
+
+    def new_cache(self, pending: torch.Tensor) -> PromptCache:
+        """It is empty, but for the tuned prefix if there is one."""
+        rows, prefix = len(pending), self.prefix
+        mask = torch.ones(rows, prefix.length if prefix else 0, dtype=torch.bool)
+        return PromptCache(pending, mask, key_values=prefix.key_values(rows) if prefix else None)
+
+    def read(self, prompts: Sequence[Tokens]) -> PromptCache:
+        batch = pad([prompt[:-1] for prompt in prompts], self.pad_id, left=True)
+        cache = self.new_cache(torch.tensor([prompt[-1] for prompt in prompts]))
+        self.feed(cache, batch, torch.zeros_like(batch.mask))
+        return cache
+
+    def feed(self, cache: PromptCache, batch: Padded, logits_at: torch.Tensor) -> torch.Tensor:
+        cache.mask = torch.cat([cache.mask, batch.mask], dim=1)
+        positions = (cache.mask.cumsum(1) - 1).clamp(min=0)[:, -batch.mask.shape[1] :]
+        return self._continue(cache, batch, logits_at, self.to_device(cache.mask), positions)
+
+    def feed_apart(self, cache: PromptCache, batch: Padded, visible: torch.Tensor) -> torch.Tensor:
+        """Feed tokens that each see only their own part of a row. This needs `plain_attention`.
+
+        `visible` is (batch, new tokens, old and new tokens): which of its row a token attends to.
+        """
+        positions = (visible.sum(2) - 1).clamp(min=0)
+        mask = self._additive_mask(visible[:, None])
+        return self._continue(cache, batch, batch.mask, mask, positions)
+
+    def _continue(
+        self,
+        cache: PromptCache,
+        batch: Padded,
+        logits_at: torch.Tensor,
+        mask: torch.Tensor,
+        positions: torch.Tensor,
+    ) -> torch.Tensor:
+        output = self._call(
+            logits_at,
+            [batch.mask],
+            input_ids=self.to_device(batch.tokens),
+            attention_mask=mask,
+            position_ids=self.to_device(positions),
+            cache=cache.key_values,
+            use_cache=True,
+        )
+        cache.key_values = output.cache
+        return output.logits[0]
+
+    def generate_inputs(self, prompts: Sequence[Tokens]) -> tuple[dict[str, torch.Tensor], int]:
+        batch = pad(prompts, self.pad_id, left=True)
+        inputs = {"input_ids": batch.tokens, "attention_mask": batch.mask.long()}
+        return inputs, batch.tokens.shape[1]
+
+
+def load_network(folder: Path, device: str, lines: bool = False) -> Network:
+    """With `lines`, a causal model's objects end with a line break."""
+    with loading(f"the language model in {folder}"):
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+        model = load_whole(model_class, folder, dtype=torch.float32)
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # Without its files, transformers makes up a tokenizer that knows only its special tokens.
+    if tokenizer.eos_token_id is None or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise CkbcError(
+            f"The model in {folder} has no tokenizer with an end-of-text token. Name an "
+            "encoder-decoder or causal language model, with its tokenizer's files."
+        )
+    model.to(device).eval()
+    if config.is_encoder_decoder:
+        return EncoderDecoder(model, tokenizer)
+    return Causal(model, tokenizer, lines)

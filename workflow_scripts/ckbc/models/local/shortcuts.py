@@ -1,0 +1,94 @@
+"""Ways to leave out work that cannot change a result. None forks a model's code."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+from ckbc.models.local.batches import flat_positions
+
+# Below this share of padding, moving the real tokens costs more than the padding does.
+_PADDING_WORTH_SKIPPING = 0.08
+# The layers that open a feed-forward block. Up to the one that closes it, each token is on its own.
+_WIDENING = {
+    "bart": (".fc1",),
+    "bert": (".intermediate.dense",),
+    "gpt2": (".c_fc",),
+    "llama": (".gate_proj", ".up_proj"),
+    "t5": (".wi", ".wi_0", ".wi_1"),
+}
+
+
+def streamline(model: Any) -> None:
+    """Swap in cheaper forms of the same functions."""
+    head = model.get_output_embeddings()
+    for module in list(model.modules()):
+        # A tied embedding gets a dense gradient from the output layer anyway. Each lookup then
+        # adds its few rows to that, where it would fill and add a whole matrix of zeros.
+        if isinstance(module, nn.Embedding) and module.weight is head.weight:
+            module.sparse = model.device.type == "cpu"
+        for name, child in module.named_children():
+            if isinstance(child, NewGELUActivation):
+                setattr(module, name, nn.GELU(approximate="tanh"))
+
+
+@contextmanager
+def logits_only_at(model: Any, positions: torch.Tensor) -> Iterator[None]:
+    """Make the model's logits one row for each of these positions in the flattened batch."""
+
+    def select(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        return inputs[0].flatten(0, 1).index_select(0, positions)[None]
+
+    with model.get_output_embeddings().register_forward_pre_hook(select):
+        yield
+
+
+@contextmanager
+def skipping_padding(model: Any, *masks: torch.Tensor) -> Iterator[None]:
+    """On a CPU, apply linear layers to real tokens only; padding gets zeros, which nothing reads.
+
+    A layer's input is matched to a mask by its shape, so masks of one shape count together.
+    """
+    by_shape: dict[tuple[int, ...], torch.Tensor] = {}
+    for mask in masks:
+        by_shape[mask.shape] = by_shape.get(mask.shape, mask) | mask
+    positions = {
+        shape: flat_positions(mask)
+        for shape, mask in by_shape.items()
+        if mask.float().mean() < 1 - _PADDING_WORTH_SKIPPING
+    }
+    shape: tuple[int, ...] = ()
+    widening: set[nn.Module] = set()
+    in_feed_forward = False
+
+    def gather(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor | None:
+        nonlocal shape
+        if in_feed_forward and inputs[0].dim() == 2:
+            return None
+        shape = inputs[0].shape[:-1]
+        if shape not in positions:
+            return None
+        return inputs[0].flatten(0, 1).index_select(0, positions[shape])
+
+    def scatter(layer: nn.Module, _: Any, output: torch.Tensor) -> torch.Tensor | None:
+        nonlocal in_feed_forward
+        in_feed_forward = shape in positions and layer in widening
+        if in_feed_forward or shape not in positions:
+            return None
+        whole = output.new_zeros(shape[0] * shape[1], output.shape[-1])
+        return whole.index_copy_(0, positions[shape], output).view(*shape, -1)
+
+    with ExitStack() as hooks:
+        if positions and model.device.type == "cpu":
+            head = model.get_output_embeddings()
+            for name, layer in model.named_modules():
+                if isinstance(layer, nn.Linear | Conv1D) and layer is not head:
+                    hooks.enter_context(layer.register_forward_pre_hook(gather))
+                    hooks.enter_context(layer.register_forward_hook(scatter))
+                    if name.endswith(_WIDENING.get(model.config.model_type, ())):
+                        widening.add(layer)
+        yield

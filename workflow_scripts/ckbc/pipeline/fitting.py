@@ -1,0 +1,70 @@
+"""Fitting: fine-tuning a generator, and a retriever that learns, on given train and dev sets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from ckbc.kb.triples import Triple, distinct_queries
+from ckbc.models.folder import Description
+from ckbc.models.local.model import LocalModel
+from ckbc.pipeline.prompts import Generator
+from ckbc.resuming import Workplace
+from ckbc.retrieval.cases import CasesByQuery
+from ckbc.retrieval.learned import LearnedCases
+from ckbc.retrieval.sources import StoredCases, case_source
+from ckbc.training.generator import CompletionObjective, MarginalObjective
+from ckbc.training.loop import Trainer
+
+
+class Fitted(NamedTuple):
+    """What goes into the model folder beside the weights, and how the training went."""
+
+    description: Description
+    case_base: pa.Table
+    summary: dict[str, Any]
+
+
+def load_pretrained(description: Description, device: str, batch_size: int) -> LocalModel:
+    lines = description.settings.prompt.lines
+    return LocalModel(description.pretrained.folder(), device, batch_size, lines)
+
+
+def fit_generator(
+    model: LocalModel,
+    description: Description,
+    train: Sequence[Triple],
+    dev: Sequence[Triple],
+    retrieved: CasesByQuery,
+    case_base: pa.Table,
+    workplace: Workplace,
+    time_limit: float = math.inf,
+) -> Fitted:
+    """Train `model` in place. `retrieved` has the cases of both sets' queries, all from `train`."""
+    cases, seed = description.settings.cases, description.seed
+    generator = Generator.described(model, description)
+    changes: dict[str, Any] = {"templates": generator.template.sentences.templates}
+    data = (model, generator.prompt, train, dev)
+    course = (description.settings.training, seed, workplace, time_limit)
+    source = case_source(cases, train, retrieved, seed)
+    if description.retriever and cases.learning:
+        learned = LearnedCases(
+            description.retriever, train, description.phrases, cases, model.device
+        )
+        objective = MarginalObjective(*data, learned, cases.mask_probability, seed)
+        summary = Trainer(objective, *course, learned.before_step).run()
+        source = StoredCases(learned.nearest(distinct_queries(train), cases.count))
+        changes["retriever"] = learned.save(workplace.checkpoints / "retriever")
+        case_base = learned.case_base()
+    else:
+        summary = Trainer(
+            CompletionObjective(*data, source, cases.mask_probability, seed), *course
+        ).run()
+    without_cases = sum(not source.cases(triple.query) for triple in train)
+    return Fitted(
+        description.model_copy(update=changes),
+        case_base,
+        asdict(summary) | {"examples_without_cases": without_cases},
+    )

@@ -1,0 +1,94 @@
+"""A query and its context as a harvester's text: sentences, joined with commas.
+
+A passage for tuning ends with the triple's own sentence. A prompt is the same, cut before the
+last object.
+"""
+
+from collections.abc import Iterable, Sequence
+from math import factorial
+
+from ckbc.errors import CkbcError, excerpt
+from ckbc.kb.breaks import first_break
+from ckbc.kb.sampling import shuffled
+from ckbc.kb.templates import Sentences
+from ckbc.kb.triples import Query, Triple
+from ckbc.models.interface import LanguageModel, Prompt
+from ckbc.retrieval.cases import Case, CasesByQuery
+from ckbc.retrieval.sources import query_random
+from ckbc.settings import HarvesterSettings
+
+
+class Harvester:
+    """A causal language model, and the texts that it is tuned and asked with."""
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        settings: HarvesterSettings,
+        templates: dict[str, str],
+        contexts: CasesByQuery,
+    ) -> None:
+        self.model, self._settings, self._contexts = model, settings, contexts
+        self._sentences = Sentences(templates)
+
+    def passage(self, triple: Triple, draw: str) -> tuple[str, list[tuple[int, int]]]:
+        """The text, and where each object with the mark after it starts and ends."""
+        context = self._context(triple.query, draw, triple.object)
+        text, spans = "", []
+        in_order: list[Case | Triple] = [*reversed(context), triple]
+        for shown in in_order:
+            text += self._sentences.opening(shown)
+            spans.append((len(text), len(text) + len(shown.object) + 1))
+            text += shown.object + ("." if shown is triple else ", ")
+        return text, spans
+
+    def prompts(
+        self, query: Query, orders: int, new_tokens: int
+    ) -> tuple[list[Case], list[Prompt]]:
+        """The context, nearest first, and a prompt for each of up to `orders` different orders."""
+        context = self._context(query, "generating", new_tokens=new_tokens)
+        chosen = {tuple(reversed(range(len(context)))): None}
+        draw = 0
+        while len(chosen) < min(orders, factorial(len(context))):
+            chosen[tuple(shuffled(len(context), f"{self._settings.seed} {query} {draw}"))] = None
+            draw += 1
+        return context, [self._prompt(query, [context[at] for at in order]) for order in chosen]
+
+    def check_lengths(self, queries: Iterable[Query], new_tokens: int) -> None:
+        """Refuse a subject that does not fit now, and not hours into the harvest."""
+        for query in queries:
+            # A token has at least a byte, so only long ones can fail.
+            if (
+                2 * len(self._sentences.opening(query).encode())
+                > self.model.max_tokens - new_tokens
+            ):
+                self._context(query, "", new_tokens=new_tokens)
+
+    def _context(
+        self, query: Query, draw: str, object_: str = "", new_tokens: int = 0
+    ) -> list[Case]:
+        """Where the text would be too long, the least similar triples give way."""
+        model, settings = self.model, self._settings
+        counts = range(settings.contexts.least, settings.contexts.most + 1)
+        count = counts[int(query_random(query, settings.seed, draw).random() * len(counts))]
+        # Retrieval leaves these out too, but not in a file that is kept from an earlier release.
+        context = [
+            case
+            for case in self._contexts[query]
+            if first_break(f"{case.subject} {case.object} ") is None
+        ][:count]
+        room = model.max_tokens - new_tokens
+        ending = model.count_tokens(Prompt("", f" {object_}.")) + 1
+        while model.count_tokens(self._prompt(query, context)) + ending > room:
+            if not context:
+                raise CkbcError(
+                    f"The sentence about {excerpt(query.subject)} has more than the {room:,} "
+                    "tokens that the model has room for. Shorten its subject or object."
+                )
+            context.pop()
+        return context
+
+    def _prompt(self, query: Query, context: Sequence[Case]) -> Prompt:
+        # The space before an object belongs to its first token.
+        opening = self._sentences.opening(query).rstrip()
+        return Prompt("", ", ".join([*map(self._sentences.of, context), opening]))

@@ -1,0 +1,90 @@
+"""Proposing: from queries and their cases to a table of candidates."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+
+from ckbc.kb.reading import normalise_space
+from ckbc.kb.triples import Query
+from ckbc.models.interface import Generation
+from ckbc.pipeline.candidates import candidate_table
+from ckbc.pipeline.harvest_prompts import Harvester
+from ckbc.pipeline.prompts import Generator
+from ckbc.progress import Progress
+from ckbc.resuming import Workplace
+from ckbc.retrieval.sources import CaseSource, query_seed
+from ckbc.settings import DecodingSettings, SearchSettings
+
+QUERIES_PER_BLOCK = 32
+
+
+def propose(
+    generator: Generator,
+    queries: Sequence[Query],
+    source: CaseSource,
+    settings: DecodingSettings,
+    seed: int,
+    references: Mapping[Query, Sequence[str]] | None = None,
+    progress: Progress | None = None,
+) -> pa.Table:
+    """Each distinct query's samples or beams. With `references`, also the loss of those objects."""
+    shown = {query: generator.cases_that_fit(query, source.cases(query)) for query in queries}
+    answers = generator.model.generate(
+        [generator.template.fill(query, cases) for query, cases in shown.items()],
+        settings,
+        [query_seed(query, seed, "decoding") for query in shown],
+        [references[query] for query in shown] if references else None,
+        progress,
+    )
+    generations = [answer.generations for answer in answers]
+    table = candidate_table(dict(zip(shown, generations, strict=True)), shown)
+    counts = [count for own in generations for count in own.values()]
+    table = table.append_column("samples", pa.array(counts, pa.int32()))
+    if losses := [loss for own, loss in answers if loss for _ in own]:
+        table = table.append_column("reference_nats", pa.array(loss.nats for loss in losses))
+        table = table.append_column("reference_tokens", pa.array(loss.tokens for loss in losses))
+    return table
+
+
+def propose_diverse(
+    harvester: Harvester, queries: Sequence[Query], settings: SearchSettings, workplace: Workplace
+) -> pa.Table:
+    """Many different objects for each query. A killed call goes on after its last whole block."""
+
+    def search(block: Sequence[Query]) -> pa.Table:
+        shown, prompts = {}, {}
+        for query in block:
+            shown[query], prompts[query] = harvester.prompts(
+                query, settings.orders, settings.max_new_tokens
+            )
+        found = iter(
+            harvester.model.search([one for own in prompts.values() for one in own], settings)
+        )
+        objects = {query: over_orders([next(found) for _ in own]) for query, own in prompts.items()}
+        return candidate_table(objects, shown)
+
+    harvester.check_lengths(queries, settings.max_new_tokens)
+    return pa.concat_tables(
+        workplace.in_blocks("Harvesting query", queries, QUERIES_PER_BLOCK, search, settings)
+    )
+
+
+def over_orders(orders: Sequence[Sequence[Generation]]) -> list[tuple[str, float, bool]]:
+    """Each (object, score, cut off) that the searches with a context's orders found, best first.
+
+    The score is the mean over the orders of exp(its best score there), or of 0.
+    """
+    scores: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(orders))
+    whole = set()
+    for order, found in enumerate(orders):
+        for text, score, cut_off in found:
+            object_ = normalise_space(text)
+            # The token limit can fall inside a character, which then reads as U+FFFD.
+            if any(map(str.isalnum, object_)) and object_.isprintable() and "\ufffd" not in object_:
+                scores[object_][order] = max(scores[object_][order], math.exp(score))
+                if not cut_off:
+                    whole.add(object_)
+    ranked = sorted(scores.items(), key=lambda item: -sum(item[1]))
+    return [(object_, sum(own) / len(own), object_ not in whole) for object_, own in ranked]

@@ -1,0 +1,86 @@
+"""Retaining: triples that join a model's case base after training.
+
+They lie in a file of their own in the model folder, so the trained case base never changes. Each
+row names the review that accepted it, and one review's rows can be taken out without the others.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from ckbc.errors import CkbcError
+from ckbc.files import check_version, remove
+from ckbc.kb.phrases import phrases_for
+from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
+from ckbc.models.folder import ModelFolder
+from ckbc.pipeline.retrieve import Searcher
+from ckbc.retrieval.vectors import case_base_of
+
+FORMAT_VERSION = 1
+RETAINED_FILE = "retained.parquet"
+
+
+def read_retained(folder: Path) -> pa.Table:
+    path = folder / RETAINED_FILE
+    if not path.exists():
+        return TRIPLE_SCHEMA.append(pa.field("review", pa.string())).empty_table()
+    try:
+        table = pq.read_table(path)
+        version = int(table.schema.metadata[b"format_version"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise CkbcError(f"{path} is damaged. Delete it, and retain the triples again.") from error
+    check_version(path, version, FORMAT_VERSION)
+    return table
+
+
+def with_retained(case_base: pa.Table, retained: pa.Table) -> pa.Table:
+    """Each triple once, in the order of `case_base_of`."""
+    if not len(retained):
+        return case_base
+    both = pa.concat_tables([case_base, retained.select(case_base.column_names)])
+    rows = {triple: row for row, triple in enumerate(to_triples(both))}
+    return both.take([rows[triple] for triple in to_triples(case_base_of(rows))])
+
+
+def retained_by(folder: Path, review: str) -> set[Triple]:
+    retained = read_retained(folder)
+    return set(to_triples(retained.filter(pc.field("review") == review)))
+
+
+def retain(folder: ModelFolder, review: str, triples: Collection[Triple], device: str) -> None:
+    """Make these the triples that the model has from this review; none takes them all out."""
+    parts = [_rows(folder, review, triples, device)] if triples else []
+    path = folder.path / RETAINED_FILE
+    try:
+        with FileLock(folder.path / ".retained.lock"):
+            others = read_retained(folder.path).filter(pc.field("review") != review)
+            if len(others):
+                parts.append(others)
+            if parts:
+                version = {"format_version": str(FORMAT_VERSION)}
+                write_parquet(pa.concat_tables(parts).replace_schema_metadata(version), path)
+            else:
+                remove(path)
+    except OSError as error:
+        raise CkbcError(
+            f"Cannot write in {folder.path}: {error.strerror}. Use your own copy of the model."
+        ) from error
+
+
+def _rows(folder: ModelFolder, review: str, triples: Collection[Triple], device: str) -> pa.Table:
+    description = folder.description
+    if description.settings.cases.count == 0:
+        raise CkbcError(
+            f"The model in {folder.path} is never shown cases, so retaining would change nothing. "
+            "Export the triples, and fit a model on them and your knowledge base."
+        )
+    if description.retriever:
+        phrases = phrases_for({triple.relation for triple in triples}, description.phrases)
+        table = Searcher(folder.retriever(), phrases, device).case_base(triples)
+    else:
+        table = case_base_of(triples)
+    return table.append_column("review", pa.repeat(review, len(table)))

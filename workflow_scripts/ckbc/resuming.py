@@ -1,0 +1,90 @@
+"""Saved work, from which an interrupted job goes on.
+
+Everything saved carries a stamp of what it was made from, and is used only by a job with the same.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from ckbc.errors import CkbcError
+from ckbc.files import atomic, digest, remove
+from ckbc.progress import Progress
+
+FORMAT_VERSION = 1
+Item = TypeVar("Item")
+
+
+class Workplace:
+    """A folder for one job's saved work."""
+
+    def __init__(self, folder: Path, *sources: Any) -> None:
+        """`sources` are all that decides the job's result: settings, data, or their checksums."""
+        self.stamp = digest(*sources)
+        self.checkpoints, self._blocks = folder / "checkpoints", folder / "blocks"
+
+    def path(self, *sources: Any) -> Path:
+        """Where to keep what is made from the job's sources and these."""
+        return self._blocks / digest(FORMAT_VERSION, self.stamp, *sources)
+
+    def table(self, make: Callable[[], pa.Table], *sources: Any) -> pa.Table:
+        """The table that was saved for these sources. If there is none, it is made and saved."""
+        path = self.path(*sources)
+        if not path.exists():
+            table = make()
+            with atomic(path) as draft:
+                pq.write_table(table, draft)
+        return pq.read_table(path)
+
+    def in_blocks(
+        self,
+        task: str,
+        items: Sequence[Item],
+        size: int,
+        make: Callable[[Sequence[Item]], pa.Table],
+        *sources: Any,
+    ) -> Iterator[pa.Table]:
+        """Like `table`, for each block of `size` items in turn. Progress goes to the log."""
+        blocks = [items[start : start + size] for start in range(0, len(items), size)]
+        saved = [self.path(*sources, block).exists() for block in blocks]
+        done = sum(len(block) for block, is_saved in zip(blocks, saved, strict=True) if is_saved)
+        progress = Progress(task, len(items), done)
+        for block, is_saved in zip(blocks, saved, strict=True):
+            yield self.table(partial(make, block), *sources, block)
+            if not is_saved:
+                progress.advance(len(block))
+
+    def clear(self) -> None:
+        remove(self.checkpoints)
+        remove(self._blocks)
+
+
+@contextmanager
+def folder_beside(result: Path, command: str) -> Iterator[Path]:
+    """A folder beside the result, which stays after an interruption to be resumed from."""
+    folder = result.with_name(f"{result.name}.unfinished")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        held = FileLock(folder / "lock", timeout=0).acquire()
+    except Timeout as error:
+        raise CkbcError(
+            f"Another {command} is writing {result}. Wait for it, or choose another place."
+        ) from error
+    except OSError as error:
+        raise CkbcError(
+            f"Cannot write in {folder.parent}: {error.strerror}. Choose another place."
+        ) from error
+    try:
+        with held:
+            yield folder
+    except CkbcError:
+        if not any(path.name != "lock" for path in folder.iterdir()):
+            remove(folder)
+        raise
+    remove(folder)

@@ -1,0 +1,1 @@
+"""The one training loop, and an objective for each thing that it trains."""
