@@ -37,7 +37,7 @@ bench-scale: .venv/.installed
 
 schema: .venv/.installed
 	$(BIN)/python -m ckbc.experiments.schema > rules/config.schema.json
-	$(BIN)/python -m ckbc.experiments.reference > docs/config.md
+	$(BIN)/python docs/config_page.py > docs/config.md
 
 .venv/.installed: envs/requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

@@ -1,11 +1,18 @@
 """Print each output's estimated cost, as the table in docs/performance.md."""
 
 from benchmarks.workload import PLAN as CPU_PLAN
-from ckbc.experiments.budget import Budget
+from ckbc.experiments.cells import AnyRun, HarvestRun
 from ckbc.experiments.config import default_config
-from ckbc.experiments.cost import seconds_for
+from ckbc.experiments.cost import Budget, seconds_for
 from ckbc.experiments.plan import Plan
+from ckbc.experiments.schema import NO_MODEL
 from ckbc.progress import duration
+
+
+def trains(plan: Plan, run: AnyRun) -> bool:
+    if isinstance(run, HarvestRun):
+        return plan.harvest_settings(run).tuning.method != "none"
+    return run.model != NO_MODEL and plan.settings(run.cell).training.epochs != 0
 
 
 def cost_table() -> str:
@@ -20,7 +27,7 @@ def cost_table() -> str:
         for plan, gpu in ((CPU_PLAN, False), (paper, True)):
             runs = [run for name in names for run in plan.runs(name)]
             critics = set().union(*map(plan.critics, names))
-            trainings = len({plan.model_owner(run) for run in runs if plan.trains(run)}) + len(
+            trainings = len({plan.model_owner(run) for run in runs if trains(plan, run)}) + len(
                 critics
             )
             jobs = Budget(plan).of_all(runs, critics)

@@ -17,7 +17,7 @@ from benchmarks.workload import data_file, triples
 from ckbc.files import write_json
 from ckbc.kb.triples import Triple, to_table, write_parquet
 from ckbc.kb.writing import write_table
-from ckbc.retrieval.vectors import case_base_of, with_vectors
+from ckbc.retrieval.cases import case_base_of, with_vectors
 
 FIXED_SEARCHES = 10_000
 

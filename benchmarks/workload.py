@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ckbc.experiments.cells import Cell
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
+from ckbc.experiments.paths import raw_paths
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.raw_files import raw_paths
-from ckbc.kb.phrases import phrases_for
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.sampling import sample_per_relation, shuffled
 from ckbc.kb.splits import read_split
+from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import Query, Triple
 from ckbc.models.interface import Prompt
 from ckbc.pipeline.prompts import PromptTemplate

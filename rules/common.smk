@@ -17,17 +17,14 @@ PACKAGE_PARENT = str(
 sys.path.insert(0, PACKAGE_PARENT)
 
 from ckbc.errors import CkbcError
-from ckbc.experiments.budget import Budget
 from ckbc.experiments.cells import run_named
 from ckbc.experiments.code import code_digest
 from ckbc.experiments.config import located
-from ckbc.experiments.cost import memory_request, time_request
-from ckbc.experiments.failures import failure_report
+from ckbc.experiments.cost import Budget, memory_request, time_request
+from ckbc.experiments.failures import clear_stale_locks, failure_report
 from ckbc.experiments.guard import refuse_retraining, require_gpu
-from ckbc.experiments.locks import clear_stale_locks
-from ckbc.experiments.paths import HARVEST_NAME, RUN_NAME, Paths
+from ckbc.experiments.paths import HARVEST_NAME, RUN_NAME, Paths, content_marks, raw_paths
 from ckbc.experiments.plan import DEV_QUERIES, QUERY_SAMPLE_SEED, Plan
-from ckbc.experiments.raw_files import content_marks, raw_paths
 from ckbc.experiments.schema import (
     NAME_PATTERN,
     NO_MODEL,

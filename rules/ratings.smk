@@ -33,7 +33,7 @@ rule draw_ratings:
         ENVIRONMENT
     params:
         **drawing_step(
-            "draw_ratings",
+            "draw_output",
             # A rating given while the table is being drawn is older than the table, and not in it.
             rated=lambda w: times_of([paths.rating_store.format(**w)]),
         ),

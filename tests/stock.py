@@ -5,9 +5,8 @@ import torch
 import transformers as hf
 
 import tiny
-from ckbc.kb.phrases import phrases_for
 from ckbc.kb.reading import read_kb
-from ckbc.kb.templates import Sentences
+from ckbc.kb.templates import Sentences, phrases_for
 from ckbc.kb.triples import to_triples
 from ckbc.models.harvester import HarvesterDescription, load_harvester
 from ckbc.models.local.model import LocalModel

@@ -8,7 +8,7 @@ import yaml
 import ckbc
 import stock
 import tiny
-from ckbc.api import recipes
+from ckbc.api import arguments as api_arguments
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
 from driver import Workflow
@@ -17,7 +17,7 @@ from manual import PAGES, blocks
 
 def test_the_readmes_python_example(models, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
-        recipes, "default_config", lambda: merged(default_config(), tiny.config(models))
+        api_arguments, "default_config", lambda: merged(default_config(), tiny.config(models))
     )
     monkeypatch.chdir(tmp_path)
     (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")

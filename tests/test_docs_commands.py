@@ -9,7 +9,7 @@ import yaml
 
 import stock
 import tiny
-from ckbc.api import recipes
+from ckbc.api import arguments as api_arguments
 from ckbc.cli.main import main
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
 from ckbc.kb.triples import to_table
@@ -53,7 +53,7 @@ def test_no_kind_of_command_is_overlooked():
 @pages_with("ckbc")
 def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
     config = merged(default_config(), tiny.config(models))
-    monkeypatch.setattr(recipes, "default_config", lambda: config)
+    monkeypatch.setattr(api_arguments, "default_config", lambda: config)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")
     for name in ("kb.xlsx", "larger-kb.tsv", "train.tsv", "test.tsv", "predictions.jsonl"):

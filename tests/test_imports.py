@@ -90,7 +90,7 @@ def test_only_models_and_their_training_see_tokens():
     ("modules", "absent"),
     [
         (
-            "experiments.guard, ckbc.experiments.raw_files, ckbc.experiments.paths",
+            "experiments.guard, ckbc.experiments.paths",
             {"torch", "pyarrow", "numpy"},
         ),
         ("steps.train_generator, ckbc.steps.predict_objects", {"snakemake", "faiss"}),

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ckbc.experiments.config import WORKFLOW_DIR
-from ckbc.report.published import Published
+from ckbc.report.publishing import Published
 
 FOLDER = WORKFLOW_DIR / "results/published"
 

@@ -8,8 +8,8 @@ import yaml
 import ckbc
 import stock
 import tiny
+from ckbc.api.arguments import FitRecipe
 from ckbc.api.fitting import FitSplit, hold_out, scores_by_relation
-from ckbc.api.recipes import FitRecipe
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Query, Triple, to_triples
 from ckbc.models.folder import ModelFolder

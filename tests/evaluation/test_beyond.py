@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from ckbc.evaluation import intervals
-from ckbc.evaluation.accuracy import Accuracy, read_accuracy
 from ckbc.evaluation.intervals import Interval, Term, paired_interval
-from ckbc.evaluation.run_scores import score_run
+from ckbc.evaluation.metrics import score_run
+from ckbc.evaluation.record import Accuracy, read_accuracy
 from ckbc.files import sha256, write_json
 from ckbc.kb.triples import Query, Triple
 from ckbc.pipeline.controls import best_constants

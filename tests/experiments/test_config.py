@@ -6,8 +6,8 @@ from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.reference import reference
 from ckbc.experiments.schema import Config
+from docs.config_page import reference
 
 
 def plan(preset=None, **changes):

@@ -11,7 +11,7 @@ PROBE = """
 import json, sys
 from pathlib import Path
 from ckbc.experiments.cells import Cell
-from ckbc.report.published import Published
+from ckbc.report.publishing import Published
 from ckbc.resuming import Workplace
 
 published = Published(Path(sys.argv[1]))

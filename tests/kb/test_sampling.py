@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ckbc.errors import CkbcError
-from ckbc.kb.phrases import phrase
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.sampling import hold_out_subjects, sample_per_relation, sample_queries
 from ckbc.kb.splits import read_split, split_by_subject
+from ckbc.kb.templates import phrase
 from ckbc.kb.triples import Triple
 
 kbs = st.lists(

@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tiny
-from ckbc.evaluation.harvest_metrics import harvest_metrics
+from ckbc.evaluation.metrics import harvest_metrics
 from ckbc.kb.folding import folded
 from ckbc.kb.triples import Query, Triple
 from ckbc.models.interface import Generation
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.propose import over_orders
 from ckbc.pipeline.select import filter_harvest
-from ckbc.report.harvest_figure import curve
+from ckbc.report.figures import curve
 
 
 def candidates(scores, cut_off=()):

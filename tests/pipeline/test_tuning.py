@@ -15,9 +15,8 @@ from ckbc.models.harvester import load_harvester, read_harvester, save_harvester
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.tuning import tune_harvester
 from ckbc.resuming import Workplace
-from ckbc.retrieval.cases import Case
+from ckbc.retrieval.cases import Case, with_vectors
 from ckbc.retrieval.index import nearest_subjects
-from ckbc.retrieval.vectors import with_vectors
 from ckbc.training.harvester import PassageObjective
 
 SUBJECTS = list("abcdefgh")

@@ -13,17 +13,16 @@ import yaml
 
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
-from ckbc.experiments.budget import Budget, in_words
 from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
+from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.report.claims import claims_table
 from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
 from ckbc.report.examples import example_table
 from ckbc.report.figures import draw_figure
-from ckbc.report.missing import missing_from_own, missing_from_published
-from ckbc.report.outputs import draw
+from ckbc.report.outputs import draw, missing_from_own, missing_from_published
 from ckbc.report.page import write_report
 from ckbc.report.results import KEY_COLUMNS, Results
 from ckbc.report.tables import metric_table

@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Triple, to_table
 from ckbc.pretrained import fetch_retriever
+from ckbc.retrieval.cases import vectors_of
 from ckbc.retrieval.encoders import Encoder
-from ckbc.retrieval.vectors import vectors_of
 
 TRIPLES = [Triple("a very long kettle", "UsedFor", "boiling water"), Triple("owl", "IsA", "bird")]
 PHRASES = {"UsedFor": "used for", "IsA": "is a"}

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from ckbc.kb.triples import Query, Triple, to_triples, write_parquet
 from ckbc.retrieval import index
-from ckbc.retrieval.cases import Case, cases_table, read_cases
+from ckbc.retrieval.cases import Case, case_base_of, cases_table, read_cases, with_vectors
 from ckbc.retrieval.index import CaseIndex
-from ckbc.retrieval.vectors import case_base_of, with_vectors
 
 subjects = st.sampled_from(["a", "a", "a", "b", "c", "d"])
 triples = st.builds(Triple, subjects, st.sampled_from("RS"), st.integers(0, 40).map(str))

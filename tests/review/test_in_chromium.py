@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from ckbc.review.decisions import DecisionStore
-from ckbc.review.ratings import RatingStore
+from ckbc.review.store import RatingStore
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = [

@@ -11,11 +11,10 @@ from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_json
 from ckbc.kb.triples import Triple, to_table, write_parquet
-from ckbc.report.comparisons import rating_tasks
 from ckbc.report.document import to_markdown
-from ckbc.report.ratings import rating_table
+from ckbc.report.ratings import rating_table, rating_tasks
 from ckbc.report.results import Results
-from ckbc.review.ratings import RatingStore
+from ckbc.review.store import RatingStore
 from driver import Workflow
 
 CONFIG = {"results_dir": "results", "finished_only": True}

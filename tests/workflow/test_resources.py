@@ -12,10 +12,9 @@ import pytest
 import yaml
 
 import faults
-from ckbc.experiments.budget import Budget
 from ckbc.experiments.cells import Run
 from ckbc.experiments.config import WORKFLOW_DIR, default_config
-from ckbc.experiments.cost import memory_request, time_request
+from ckbc.experiments.cost import Budget, memory_request, time_request
 from ckbc.experiments.plan import Plan
 from driver import Workflow
 

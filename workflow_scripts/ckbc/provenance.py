@@ -9,6 +9,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
+from ckbc.files import write_json
+
 _STARTED = time.monotonic()
 _ROOT = Path(__file__).parents[2]
 _LIBRARIES = (
@@ -38,3 +40,12 @@ def _commit() -> str | None:
         return subprocess.check_output(command, cwd=_ROOT, text=True).strip()
     except (OSError, subprocess.CalledProcessError):
         return None
+
+
+def write_summary(path: Path, facts: dict[str, Any], device: str | None = None) -> None:
+    """What a job did, with the device and the process that did it."""
+    if device:
+        from ckbc.devices import describe
+
+        facts = facts | describe(device)
+    write_json(path, {"format_version": 1} | facts | provenance())

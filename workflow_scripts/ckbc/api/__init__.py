@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ckbc.api.inputs import (
+from ckbc.api.arguments import (
     Destination,
+    FitRecipe,
+    HarvestRecipe,
     KnowledgeBase,
     checked_phrases,
     chosen_queries,
@@ -77,8 +79,6 @@ def fit(
         device: `auto`, `cpu` or `cuda`.
         overwrite: Replace a model that is already at `out`.
     """
-    from ckbc.api.recipes import FitRecipe
-
     destination = Destination(Path(out), overwrite)
     recipe = FitRecipe.of(config, model, retriever, seed, device, minutes)
     triples = triples_of(kb)
@@ -158,7 +158,6 @@ def harvest(
         config: Settings to lay over config.yaml, as a mapping or a YAML file; see its `harvest`.
         device: `auto`, `cpu` or `cuda`.
     """
-    from ckbc.api.recipes import HarvestRecipe
     from ckbc.kb.templates import Sentences
     from ckbc.kb.writing import check_output_path, write_table
 

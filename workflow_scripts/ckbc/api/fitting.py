@@ -1,6 +1,5 @@
 """`ckbc.fit`: holding subjects out of a knowledge base, fitting, and scoring the model on them."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,32 +9,27 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ckbc.api.estimates import seconds_on, tokens_per_triple
-from ckbc.api.inputs import Destination
-from ckbc.api.recipes import FitRecipe
+from ckbc.api.arguments import Destination, FitRecipe
+from ckbc.api.estimates import announce_fit
 from ckbc.devices import choose_device
 from ckbc.evaluation.bleu import bleu2
-from ckbc.experiments import cost
 from ckbc.experiments.schema import Fit
 from ckbc.kb.sampling import hold_out_subjects
 from ckbc.kb.triples import Query, Triple, distinct_queries, objects_by_query, to_triples
 from ckbc.models.folder import Description, save_model
-from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.fitting import fit_generator, load_pretrained
 from ckbc.pipeline.prompts import Generator
 from ckbc.pipeline.propose import propose
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pipeline.select import choose
 from ckbc.pretrained import fetch, fetch_retriever
-from ckbc.progress import Progress, duration
+from ckbc.progress import Progress
 from ckbc.resuming import Workplace, folder_beside
 from ckbc.retrieval.cases import CasesByQuery, cases_in, cases_table
 from ckbc.retrieval.index import CaseIndex
 from ckbc.retrieval.sources import case_source
 from ckbc.schedule import Schedule
 from ckbc.settings import ModelSettings
-
-log = logging.getLogger(__name__)
 
 
 class FitSplit(NamedTuple):
@@ -75,7 +69,9 @@ def fit_model(
         )
         workplace = Workplace(folder, description, split)
         model = load_pretrained(description, device, config.inference_batch_size)
-        seconds_to_finish = _announce(model, split, settings, recipe)
+        seconds_to_finish = announce_fit(
+            model, recipe, settings, split.train, len(split.dev), len(split.scored)
+        )
 
         case_base, nearest = _retrieve(
             Searcher(retriever, phrases, device), split, settings, workplace
@@ -150,39 +146,3 @@ def _retrieve(
         return cases_table(searcher.nearest(index, everything, max(1, settings.cases.count)))
 
     return case_base, cases_in(workplace.table(search, "cases"))
-
-
-def _announce(
-    model: LocalModel, split: FitSplit, settings: ModelSettings, recipe: FitRecipe
-) -> float:
-    """Say how long this will take, and return the seconds that are needed after the training."""
-    tokens = tokens_per_triple(model, split.train)
-    workload = cost.Workload(settings, recipe.model.size or model.size, tokens)
-    total = sum(map(len, split))
-    preparing, training, finishing = (
-        seconds_on(model.device, jobs)
-        for jobs in (
-            [
-                cost.embedding(2 * total, tokens, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN),
-                cost.search(total, total),
-            ],
-            [workload.training(len(split.train), len(split.dev))],
-            [
-                workload.prediction(len(split.dev), 1),
-                workload.prediction(len(split.scored), recipe.settings.decoding.samples),
-            ],
-        )
-    )
-    log.info(
-        f"Training on {len(split.train):,} triples; {len(split.dev):,} pick the best checkpoint, "
-        f"and {len(split.scored):,} are kept for scoring."
-    )
-    expected = preparing + training + finishing
-    if expected <= recipe.seconds:
-        log.info(f"Expected time: about {duration(expected)}.")
-    else:
-        log.warning(
-            f"Expected time: about {duration(max(recipe.seconds, preparing + finishing))}. The "
-            f"budget cuts the training short; in full it would take {duration(expected)}."
-        )
-    return finishing

@@ -6,23 +6,20 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ckbc.api.estimates import seconds_on, tokens_per_triple
-from ckbc.api.recipes import HarvestRecipe
+from ckbc.api.arguments import HarvestRecipe
+from ckbc.api.estimates import announce_harvest
 from ckbc.devices import choose_device
-from ckbc.experiments import cost
 from ckbc.kb.reading.results import summarise
 from ckbc.kb.sampling import hold_out_subjects
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Query, Triple, distinct_queries
 from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
-from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.propose import propose_diverse
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pipeline.select import filter_harvest
 from ckbc.pipeline.tuning import METHOD_VERSION, tune_harvester, tuning_samples
 from ckbc.pretrained import fetch, fetch_retriever
-from ckbc.progress import duration
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import cases_in, cases_table
 
@@ -61,7 +58,7 @@ def harvest_triples(
     model = load_harvester(
         description, device, config.inference_batch_size, saved if tuned else None
     )
-    _announce(model, recipe, triples, len(queries), tuned)
+    announce_harvest(model, recipe, triples, len(queries), tuned)
 
     asked = list(dict.fromkeys([*distinct_queries(with_passages), *queries]))
     searcher, count = Searcher(retriever, {}, device), settings.contexts.most
@@ -79,25 +76,3 @@ def harvest_triples(
     kept, _, left_out = filter_harvest(candidates, settings.filter, triples)
     log.info(f"Harvested {summarise(len(kept), 'triple', left_out)}.")
     return kept.drop_columns("cut_off")
-
-
-def _announce(
-    model: LocalModel,
-    recipe: HarvestRecipe,
-    triples: Sequence[Triple],
-    queries: int,
-    tuned: bool,
-) -> None:
-    tokens = tokens_per_triple(model, triples)
-    workload = cost.HarvestWorkload(recipe.settings, recipe.model.size or model.size, tokens)
-    jobs = [workload.generation(queries)]
-    if not tuned:
-        jobs.append(
-            cost.embedding(len(triples), tokens / 3, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN)
-        )
-        jobs.append(workload.tuning(len(triples), len(triples) // 20))
-    start = "Going on with an interrupted harvest of" if tuned else "Harvesting"
-    log.info(
-        f"{start} {queries:,} queries. Expected time: {'up to' if tuned else 'about'} "
-        f"{duration(seconds_on(model.device, jobs))}."
-    )

@@ -1,4 +1,4 @@
-"""A trained model, ready to complete."""
+"""Answering a caller's queries: with a trained model, or with their nearest cases alone."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, get_args
 
 import pyarrow as pa
 
-from ckbc.api.inputs import checked_query
+from ckbc.api.arguments import FitRecipe, checked_phrases, checked_query
 from ckbc.devices import choose_device
 from ckbc.errors import CkbcError
 from ckbc.experiments.config import check_config, default_config
-from ckbc.kb.phrases import phrases_for
+from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_triples
 from ckbc.models.folder import ModelFolder
 from ckbc.pipeline.candidates import rows_by_query
@@ -22,6 +22,7 @@ from ckbc.pipeline.propose import propose
 from ckbc.pipeline.retain import read_retained, with_retained
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pipeline.select import choose, distinct_objects, with_known
+from ckbc.pretrained import fetch_retriever
 from ckbc.retrieval.cases import CASES_TYPE, Case
 from ckbc.retrieval.index import CaseIndex
 from ckbc.retrieval.sources import CaseSource, StoredCases, case_source
@@ -142,3 +143,17 @@ class Model:
             return self._cases_without_search
         searcher, index = self._search
         return StoredCases(searcher.nearest(index, queries, settings.count))
+
+
+def nearest_cases(
+    triples: Sequence[Triple], query: Query, count: int, recipe: FitRecipe
+) -> list[Case]:
+    entry = recipe.retriever
+    retriever = fetch_retriever(entry.kind, entry.name, entry.case_encoder)
+    device = choose_device(recipe.config.device, insist=True)
+    searcher = Searcher(retriever, checked_phrases(triples, {}), device)
+    # Only the query's relation is searched, so only it is embedded.
+    case_base = searcher.case_base(
+        triple for triple in triples if triple.relation == query.relation
+    )
+    return searcher.nearest(CaseIndex.in_memory(case_base, "relation"), [query], count)[query]

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ckbc.api.inputs import KnowledgeBase
+from ckbc.api.arguments import KnowledgeBase
 from ckbc.errors import CkbcError
 from ckbc.evaluation.metrics import evaluate
 from ckbc.kb.read_options import ReadOptions

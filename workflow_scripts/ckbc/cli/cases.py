@@ -19,8 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from ckbc.api.inputs import checked_query, table_of
-    from ckbc.api.recipes import FitRecipe
+    from ckbc.api.arguments import FitRecipe, checked_query, table_of
     from ckbc.kb.triples import to_triples
 
     triples = to_triples(table_of(options.kb, shared.reading_options(options)))
@@ -28,7 +27,7 @@ def main(options: Namespace) -> None:
     query = checked_query(options.subject, options.relation, relations)
     recipe = FitRecipe.of(retriever=options.retriever, device=options.device)
 
-    from ckbc.api.cases import nearest_cases
+    from ckbc.api.model import nearest_cases
     from ckbc.devices import prepare_process
 
     prepare_process()

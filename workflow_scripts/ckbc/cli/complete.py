@@ -57,7 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from ckbc.api import load
-    from ckbc.api.inputs import table_of
+    from ckbc.api.arguments import table_of
     from ckbc.models.folder import ModelFolder
 
     _check_usage(options)
@@ -123,7 +123,8 @@ def _with_progress(
 ) -> Iterator[list["Completion"]]:
     progress, unanswered = Progress("Completing", total), 0
     for completions in answers:
-        unanswered += not completions
+        if not completions:
+            unanswered += 1
         progress.advance(1)
         yield completions
     if unanswered:

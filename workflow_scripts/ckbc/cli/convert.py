@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from ckbc.api.inputs import table_of
+    from ckbc.api.arguments import table_of
     from ckbc.kb.writing import check_output_path, write_table
 
     check_output_path(options.out, options.input)

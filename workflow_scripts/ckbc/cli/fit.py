@@ -46,7 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from ckbc.api import fit
-    from ckbc.api.inputs import Destination, table_of
+    from ckbc.api.arguments import Destination, table_of
 
     Destination(options.out, options.overwrite)
     table = table_of(options.kb, shared.reading_options(options))

@@ -51,7 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from ckbc.api import harvest
-    from ckbc.api.inputs import table_of
+    from ckbc.api.arguments import table_of
     from ckbc.kb.reading import read_subjects
     from ckbc.kb.writing import check_output_path
 

@@ -69,7 +69,7 @@ def main(options: Namespace) -> None:
 
 def revise(options: Namespace) -> None:
     """Accept, edit or reject candidates, on a page."""
-    from ckbc.api.inputs import triples_of
+    from ckbc.api.arguments import triples_of
     from ckbc.review.decisions import DecisionStore
     from ckbc.review.revising_page import revising_app
     from ckbc.review.server import serve
@@ -117,8 +117,8 @@ def rate(options: Namespace) -> None:
     """Collect the ratings for Table 3, on a page."""
     from ckbc.evaluation.rating_tasks import read_tasks
     from ckbc.review.rating_page import rating_app
-    from ckbc.review.ratings import RatingStore
     from ckbc.review.server import serve
+    from ckbc.review.store import RatingStore
 
     if not (options.tasks.is_file() and (tasks := read_tasks(options.tasks))):
         raise CkbcError(

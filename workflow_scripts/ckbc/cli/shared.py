@@ -23,7 +23,7 @@ def add_reading_options(parser: ArgumentParser, file: str) -> None:
 
 
 def reading_options(options: Namespace) -> "ReadOptions":
-    from ckbc.api.inputs import read_options
+    from ckbc.api.arguments import read_options
 
     return read_options(options.columns, options.sheet, options.encoding)
 

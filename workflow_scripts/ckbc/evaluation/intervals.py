@@ -33,17 +33,17 @@ def paired_interval(terms: Sequence[Term], finish: Finish) -> Interval:
     narrow an interval, so their part is drawn from Student's t. One seed has no such part.
     """
     seeds, subjects = terms[0].totals.shape
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     observed = _by_seed(terms, finish, np.ones((1, subjects)))[:, 0]
     evenly = np.full(subjects, 1 / subjects)
     draws = np.concatenate(
         [
-            _by_seed(terms, finish, chance.multinomial(subjects, evenly, _AT_ONCE)).mean(0)
+            _by_seed(terms, finish, rng.multinomial(subjects, evenly, _AT_ONCE)).mean(0)
             for _ in range(RESAMPLES // _AT_ONCE)
         ]
     )
     if seeds > 1:
-        draws += chance.standard_t(seeds - 1, RESAMPLES) * observed.std(ddof=1) / seeds**0.5
+        draws += rng.standard_t(seeds - 1, RESAMPLES) * observed.std(ddof=1) / seeds**0.5
     low, high = np.quantile(draws, [0.025, 0.975])
     return Interval(float(observed.mean()), float(low), float(high))
 

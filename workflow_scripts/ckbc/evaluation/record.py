@@ -1,4 +1,7 @@
-"""A run's record.json: what was run, on what, and how it scored. docs/outputs.md lists its keys."""
+"""A run's record: what was run, on what, and how it scored. docs/outputs.md lists its keys.
+
+The critic's accuracy lies in a file beside it, so that a run needs no critic.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -7,10 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ckbc.files import digest, read_versioned, write_json
+from ckbc.files import digest, read_versioned, sha256, write_json
 from ckbc.settings import Shots
 
 FORMAT_VERSION = 1
+ACCURACY_FORMAT_VERSION = 1
 _UNSET = object()
 
 
@@ -78,3 +82,21 @@ def differences(recorded: Any, wanted: Any, place: str = "") -> list[str]:
         for value in (recorded, wanted)
     )
     return [f"{place[1:]} is {was} in the record, and {now} in the config"]
+
+
+class Accuracy(BaseModel):
+    format_version: int = ACCURACY_FORMAT_VERSION
+    record_sha256: str
+    """Of the record.json whose generations were judged."""
+    accuracy: float
+    """The per cent of them that the critic accepts. An empty one is never accepted."""
+    critic: dict[str, Any]
+    """The critic's own record."""
+
+
+def read_accuracy(path: Path, record: Path) -> float | None:
+    """None if the run was not judged, or has been redone since."""
+    if not path.exists():
+        return None
+    judged = read_versioned(path, Accuracy, ACCURACY_FORMAT_VERSION)
+    return judged.accuracy if judged.record_sha256 == sha256(record) else None

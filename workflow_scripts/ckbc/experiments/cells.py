@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
-from ckbc.experiments.schema import Claims, Figure, Finding, Grid, Harvest, Output, Panel
+from ckbc.experiments.schema import Claims, Figure, Finding, Harvest, Output, Panel, Tabular
 from ckbc.settings import Shots
 
 
@@ -58,7 +58,7 @@ def run_named(names: Mapping[str, str]) -> AnyRun:
     return Run(*system, shots, int(names["seed"]))
 
 
-def column_cells(grid: Grid, dataset: str, shots: Shots) -> list[Cell]:
+def column_cells(grid: Tabular, dataset: str, shots: Shots) -> list[Cell]:
     """The cells that a table compares with one another."""
     return [
         Cell(dataset, row.model, row.variant, shots)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 from functools import cache, reduce
-from operator import getitem
+from operator import attrgetter, getitem
 from pathlib import Path
 from typing import Any, get_args
 
@@ -137,32 +137,26 @@ def _container(annotation: Any) -> Any:
     return None
 
 
-def _overlays(config: Config) -> Iterator[tuple[str, Overlay]]:
-    for section in ("models", "datasets", "variants"):
-        for name, overlay in getattr(config, section).items():
+def _overlays(config: Config) -> Iterator[tuple[str, Overlay | HarvestOverlay]]:
+    for section in ("models", "datasets", "variants", "harvest.variants"):
+        for name, overlay in attrgetter(section)(config).items():
             yield f"{section}.{name}.", overlay
     for number, entry in enumerate(config.schedule):
         yield f"schedule.{number}.", entry
     yield "fit.", config.fit
-
-
-def _harvest_overlays(config: Config) -> Iterator[tuple[str, HarvestOverlay]]:
-    for name, overlay in config.harvest.variants.items():
-        yield f"harvest.variants.{name}.", overlay
     yield "harvest.command.", config.harvest.command
 
 
 def _faulty_overlays(config: Config) -> Iterator[str]:
     for prefix, overlay in _overlays(config):
         try:
-            overlaid(config, overlay)
+            if isinstance(overlay, Overlay):
+                overlaid(config, overlay)
+            else:
+                harvest_overlaid(config, overlay)
         except ValidationError as error:
-            yield from _explain(error, RunSettings, prefix)
-    for prefix, changes in _harvest_overlays(config):
-        try:
-            harvest_overlaid(config, changes)
-        except ValidationError as error:
-            yield from _explain(error, HarvestSettings, prefix)
+            model = RunSettings if isinstance(overlay, Overlay) else HarvestSettings
+            yield from _explain(error, model, prefix)
 
 
 def _unknown_names(config: Config) -> Iterator[str]:
@@ -190,12 +184,10 @@ def _unknown_names(config: Config) -> Iterator[str]:
     yield from check("harvest.command.model", "models", [harvest.command.model])
     yield from check("harvest.rows", "harvest's variants", harvest.rows)
     yield from check("harvest.contexts.retriever", "retrievers", [harvest.contexts.retriever])
-    for prefix, changes in _harvest_overlays(config):
-        if name := changes.contexts.get("retriever"):
-            yield from check(f"{prefix}contexts.retriever", "retrievers", [name])
     for prefix, overlay in _overlays(config):
-        if "retriever" in overlay.cases:
-            yield from check(f"{prefix}cases.retriever", "retrievers", [overlay.cases["retriever"]])
+        section = "cases" if isinstance(overlay, Overlay) else "contexts"
+        if "retriever" in (changes := getattr(overlay, section)):
+            yield from check(f"{prefix}{section}.retriever", "retrievers", [changes["retriever"]])
     for number, entry in enumerate(config.schedule):
         yield from check(f"schedule.{number}.datasets", "datasets", entry.datasets)
     for section in ("tables", "examples", "ratings"):

@@ -1,10 +1,13 @@
 """Estimates of time and memory, from the sizes in the config. docs/performance.md has the basis."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from ckbc.experiments.schema import ModelSize
+from ckbc.experiments.cells import AnyRun, HarvestRun, Run
+from ckbc.experiments.plan import Plan
+from ckbc.experiments.schema import NO_MODEL, DatasetSize, ModelSize
+from ckbc.progress import counted, duration
 from ckbc.schedule import Schedule
 from ckbc.settings import CriticSettings, HarvestSettings, ModelSettings
 
@@ -19,6 +22,9 @@ _UPDATE_OPERATIONS_PER_PARAMETER = 150
 BERT_MILLIONS_PER_TOKEN = 85
 SENTENCE_ENCODER_MILLIONS_PER_TOKEN = 15
 UNSTATED_MODEL = ModelSize(parameters=400, per_input_token=200)
+_UNSTATED_DATASET = DatasetSize(
+    relations=30, train=100_000, dev=10_000, test=10_000, tokens_per_triple=15
+)
 
 
 @dataclass(frozen=True)
@@ -151,3 +157,95 @@ def memory_request(cost: Cost, attempt: int) -> int:
 def time_request(cost: Cost, gpu: bool, cores: int, attempt: int) -> int:
     """Minutes to ask a scheduler for: twice the estimate, and as much more on each retry."""
     return math.ceil(5 + 2 * cost.seconds(gpu, cores) / 60) * attempt
+
+
+class Budget:
+    """The estimated cost of a plan's jobs."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def training(self, run: Run) -> Cost:
+        samples = self._plan.samples(run)
+        return self._workload(run).training(
+            self.triples(run.dataset, samples.train), self.triples(run.dataset, samples.dev)
+        )
+
+    def prediction(self, run: Run) -> Cost:
+        samples = self._plan.settings(run.cell).decoding.samples
+        return self._workload(run).prediction(
+            self.triples(run.dataset, self._plan.samples(run).test), samples
+        )
+
+    def embedding(self, dataset: str, sample: str) -> Cost:
+        """At the size of DPR, which is larger than most sentence encoders."""
+        tokens = self._size(dataset).tokens_per_triple
+        return embedding(self.triples(dataset, sample), tokens, BERT_MILLIONS_PER_TOKEN)
+
+    def search(self, dataset: str, base: str, queries: str) -> Cost:
+        return search(self.triples(dataset, base), self.triples(dataset, queries))
+
+    def tuning(self, harvest: HarvestRun) -> Cost:
+        size = self._size(harvest.dataset)
+        return self._harvest_workload(harvest).tuning(size.train, size.dev)
+
+    def generation(self, harvest: HarvestRun) -> Cost:
+        return self._harvest_workload(harvest).generation(self._harvested_queries(harvest))
+
+    def critic(self, dataset: str) -> Cost:
+        size = self._size(dataset)
+        return critic_training(self._plan.config.critic, size.train, size.tokens_per_triple)
+
+    def verdicts(self, harvest: HarvestRun) -> Cost:
+        triples = (
+            self._harvested_queries(harvest) * self._plan.harvest_settings(harvest).search.beams
+        )
+        tokens = self._size(harvest.dataset).tokens_per_triple
+        return embedding(2 * triples, tokens, BERT_MILLIONS_PER_TOKEN)
+
+    def of_all(self, runs: Collection[AnyRun], critics: Iterable[str]) -> list[Cost]:
+        """The jobs of these runs and of these datasets' critics. What runs share counts once."""
+        plan = self._plan
+        generators = {run for run in runs if isinstance(run, Run) and run.model != NO_MODEL}
+        searches = {plan.candidates_owner(run) for run in runs if isinstance(run, HarvestRun)}
+        return [
+            *map(self.training, {plan.model_owner(run) for run in generators}),
+            *map(self.prediction, generators),
+            *map(self.tuning, {plan.model_owner(run) for run in searches}),
+            *map(self.generation, searches),
+            *map(self.verdicts, searches),
+            *map(self.critic, critics),
+        ]
+
+    def triples(self, dataset: str, sample: str) -> int:
+        size, sampling = self._size(dataset), self._plan.sampling(dataset, sample)
+        whole = getattr(size, sample.partition("-")[0])
+        each = {"relation": size.relations, "dataset": 1, "query": 4}[sampling.unit]
+        return min(whole, (sampling.size or whole) * each)
+
+    def _harvested_queries(self, harvest: HarvestRun) -> int:
+        queries = self._plan.harvest_queries
+        # A query has about two objects.
+        return queries.count or getattr(self._size(harvest.dataset), queries.split) // 2
+
+    def _harvest_workload(self, harvest: HarvestRun) -> HarvestWorkload:
+        return HarvestWorkload(
+            self._plan.harvest_settings(harvest),
+            self._plan.config.models[harvest.model].size or UNSTATED_MODEL,
+            self._size(harvest.dataset).tokens_per_triple,
+        )
+
+    def _size(self, dataset: str) -> DatasetSize:
+        return self._plan.entry("datasets", dataset).size or _UNSTATED_DATASET
+
+    def _workload(self, run: Run) -> Workload:
+        return Workload(
+            self._plan.settings(run.cell),
+            self._plan.config.models[run.model].size or UNSTATED_MODEL,
+            self._size(run.dataset).tokens_per_triple,
+        )
+
+
+def in_words(jobs: Sequence[Cost], cores: int) -> str:
+    cpu, gpu = (duration(seconds_for(jobs, gpu, cores)) for gpu in (False, True))
+    return f"roughly {cpu} on {counted(cores, 'CPU core')}, or {gpu} on a GPU"

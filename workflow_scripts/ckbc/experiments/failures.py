@@ -1,8 +1,13 @@
-"""What failed steps said in their logs, for the end of a run."""
+"""After a failed or killed workflow: what its steps said, and the locks that it left."""
 
+import fcntl
+import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from ckbc.files import remove
 
 STARTED = "Started"
 
@@ -33,3 +38,16 @@ def _last_words(attempts: Path) -> str:
         "Error: The step ended without a message. It was killed, as for lack of memory or time, "
         "or the disk is too full for its log."
     )
+
+
+def clear_stale_locks(state: Path) -> None:
+    """Every Snakemake at work on `state` shares a lock of the kernel's, which ends with it."""
+    # Another one is alive, or the file system cannot tell: Snakemake's own locks then stand.
+    with suppress(OSError):
+        state.mkdir(exist_ok=True)
+        alive = os.open(state / "alive", os.O_CREAT | os.O_RDWR, 0o666)
+        with suppress(BlockingIOError):
+            fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for lock in state.glob("locks/*"):
+                remove(lock)
+        fcntl.flock(alive, fcntl.LOCK_SH)

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ckbc.errors import CkbcError
-from ckbc.experiments.budget import Budget, in_words
 from ckbc.experiments.cells import AnyRun
+from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.plan import Plan
 from ckbc.progress import counted
 
@@ -20,7 +20,7 @@ def refuse_retraining(plan: Plan, finished: Sequence[str]) -> None:
         started_as_module = Path(sys.argv[0]).name == "__main__.py"
         program = [sys.executable, "-m", "snakemake"] if started_as_module else ["snakemake"]
         raise CkbcError(
-            f"The code has changed, by an upgrade or an edit, and this would redo "
+            "The code has changed, by an upgrade or an edit, and this would redo "
             f"{counted(len(finished), 'finished training')}, such as {min(finished)}. Nothing has "
             "been run.\nIf the config and the data are as they were, this keeps all that is "
             "finished. Then give your command again.\n"

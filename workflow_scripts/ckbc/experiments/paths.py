@@ -1,6 +1,6 @@
-"""Where everything lies in a results folder. docs/outputs.md shows the tree.
+"""Where the raw files and the results lie. docs/outputs.md shows the tree.
 
-The attributes are Snakemake's patterns, with wildcards in braces. The methods fill them in.
+The attributes of `Paths` are Snakemake's patterns, with wildcards. Its methods fill them in.
 """
 
 import os
@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ckbc.experiments.cells import AnyRun, HarvestRun, Run
+from ckbc.experiments.config import located
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import NO_MODEL, Figure, Harvest
+from ckbc.experiments.schema import NO_MODEL, Dataset, Figure, Harvest, Split
+from ckbc.files import read_json, sha256
 
 RUN_NAME = "{dataset}/{model}/{variant}/{shots}/seed{seed}"
 HARVEST_NAME = "{dataset}/{model}/{variant}"
@@ -174,3 +176,29 @@ class Paths:
 
 def _fill(pattern: str, run: AnyRun, **names: Any) -> str:
     return pattern.format(**run._asdict(), **names)
+
+
+def raw_paths(dataset: Dataset, raw_dir: str) -> dict[Split, Path]:
+    return {
+        split: located(path.replace("{raw_dir}", raw_dir)) for split, path in dataset.paths.items()
+    }
+
+
+def content_marks(dataset: Dataset, raw_dir: str, manifest: Path) -> dict[Split, str | None]:
+    """For each file a mark that changes with its content, and not when it is touched or moved.
+
+    That is its checksum. A file still to be downloaded is marked by its download's checksum, and
+    keeps that mark while it stays as the manifest has it: else every download would look like a
+    change.
+    """
+    known = read_json(manifest)["files"] if manifest.exists() else {}
+    expected = {split: entry.sha256 for entry in dataset.downloads for split in entry.provides}
+    marks: dict[Split, str | None] = {}
+    for split, path in raw_paths(dataset, raw_dir).items():
+        if not path.is_file():
+            marks[split] = expected.get(split)
+            continue
+        checksum = sha256(path)
+        unchanged = known.get(split, {}).get("sha256") == checksum
+        marks[split] = known[split]["mark"] if unchanged else checksum
+    return marks

@@ -175,11 +175,6 @@ class Plan:
 
     # ---- Work that runs share
 
-    def trains(self, run: AnyRun) -> bool:
-        if isinstance(run, HarvestRun):
-            return self.harvest_settings(run).tuning.method != "none"
-        return run.model != NO_MODEL and self.settings(run.cell).training.epochs != 0
-
     def model_owner(self, run: SomeRun) -> SomeRun:
         """The run whose model this one uses: that of the first variant that trains alike."""
         if isinstance(run, HarvestRun):

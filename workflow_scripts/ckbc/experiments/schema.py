@@ -221,7 +221,7 @@ class TableRow(Section):
     """The table's sample sizes that the row has, if not all."""
 
 
-class Grid(Section):
+class Tabular(Section):
     title: str
     """The heading."""
     datasets: Annotated[list[Name], Field(min_length=1)]
@@ -231,7 +231,7 @@ class Grid(Section):
     rows: Annotated[list[TableRow], Field(min_length=1)]
 
 
-class Table(Grid):
+class Table(Tabular):
     metrics: Annotated[list[Literal[Metric, "accuracy"]], Field(min_length=1)]
     """The metrics to show."""
     accuracy_on: list[Name] | None = None
@@ -240,14 +240,14 @@ class Table(Grid):
     """Sentences to print under this table."""
 
 
-class Examples(Grid):
+class Examples(Tabular):
     choose: Literal["bleu_gap", "random"]
     """The queries on which the first and last rows' BLEU-2 differs most, or a seeded draw."""
     count: PositiveCount
     """Queries for each dataset and sample size."""
 
 
-class Rated(Grid):
+class Rated(Tabular):
     queries: PositiveCount
     """Queries for each dataset and sample size, from the runs of the first of `seeds`."""
     seed: Count

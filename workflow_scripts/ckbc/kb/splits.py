@@ -1,13 +1,19 @@
-"""From a dataset's files to its train, dev and test triples."""
+"""From a dataset's files to its train, dev and test triples, and its labelled rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading import read_false_triples, read_kb, strip_closing_stops
 from ckbc.kb.sampling import hold_out_subjects
-from ckbc.kb.triples import Triple, to_triples
+from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
+
+Labels = Mapping[str, Sequence[tuple[Triple, bool]]]
+_SCHEMA = pa.schema([*TRIPLE_SCHEMA, ("label", pa.bool_()), ("split", pa.string())])
 
 
 def read_split(
@@ -48,3 +54,21 @@ def split_by_subject(
     rest, for_test = hold_out_subjects(triples, test, seed)
     for_training, for_dev = hold_out_subjects(rest, dev / (1 - test), seed)
     return {"train": for_training, "dev": for_dev, "test": for_test}
+
+
+def write_labels(labels: Labels, path: Path) -> None:
+    rows = [
+        {**triple._asdict(), "label": label, "split": split}
+        for split, own in labels.items()
+        for triple, label in own
+    ]
+    write_parquet(pa.Table.from_pylist(rows, _SCHEMA), path)
+
+
+def read_labels(path: Path) -> Labels:
+    table = pq.read_table(path)
+    labels: dict[str, list[tuple[Triple, bool]]] = {}
+    columns = (to_triples(table), table["label"].to_pylist(), table["split"].to_pylist())
+    for triple, label, split in zip(*columns, strict=True):
+        labels.setdefault(split, []).append((triple, label))
+    return labels

@@ -14,11 +14,11 @@ from filelock import FileLock
 
 from ckbc.errors import CkbcError
 from ckbc.files import check_version, remove
-from ckbc.kb.phrases import phrases_for
+from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
 from ckbc.models.folder import ModelFolder
 from ckbc.pipeline.retrieve import Searcher
-from ckbc.retrieval.vectors import case_base_of
+from ckbc.retrieval.cases import case_base_of
 
 FORMAT_VERSION = 1
 RETAINED_FILE = "retained.parquet"

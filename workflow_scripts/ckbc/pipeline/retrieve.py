@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from ckbc.kb.triples import Query, Triple, to_queries
 from ckbc.pretrained import Retriever
-from ckbc.retrieval.cases import Case
+from ckbc.retrieval.cases import Case, case_base_of, queries_of, vectors_of
 from ckbc.retrieval.encoders import Encoder
 from ckbc.retrieval.index import CaseIndex, nearest_subjects
-from ckbc.retrieval.vectors import case_base_of, queries_of, vectors_of
 
 
 class Searcher:

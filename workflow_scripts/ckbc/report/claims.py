@@ -12,8 +12,7 @@ from ckbc.experiments.cells import Cell, compared_cells
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.schema import Claims, Finding
 from ckbc.report.document import Block, Document
-from ckbc.report.notes import setup_notes
-from ckbc.report.results import METRIC_LABELS, Results, shots_label
+from ckbc.report.results import METRIC_LABELS, Results, setup_notes, shots_label
 
 NOT_RUN = "not run"
 _VERDICTS = ["holds", "undecided", "reversed", NOT_RUN]

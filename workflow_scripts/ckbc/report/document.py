@@ -69,7 +69,9 @@ def to_markdown(document: Document) -> str:
         rows = [list(map(_markdown, row)) for row in (block.header, *block.rows)]
         widths = [max(4, *map(len, column)) for column in zip(*rows, strict=True)]
         right = [block.numeric and column > 0 for column in range(len(widths))]
-        rows.insert(1, ["-" * (w - 1) + ":-"[not r] for w, r in zip(widths, right, strict=True)])
+        rows.insert(
+            1, ["-" * (w - 1) + (":" if r else "-") for w, r in zip(widths, right, strict=True)]
+        )
         lines = (
             " | ".join(
                 cell.rjust(width) if flush_right else cell.ljust(width)

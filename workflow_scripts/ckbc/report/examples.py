@@ -13,8 +13,7 @@ from ckbc.experiments.schema import Examples
 from ckbc.kb.sampling import shuffled
 from ckbc.kb.triples import Query
 from ckbc.report.document import Block, Document
-from ckbc.report.notes import setup_notes
-from ckbc.report.results import Results, shots_label
+from ckbc.report.results import Results, setup_notes, shots_label
 
 Predictions = dict[Query, dict[str, Any]]
 
@@ -31,23 +30,22 @@ _WITHHELD = "not published"
 def example_table(examples: Examples, results: Results) -> Document:
     blocks, csv_rows = [], []
     notes = [_CHOICES[examples.choose], "In brackets: the generation's BLEU-2."]
-    for dataset in examples.datasets:
-        for shots in examples.shots:
-            cells = column_cells(examples, dataset, shots)
-            title = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
-            seeds = results.shared_seeds(cells)
-            if not (seeds and all(map(results.has, cells))):
-                notes.append(f"Not run for every system: {title}.")
-                csv_rows += [results.csv_row(cell, "bleu2_example1", value=None) for cell in cells]
-                continue
-            systems = {cell: _read(results, cell, seeds[0]) for cell in cells}
-            queries = _choose(examples, list(systems.values()))
-            blocks.append(_block(f"{title}, seed {seeds[0]}", queries, systems, results))
-            csv_rows += [
-                results.csv_row(cell, f"bleu2_example{number}", **_columns(predictions[query]))
-                for number, query in enumerate(queries, start=1)
-                for cell, predictions in systems.items()
-            ]
+    for dataset, shots in product(examples.datasets, examples.shots):
+        cells = column_cells(examples, dataset, shots)
+        title = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
+        seeds = results.shared_seeds(cells)
+        if not (seeds and all(map(results.has, cells))):
+            notes.append(f"Not run for every system: {title}.")
+            csv_rows += [results.csv_row(cell, "bleu2_example1", value=None) for cell in cells]
+            continue
+        systems = {cell: _read(results, cell, seeds[0]) for cell in cells}
+        queries = _choose(examples, list(systems.values()))
+        blocks.append(_block(f"{title}, seed {seeds[0]}", queries, systems, results))
+        csv_rows += [
+            results.csv_row(cell, f"bleu2_example{number}", **_columns(predictions[query]))
+            for number, query in enumerate(queries, start=1)
+            for cell, predictions in systems.items()
+        ]
     name = results.context.name
     return Document(name, examples.title, blocks, notes + setup_notes(results), csv_rows)
 

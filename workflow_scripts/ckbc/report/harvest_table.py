@@ -6,9 +6,7 @@ from typing import Any
 
 from ckbc.experiments.cells import Cell
 from ckbc.report.document import Block, Document
-from ckbc.report.notes import setup_notes
-from ckbc.report.papers import paper_numbers
-from ckbc.report.results import Estimate, Results
+from ckbc.report.results import Estimate, Results, paper_numbers, setup_notes
 from ckbc.report.tables import NOT_RUN
 
 COLUMNS = {

@@ -1,21 +1,28 @@
-"""Any output of a plan, from the records in a results folder or a published one."""
+"""Any output of a plan, drawn from a folder's records, and what its empty cells would take."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ckbc.experiments.cells import cells_of
+import yaml
+
+from ckbc.evaluation.rating_tasks import Ratings, read_tasks
+from ckbc.experiments.cells import AnyRun, Cell, Run, among, cells_of
+from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Claims, Examples, Figure, Harvest, Table
+from ckbc.experiments.schema import Claims, Examples, Figure, Harvest, Rated, Table
 from ckbc.report.claims import claims_table
 from ckbc.report.document import Document, Missing
 from ckbc.report.examples import example_table
-from ckbc.report.figures import draw_figure
-from ckbc.report.harvest_figure import draw_harvest_figure
+from ckbc.report.figures import draw_figure, draw_harvest_figure
 from ckbc.report.harvest_table import harvest_table
-from ckbc.report.results import Results
+from ckbc.report.results import Results, cell_of
 from ckbc.report.tables import metric_table
+
+_CORES = 2
 
 
 class Drawn(NamedTuple):
@@ -30,9 +37,13 @@ def finished_results(plan: Plan, name: str, folder: Path | None = None) -> Resul
 
 
 def draw(
-    plan: Plan, results: Results, out: Path | None = None, missing: Missing | None = None
+    plan: Plan,
+    results: Results,
+    out: Path | None = None,
+    missing: Missing | None = None,
+    ratings: Ratings | None = None,
 ) -> Drawn:
-    """Write the output's files into `results_dir`, or into `out`. Ratings are drawn apart."""
+    """Write the output's files into `results_dir`, or into `out`."""
     name, paths = results.context.name, Paths(plan, out)
     md, tex, csv = map(Path, paths.table_files(name).values())
     pdf, png = map(Path, paths.figure_files(name).values())
@@ -44,6 +55,10 @@ def draw(
             table = example_table(output, results)
         case Claims():
             table = claims_table(output, results)
+        case Rated() if (tasks := Path(Paths(plan).rating_tasks.format(target=name))).exists():
+            from ckbc.report.ratings import rating_table  # SciPy and scikit-learn load slowly.
+
+            table = rating_table(output, results, read_tasks(tasks), ratings or {}, tasks)
         case Figure():
             draw_figure(output, results, pdf, png, csv)
         case Harvest():
@@ -52,3 +67,61 @@ def draw(
     if table:
         replace(table, missing=missing).write(md, tex, csv)
     return Drawn(results, table, png if png.exists() else None, missing)
+
+
+def missing_from_own(plan: Plan, results: Results) -> Missing | None:
+    """In a results folder, the same command goes on with the missing runs alone."""
+    name = results.context.name
+    runs = [run for run in plan.runs(name) if not results.has_run(run)]
+    if not runs:
+        return None
+    return Missing(
+        f"The missing runs take {_cost(plan, name, runs)}. Add your config to this:",
+        f"snakemake {name} --cores {_CORES}",
+    )
+
+
+def missing_from_published(plan: Plan, results: Results, config_file: str) -> Missing | None:
+    """A clone has no models, so the command is narrowed, and the cost is of all that it runs."""
+    name, seed = results.context.name, plan.config.seeds[0]
+    runs = plan.runs(name, [seed])
+    cells = [run.cell for run in runs]
+    unjudged = {run.cell for run in plan.criticised_runs(name) if isinstance(run, Run)} - {
+        cell_of(record) for record in results.records if "accuracy" in record.metrics
+    }
+    empty = [cell for cell in cells if not results.has(cell) or cell in unjudged]
+    if not empty:
+        return None
+    # A table of examples shows texts of all its systems that a published run leaves out.
+    fields = ("dataset", "shots") if name in plan.config.examples else Cell._fields
+    only = {
+        field: wanted
+        for field in fields
+        if len(wanted := _values(empty, field)) < len(_values(cells, field))
+    }
+
+    def selected(cell: Cell) -> bool:
+        return all(among(getattr(cell, field), wanted) for field, wanted in only.items())
+
+    changes: dict[str, object] = {"seeds": [seed]} if runs != plan.runs(name) else {}
+    if only:
+        changes["only"] = {f"{field.removesuffix('s')}s": only[field] for field in only}
+    words = ["snakemake", name, "--cores", str(_CORES), "--configfile", config_file]
+    if changes:
+        words += ["--config", *(f"{key}={_inline(value)}" for key, value in changes.items())]
+    cost = _cost(plan, name, [run for run in runs if selected(run.cell)])
+    note = f"Unfinished: {len(empty)} of the {len(cells)} experiments. This runs them, in {cost}:"
+    return Missing(note, shlex.join(words))
+
+
+def _cost(plan: Plan, output: str, runs: Sequence[AnyRun]) -> str:
+    critics = plan.critics(output) & {run.dataset for run in runs}
+    return in_words(Budget(plan).of_all(runs, critics), _CORES)
+
+
+def _values(cells: Sequence[Cell], field: str) -> list[object]:
+    return list(dict.fromkeys(getattr(cell, field) for cell in cells))
+
+
+def _inline(value: object) -> str:
+    return yaml.safe_dump(value, default_flow_style=True, width=10_000, sort_keys=False).strip()

@@ -14,8 +14,8 @@ from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_text
-from ckbc.report.curves import draw_curves
 from ckbc.report.examples import searchable_examples
+from ckbc.report.figures import draw_curves
 from ckbc.report.outputs import Drawn
 from ckbc.report.results import cell_of, shots_label
 

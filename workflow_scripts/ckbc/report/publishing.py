@@ -1,9 +1,11 @@
-"""Adding finished runs to a folder of published results."""
+"""A folder of published results, laid out as `results_dir` is: redrawing it, and adding runs."""
 
 import logging
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +14,53 @@ import pyarrow.parquet as pq
 import yaml
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.accuracy import read_accuracy
-from ckbc.experiments.config import default_config
-from ckbc.experiments.paths import ACCURACY_FILE, QUERIES_FILE, RECORD_FILE, SCORES_FILE
+from ckbc.evaluation.record import read_accuracy
+from ckbc.experiments.config import default_config, merged, read_overlay
+from ckbc.experiments.paths import ACCURACY_FILE, QUERIES_FILE, RECORD_FILE, SCORES_FILE, Paths
 from ckbc.experiments.plan import Plan
 from ckbc.experiments.schema import Examples
 from ckbc.files import atomic, remove, write_text
 from ckbc.kb.triples import Query
 from ckbc.report.examples import shown_queries
-from ckbc.report.outputs import finished_results
-from ckbc.report.published import CONFIG_FILE, Published
+from ckbc.report.outputs import Drawn, draw, finished_results, missing_from_published
+from ckbc.report.results import Results
 from ckbc.settings import Hardware
 
+CONFIG_FILE = "config.yaml"
 log = logging.getLogger(__name__)
 
 _OF_THE_MACHINE = {"raw_dir", "results_dir", "published_dir", "threads", *Hardware.model_fields}
 _OF_THE_CALL = {"only", "finished_only", "score_on", "retrain"}
 # What the datasets' makers wrote is published only where a table shows it.
 _DATA_COLUMNS = ("references", "cases")
+
+
+class Published:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / CONFIG_FILE).is_file():
+            raise CkbcError(
+                f"There are no published results in {folder}. They come with a clone, not with "
+                "the installed package; name their folder with `--config published_dir=DIR`."
+            )
+        self.folder = folder
+        self.plan = Plan(merged(default_config(), read_overlay(folder / CONFIG_FILE)))
+
+    @cached_property
+    def results(self) -> dict[str, Results]:
+        outputs = {}
+        for name in self.plan.config.outputs:
+            # Few cells have all the seeds, and a table says how many it shows.
+            paths = filter(os.path.exists, Paths(self.plan, self.folder).records(name))
+            outputs[name] = Results.of(self.plan, name, list(paths), finished_only=True)
+        return outputs
+
+    def redraw(self, out: Path) -> dict[str, Drawn]:
+        """Write `tables` and `figures` into `out`, from the records alone."""
+        plan, config = self.plan, f"results/published/{CONFIG_FILE}"
+        return {
+            name: draw(plan, results, out, missing_from_published(plan, results, config))
+            for name, results in self.results.items()
+        }
 
 
 def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The table of people's ratings, with intervals, counts and agreement."""
+"""The pairs of runs that people compare: their rating tasks, and the table of the ratings."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -6,17 +6,45 @@ from pathlib import Path
 from typing import Any
 
 from ckbc.evaluation.agreement import Scores, kappa, mean_pairwise, mean_with_interval, spearman
-from ckbc.evaluation.rating_tasks import Ratings, Task
-from ckbc.experiments.cells import Cell
+from ckbc.evaluation.rating_tasks import Ratings, Task, Tasks, draw_tasks
+from ckbc.experiments.cells import Cell, column_cells
+from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.schema import Rated
-from ckbc.report.comparisons import comparisons
+from ckbc.files import digest
+from ckbc.kb.reading import normalise_space
+from ckbc.kb.triples import Query, read_parquet_triples
 from ckbc.report.document import Block, Document
-from ckbc.report.notes import setup_notes
-from ckbc.report.results import Results, shots_label
+from ckbc.report.results import Results, setup_notes, shots_label
 from ckbc.report.tables import NOT_RUN
 
 SCALES = {"preference": (0.0, 1.0), "validness": (1.0, 5.0), "informativeness": (1.0, 5.0)}
 _PAPER_AGREEMENT = {"preference": 0.81, "validness": 0.71, "informativeness": 0.66}
+
+
+def comparisons(rated: Rated) -> dict[str, list[Cell]]:
+    return {
+        f"{dataset}/{shots}": column_cells(rated, dataset, shots)
+        for dataset in rated.datasets
+        for shots in rated.shots
+    }
+
+
+def rating_tasks(rated: Rated, results: Results) -> Tasks:
+    phrases = {record.dataset: record.settings["data"]["phrases"] for record in results.records}
+    tasks: list[Task] = []
+    for name, cells in comparisons(rated).items():
+        if all(map(results.has, cells)):
+            [seed] = results.shared_seeds(cells)
+            systems = {str(cell): _generations(results, cell, seed) for cell in cells}
+            tasks += draw_tasks(name, systems, phrases[cells[0].dataset], rated.queries, rated.seed)
+    # Mixed, so that a rater who tires or stops early does so for all cells alike.
+    tasks.sort(key=lambda task: digest("order", rated.seed, task.id))
+    return Tasks(tasks=tasks)
+
+
+def _generations(results: Results, cell: Cell, seed: int) -> dict[Query, str]:
+    triples = read_parquet_triples(results.folder(cell, seed) / QUERIES_FILE)
+    return {triple.query: normalise_space(triple.object) for triple in triples}
 
 
 def rating_table(

@@ -1,20 +1,20 @@
-"""The records behind one output, and their means over seeds."""
+"""The records behind one output: their means, the papers' numbers, and the notes under a table."""
 
+import csv
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.accuracy import read_accuracy
-from ckbc.evaluation.record import Record, differences, read_record
+from ckbc.evaluation.record import Record, differences, read_accuracy, read_record
 from ckbc.experiments.cells import AnyRun, Cell, Run
 from ckbc.experiments.paths import ACCURACY_FILE
 from ckbc.experiments.plan import Context, Plan
-from ckbc.report.papers import paper_numbers
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,10 @@ METRIC_LABELS = {
     "queries_seen": "Queries, seen",
     "queries_unseen": "Queries, unseen",
 }
+_ON_DEV = (
+    "Scored on dev, which also picked the checkpoints and the constants. These figures are for "
+    "choosing settings, and are no test results."
+)
 
 
 @dataclass(frozen=True)
@@ -140,3 +144,47 @@ def cell_of(record: Record) -> Cell:
 
 def shots_label(shots: int | str) -> str:
     return "Full" if shots == "full" else f"{shots}-shot"
+
+
+@cache
+def paper_numbers(paper: Literal["ecbrf", "harvest"]) -> dict[tuple[str, ...], float]:
+    """By all columns of the paper's file but the last."""
+    lines = Path(__file__).with_name(f"{paper}_paper.csv").read_text(encoding="utf-8").splitlines()
+    return {tuple(key): float(value) for *key, value in csv.reader(lines[1:])}
+
+
+def setup_notes(results: Results) -> list[str]:
+    records = results.records
+    notes = [_ON_DEV] if results.context.on_dev else []
+    notes += results.context.departures
+    if records:
+        generators = _listed(record.settings["model"] for record in records) or "none"
+        retrievers = _listed(
+            retriever["name"] for record in records if (retriever := record.settings["retriever"])
+        )
+        note = f"Generator: {generators}."
+        notes.append(f"{note} Retriever: {retrievers}." if retrievers else note)
+    if precisions := _listed(record.training.get("precision", "") for record in records):
+        notes.append(f"Training precision: {precisions}.")
+    for record in records:
+        notes += _data_notes(record, results.label("dataset", record.dataset))
+    if len(records) < results.expected:
+        notes.append(f"Drawn from the runs finished so far: {len(records)} of {results.expected}.")
+    return list(dict.fromkeys([*notes, *results.passed_over.values()]))
+
+
+def _data_notes(record: Record, dataset: str) -> Iterator[str]:
+    data = record.data
+    for name, split, verb in (("test", "test", "tested"), ("dev_queries", "dev", "scored")):
+        if name in data["samples"] and data["samples"][name]["rows"] < data["splits"][split]:
+            yield f"{dataset} is {verb} on a fixed sample of {record.metrics['queries']:,} queries."
+    if data["official_train_file"] is False:
+        yield (
+            f"The training file of {dataset} is not the official one: it has "
+            f"{data['files']['train']['tuples']:,} tuples. Samples, novelty and full-data figures "
+            "come from that file."
+        )
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names) - {""}))

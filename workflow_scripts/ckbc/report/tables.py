@@ -6,8 +6,7 @@ from dataclasses import asdict
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.experiments.schema import NO_MODEL, Table
 from ckbc.report.document import Block, Document
-from ckbc.report.notes import setup_notes
-from ckbc.report.results import METRIC_LABELS, Estimate, Results, shots_label
+from ckbc.report.results import METRIC_LABELS, Estimate, Results, setup_notes, shots_label
 from ckbc.settings import Shots
 
 NOT_RUN = "–"

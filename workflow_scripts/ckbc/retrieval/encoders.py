@@ -13,7 +13,7 @@ from torch import nn
 from ckbc.errors import loading
 from ckbc.pretrained import NO_REMOTE_CODE, Retriever, load_whole
 from ckbc.progress import Progress
-from ckbc.retrieval.vectors import with_vectors
+from ckbc.retrieval.cases import with_vectors
 
 Role = Literal["queries", "cases"]
 

@@ -11,8 +11,7 @@ import pyarrow as pa
 from ckbc.files import atomic
 from ckbc.kb.breaks import unbroken
 from ckbc.kb.triples import Query, Triple, to_triples
-from ckbc.retrieval.cases import Case
-from ckbc.retrieval.vectors import case_base_of, vectors_of, with_vectors
+from ckbc.retrieval.cases import Case, case_base_of, vectors_of, with_vectors
 from ckbc.settings import Scope
 
 _RESULTS_PER_BLOCK = 1 << 18

@@ -13,9 +13,15 @@ from torch import nn
 from ckbc.files import atomic
 from ckbc.kb.triples import Query, Triple, to_table, to_triples
 from ckbc.pretrained import Retriever, fetch_retriever
-from ckbc.retrieval.cases import Case, CasesByQuery
+from ckbc.retrieval.cases import (
+    Case,
+    CasesByQuery,
+    case_base_of,
+    queries_of,
+    vectors_of,
+    with_vectors,
+)
 from ckbc.retrieval.encoders import Encoder
-from ckbc.retrieval.vectors import case_base_of, queries_of, vectors_of, with_vectors
 from ckbc.settings import CaseSettings
 
 # The paper's authors divide DPR's scores by 10. Cosines differ a hundred times less.

@@ -141,7 +141,7 @@ class DecisionStore(Store):
 
     def accepted(self, subject: str | None = None) -> set[Triple]:
         about = () if subject is None else (subject,)
-        rows = self._read(_ACCEPTED + " AND d.subject = ?" * len(about), *about)
+        rows = self._read(f"{_ACCEPTED} AND d.subject = ?" if about else _ACCEPTED, *about)
         return {Triple(row["subject"], row["relation"], row["object"]) for row in rows}
 
     def export(self) -> pa.Table:

@@ -9,8 +9,8 @@ from flask.typing import ResponseReturnValue
 from ckbc.errors import CkbcError
 from ckbc.evaluation.rating_tasks import Answers, Task
 from ckbc.kb.reading import normalise_space
-from ckbc.review.ratings import RatingStore
 from ckbc.review.server import new_app, parsed, request_id
+from ckbc.review.store import RatingStore
 
 
 def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:

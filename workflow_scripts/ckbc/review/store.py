@@ -1,4 +1,4 @@
-"""The SQLite file that holds people's work."""
+"""The SQLite file that holds people's work, and raters' answers in it."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ckbc.errors import CkbcError
+from ckbc.evaluation.rating_tasks import Answers, Ratings, Task
 from ckbc.files import atomic, check_version
 
 FORMAT_VERSION = 1
@@ -62,3 +63,27 @@ def _create(path: Path) -> None:
             f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; "
             f"PRAGMA user_version = {FORMAT_VERSION}; {schema} COMMIT;"
         )
+
+
+class RatingStore(Store):
+    def add(self, request: str, rater: str, task: Task, answers: Answers) -> None:
+        with self._transaction() as database:
+            database.execute(
+                "INSERT INTO ratings (request, rater, task_id, task, answers) "
+                "VALUES (?, ?, ?, ?, ?) ON CONFLICT (request) DO NOTHING",
+                (request, rater, task.id, task.model_dump_json(), answers.model_dump_json()),
+            )
+
+    def ratings(self) -> Ratings:
+        rows = self._read("SELECT rater, task_id, answers FROM ratings ORDER BY id")
+        return {(rater, task): Answers.model_validate_json(given) for rater, task, given in rows}
+
+    def of_rater(self, rater: str) -> dict[str, Answers]:
+        """By task id, in the order of first rating."""
+        rows = self._read("SELECT task_id, answers FROM ratings WHERE rater = ? ORDER BY id", rater)
+        return {task: Answers.model_validate_json(given) for task, given in rows}
+
+
+def ratings_in(path: Path) -> Ratings:
+    """None so far, if the store has not been made yet."""
+    return RatingStore(path).ratings() if path.exists() else {}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.evaluation.accuracy import Accuracy
+from ckbc.evaluation.record import Accuracy
 from ckbc.files import read_json, sha256, write_json
 from ckbc.models.critic import Critic
 from ckbc.pipeline.verify import with_verdicts

@@ -1,12 +1,16 @@
-"""Draw a table, a figure, or the harvest's pair of them, from runs' records."""
+"""Draw any table or figure from runs' records, and from people's ratings where it shows those."""
 
+from pathlib import Path
 from typing import Any
 
+from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.report.outputs import draw
 from ckbc.report.results import Results
+from ckbc.review.store import ratings_in
 
 
 def main(config: dict[str, Any], target: str, records: list[str]) -> None:
     plan = Plan(config)
-    draw(plan, Results.of(plan, target, records))
+    ratings = ratings_in(Path(Paths(plan).rating_store.format(target=target)))
+    draw(plan, Results.of(plan, target, records), ratings=ratings)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_json
-from ckbc.report.comparisons import rating_tasks
+from ckbc.report.ratings import rating_tasks
 from ckbc.report.results import Results
 
 

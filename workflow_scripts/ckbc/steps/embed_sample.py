@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ckbc.files import read_json
-from ckbc.kb.phrases import phrases_for
+from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import read_parquet_triples, write_parquet
 from ckbc.pretrained import Retriever
+from ckbc.retrieval.cases import case_base_of, queries_of
 from ckbc.retrieval.encoders import Encoder, Role
-from ckbc.retrieval.vectors import case_base_of, queries_of
 
 
 def main(

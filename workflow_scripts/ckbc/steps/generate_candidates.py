@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from ckbc.devices import describe
-from ckbc.files import write_json
 from ckbc.kb.sampling import sample_queries
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
 from ckbc.models.harvester import load_harvester, read_harvester
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.propose import propose_diverse
-from ckbc.provenance import provenance
+from ckbc.provenance import write_summary
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import read_cases
 from ckbc.settings import Hardware, SearchSettings
@@ -34,4 +32,4 @@ def main(
     tuned = load_harvester(description, device, hardware.inference_batch_size, model)
     harvester = Harvester(tuned, description.settings, description.templates, read_cases(contexts))
     write_parquet(propose_diverse(harvester, queries, search, workplace), candidates)
-    write_json(summary, {"format_version": 1, "queries": queries} | describe(device) | provenance())
+    write_summary(summary, {"queries": queries}, device)

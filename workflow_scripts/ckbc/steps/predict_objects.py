@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from ckbc.devices import describe
-from ckbc.files import write_json
 from ckbc.kb.triples import objects_by_query, read_parquet_triples, write_parquet
 from ckbc.models.folder import ModelFolder
 from ckbc.pipeline.candidates import as_predictions
@@ -11,7 +9,7 @@ from ckbc.pipeline.prompts import Generator
 from ckbc.pipeline.propose import propose
 from ckbc.pipeline.select import choose
 from ckbc.progress import Progress
-from ckbc.provenance import provenance
+from ckbc.provenance import write_summary
 from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.learned import LearnedCases
 from ckbc.retrieval.sources import case_source
@@ -44,8 +42,7 @@ def main(
     answers = as_predictions(choose(candidates, decoding))
     write_parquet(answers, predictions)
     facts = {
-        "format_version": 1,
         "models": trained.model_dump(include={"pretrained", "retriever"}),
         "queries_without_cases": answers["cases"].to_pylist().count([]),
     }
-    write_json(summary, facts | describe(device) | provenance())
+    write_summary(summary, facts, device)

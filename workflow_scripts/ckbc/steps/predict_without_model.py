@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ckbc.files import read_json, write_json
+from ckbc.files import read_json
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
 from ckbc.pipeline.candidates import as_predictions
 from ckbc.pipeline.controls import best_constants, propose_constants, propose_nearest
-from ckbc.provenance import provenance
+from ckbc.provenance import write_summary
 from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.sources import case_source
 from ckbc.settings import CaseSettings
@@ -33,8 +33,7 @@ def main(
         candidates = propose_constants(shown, best_constants(read_parquet_triples(dev), known))
     write_parquet(as_predictions(candidates), predictions)
     facts = {
-        "format_version": 1,
         "models": {"pretrained": None, "retriever": retriever and read_json(retriever)},
         "queries_without_cases": sum(not own for own in shown.values()),
     }
-    write_json(summary, facts | provenance())
+    write_summary(summary, facts)

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from ckbc.experiments.schema import Split
-from ckbc.kb.labels import write_labels
 from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.splits import read_labelled
+from ckbc.kb.splits import read_labelled, write_labels
 
 
 def main(labels: Path, paths: dict[Split, Path], options: ReadOptions, strip_stops: bool) -> None:

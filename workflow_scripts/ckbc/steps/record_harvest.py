@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ckbc.evaluation.harvest_metrics import harvest_metrics
+from ckbc.evaluation.metrics import harvest_metrics
 from ckbc.evaluation.record import Record, data_facts, write_record
 from ckbc.files import read_json
 from ckbc.kb.triples import Query, read_parquet_triples, to_triples, write_parquet

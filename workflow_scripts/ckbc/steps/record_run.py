@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
+from ckbc.evaluation.metrics import score_run
 from ckbc.evaluation.record import Record, data_facts, write_record
-from ckbc.evaluation.run_scores import score_run
 from ckbc.files import read_json
 from ckbc.kb.triples import objects_by_query, read_parquet_triples, write_parquet
 from ckbc.provenance import provenance

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ckbc.files import atomic
 from ckbc.report.page import write_report
-from ckbc.report.published import Published
+from ckbc.report.publishing import Published
 
 log = logging.getLogger(__name__)
 

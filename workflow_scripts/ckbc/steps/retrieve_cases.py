@@ -5,9 +5,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from ckbc.kb.triples import Query, Triple, to_queries, write_parquet
-from ckbc.retrieval.cases import Case, cases_table
+from ckbc.retrieval.cases import Case, cases_table, vectors_of
 from ckbc.retrieval.index import CaseIndex, read_index
-from ckbc.retrieval.vectors import vectors_of
 from ckbc.settings import Scope
 
 

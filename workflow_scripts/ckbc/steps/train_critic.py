@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from ckbc.devices import describe
-from ckbc.files import read_json, write_json
-from ckbc.kb.labels import read_labels
+from ckbc.files import read_json
+from ckbc.kb.splits import read_labels
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import read_parquet_triples
 from ckbc.pretrained import Pretrained
-from ckbc.provenance import provenance
+from ckbc.provenance import write_summary
 from ckbc.resuming import Workplace
 from ckbc.settings import CriticSettings
 from ckbc.training.critic import train_critic
@@ -40,4 +39,4 @@ def main(
         encoder, sentences, splits, labelled, settings, device, workplace
     )
     critic.save(model)
-    write_json(record, {"format_version": 1} | facts | outcome | describe(device) | provenance())
+    write_summary(record, facts | outcome, device)

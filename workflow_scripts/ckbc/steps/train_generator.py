@@ -4,16 +4,14 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.devices import describe
-from ckbc.files import read_json, write_json
-from ckbc.kb.phrases import phrases_for
+from ckbc.files import read_json
+from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import read_parquet_triples
 from ckbc.models.folder import Description, save_model
 from ckbc.pipeline.fitting import fit_generator, load_pretrained
-from ckbc.provenance import provenance
+from ckbc.provenance import write_summary
 from ckbc.resuming import Workplace
-from ckbc.retrieval.cases import read_cases
-from ckbc.retrieval.vectors import case_base_of
+from ckbc.retrieval.cases import case_base_of, read_cases
 from ckbc.settings import Hardware, ModelSettings
 
 
@@ -50,4 +48,4 @@ def main(
     generator = load_pretrained(description, device, hardware.inference_batch_size)
     fitted = fit_generator(generator, description, examples, held_out, cases, case_base, workplace)
     save_model(model, generator, fitted.description, fitted.case_base)
-    write_json(summary, {"format_version": 1} | fitted.summary | describe(device) | provenance())
+    write_summary(summary, fitted.summary, device)

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from ckbc.devices import describe
-from ckbc.files import read_json, write_json
+from ckbc.files import read_json
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import read_parquet_triples
 from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
 from ckbc.pipeline.tuning import tune_harvester
-from ckbc.provenance import provenance
+from ckbc.provenance import write_summary
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import read_cases
 from ckbc.settings import Hardware, HarvesterSettings
@@ -39,5 +38,5 @@ def main(
         harvester, description, examples, held_out, read_cases(contexts), workplace
     )
     save_harvester(model, harvester, description)
-    facts = {"format_version": 1, "pretrained": description.pretrained.model_dump(), **outcome}
-    write_json(summary, facts | describe(device) | provenance())
+    facts = {"pretrained": description.pretrained.model_dump(), **outcome}
+    write_summary(summary, facts, device)

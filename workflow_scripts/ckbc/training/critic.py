@@ -10,8 +10,8 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ckbc.kb.corruptions import Corrupter
-from ckbc.kb.labels import Labels
 from ckbc.kb.sampling import sample_uniformly
+from ckbc.kb.splits import Labels
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple
 from ckbc.models.critic import Critic

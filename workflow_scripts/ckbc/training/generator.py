@@ -1,6 +1,7 @@
 """What a generator is trained on: the object, given the query and its cases."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 
@@ -14,82 +15,72 @@ from ckbc.retrieval.learned import LearnedCases
 from ckbc.retrieval.sources import CaseSource, MaskedCases, StoredCases
 
 
+@dataclass
 class CompletionObjective:
     """An `Objective`: the mean loss per token of the objects."""
 
-    def __init__(
-        self,
-        model: LocalModel,
-        prompt_for: Callable[[Query, Sequence[Case]], Prompt],
-        train: Sequence[Triple],
-        dev: Sequence[Triple],
-        source: CaseSource,
-        mask_probability: float,
-        seed: int,
-    ) -> None:
-        self.module: torch.nn.Module = model.network.model
-        self.example_count = len(train)
-        self._model, self._prompt_for, self._source = model, prompt_for, source
-        self._train, self._dev = train, dev
-        self._mask_probability, self._seed = mask_probability, seed
+    model: LocalModel
+    prompt_for: Callable[[Query, Sequence[Case]], Prompt]
+    train: Sequence[Triple]
+    dev: Sequence[Triple]
+    source: CaseSource
+    mask_probability: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        self.module: torch.nn.Module = self.model.network.model
+        self.example_count = len(self.train)
         # Refuse what does not fit now, and not hours into the training. A token has at least a
         # byte, so only long texts can fail.
-        for triple in (*train, *dev):
-            if len(f"{triple.subject} {triple.object}".encode()) > model.max_tokens // 8:
-                self._encode(triple, source.cases(triple.query))
+        for triple in (*self.train, *self.dev):
+            if len(f"{triple.subject} {triple.object}".encode()) > self.model.max_tokens // 8:
+                self._encode(triple, self.source.cases(triple.query))
 
     def losses(self, rows: Sequence[int], epoch: int) -> Iterator[torch.Tensor]:
-        triples, shown = self._draw(self._source, rows, epoch)
+        triples, shown = self._draw(self.source, rows, epoch)
         prompts, targets = zip(*map(self._encode, triples, shown), strict=True)
-        network = self._model.network
+        network = self.model.network
         for part in micro_batches(list(map(len, prompts)), network.model.device):
             own = [targets[place] for place in part]
             share = sum(map(len, own)) / sum(map(len, targets))
             yield share * token_losses(network, [prompts[place] for place in part], own).mean()
 
     def dev_loss(self) -> float:
-        return self._dev_loss_with(self._source)
+        return self._dev_loss_with(self.source)
 
     def _dev_loss_with(self, source: CaseSource) -> float:
-        objects = objects_by_query(self._dev)
-        prompts = [self._prompt_for(query, source.cases(query)) for query in objects]
-        losses = self._model.score(prompts, list(objects.values()))
+        objects = objects_by_query(self.dev)
+        prompts = [self.prompt_for(query, source.cases(query)) for query in objects]
+        losses = self.model.score(prompts, list(objects.values()))
         return sum(loss.nats for loss in losses) / sum(loss.tokens for loss in losses)
 
     def _draw(
         self, source: CaseSource, rows: Sequence[int], epoch: int
     ) -> tuple[list[Triple], list[Sequence[Case]]]:
         """The batch's triples, and the cases that the random mask leaves to each in this epoch."""
-        masked = MaskedCases(source, self._mask_probability, self._seed)
-        cases = [masked.cases(self._train[row].query, draw=f"{epoch} {row}") for row in rows]
-        return [self._train[row] for row in rows], cases
+        masked = MaskedCases(source, self.mask_probability, self.seed)
+        cases = [masked.cases(self.train[row].query, draw=f"{epoch} {row}") for row in rows]
+        return [self.train[row] for row in rows], cases
 
     def _encode(self, triple: Triple, cases: Sequence[Case]) -> tuple[Tokens, Tokens]:
-        prompt = self._prompt_for(triple.query, cases)
-        tokens, [target] = self._model.network.encode(prompt, [triple.object])
+        prompt = self.prompt_for(triple.query, cases)
+        tokens, [target] = self.model.network.encode(prompt, [triple.object])
         return tokens, target
 
 
+@dataclass
 class MarginalObjective(CompletionObjective):
     """Trains the retriever too. The loss is -log of the sum over sets s of p(s|x) p(y|s,x)."""
 
-    def __init__(
-        self,
-        model: LocalModel,
-        prompt_for: Callable[[Query, Sequence[Case]], Prompt],
-        train: Sequence[Triple],
-        dev: Sequence[Triple],
-        source: LearnedCases,
-        mask_probability: float,
-        seed: int,
-    ) -> None:
-        super().__init__(model, prompt_for, train, dev, source, mask_probability, seed)
-        self.module = torch.nn.ModuleDict({"generator": self.module, "retriever": source})
-        self._retriever = source
+    source: LearnedCases
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.module = torch.nn.ModuleDict({"generator": self.module, "retriever": self.source})
 
     def losses(self, rows: Sequence[int], epoch: int) -> Iterator[torch.Tensor]:
-        retriever, network = self._retriever, self._model.network
-        size, queries = retriever.settings.count, [self._train[row].query for row in rows]
+        retriever, network = self.source, self.model.network
+        size, queries = retriever.settings.count, [self.train[row].query for row in rows]
         ranked = retriever.nearest(queries, size * retriever.learning.sets)
         triples, shown = self._draw(StoredCases(ranked), rows, epoch)
         # For each triple, a prompt and a target for each of its sets.
@@ -116,9 +107,9 @@ class MarginalObjective(CompletionObjective):
 
     def dev_loss(self) -> float:
         """As at test time: with a fresh index, and the top set alone."""
-        self._retriever.refresh()
-        queries, count = distinct_queries(self._dev), self._retriever.settings.count
-        return self._dev_loss_with(StoredCases(self._retriever.nearest(queries, count)))
+        self.source.refresh()
+        queries, count = distinct_queries(self.dev), self.source.settings.count
+        return self._dev_loss_with(StoredCases(self.source.nearest(queries, count)))
 
 
 def token_losses(

@@ -1,0 +1,43 @@
+"""A results folder that the release made, under today's code."""
+
+import shlex
+import subprocess
+
+import pytest
+
+import tiny
+from ckbc.experiments.config import WORKFLOW_DIR
+from driver import Workflow
+from faults import RUN, changed
+
+RELEASE = "af93b27"
+pytestmark = pytest.mark.slow
+
+
+def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=WORKFLOW_DIR, capture_output=True)
+    if archive.returncode:
+        pytest.skip("This clone lacks the release's commit")
+    (tmp_path / "release").mkdir()
+    subprocess.run(["tar", "-x", "-C", tmp_path / "release"], input=archive.stdout, check=True)
+    config = tiny.config(
+        models, outputs=["table7", "harvest"], only={"variants": ["ecbrf", "prefix_pdbs"]}
+    )
+    Workflow(tmp_path / "work", config, tmp_path / "release").run(environment=warm)
+
+    workflow = Workflow(tmp_path / "work", config)
+    before = workflow.record(RUN), workflow.table("table7")
+    output = workflow.run(succeeds=False)
+    assert "3 finished trainings" in output
+    [command] = [line for line in output.splitlines() if line.endswith(" --touch")]
+    subprocess.run(shlex.split(command), cwd=workflow.folder, check=True, capture_output=True)
+    assert not workflow.planned()
+
+    workflow.run("--forcerun", "predict_objects", "generate_candidates", environment=warm)
+    assert workflow.record(RUN)["training"] == before[0]["training"]
+    assert workflow.table("table7") == before[1]
+    table = workflow.results / "tables/harvest.md"
+    assert "Tuned before a correction" in table.read_text()
+    workflow.run("--forcerun", "find_contexts", environment=warm)
+    assert "Tuned before a correction" not in table.read_text()
+    assert "train_generator" not in changed(workflow, score_on="dev").planned()
