@@ -3,7 +3,6 @@
 import pytest
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.agreement import kappa, mean_pairwise, mean_with_interval, spearman
 from ckbc.evaluation.rating_tasks import Answers, read_tasks
 from ckbc.evaluation.record import Record
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
@@ -12,7 +11,14 @@ from ckbc.experiments.plan import Plan
 from ckbc.files import write_json
 from ckbc.kb.triples import Triple, to_table, write_parquet
 from ckbc.report.document import to_markdown
-from ckbc.report.ratings import rating_table, rating_tasks
+from ckbc.report.ratings import (
+    kappa,
+    mean_pairwise,
+    mean_with_interval,
+    rating_table,
+    rating_tasks,
+    spearman,
+)
 from ckbc.report.results import Results
 from ckbc.review.store import RatingStore
 from driver import Workflow
