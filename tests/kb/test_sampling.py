@@ -1,15 +1,18 @@
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ckbc.errors import CkbcError
+from ckbc.files import digest
 from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.reading import read_kb
 from ckbc.kb.sampling import hold_out_subjects, sample_per_relation, sample_queries
 from ckbc.kb.splits import read_split, split_by_subject
 from ckbc.kb.templates import phrase
-from ckbc.kb.triples import Triple
+from ckbc.kb.triples import Triple, to_triples
 
 kbs = st.lists(
     st.builds(Triple, st.sampled_from("abcdefghij"), st.sampled_from("RRRRSST"), st.text("xy")),
@@ -50,6 +53,47 @@ def test_holding_out_parts_subjects_and_loses_no_triple_and_no_relation(triples,
     assert Counter(kept + held_out) == Counter(triples)
     assert not {t.subject for t in kept} & {t.subject for t in held_out}
     assert {t.relation for t in kept} == {t.relation for t in triples}
+
+
+def about(subject, count):
+    return [Triple(subject, "R", str(number)) for number in range(count)]
+
+
+@pytest.mark.parametrize("hub_sizes", [[20_000], [20_000, 1_500], [3_000] * 3])
+@pytest.mark.parametrize("most_triples", [None, 1_000])
+def test_a_hub_is_kept_and_the_share_is_of_the_other_subjects(hub_sizes, most_triples):
+    hubs = [triple for at, size in enumerate(hub_sizes) for triple in about(f"hub{at}", size)]
+    others = [Triple(f"s{number // 2}", "RS"[number % 2], "x") for number in range(2_000)]
+    for seed in range(5):
+        rest, scored = hold_out_subjects(hubs + others, 0.12, seed, most_triples)
+        train, dev = hold_out_subjects(rest, 0.05, seed, most_triples)
+        assert (len(scored), len(dev)) == (240, 88)
+        assert train[: len(hubs)] == hubs
+
+
+@given(seeds)
+def test_a_subject_with_most_of_the_triples_is_kept(seed):
+    triples = about("hub", 200) + about("a", 30) + about("b", 30) + about("c", 30)
+    assert len(hold_out_subjects(triples, 0.15, seed)[1]) == 30
+
+
+def test_a_hub_is_held_out_where_nothing_else_can_be():
+    triples = [*about("hub", 50), Triple("a", "R", "x"), Triple("a", "S", "x")]
+    assert hold_out_subjects(triples, 0.1, 0)[1] == about("hub", 50)
+
+
+def test_the_splits_of_ordinary_kbs_never_change():
+    example = to_triples(read_kb(Path(__file__).parents[2] / "presets/example_kb.tsv").triples)
+    # Like ATOMIC in small: every subject has more triples than are to be held out.
+    even = [triple for subject in "abcdefgh" for triple in about(subject, 30)]
+    splits = [
+        hold_out_subjects(triples, share, seed, most_triples)[1]
+        for triples in (example, example[::8], example[::10], example[:40], even)
+        for share in (0.05, 0.1, 0.12, 0.15)
+        for most_triples in (None, 4)
+        for seed in range(20)
+    ]
+    assert digest(splits) == "b2f3f4a94dae471a"
 
 
 def test_splitting_one_file_gives_the_shares_asked_for():

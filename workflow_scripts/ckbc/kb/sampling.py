@@ -3,9 +3,13 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
+from statistics import median_low
 
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Triple, distinct_queries
+
+HUB_FACTOR = 10
+"""Up to this many times the median subject's triples, a subject is of ordinary size."""
 
 
 def shuffled(count: int, seed: int | str) -> list[int]:
@@ -45,21 +49,26 @@ def hold_out_subjects(
 ) -> tuple[list[Triple], list[Triple]]:
     """Split into (kept, held out), with about `share` of the triples held out by subject.
 
-    No relation loses its last kept triple, so the model is asked nothing that it never saw.
+    No relation loses its last kept triple, so the model is asked nothing that it never saw. A hub,
+    a subject so large that it would swamp the split, is kept, and the share is of the others.
     """
     relations_of: dict[str, Counter[str]] = {}
     for triple in triples:
         relations_of.setdefault(triple.subject, Counter())[triple.relation] += 1
     kept = Counter(triple.relation for triple in triples)
-    wanted = min(share * len(triples), most_triples or len(triples))
+    sizes = Counter(triple.subject for triple in triples)
+    hubs, wanted = _without_hubs(sizes, share, most_triples or len(triples))
     subjects = sorted(relations_of)
+    order = [subjects[row] for row in shuffled(len(subjects), seed)]
+    # Hubs come last, smallest first: one is held out only where no other subject can be.
+    order.sort(key=lambda subject: sizes[subject] if subject in hubs else 0)
     held_out: set[str] = set()
-    for row in shuffled(len(subjects), seed):
-        if held_out and len(triples) - kept.total() >= wanted:
+    for subject in order:
+        if held_out and (subject in hubs or len(triples) - kept.total() >= wanted):
             break
-        relations = relations_of[subjects[row]]
+        relations = relations_of[subject]
         if all(kept[relation] > count for relation, count in relations.items()):
-            held_out.add(subjects[row])
+            held_out.add(subject)
             kept.subtract(relations)
     if not held_out:
         raise CkbcError(
@@ -70,3 +79,20 @@ def hold_out_subjects(
         [triple for triple in triples if triple.subject not in held_out],
         [triple for triple in triples if triple.subject in held_out],
     )
+
+
+def _without_hubs(sizes: Counter[str], share: float, most_triples: int) -> tuple[set[str], float]:
+    """The hubs, and how many of the other subjects' triples to hold out.
+
+    A hub has more triples than are to be held out, and is large for this knowledge base: far above
+    the median, or most of the whole.
+    """
+    others = sizes.total()
+    ordinary = max(HUB_FACTOR, min(HUB_FACTOR * median_low(sizes.values() or [0]), others / 2))
+    hubs = set()
+    for subject, size in sizes.most_common():
+        if size <= max(ordinary, min(share * others, most_triples)):
+            break
+        hubs.add(subject)
+        others -= size
+    return hubs, min(share * others, most_triples)
