@@ -1,11 +1,20 @@
 import math
+import tracemalloc
+from itertools import zip_longest
+from pathlib import Path
 
 import pytest
-from sacrebleu import corpus_chrf
+from hypothesis import given
+from hypothesis import strategies as st
+from sacrebleu import BLEU, CHRF, corpus_chrf
 
 from ckbc.evaluation.bleu import bleu2
 from ckbc.evaluation.metrics import evaluate, likelihood, novelty
-from ckbc.kb.triples import Query, Triple
+from ckbc.kb.reading import read_kb, read_predictions
+from ckbc.kb.triples import Query, Triple, objects_by_query, to_triples
+
+INPUTS = Path(__file__).parents[1] / "kb/inputs"
+texts = st.lists(st.sampled_from(["to", "go", "home", "out,", "é."]), max_size=6).map(" ".join)
 
 
 @pytest.mark.parametrize(
@@ -56,3 +65,51 @@ def test_queries_with_unequal_numbers_of_references():
     assert (half["bleu2"], half["queries"]) == (50, 2)
     streams = [["one two three four", "x"], [None, "five six seven eight"]]
     assert half["chrf"] == corpus_chrf(["one two three four", ""], streams).score
+
+
+@given(st.lists(st.tuples(texts, st.lists(texts, min_size=1, max_size=3)), min_size=1, max_size=5))
+def test_corpus_scores_and_signatures_are_sacrebleus(rows):
+    generations = {Query(str(at), "R"): text for at, (text, _) in enumerate(rows)}
+    references = {Query(str(at), "R"): objects for at, (_, objects) in enumerate(rows)}
+    evaluation = evaluate(generations, references)
+    streams = list(zip_longest(*references.values()))
+    for name, metric in ("corpus_bleu", BLEU()), ("chrf", CHRF()):
+        expected = metric.corpus_score(list(generations.values()), streams)
+        assert evaluation.metrics[name] == expected.score
+        assert evaluation.signatures[name] == str(metric.get_signature())
+
+
+def test_memory_holds_neither_all_n_grams_nor_padded_lists():
+    references = {Query(str(at), "R"): ["to go home early"] for at in range(1_000)}
+    references[Query("hub", "R")] = ["x"] * 500
+    generations = dict.fromkeys(references, "to go")
+    tracemalloc.start()
+    try:
+        evaluate(generations, references)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * 10**6  # Either would take 4 MB.
+
+
+def score_files(name):
+    predictions = to_triples(read_predictions(INPUTS / f"{name}_predictions.tsv"))
+    references = to_triples(read_kb(INPUTS / f"{name}_references.tsv").triples)
+    generations = {triple.query: triple.object for triple in predictions}
+    return evaluate(generations, objects_by_query(references)).metrics
+
+
+def test_an_accent_matches_however_it_is_stored(caplog):
+    assert score_files("accents")["bleu2"] == 100
+    query, apart = Query("a", "R"), "cafe\u0301 table"
+    train = [Triple(*query, apart)]
+    metrics = evaluate({query: "caf\xe9 table"}, {query: [apart]}, train).metrics
+    assert (metrics["bleu2"], metrics["chrf"], metrics["novel_triples"]) == (100, 100, 0)
+    assert not caplog.text
+
+
+def test_text_without_spaces_gets_a_warning(caplog):
+    metrics = score_files("chinese")
+    assert metrics["bleu2"] == 0 < metrics["chrf"]
+    assert "BLEU counts words between spaces" in caplog.text
+    assert "chrF does not" in caplog.text

@@ -1,11 +1,14 @@
 """Metrics of answers, runs and harvests. docs/method.md and docs/harvest-method.md define each."""
 
+import logging
 import math
+import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 from sacrebleu.metrics import BLEU, CHRF
@@ -13,6 +16,22 @@ from sacrebleu.metrics import BLEU, CHRF
 from ckbc.evaluation.bleu import bleu2
 from ckbc.kb.folding import folded
 from ckbc.kb.triples import Query, Triple, to_triples
+
+log = logging.getLogger(__name__)
+
+# Thai and Lao, Tibetan and Burmese, Khmer, kana, and Chinese characters.
+UNSPACED_SCRIPT = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{2}")
+
+Texts = TypeVar("Texts", Query, Triple)
+
+
+def composed(row: Texts) -> Texts:
+    """A query or triple with each accent joined to its letter, since files store them both ways."""
+    return row._make(map(_composed_text, row))
+
+
+def _composed_text(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def likelihood(nats: float, tokens: int, objects: int) -> dict[str, float]:
@@ -45,19 +64,37 @@ def evaluate(
     references: Mapping[Query, Sequence[str]],
     train: Iterable[Triple] | None = None,
 ) -> Evaluation:
-    """Score one generation for each query of the references; a missing one scores 0."""
-    texts = [generations.get(query, "") for query in references]
-    by_query = dict(zip(references, map(bleu2, texts, references.values()), strict=True))
+    """Score one generation for each query of the references; a missing one scores 0.
+
+    Texts that differ only in how their accents are stored count as the same.
+    """
+    answers = {composed(query): text for query, text in generations.items()}
+    corpus_scores = {"corpus_bleu": _CorpusScore(BLEU()), "chrf": _CorpusScore(CHRF())}
+    by_query = {}
+    generated = []
+    unspaced = 0
+    for query, objects in references.items():
+        answer = generations.get(query, answers.get(composed(query)))
+        if answer is not None:
+            generated.append(composed(Triple(*query, answer)))
+        text, wanted = _composed_text(answer or ""), list(map(_composed_text, objects))
+        by_query[query] = bleu2(text, wanted)
+        for corpus_score in corpus_scores.values():
+            corpus_score.add(text, wanted)
+        if any(map(UNSPACED_SCRIPT.search, wanted)) and not any(" " in one for one in wanted):
+            unspaced += 1
+    if 10 * unspaced > len(references):
+        log.warning(
+            f"The references of {unspaced:,} of {len(references):,} queries are in a script that "
+            "is written without spaces. BLEU counts words between spaces, so it takes each for one "
+            "word; chrF does not. Go by chrf, or put spaces between the words in both files."
+        )
     metrics = {"bleu2": fmean(by_query.values())}
     signatures = {}
-    # sacreBLEU wants all first references, then all second ones, with None where there is none.
-    streams = [list(stream) for stream in zip_longest(*references.values())]
-    for name, metric in (("corpus_bleu", BLEU()), ("chrf", CHRF())):
-        metrics[name] = metric.corpus_score(texts, streams).score
-        signatures[name] = str(metric.get_signature())
-    generated = [Triple(*query, generations[query]) for query in references if query in generations]
+    for name, corpus_score in corpus_scores.items():
+        metrics[name], signatures[name] = corpus_score.value_and_signature()
     if generated:
-        metrics |= novelty(generated, train)
+        metrics |= novelty(generated, None if train is None else map(composed, train))
     return Evaluation(metrics | {"queries": len(references)}, signatures, by_query)
 
 
@@ -133,3 +170,27 @@ def harvest_metrics(
     if found:
         metrics["words_per_object"] = fmean(len(triple.object.split()) for triple in found)
     return metrics | {"quantity": len(found), "queries": len(queries), "held_out": len(wanted)}
+
+
+class _CorpusScore:
+    """sacreBLEU's `corpus_score`, added up one query at a time.
+
+    That method holds the n-grams of all references at once, and wants every query's list padded to
+    the longest. chrF's counts have no public name, so this calls the two steps that it is made of.
+    """
+
+    def __init__(self, metric: BLEU | CHRF) -> None:
+        self._metric = metric
+        self._totals: list[int] = []
+        self._reference_counts: set[int] = set()
+
+    def add(self, text: str, references: Sequence[str]) -> None:
+        [counts] = self._metric._extract_corpus_statistics([text], [[one] for one in references])
+        self._totals = list(map(sum, zip_longest(self._totals, counts, fillvalue=0)))
+        self._reference_counts.add(len(references))
+
+    def value_and_signature(self) -> tuple[float, str]:
+        if len(self._reference_counts) > 1:
+            self._metric.num_refs = -1  # The signature's "nrefs:var".
+        score = self._metric._compute_score_from_stats(self._totals).score
+        return score, str(self._metric.get_signature())
