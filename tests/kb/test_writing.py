@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -7,12 +9,13 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xlsxwriter import Workbook
 
 from ckbc.errors import CkbcError
 from ckbc.kb import writing
 from ckbc.kb.reading import normalise_space, read_kb, read_predictions
 from ckbc.kb.triples import TRIPLE_SCHEMA, to_table
-from ckbc.kb.writing import check_output_path, write_batches, write_table
+from ckbc.kb.writing import check_output_holds, check_output_path, write_batches, write_table
 
 AWKWARD = Path(__file__).parent / "inputs/awkward_words.tsv"
 CASE = {"subject": "pot", "relation": "UsedFor", "object": 'thé "vert"', "similarity": 0.5}
@@ -90,6 +93,8 @@ def test_xlsx_holds_no_formula_or_link(tmp_path):
 def test_what_a_format_cannot_hold_is_refused(tmp_path, suffix, text, message):
     with pytest.raises(CkbcError, match=message):
         write_table(to_table([("a", "IsA", "b"), ("a", "IsA", text)]), tmp_path / f"kb{suffix}")
+    with pytest.raises(CkbcError, match=message.removeprefix("row 2 ") + ".*parquet"):
+        check_output_holds(tmp_path / f"kb{suffix}", ["b", text], most_rows=2)
     assert not list(tmp_path.iterdir())
 
 
@@ -98,6 +103,10 @@ def test_too_many_rows_for_xlsx(tmp_path, monkeypatch):
     write_table(PREDICTIONS.slice(0, 2), tmp_path / "kb.xlsx")
     with pytest.raises(CkbcError, match="at most 2 rows"):
         write_table(PREDICTIONS, tmp_path / "kb.xlsx")
+    check_output_holds(tmp_path / "kb.xlsx", [], most_rows=2)
+    check_output_holds(tmp_path / "kb.tsv", [], most_rows=3)
+    with pytest.raises(CkbcError, match=r"may get 3 rows.*at most 2 rows"):
+        check_output_holds(tmp_path / "kb.xlsx", [], most_rows=3)
 
 
 @every_format
@@ -121,3 +130,115 @@ def test_output_paths(tmp_path):
     (tmp_path / "kb.tsv").mkdir()
     with pytest.raises(CkbcError, match="folder"):
         check_output_path(tmp_path / "kb.tsv")
+
+
+@every_format
+@settings(max_examples=25)
+@given(st.text("a\0\t\n\x07\ufffe", max_size=2))
+def test_the_early_check_refuses_just_what_writing_would(tmp_path_factory, suffix, text):
+    def succeeds(function, *arguments):
+        try:
+            function(*arguments)
+        except CkbcError:
+            return False
+        return True
+
+    path = tmp_path_factory.mktemp("early") / f"kb{suffix}"
+    early = succeeds(check_output_holds, path, [text], 1)
+    assert early == succeeds(write_table, to_table([("a", "IsA", text)]), path)
+
+
+@every_format
+@pytest.mark.parametrize("earlier", [PREDICTIONS, PREDICTIONS.slice(0, 0)], ids=["rows", "empty"])
+def test_an_earlier_output_is_just_replaced(tmp_path, caplog, suffix, earlier):
+    path = tmp_path / f"out{suffix}"
+    write_table(earlier, path)
+    write_table(PREDICTIONS.slice(0, 1), path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert len(read_predictions(path)) == 1
+    assert not caplog.text
+
+
+@every_format
+def test_each_file_with_other_columns_is_kept(tmp_path, caplog, suffix):
+    path = tmp_path / f"kb{suffix}"
+    path.write_bytes(b"\xff not a table")
+    write_table(to_table([("a", "IsA", "b")]), path)
+    kb = path.read_bytes()
+    write_table(PREDICTIONS, path)
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir() if file != path} == {
+        f"kb.old{suffix}": b"\xff not a table",
+        f"kb.old2{suffix}": kb,
+    }
+    assert len(read_predictions(path)) == 3
+    assert f"kept as {tmp_path / f'kb.old2{suffix}'}" in caplog.messages[1]
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        {"facts": [TRIPLE_SCHEMA.names]},
+        {"triples": [TRIPLE_SCHEMA.names], "chart": []},
+        {"triples": [TRIPLE_SCHEMA.names], "notes": [["mine"]]},
+        {"triples": [TRIPLE_SCHEMA.names, ["a", "IsA", "b", "my note"]]},
+    ],
+)
+def test_a_workbook_with_other_sheets_or_notes_is_kept(tmp_path, sheets):
+    with Workbook(tmp_path / "kb.xlsx") as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    old = (tmp_path / "kb.xlsx").read_bytes()
+    write_table(to_table([("a", "IsA", "b")]), tmp_path / "kb.xlsx")
+    assert (tmp_path / "kb.old.xlsx").read_bytes() == old
+
+
+def test_a_file_that_cannot_be_kept_is_not_replaced(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(writing.shutil, "copy2", fail)
+    (tmp_path / "kb.tsv").write_text("mine")
+    with pytest.raises(CkbcError, match="No space left"):
+        write_table(PREDICTIONS, tmp_path / "kb.tsv")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_tsv_keeps_formulas_as_they_are_and_counts_them(tmp_path, caplog):
+    rows = [("=1+1", "IsA", "@sum"), ("-ing", "IsA", "+A1"), ("-1.5", "-", "a=b")]
+    write_table(to_table(rows), tmp_path / "kb.xlsx")
+    assert not caplog.text
+    write_table(to_table(rows), tmp_path / "kb.tsv")
+    assert (tmp_path / "kb.tsv").read_text().splitlines()[1:] == list(map("\t".join, rows))
+    assert "4 cells that a spreadsheet would run as a formula" in caplog.text
+
+
+FULL_DISK = """
+import gc, resource, sys
+from pathlib import Path
+from ckbc.errors import CkbcError
+from ckbc.kb.triples import to_table
+from ckbc.kb.writing import write_table
+
+path = Path(sys.argv[1])
+for room in 100, 3_000, 8_000, 30_000:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+    for rows in 1, 60, 3_000:
+        try:
+            write_table(to_table([(str(row), "IsA", "b") for row in range(rows)]), path)
+            path.unlink()
+        except CkbcError as error:
+            print(error)
+        gc.collect()
+"""
+
+
+@every_format
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files as POSIX does")
+def test_a_full_disk_gives_one_error_and_no_other_output(tmp_path, suffix):
+    command = [sys.executable, "-B", "-c", FULL_DISK, tmp_path / f"kb{suffix}"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert run.stdout.count("disk has room") == len(run.stdout.splitlines()) > 3
+    assert not list(tmp_path.iterdir())

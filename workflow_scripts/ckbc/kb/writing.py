@@ -1,25 +1,40 @@
 """Write triples, and any columns beside them, in the format that a path's suffix names."""
 
 import json
+import logging
 import math
 import re
+import shutil
+import traceback
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from io import BytesIO
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ckbc.errors import CkbcError
 from ckbc.files import atomic
+from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.reading.sources import open_grid
+
+log = logging.getLogger(__name__)
 
 BATCH_ROWS = 65_536
+XLSX_SHEET = "triples"
 XLSX_ROWS = 1_048_576
 XLSX_CELL_CHARACTERS = 32_767
 NOT_IN_TSV = re.compile(r"[\0\n\r]")
 # What XML forbids, and overlapping _xHHHH_ escapes, of which XlsxWriter protects only the first.
 NOT_IN_XLSX = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|(?:_x[0-9A-Fa-f]{4}){2}")
+# How a formula begins, and the texts that begin so but are numbers.
+FORMULA = r"(?s)^[-+=@]."
+SIGNED_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$"
 
 Batches = Iterable[pa.RecordBatch]
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -42,20 +57,102 @@ def check_output_path(path: Path, *inputs: Path | None) -> None:
         raise CkbcError(f"{path} is also an input, and would be lost. Choose another output file.")
 
 
+def check_output_holds(path: Path, texts: Iterable[str], most_rows: int) -> None:
+    """Refuse what the path's format cannot hold, before the work that would fill it.
+
+    `texts` are the cells that are known in advance, such as the subjects and relations.
+    """
+    check_output_path(path)
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx" and most_rows >= XLSX_ROWS:
+        raise _refusal(path, f"it may get {most_rows:,} rows, and {_xlsx_row_limit()}")
+    if find_fault := {".tsv": _tsv_fault, ".xlsx": _xlsx_fault}.get(suffix):
+        for text in texts:
+            if fault := find_fault(text):
+                raise _refusal(path, f"the text {text[:40]!r} has {fault}")
+
+
 def write_table(table: pa.Table, path: Path) -> None:
     write_batches(table.schema, table.to_batches(BATCH_ROWS), path)
 
 
 def write_batches(schema: pa.Schema, batches: Batches, path: Path) -> None:
-    """Write batches as they come. The file appears only once it is whole."""
+    """Write batches as they come. The file appears only once it is whole.
+
+    A file of that name with other columns or sheets is no earlier output, and is kept beside it.
+    """
     check_output_path(path)
+    suffix = path.suffix.lower()
+    formulas = 0
+
+    def counting_formulas() -> Iterator[pa.RecordBatch]:
+        nonlocal formulas
+        for batch in batches:
+            formulas += sum(map(_count_formulas, batch.columns))
+            yield batch
+
     try:
         with atomic(path) as partial:
-            _WRITERS[path.suffix.lower()](schema, batches, partial)
+            _WRITERS[suffix](schema, counting_formulas() if suffix == ".tsv" else batches, partial)
+            if path.is_file() and path.stat().st_size and not _has_only(path, schema.names):
+                log.warning(
+                    f"{path} had other columns or sheets than this output. "
+                    f"The old file is kept as {_keep_copy(path)}."
+                )
     except _UnwritableError as error:
-        raise CkbcError(
-            f"Cannot write {path}: {error}. Write a .parquet or .jsonl file instead."
-        ) from None
+        raise _refusal(path, str(error)) from None
+    if formulas:
+        log.warning(
+            f"{path.name} has {formulas:,} {'cell' if formulas == 1 else 'cells'} that a "
+            "spreadsheet would run as a formula (beginning with =, +, - or @). For a spreadsheet, "
+            "write .xlsx, where text stays text."
+        )
+
+
+def _refusal(path: Path, cause: str) -> CkbcError:
+    return CkbcError(f"Cannot write {path}: {cause}. Write a .parquet or .jsonl file instead.")
+
+
+def _has_only(path: Path, columns: list[str]) -> bool:
+    """Whether a file has these columns, and no other column, title or sheet."""
+    try:
+        with open_grid(path, ReadOptions(), lambda _: False, len(columns)) as grid:
+            header = grid.names or (grid.sample[0].cells if grid.sample else [])
+            wider = any(len(row.cells) > len(columns) for row in grid.sample)
+    except CkbcError:
+        return False
+    if path.suffix.lower() == ".xlsx":
+        from python_calamine import CalamineWorkbook
+
+        with CalamineWorkbook.from_path(path) as workbook:
+            if workbook.sheet_names != [XLSX_SHEET]:
+                return False
+    return list(header) == columns and not wider
+
+
+def _keep_copy(path: Path) -> Path:
+    """Copy kb.xlsx to the first free name of kb.old.xlsx, kb.old2.xlsx and so on."""
+    for number in count(1):
+        kept = path.with_stem(f"{path.stem}.old{number if number > 1 else ''}")
+        with suppress(FileExistsError):
+            kept.touch(exist_ok=False)  # Claims the name, against another writer too.
+            break
+    try:
+        with atomic(kept) as partial:
+            shutil.copy2(path, partial)
+    except BaseException:
+        kept.unlink()
+        raise
+    return kept
+
+
+def _count_formulas(column: pa.Array) -> int:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column.type not in (pa.string(), pa.large_string()):
+        return 0
+    signed = column.filter(pc.match_substring_regex(column, FORMULA))
+    return pc.match_substring_regex(signed, SIGNED_NUMBER).false_count
 
 
 def _write_parquet(schema: pa.Schema, batches: Batches, path: Path) -> None:
@@ -76,9 +173,14 @@ def _write_tsv(schema: pa.Schema, batches: Batches, path: Path) -> None:
         file.write("\t".join(map(_tsv_cell, schema.names)) + "\n")
         for number, row in enumerate(_rows(batches), 1):
             line = "\t".join(map(_tsv_cell, row))
-            if found := NOT_IN_TSV.search(line):
-                raise _UnwritableError(f"row {number} has {found[0]!r}, which TSV cannot hold")
+            if fault := _tsv_fault(line):
+                raise _UnwritableError(f"row {number} has {fault}")
             file.write(line + "\n")
+
+
+def _tsv_fault(text: str) -> str | None:
+    found = NOT_IN_TSV.search(text)
+    return f"{found[0]!r}, which TSV cannot hold" if found else None
 
 
 def _tsv_cell(value: Any) -> str:
@@ -92,40 +194,58 @@ def _write_xlsx(schema: pa.Schema, batches: Batches, path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
+    # XlsxWriter leaves its archive open after a failure, and Python prints a traceback if closing
+    # it fails too. In memory it cannot, and packed rows are small.
+    archive = BytesIO()
     try:
-        with (
-            TemporaryDirectory() as scratch,
-            path.open("wb") as file,
-            Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}) as book,
-        ):
-            sheet = book.add_worksheet("triples")
-            sheet.freeze_panes(1, 0)
-            sheet.set_column(0, len(schema) - 1, width=32)
-            for column, name in enumerate(schema.names):
-                sheet.write_string(0, column, name, book.add_format({"bold": True}))
-            for number, row in enumerate(_rows(batches), 1):
-                if number >= XLSX_ROWS:
-                    raise _UnwritableError(f"xlsx holds at most {XLSX_ROWS - 1:,} rows")
-                for column, value in enumerate(row):
-                    if isinstance(value, str | list | dict):
-                        sheet.write_string(number, column, _xlsx_text(value, number))
-                    elif value is not None:
-                        sheet.write(number, column, value)
-    except FileCreateError as error:
-        raise error.args[0] from None  # The OSError, which `atomic` explains.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+            book = Workbook(archive, options)
+            sheet = book.add_worksheet(XLSX_SHEET)
+            try:
+                _fill_sheet(sheet, schema.names, book.add_format({"bold": True}), batches)
+                book.close()
+            finally:
+                with suppress(OSError):
+                    sheet.row_data_fh.close()
+    except (FileCreateError, OSError) as error:
+        cause = error.args[0] if isinstance(error, FileCreateError) else error
+        traceback.clear_frames(cause.__traceback__)  # Closes the archive while its buffer is open.
+        raise OSError(
+            cause.errno, f"{cause.strerror or cause}, while making its parts in {gettempdir()}"
+        ) from None
+    path.write_bytes(archive.getbuffer())
 
 
-def _xlsx_text(value: Any, number: int) -> str:
-    text = value if isinstance(value, str) else _to_json(value)
-    length = len(text.encode("utf-16-le")) // 2  # Excel counts an emoji as two characters.
+def _fill_sheet(sheet: Any, names: list[str], bold: Any, batches: Batches) -> None:
+    sheet.freeze_panes(1, 0)
+    sheet.set_column(0, len(names) - 1, width=32)
+    for column, name in enumerate(names):
+        sheet.write_string(0, column, name, bold)
+    for number, row in enumerate(_rows(batches), 1):
+        if number >= XLSX_ROWS:
+            raise _UnwritableError(_xlsx_row_limit())
+        for column, value in enumerate(row):
+            if isinstance(value, str | list | dict):
+                text = value if isinstance(value, str) else _to_json(value)
+                if fault := _xlsx_fault(text):
+                    raise _UnwritableError(f"row {number} has {fault}")
+                sheet.write_string(number, column, text)
+            elif value is not None:
+                sheet.write(number, column, value)
+
+
+def _xlsx_row_limit() -> str:
+    return f"xlsx holds at most {XLSX_ROWS - 1:,} rows"
+
+
+def _xlsx_fault(text: str) -> str | None:
+    # Excel counts an emoji as two characters.
+    length = len(text.encode("utf-16-le", "surrogatepass")) // 2
     if length > XLSX_CELL_CHARACTERS:
-        raise _UnwritableError(
-            f"row {number} has a cell of {length:,} characters, "
-            f"and xlsx holds at most {XLSX_CELL_CHARACTERS:,}"
-        )
-    if found := NOT_IN_XLSX.search(text):
-        raise _UnwritableError(f"row {number} has {found[0]!r}, which xlsx cannot hold")
-    return text
+        return f"a cell of {length:,} characters, and xlsx holds at most {XLSX_CELL_CHARACTERS:,}"
+    found = NOT_IN_XLSX.search(text)
+    return f"{found[0]!r}, which xlsx cannot hold" if found else None
 
 
 def _rows(batches: Batches) -> Iterator[tuple[Any, ...]]:
