@@ -27,7 +27,7 @@ Texts = TypeVar("Texts", Query, Triple)
 
 def composed(row: Texts) -> Texts:
     """A query or triple with each accent joined to its letter, since files store them both ways."""
-    return row._make(map(_composed_text, row))
+    return type(row)(*map(_composed_text, row))
 
 
 def _composed_text(text: str) -> str:
