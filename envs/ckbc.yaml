@@ -19,6 +19,7 @@ dependencies:
       - peft==0.22.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - pyoxigraph==0.5.13
       - python-calamine==0.11.0
       - pyyaml==6.0.5
       - requests==2.34.2

@@ -64,7 +64,7 @@ def test_cells_are_text():
     kb = read_kb(INPUTS / "awkward_words.tsv")
     assert kb.triples.schema == TRIPLE_SCHEMA
     assert to_triples(kb.triples) == [tuple(line.split("\t")) for line in lines[1:]]
-    assert kb.summary() == "10 triples"
+    assert kb.summary().startswith("10 triples; 5 relations;")
 
 
 def test_spreadsheet_export():
@@ -83,7 +83,10 @@ def test_rows_labelled_false_are_counted():
         ("ladle", "UsedFor", "serve soup"),
         ("ladle", "AtLocation", "kitchen"),
     ]
-    assert kb.summary() == "2 triples; left out 2 labelled false"
+    assert kb.summary() == (
+        "2 triples; left out 2 labelled false; 2 relations; "
+        "the first has subject 'ladle', relation 'UsedFor', object 'serve soup'"
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,11 +120,25 @@ def test_rows_labelled_false_are_counted():
             "node1\trelation\tnode2\tnode1;label\tnode2;label\n"
             "Q1\t/r/UsedFor\tQ2\tkettle|pot\ttea\nQ3\t/r/PartOf\t/c/en/body\thead\t",
         ),
+        ("lines.json", '["kettle","UsedFor","tea"]\n["head","PartOf","body"]\n'),
+        ("array.json.gz", '[["kettle","UsedFor","tea"]\n,["head","PartOf","body"]]'),
+        ("wrapped.json", '{"facts":\n[["kettle","UsedFor","tea"],["head","PartOf","body"]]}'),
+        (
+            "neo4j.csv",
+            "source,name:START_ID(Tool),:END_ID(Thing),:TYPE\nx,kettle,tea,UsedFor\nx,head,body,PartOf",
+        ),
+        ("apoc.csv", "_start,_end,_type\nkettle,tea,UsedFor\nhead,body,PartOf"),
+        (
+            "conceptnet.ttl.gz",
+            "@base <http://conceptnet.io/> .\n</c/en/kettle/n> </r/UsedFor> </c/en/tea> .\n"
+            "</c/en/head> </r/PartOf> </c/en/body/n/wn> .",
+        ),
+        ("marked.trig", "\ufeff<g> { <kettle> <UsedFor> 'tea' . <#head> <PartOf> <x/body/> }"),
     ],
 )
 def test_layouts_give_the_same_triples(save, name, text):
     kb = read_kb(save(name, text))
-    assert (to_triples(kb.triples), kb.left_out) == ([KETTLE, HEAD], {})
+    assert (to_triples(kb.triples), kb.left_out, kb.warnings) == ([KETTLE, HEAD], {}, [])
 
 
 def test_relations_of_ones_own_need_no_header(save):
@@ -176,7 +193,7 @@ def test_everything_left_out_is_counted(save):
 
 def test_kgtk_edges_in_comments_are_counted(save):
     kb = read_kb(save("edges.tsv", "node1\tlabel\tnode2\n#a\tIsA\tb\nc\tIsA\td\n"))
-    assert kb.summary() == "1 triple; left out 1 commented out"
+    assert (len(kb.triples), kb.left_out) == (1, {"commented out": 1})
 
 
 def test_atomic_v4(save):
@@ -248,10 +265,10 @@ def test_a_sheet_must_be_chosen_among_several(tmp_path):
         triples(path, sheet="twoo")
 
 
-def test_the_xlsx_libraries_are_imported_on_demand():
+def test_the_xlsx_and_rdf_libraries_are_imported_on_demand():
     code = "import sys, ckbc.kb.reading, ckbc.kb.writing; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"python_calamine", "xlsxwriter"} & set(modules)
+    assert not {"python_calamine", "xlsxwriter", "pyoxigraph"} & set(modules)
 
 
 def test_lists_are_cleaned_like_files():

@@ -35,6 +35,7 @@ def read(name):
 def test_counts(name, triples, queries, left_out):
     kb = read(name)
     assert (kb.triples.num_rows, kb.left_out) == (triples, left_out)
+    assert not kb.warnings
     assert len(set(to_queries(kb.triples))) == queries
 
 

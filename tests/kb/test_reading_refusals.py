@@ -44,6 +44,18 @@ REFUSALS = [
     ("kb.csv", ROW + b"b" * 1_000_001, "line 2 has more than 1,000,000"),
     ("kb.csv.gz", ROW, "not in the format"),
     ("kb.csv.gz", gzip.compress(ROW * 1000)[:-9], "cut off"),
+    ("kb.json", b'[\n\n["a", "IsA", "b"],\n["c" "IsA"]\n]', "line 4 is not JSON"),
+    ("kb.json", b'[["a", "IsA", "b"],\n["c", "Is', "line 2 is not JSON"),
+    ("kb.json", b'[["a", "IsA", "b"], ["c", "IsA"]]', "record 2 has no object"),
+    ("kb.json", b"[]", "has no triples"),
+    ("kb.json", b"", "has no triples"),
+    ("kb.csv", b"head,rel,tails\na,IsA,['b' 'c']\n", "line 2 has .* Write a JSON list"),
+    ("kb.tsv", b"a @@ xNeed\tb\nc\td\n", "line 2 has no @@"),
+    ("kb.csv", b"tool,place,use,sharp\nsaw,shed,cutting,yes\nmop,hall,wiping,no\n", "4 columns"),
+    ("kb.ttl", b"<a> <b> <c> .\n<a> <b> .\n", "not valid RDF.*line 2"),
+    ("kb.ttl", b'<a> <b> "caf\xe9" .\n', "utf-8"),
+    ("kb.ttl", b"[] <b> <c> .", "no triples; left out 1 with a node that has no name"),
+    ("kb.jsonld", b"{}", "not read.*Turtle"),
     ("kb.xls", ROW, "not read.*save it as"),
 ]
 
@@ -62,6 +74,12 @@ def test_bad_content(tmp_path, name, content, message):
 
 def test_short_row():
     assert_refused(Path(__file__).parent / "inputs/short_row.csv", "line 3 has no object")
+
+
+@pytest.mark.parametrize("columns", [None, ("1", "3", "2")])
+def test_a_count_line_and_spaces(columns):
+    path = Path(__file__).parent / "inputs/count_line_spaces.txt"
+    assert_refused(path, "line 1 seems to be a count.*not by spaces", columns=columns)
 
 
 def test_wrong_paths_and_options(tmp_path):

@@ -1,5 +1,6 @@
 """The text of one cell."""
 
+import ast
 import json
 from datetime import date, time, timedelta
 from math import isnan
@@ -49,17 +50,26 @@ def cell_text(cell: Any, role: str) -> str:
 
 
 def cell_list(cell: Any, column: str) -> list[Any]:
-    """The items of a cell that holds a list, or a list's JSON text."""
+    """The items of a cell that holds a list, or a list as JSON or Python writes it."""
     if isinstance(cell, list):
         return cell
     text = cell_text(cell, column).strip()
     try:
         items = parse_json(text) if text not in ("", "[]") else []
     except (ValueError, RecursionError):
-        items = None
+        items = _python_list(text)
     if not isinstance(items, list):
         raise RowError(f'has {text[:40]!r} under {column}. Write a JSON list there: ["a", "b"].')
     return items
+
+
+def _python_list(text: str) -> Any:
+    try:
+        items = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    # NumPy writes ['a' 'b'], which Python takes for ['ab'].
+    return items if repr(items).replace(" ", "") == text.replace(" ", "") else None
 
 
 def cell_number(cell: Any, role: str) -> float | None:

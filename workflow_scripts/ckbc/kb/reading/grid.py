@@ -1,7 +1,7 @@
 """Rows of cells: what every format becomes before its columns are recognised."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -25,12 +25,14 @@ HeaderTest = Callable[[Sequence[Row]], bool]
 class Grid:
     source: str
     unit: str
-    """What messages call a row: "line" or "row"."""
+    """What messages call a row: "line", "row" and so on."""
     sample: list[Row]
     """The first rows that are not empty."""
     rest: Iterator[Row]
     names: Sequence[str] | None = None
     """The columns' names, in formats that keep them apart from the rows."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """What never became a row, by reason; complete after the last row."""
 
     @classmethod
     def of(
@@ -56,6 +58,10 @@ def filled_width(cells: Sequence[Any]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if is_filled(cell)), default=0)
 
 
-def option(name: str) -> str:
+def option(name: str, value: str = "") -> str:
     """How a message spells a read option, for the command line and the config alike."""
-    return f"--{name} (in the config, read.{name})"
+    return f"--{name} {value}".strip() + f" (in the config, read.{name})"
+
+
+def show(cells: Sequence[Any]) -> str:
+    return ", ".join(repr(str(cell)[:40]) for cell in cells[:12])

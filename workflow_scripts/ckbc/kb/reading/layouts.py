@@ -2,26 +2,31 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ckbc.errors import CkbcError, suggest
-from ckbc.kb.reading.grid import Grid, Row, filled_width, is_filled, option
+from ckbc.kb.reading.grid import Grid, Row, filled_width, is_filled, option, show
+from ckbc.kb.reading.known import KNOWN_HEADERS, KNOWN_ROWS
 from ckbc.kb.reading.vocabulary import (
     ATOMIC_V4_RELATIONS,
     COLUMN_NAMES,
+    HEADER_WORD,
+    OWN_FLAGS,
     PREDICTION_NAMES,
     fold,
     is_known_relation,
+    label_of,
 )
 
 ROLES = tuple(COLUMN_NAMES)
 NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 NAME_THE_COLUMNS = (
-    f"Give the subject, relation and object columns with {option('columns')}: "
-    "by name if there is a header, and otherwise by position, such as 1,2,3."
+    f"If each row is a triple, give its subject, relation and object columns with "
+    f"{option('columns')}: by name if there is a header, and only otherwise by position, from 1."
 )
+ONE_ROW_EACH = "A sheet with a column for each relation must first get a row for each triple."
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,9 @@ class Layout:
     """Where in the grid's sample the data begin."""
     lists: dict[str, int] = field(default_factory=dict)
     """In ATOMIC v4's layout, the column of each relation's objects."""
+    unpack: Callable[[Sequence[Any]], Sequence[Any]] | None = None
+    """In a known layout, from a row's cells to those that `columns` count."""
+    doubts: list[str] = field(default_factory=list)
 
 
 def find_layout(grid: Grid, request: Request) -> Layout:
@@ -93,7 +101,8 @@ def _named_roles(cells: Sequence[Any], request: Request) -> list[str]:
 
 def _matches(header: Sequence[Any], role: str, request: Request) -> list[int]:
     """The columns whose names suit a role best."""
-    groups: Sequence[set[str]] = COLUMN_NAMES[role]
+    plain, *others = COLUMN_NAMES[role]
+    groups = [plain, _known_names(header, role), *others]
     if request.columns and not request.positions:
         name = request.columns[ROLES.index(role)]
         if header.count(name) == 1:
@@ -104,6 +113,18 @@ def _matches(header: Sequence[Any], role: str, request: Request) -> list[int]:
     names = list(map(fold, header))
     matches = ([at for at, name in enumerate(names) if name in group] for group in groups)
     return next(filter(None, matches), [])
+
+
+def _known_names(header: Sequence[Any], role: str) -> set[str]:
+    """A role's folded names, in a header that has all three of a known layout."""
+    for patterns in KNOWN_HEADERS.values():
+        found = [
+            {fold(name) for name in header if re.fullmatch(pattern, str(name).strip().lower())}
+            for pattern in patterns
+        ]
+        if all(found):
+            return found[ROLES.index(role)]
+    return set()
 
 
 def _relation_lists(header: Sequence[Any]) -> dict[str, int]:
@@ -126,7 +147,11 @@ def _with_header(grid: Grid, header: Sequence[Any], start: int, request: Request
         if extra in names and names.index(extra) not in columns.values():
             columns[extra] = names.index(extra)
     least = max(filled_width(header), max(columns.values()) + 1)
-    return Layout(columns, least, len(header), header, start, lists)
+    further = {
+        at: repr(header[at]) for at, name in enumerate(names) if name not in {"", *OWN_FLAGS}
+    }
+    doubts = _ignored_labels(grid.sample[start:], further, columns, request)
+    return Layout(columns, least, len(header), header, start, lists, doubts=doubts)
 
 
 def _named_column(grid: Grid, header: Sequence[Any], role: str, request: Request) -> int:
@@ -134,14 +159,12 @@ def _named_column(grid: Grid, header: Sequence[Any], role: str, request: Request
     if len(matches) == 1:
         return matches[0]
     if matches:
-        problem = (
-            f"several columns that could be the {role}: {_show([header[i] for i in matches])}."
-        )
+        problem = f"several columns that could be the {role}: {show([header[i] for i in matches])}."
     elif request.columns:
         name = request.columns[ROLES.index(role)]
         problem = f"no column {name!r}. {suggest(name, map(str, filter(is_filled, header)))}"
     else:
-        problem = f"no {role} column among {_show(header)}."
+        problem = f"no {role} column among {show(header)}."
     raise CkbcError(f"{grid.source} has {problem} {NAME_THE_COLUMNS}")
 
 
@@ -159,77 +182,119 @@ def _without_header(grid: Grid, request: Request) -> Layout:
     length = max(lengths, key=lambda length: (length >= len(request.roles), lengths[length]))
     rows = [row for row in grid.sample if len(row.cells) == length]
     width = max(filled_width(row.cells) for row in rows)
-    if request.positions:
-        columns = _by_position(grid, request, length)
-    elif length < len(request.roles):
+    for first_cell, widths, unpack in () if request.columns else KNOWN_ROWS.values():
+        if width in widths and re.fullmatch(first_cell, str(rows[0].cells[0])):
+            places = {role: at for at, role in enumerate(ROLES)}
+            return Layout(places, width, length, unpack=unpack)
+    if length < len(request.roles):
         if len(_named_roles(rows[0].cells, request)) > 1:
             return _with_header(grid, rows[0].cells, 0, request)  # Says which column is missing.
-        raise grid.fault(
-            rows[0].number,
-            f"has no {ROLES[length]}: {_show(rows[0].cells)}. Give each row "
-            f"{', '.join(request.roles)}, separated by tabs, commas, semicolons or bars.",
-        )
+        raise _too_few_columns(grid, rows, request)
+    if request.positions:
+        columns = _by_position(grid, request, length)
     else:
         width = max(width, len(request.roles))
         columns = _by_content(grid, rows, width)
-        if not request.in_memory:
-            _refuse_unknown_header(grid, rows, columns)
-    if width == 4 and 3 not in columns.values() and _is_numeric(rows, 3):
-        if request.predictions:
+    doubts = [] if request.in_memory else _unknown_header(grid, rows, columns, request)
+    if width == 4 and 3 not in columns.values():
+        if request.predictions and _is_numeric(rows, 3):
             columns["score"] = 3
-        elif columns.get("relation") == 0:  # ConceptNet-100k
+        elif columns.get("relation") == 0 and _is_numeric(rows, 3):  # ConceptNet-100k
             columns["weight"] = 3
-        elif all(str(row.cells[3]).strip() in ("0", "1", "") for row in rows):
+        elif _is_labels(rows, 3):
             columns["label"] = 3
-    return Layout(columns, max(width, max(columns.values()) + 1), length)
+    doubts += _ignored_labels(rows, {at: str(at + 1) for at in range(width)}, columns, request)
+    return Layout(columns, max(width, max(columns.values()) + 1), length, doubts=doubts)
+
+
+def _too_few_columns(grid: Grid, rows: Sequence[Row], request: Request) -> CkbcError:
+    mend = (
+        f"Give each row {', '.join(request.roles)}, separated by tabs, commas, semicolons or bars"
+    )
+    number, cells = grid.sample[0]
+    if len(cells) == 1 and " " in str(rows[-1].cells[0]).strip():
+        mend += ", and not by spaces, which may stand inside a cell"
+    if len(cells) == 1 and str(cells[0]).strip().isdecimal():
+        return grid.fault(number, f"seems to be a count of the rows. Delete that line. {mend}.")
+    number, cells = rows[0]
+    return grid.fault(number, f"has no {ROLES[len(cells)]}: {show(cells)}. {mend}.")
 
 
 def _by_content(grid: Grid, rows: Sequence[Row], width: int) -> dict[str, int]:
-    if width >= 4 and str(rows[0].cells[0]).startswith("/a/["):  # ConceptNet 5's assertions
-        return {"subject": 2, "relation": 1, "object": 3}
+    if width == 1:
+        return {"subject": 0}
     known = [sum(is_known_relation(row.cells[at]) for row in rows) for at in range(width)]
     # Another column must be mostly relations to displace the second.
     relation = max(range(width), key=lambda at: (known[at], at == 1))
     if 2 * known[relation] < len(rows):
         relation = 1
-    if width == 1:
-        return {"subject": 0}
     weighted = width == 4 and known[relation] and _is_numeric(rows, 3)
-    if width <= 3 or weighted or (relation == 1 and known[1]):
+    labelled = width == 4 and label_of(rows[0].cells[3]) is not None and _is_labels(rows, 3)
+    if width <= 3 or weighted or labelled or (relation == 1 and known[1]):
         others = [at for at in range(width) if at != relation]
         return {"relation": relation, **dict(zip(("subject", "object"), others, strict=False))}
     raise grid.fault(
         rows[0].number,
-        f"has {width} columns and is no known header: {_show(rows[0].cells)}. {NAME_THE_COLUMNS}",
+        f"has {width} columns and is no known header: {show(rows[0].cells)}. "
+        f"{NAME_THE_COLUMNS} {ONE_ROW_EACH}",
     )
 
 
-def _refuse_unknown_header(grid: Grid, rows: Sequence[Row], columns: dict[str, int]) -> None:
-    """A header taken for data would add a false triple, and might swap the columns."""
-    if "relation" not in columns:
-        return
+def _unknown_header(
+    grid: Grid, rows: Sequence[Row], columns: dict[str, int], request: Request
+) -> list[str]:
+    """A header taken for data adds a false triple, and may swap the columns.
+
+    Strong signs of one are refused, unless the user gave positions. Others are warned of.
+    """
     filled = [row for row in rows if sum(map(is_filled, row.cells)) >= len(columns)]
-    if not filled:
-        return
+    if "relation" not in columns or not filled:
+        return []
     number, cells = filled[0]
     first, *others = relations = [str(row.cells[columns["relation"]]) for row in filled]
     counts = Counter(relations)
-    if is_known_relation(first):
-        suspect = sum(map(is_known_relation, cells)) > 1  # A column for each relation.
-    else:
-        named = _named_roles(cells, Request())
-        regular = sum(counts[other] > 1 or is_known_relation(other) for other in others)
-        suspect = "relation" in named or len(named) > 1 or 2 * regular > len(others)
-    if suspect and counts[first] == 1:
-        raise grid.fault(
-            number, f"may be a header with unknown names: {_show(cells)}. {NAME_THE_COLUMNS}"
-        )
+    wide = is_known_relation(first) and sum(map(is_known_relation, cells)) > 1
+    if counts[first] > 1 or (is_known_relation(first) and not wide):
+        return []
+    named = _named_roles(cells, Request())
+    worded = len(named) + sum(bool(HEADER_WORD.fullmatch(fold(cell))) for cell in cells) > 1
+    stands_out = 2 * sum(counts[one] > 1 or is_known_relation(one) for one in others) > len(others)
+    problem = f"may be a header with unknown names: {show(cells)}."
+    strong = wide or "relation" in named or len(named) > 1 or (worded and stands_out)
+    if strong and not request.positions:
+        raise grid.fault(number, f"{problem} {NAME_THE_COLUMNS} {ONE_ROW_EACH}")
+    recurs = any(cells[at] == row.cells[at] for row in filled[1:] for at in columns.values())
+    if strong or worded or (stands_out and not recurs):
+        return [
+            f"{grid.unit.capitalize()} {number} was read as data, but {problem} "
+            f"If it is one, name its subject, relation and object with {option('columns')}."
+        ]
+    return []
+
+
+def _ignored_labels(
+    rows: Sequence[Row], names: dict[int, str], columns: dict[str, int], request: Request
+) -> list[str]:
+    if request.predictions or "object" not in request.roles or "label" in columns:
+        return []
+    return [
+        f"Column {name} looks like labels, but was ignored: its false rows count as true. "
+        "To leave them out, name it `label` in a header."
+        for at, name in names.items()
+        if at not in columns.values()
+        and False in (labels := [label_of(row.cells[at]) for row in rows if at < len(row.cells)])
+        and 4 * labels.count(None) <= len(labels)
+    ]
+
+
+def _is_labels(rows: Sequence[Row], column: int) -> bool:
+    """Whether a column is mostly labels, and neither counts nor letters such as "n" for noun."""
+    cells = [str(row.cells[column]) for row in rows if is_filled(row.cells[column])]
+    others = [cell for cell in cells if label_of(cell) is None]
+    clear = any(label_of(cell) or NUMBER.fullmatch(cell) for cell in cells)
+    return clear and 2 * len(others) < len(cells) and not any(map(NUMBER.fullmatch, others))
 
 
 def _is_numeric(rows: Sequence[Row], column: int) -> bool:
     """Whether at least half of a column is numbers; the rest are then reported by line."""
     return 2 * sum(bool(NUMBER.fullmatch(str(row.cells[column]))) for row in rows) >= len(rows)
-
-
-def _show(cells: Sequence[Any]) -> str:
-    return ", ".join(repr(str(cell)[:40]) for cell in cells[:12])

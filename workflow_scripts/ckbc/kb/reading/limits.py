@@ -5,7 +5,8 @@ from ckbc.errors import CkbcError
 MAX_CELL_CHARACTERS = 100_000
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_UNPACKED_BYTES = 32 * 10**9
-MAX_WORKBOOK_BYTES = 10**9
+MAX_WHOLE_BYTES = 10**9
+"""For the formats that are loaded whole."""
 # Real knowledge bases pack 5 to 25 times; the ratio exposes a bomb long before the size does.
 MAX_PACKING_RATIO = 100
 ANY_RATIO_BYTES = 250 * 10**6

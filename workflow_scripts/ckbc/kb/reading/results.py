@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 Item = TypeVar("Item")
 
@@ -16,9 +17,17 @@ class KbFile:
     """In the file's order, repeats included."""
     left_out: dict[str, int]
     """How many tuples were left out, for each reason."""
+    warnings: list[str] = field(default_factory=list)
+    """Signs that the file was misread, each with its mend."""
 
     def summary(self) -> str:
-        return summarise(self.triples.num_rows, "triple", self.left_out)
+        """The counts and the first triple, in which a misreading is plain to see."""
+        counts = summarise(len(self.triples), "triple", self.left_out)
+        for first in self.triples.slice(0, 1).to_pylist():
+            relations = summarise(len(pc.unique(self.triples["relation"])), "relation", {})
+            cells = ", ".join(f"{role} {text[:80]!r}" for role, text in first.items())
+            counts += f"; {relations}; the first has {cells}"
+        return counts
 
 
 class Stream(Iterator[Item]):

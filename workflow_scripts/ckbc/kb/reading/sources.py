@@ -1,6 +1,7 @@
 """Open a file as a grid, by its suffix, and explain why one cannot be opened."""
 
 import gzip
+import io
 import shutil
 import zipfile
 import zlib
@@ -16,13 +17,15 @@ from ckbc.errors import CkbcError, suggest
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading.arrow import parquet_grid
 from ckbc.kb.reading.grid import Grid, HeaderTest
-from ckbc.kb.reading.limits import check_size
-from ckbc.kb.reading.text import json_grid, read_lines, separated_grid
+from ckbc.kb.reading.limits import MAX_WHOLE_BYTES, check_size
+from ckbc.kb.reading.text import json_grid, json_lines_grid, read_lines, separated_grid
 
-JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+JSON_LINES_SUFFIXES = {".jsonl", ".ndjson"}
+RDF_SUFFIXES = {".nt", ".nq", ".ttl", ".trig"}
 PARQUET_SUFFIXES = {".parquet", ".pq"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
 FOREIGN_SUFFIXES = {".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"}
+FOREIGN_SUFFIXES |= {".rdf", ".owl", ".jsonld", ".n3"}
 # zipfile raises RuntimeError for a member that seems encrypted, or packed in an unknown way.
 DAMAGE = (
     OSError, EOFError, UnicodeError, RuntimeError, zlib.error, zipfile.BadZipFile, pa.ArrowException
@@ -41,7 +44,7 @@ def open_grid(
     if suffix in FOREIGN_SUFFIXES:
         raise CkbcError(
             f"{path}: {suffix} files are not read. "
-            "Unpack it, or save it as CSV, TSV, JSON Lines, Parquet or xlsx."
+            "Unpack it, or save it as CSV, TSV, JSON, Turtle, Parquet or xlsx."
         )
     try:
         with ExitStack() as stack:
@@ -61,8 +64,16 @@ def open_grid(
                 from ckbc.kb.reading.workbook import workbook_grid
 
                 yield workbook_grid(source, whole, options.sheet, has_header)
-            elif suffix in JSON_SUFFIXES:
-                yield json_grid(source, read_lines(source, stream, options.encoding))
+            elif suffix in RDF_SUFFIXES:
+                from ckbc.kb.reading.rdf import rdf_grid
+
+                text = stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig"))
+                yield rdf_grid(source, text, suffix)
+            elif suffix == ".json":
+                lines = read_lines(source, stream, options.encoding, MAX_WHOLE_BYTES)
+                yield json_grid(source, lines)
+            elif suffix in JSON_LINES_SUFFIXES:
+                yield json_lines_grid(source, read_lines(source, stream, options.encoding))
             else:
                 lines = read_lines(source, stream, options.encoding)
                 usual = "," if suffix == ".csv" else "\t"

@@ -1,8 +1,7 @@
-"""Grids from text: separated values and JSON Lines."""
+"""Grids from text: separated values and JSON."""
 
 import csv
 import io
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +13,7 @@ from typing import IO, Any
 from ckbc.errors import CkbcError
 from ckbc.kb.reading.cells import parse_json
 from ckbc.kb.reading.grid import ABSENT, SAMPLE_ROWS, Grid, HeaderTest, Row, option
-from ckbc.kb.reading.limits import LONG_CELL, MAX_LINE_CHARACTERS
+from ckbc.kb.reading.limits import LONG_CELL, MAX_LINE_CHARACTERS, MAX_WHOLE_BYTES, check_size
 from ckbc.kb.reading.vocabulary import is_known_relation
 
 QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
@@ -23,18 +22,20 @@ TAB_CELL = re.compile(rf"(?:^|\t)({QUOTED.pattern}(?=\t|$)|[^\t]*)")
 Line = tuple[int, str]
 
 
-def read_lines(source: str, stream: IO[bytes], encoding: str | None) -> Iterator[Line]:
+def read_lines(
+    source: str, stream: IO[bytes], encoding: str | None, longest: int = MAX_LINE_CHARACTERS
+) -> Iterator[Line]:
     """The lines that are not blank, with their numbers."""
     mend = f"Save it as UTF-8, or name its encoding (cp1252, utf-16, …) with {option('encoding')}."
     encoding = encoding or "UTF-8"
     number = 0
     try:
         with io.TextIOWrapper(stream, encoding) as text:
-            read_line = partial(text.readline, MAX_LINE_CHARACTERS + 1)
+            read_line = partial(text.readline, longest + 1)
             for number, line in enumerate(iter(read_line, ""), 1):
-                if len(line) > MAX_LINE_CHARACTERS:
+                if len(line) > longest:
                     raise CkbcError(
-                        f"{source}: line {number} has more than {MAX_LINE_CHARACTERS:,} "
+                        f"{source}: line {number} has more than {longest:,} "
                         "characters, the limit. Write one row on each line."
                     )
                 if "\0" in line:
@@ -115,18 +116,42 @@ def _csv_rows(source: str, lines: Iterable[Line], separator: str) -> Iterator[Ro
         ) from None
 
 
+def json_lines_grid(source: str, lines: Iterable[Line]) -> Grid:
+    return record_grid(source, "line", ((line[0], _parse(source, [line])) for line in lines))
+
+
 def json_grid(source: str, lines: Iterator[Line]) -> Grid:
-    return record_grid(source, "line", ((line[0], _parse(source, *line)) for line in lines))
+    """From an array of records, bare or under an object's only key, or else from JSON Lines."""
+    whole = list(islice(lines, 2))
+    if not whole or (len(whole) > 1 and _is_json(whole[0][1])):
+        return json_lines_grid(source, chain(whole, lines))
+    size = 0
+    for line in lines:
+        whole.append(line)
+        size += len(line[1])
+        check_size(source, size, size, MAX_WHOLE_BYTES)
+    records = document = _parse(source, whole)
+    if isinstance(document, dict) and len(document) == 1:
+        [records] = document.values()
+    if not isinstance(records, list) or any(isinstance(first, str) for first in records[:1]):
+        records = [document]
+    return record_grid(source, "record", enumerate(records, 1))
 
 
-def _parse(source: str, number: int, line: str) -> Any:
+def _is_json(text: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return parse_json(text) is not None
+    return False
+
+
+def _parse(source: str, lines: list[Line]) -> Any:
     try:
-        return parse_json(line)
-    except (json.JSONDecodeError, RecursionError) as error:
-        cause = getattr(error, "msg", "nested too deeply")
+        return parse_json("".join(text for _, text in lines))
+    except (ValueError, RecursionError) as error:
+        number, _ = lines[: getattr(error, "lineno", 1)][-1]
         raise CkbcError(
-            f"{source}: line {number} is not JSON ({cause}). "
-            "Write one whole JSON object on each line, with no array around them."
+            f"{source}: line {number} is not JSON ({getattr(error, 'msg', 'nested too deeply')}). "
+            "Write one whole record on each line or, in a .json file, one array of them all."
         ) from None
 
 

@@ -1,14 +1,18 @@
 """The tuples in a grid's rows, before their objects are cleaned."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ckbc.kb.reading.cells import RowError, cell_list, cell_number, cell_text, normalise_space
-from ckbc.kb.reading.grid import Grid, filled_width, is_filled
-from ckbc.kb.reading.identifiers import CONCEPT_URI, english_words, kgtk_relation, kgtk_words
+from ckbc.kb.reading.grid import Grid, filled_width, is_filled, show
+from ckbc.kb.reading.known import CONCEPT_URI, english_words, kgtk_words
 from ckbc.kb.reading.layouts import ROLES, Layout, Request, find_layout
-from ckbc.kb.reading.vocabulary import FALSE_LABELS, LIST_NAMES, fold
+from ckbc.kb.reading.vocabulary import LIST_NAMES, fold, label_of
+
+log = logging.getLogger(__name__)
 
 EMPTY_CELL = "with an empty cell"
 LABELLED_FALSE = "labelled false"
@@ -28,11 +32,32 @@ class Entry(NamedTuple):
     score: float | None
 
 
-def read_entries(grid: Grid, request: Request, left_out: Counter[str]) -> Iterator[Entry]:
-    """Yield the grid's tuples, and count in `left_out` those that are not to be used."""
+@dataclass
+class Notes:
+    """What reading found, beside the tuples."""
+
+    warnings: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    """Each role's column as `--columns` names it, where that option could choose another."""
+
+
+def read_entries(
+    grid: Grid, request: Request, left_out: Counter[str], notes: Notes | None = None
+) -> Iterator[Entry]:
+    """Yield the grid's tuples, and count in `left_out` those that are not to be used.
+
+    Without `notes` to hold them, warnings are logged.
+    """
     if not grid.sample:
+        left_out.update(grid.left_out)
         return
     layout = find_layout(grid, request)
+    warn = notes.warnings.append if notes else lambda text: log.warning(f"{grid.source}: {text}")
+    for doubt in layout.doubts:
+        warn(doubt)
+    if notes and not (request.in_memory or layout.lists or layout.unpack):
+        names = layout.header or range(1, layout.most_cells + 1)
+        notes.columns = {role: str(names[layout.columns[role]]) for role in request.roles}
     for row in grid.sample[: max(layout.start - 1, 0)]:
         if sum(map(is_filled, row.cells)) >= len(request.roles):  # More than a title.
             left_out[ABOVE_HEADER] += 1
@@ -45,6 +70,16 @@ def read_entries(grid: Grid, request: Request, left_out: Counter[str]) -> Iterat
             yield from reader.entries(cells)
         except RowError as error:
             raise grid.fault(number, str(error)) from None
+    left_out.update(grid.left_out)
+    if unclear := reader.unclear_labels:
+        counts = (
+            f"{count:,} with {show([label]) if label else 'no label'}"
+            for label, count in unclear.most_common(10)
+        )
+        warn(
+            f"Rows labelled neither true nor false were kept, {unclear.total():,} in all: "
+            f"{', '.join(counts)}. Label the false ones 0, no or false."
+        )
 
 
 class _RowReader:
@@ -52,6 +87,7 @@ class _RowReader:
         self.layout = layout
         self.columns = layout.columns
         self.left_out = left_out
+        self.unclear_labels: Counter[str] = Counter()
         self.predictions = request.predictions
         self.wants_false = request.false_rows
         self.wants_relation = "relation" in request.roles
@@ -73,6 +109,8 @@ class _RowReader:
             return
         if len(cells) != self.layout.least_cells:
             self._check_width(cells)
+        if self.layout.unpack:
+            cells = self.layout.unpack(cells)
         subject = normalise_space(self._text(cells, "subject"))
         score = self._number(cells, "score") if self.predictions else None
         is_false = self.wants_object and not self.predictions and self._is_false(cells)
@@ -91,7 +129,7 @@ class _RowReader:
         expected = self.layout.least_cells
         if len(cells) < expected:
             missing = [role for role in ROLES if self.columns.get(role, 0) >= len(cells)]
-            cause = f"no {missing[0]}" if missing else "too few cells"
+            cause = f"no {missing[0]}" if missing and not self.layout.unpack else "too few cells"
             raise RowError(
                 f"has {cause} ({len(cells)} of {expected} cells). Complete the row, or delete it."
             )
@@ -124,7 +162,7 @@ class _RowReader:
         if not self.kgtk or (self.predictions and role == "object"):
             return text
         if role == "relation":
-            return kgtk_relation(text.strip())
+            return text.strip().removeprefix("/r/").removeprefix("at:")
         label = cell_text(cells[self.kgtk_labels[role]], role) if role in self.kgtk_labels else ""
         return kgtk_words(label.strip() or text.strip())
 
@@ -145,7 +183,10 @@ class _RowReader:
     def _is_false(self, cells: Sequence[Any]) -> bool:
         if "label" in self.columns:
             label = cells[self.columns["label"]]
-            return str(label).strip().casefold() in FALSE_LABELS
+            truth = label_of(label)
+            if truth is None:
+                self.unclear_labels[str(label).strip()[:40] if is_filled(label) else ""] += 1
+            return truth is False
         # ConceptNet-100k has a 0/1 label and a positive weight in the same place.
         weight = self._number(cells, "weight")
         return weight is not None and weight <= 0

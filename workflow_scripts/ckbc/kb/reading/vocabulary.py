@@ -31,7 +31,8 @@ COLUMN_NAMES = {
     ),
     "relation": (
         {"relation", "relations", "relationship", "predicate", "rel"},
-        {"label", "property", "edge", "pred", "p", "r"},
+        {"property", "edge", "pred", "p", "r"},
+        {"label"},
     ),
     "object": (
         {"object", "objects", "tail", "tails", "tailevent", "tailentity", "node2", "obj", "arg2"},
@@ -40,12 +41,25 @@ COLUMN_NAMES = {
 }
 PREDICTION_NAMES = {"prediction", "predictions", "generation", "generations"}
 LIST_NAMES = {"objects", "tails", "predictions", "generations"}
-FALSE_LABELS = {"0", "0.0", "-1", "false", "no"}
+# Words of headers that tell no role for sure.
+HEADER_WORD = re.compile(
+    r"(term|link|value|concept|entity|node|name|type|item|thing|word|attribute|col|column)s?\d?"
+)
+LABELS = {
+    **dict.fromkeys(["1", "1.0", "+1", "true", "t", "yes", "y"], True),
+    **dict.fromkeys(["0", "0.0", "-1", "-1.0", "\N{MINUS SIGN}1", "false", "f", "no", "n"], False),
+}
+OWN_FLAGS = {"known", "cutoff"}
+"""The folded names of ckbc's own true-or-false columns, which are no labels."""
 
 
 def fold(name: Any) -> str:
     """A column's name without letter case, spacing or a leading "#"."""
     return re.sub(r"[\s_#-]", "", name).casefold() if isinstance(name, str) else ""
+
+
+def label_of(cell: Any) -> bool | None:
+    return LABELS.get(str(cell).strip().casefold())
 
 
 def is_known_relation(cell: Any) -> bool:

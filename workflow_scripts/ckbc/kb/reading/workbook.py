@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from ckbc.errors import CkbcError, suggest
 from ckbc.kb.reading.grid import Grid, HeaderTest, Row, option
-from ckbc.kb.reading.limits import MAX_WORKBOOK_BYTES, check_size
+from ckbc.kb.reading.limits import MAX_WHOLE_BYTES, check_size
 
 SHARED_STRINGS = "xl/sharedStrings.xml"
 SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
@@ -49,13 +49,13 @@ def workbook_grid(source: str, path: Path, sheet: str | None, has_header: Header
 def _check_archive(source: str, path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        check_size(source, unpacked, path.stat().st_size, MAX_WORKBOOK_BYTES)
+        check_size(source, unpacked, path.stat().st_size, MAX_WHOLE_BYTES)
         # A member that is larger than it claims fails its checksum too.
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"wrong checksum of {damaged}")
         for size in _shared_text_sizes(archive):
             unpacked += size
-            check_size(source, unpacked, path.stat().st_size, MAX_WORKBOOK_BYTES)
+            check_size(source, unpacked, path.stat().st_size, MAX_WHOLE_BYTES)
 
 
 def _shared_text_sizes(archive: zipfile.ZipFile) -> Iterator[int]:
