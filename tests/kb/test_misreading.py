@@ -76,7 +76,7 @@ def test_known_layouts(name, expected, left_out):
 
 
 @given(
-    st.sampled_from([("1", "-1"), ("1.0", "-1.0"), ("1", "0"), ("TRUE", "FALSE"), ("y", "n")]),
+    st.sampled_from([("1", "-1"), ("1.00", "-1E+00"), ("1", "0"), ("TRUE", "FALSE"), ("y", "n")]),
     st.lists(st.booleans(), max_size=6),
     st.sampled_from(["", "s\tp\to\tlabel\n"]),
     st.sampled_from([None, ("1", "2", "3")]),

@@ -127,6 +127,7 @@ def test_rows_labelled_false_are_counted():
             "neo4j.csv",
             "source,name:START_ID(Tool),:END_ID(Thing),:TYPE\nx,kettle,tea,UsedFor\nx,head,body,PartOf",
         ),
+        ("comet.tsv", "kettle @@ UsedFor\ttea\tnote\nhead @@ PartOf\tbody\tnote"),
         ("apoc.csv", "_start,_end,_type\nkettle,tea,UsedFor\nhead,body,PartOf"),
         (
             "conceptnet.ttl.gz",

@@ -13,7 +13,7 @@ KGTK_LIST_SEPARATOR = re.compile(r"(?<!\\)\|")
 KGTK_STRING = re.compile(r"""'(.*)'@[\w-]+|"(.*)\"""")
 
 KNOWN_HEADERS = {
-    "Neo4j's import": (r".*:start_id(\(.*\))?", r".*:type", r".*:end_id(\(.*\))?"),
+    "Neo4j's import": (r".*:start.?id(\(.*\))?", r".*:type", r".*:end.?id(\(.*\))?"),
     "Neo4j's export": ("_start", "_type", "_end"),
     "Simple Transformers": ("input.?text", "prefix", "target.?text"),
 }
@@ -24,8 +24,8 @@ class KnownRows(NamedTuple):
     """A layout without a header."""
 
     first_cell: str
-    """A pattern by which it is recognised."""
-    widths: range
+    """A pattern that most rows' first cells match."""
+    least_cells: int
     unpack: Callable[[Sequence[Any]], Sequence[Any]]
     """From a row's cells to its subject, relation, and object or list of objects."""
 
@@ -34,14 +34,12 @@ def _comet_references(cells: Sequence[Any]) -> Sequence[Any]:
     subject, mark, relation = str(cells[0]).rpartition("@@")
     if not mark:
         raise RowError("has no @@ between its subject and its relation. Add it, or delete the row.")
-    return subject, relation, [text for cell in cells[1:] for text in str(cell).split("|")]
+    return subject, relation, [text for cell in cells[1:2] for text in str(cell).split("|")]
 
 
 KNOWN_ROWS = {
-    "ConceptNet 5": KnownRows(
-        r"/a/\[.*", range(4, 99), lambda cells: (cells[2], cells[1], cells[3])
-    ),
-    "COMET-2020": KnownRows(r".+ @@ \w+\s*", range(1, 3), _comet_references),
+    "ConceptNet 5": KnownRows(r"/a/\[.*", 4, lambda cells: (cells[2], cells[1], cells[3])),
+    "COMET-2020": KnownRows(r".+ @@ \w+\s*", 1, _comet_references),
 }
 
 

@@ -182,8 +182,9 @@ def _without_header(grid: Grid, request: Request) -> Layout:
     length = max(lengths, key=lambda length: (length >= len(request.roles), lengths[length]))
     rows = [row for row in grid.sample if len(row.cells) == length]
     width = max(filled_width(row.cells) for row in rows)
-    for first_cell, widths, unpack in () if request.columns else KNOWN_ROWS.values():
-        if width in widths and re.fullmatch(first_cell, str(rows[0].cells[0])):
+    for first_cell, least_cells, unpack in () if request.columns else KNOWN_ROWS.values():
+        marked = [row for row in rows if re.fullmatch(first_cell, str(row.cells[0]))]
+        if width >= least_cells and 2 * len(marked) >= len(rows):
             places = {role: at for at, role in enumerate(ROLES)}
             return Layout(places, width, length, unpack=unpack)
     if length < len(request.roles):

@@ -45,9 +45,9 @@ LIST_NAMES = {"objects", "tails", "predictions", "generations"}
 HEADER_WORD = re.compile(
     r"(term|link|value|concept|entity|node|name|type|item|thing|word|attribute|col|column)s?\d?"
 )
-LABELS = {
-    **dict.fromkeys(["1", "1.0", "+1", "true", "t", "yes", "y"], True),
-    **dict.fromkeys(["0", "0.0", "-1", "-1.0", "\N{MINUS SIGN}1", "false", "f", "no", "n"], False),
+LABELS: dict[str | float, bool] = {
+    **dict.fromkeys([1, "true", "t", "yes", "y"], True),
+    **dict.fromkeys([0, -1, "false", "f", "no", "n"], False),
 }
 OWN_FLAGS = {"known", "cutoff"}
 """The folded names of ckbc's own true-or-false columns, which are no labels."""
@@ -59,7 +59,11 @@ def fold(name: Any) -> str:
 
 
 def label_of(cell: Any) -> bool | None:
-    return LABELS.get(str(cell).strip().casefold())
+    text = str(cell).strip().casefold().replace("\N{MINUS SIGN}", "-")
+    try:
+        return LABELS.get(float(text))
+    except ValueError:
+        return LABELS.get(text)
 
 
 def is_known_relation(cell: Any) -> bool:
