@@ -17,6 +17,7 @@ dependencies:
       - matplotlib==3.11.2
       - nltk==3.10.4
       - peft==0.22.0
+      - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyoxigraph==0.5.13

@@ -19,7 +19,7 @@ sys.path.insert(0, PACKAGE_PARENT)
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import run_named
 from ckbc.experiments.code import code_digest
-from ckbc.experiments.config import located
+from ckbc.experiments.config import located, with_nulls
 from ckbc.experiments.cost import Budget, memory_request, time_request
 from ckbc.experiments.failures import clear_stale_locks, failure_report
 from ckbc.experiments.guard import refuse_retraining, require_gpu
@@ -49,7 +49,7 @@ def one_message():
 
 
 with one_message():
-    plan = Plan(config)
+    plan = Plan(with_nulls(config, workflow.config_settings.config))
 paths, budget = Paths(plan), Budget(plan)
 if workflow.is_main_process:
     clear_stale_locks(Path(".snakemake"))

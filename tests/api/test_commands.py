@@ -93,3 +93,18 @@ def test_run_finds_the_packaged_presets_and_works_in_the_current_folder(tmp_path
     done = process("run", "data", "--cores", "1", "--configfile", "presets/demo.yaml", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert len(ckbc.read_triples(tmp_path / "results/demo/data/example/test.parquet")) >= 60
+
+
+def test_reading_a_knowledge_base_shows_its_counts_its_first_triple_and_any_doubt(
+    command, tmp_path
+):
+    printed = command("convert", INPUTS / "head_tail_relation.tsv", tmp_path / "kb.jsonl").err
+    assert printed.count("the first has subject") == 1
+    assert "--columns 1,3,2" in printed
+
+
+def test_accents_match_however_they_are_stored(command):
+    files = (INPUTS / "accents_predictions.tsv", "--references", INPUTS / "accents_references.tsv")
+    printed = command("score", *files, "--json")
+    assert json.loads(printed.out)["bleu2"] == 100
+    assert "no prediction" not in printed.err

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 import ckbc
+from ckbc.api import model as api_model
 from ckbc.errors import CkbcError
-from ckbc.kb import templates
+from ckbc.kb import templates, writing
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading import read_predictions
 from ckbc.kb.triples import Query
@@ -125,6 +126,44 @@ def test_a_file_of_subjects_is_asked_several_relations(command, fitted, model, t
     assert [(row["subject"], row["relation"], row["object"]) for row in rows] == [
         model.complete(*query)[0][:3] for query in asked
     ]
+
+
+def test_an_interrupted_file_goes_on_and_its_work_serves_any_output(
+    command, fitted, tmp_path, monkeypatch
+):
+    (tmp_path / "subjects.txt").write_text("".join(f"thing {number}\n" for number in range(10)))
+    asking = ("complete", fitted, "--queries", tmp_path / "subjects.txt", "--relations", "IsA")
+    monkeypatch.setattr(api_model, "QUERIES_PER_BLOCK", 4)
+    command(*asking, "--out", tmp_path / "unbroken.jsonl")
+    propose, asked = api_model.propose, []
+
+    def interrupted_once(generator, queries, *arguments):
+        asked.append(len(queries))
+        if len(asked) == 3:
+            raise KeyboardInterrupt
+        return propose(generator, queries, *arguments)
+
+    monkeypatch.setattr(api_model, "propose", interrupted_once)
+    assert "kept in" in command(*asking, "--out", tmp_path / "new.xlsx", status=130).err
+    command(*asking, "-n", "2", "--out", tmp_path / "other.tsv")
+    assert asked == [4, 4, 2, 4, 4, 2]
+    command(*asking, "--out", tmp_path / "new.jsonl")
+    assert asked[6:] == [2]
+    assert (tmp_path / "new.jsonl").read_text() == (tmp_path / "unbroken.jsonl").read_text()
+    assert not list(tmp_path.glob("*.unfinished"))
+
+
+@pytest.mark.parametrize(
+    ("subject", "rows", "message"), [("a\x07", 99, "cannot hold"), ("a", 5, "10 rows")]
+)
+def test_what_xlsx_cannot_hold_is_refused_before_the_work(
+    command, fitted, tmp_path, monkeypatch, subject, rows, message
+):
+    monkeypatch.delattr(api_model, "propose")
+    monkeypatch.setattr(writing, "XLSX_ROWS", rows)
+    out = ("--out", tmp_path / "new.xlsx")
+    assert message in command("complete", fitted, subject, "IsA", "-n", "10", *out, status=2).err
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_bad_last_query_stops_the_command_before_it_generates(command, fitted, tmp_path):

@@ -1,5 +1,6 @@
 import logging
 import shutil
+from unittest.mock import Mock
 
 import pyarrow.parquet as pq
 import pytest
@@ -8,11 +9,13 @@ import yaml
 import ckbc
 import stock
 import tiny
+from ckbc.api import fitting
 from ckbc.api.arguments import FitRecipe
 from ckbc.api.fitting import FitSplit, hold_out, scores_by_relation
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Query, Triple, to_triples
 from ckbc.models.folder import ModelFolder
+from ckbc.pipeline.retain import retain
 from ckbc.retrieval.cases import Case
 from ckbc.training.generator import CompletionObjective
 
@@ -55,7 +58,9 @@ def test_held_out_scores_by_hand():
         Query("c", "R"): [],
         Query("d", "R"): [Case("a", "R", "tea", 1), Case("b", "R", "x", 0)],
     }
-    lone, own, overall = scores_by_relation(FitSplit(train, [], scored), generations, nearest)
+    lone, own, overall = scores_by_relation(
+        FitSplit(train, [], scored), train, generations, nearest
+    )
     assert (lone["trained_on"], lone["queries"], lone["bleu2"]) == (1, 0, None)
     scores = {"queries": 2, "bleu2": 50, "copy_bleu2": pytest.approx(31.62 / 2, abs=0.01)}
     assert own == {"relation": "R", "trained_on": 2, "exact": 50, "copy_exact": 50, **scores}
@@ -70,7 +75,8 @@ def test_the_command_states_the_time_and_ends_with_scores(command, config, tmp_p
     printed = command("fit", kb, "--out", tmp_path / "m", "--minutes", "0.001", *options)
     assert printed.err.index("Expected time") < printed.err.index("Dev loss at step 1:")
     assert "cuts the training short" in printed.err
-    assert printed.out.splitlines()[2].split() == ["007", "1", "0", "-", "-", "-", "-"]
+    relation, _, *scores = printed.out.splitlines()[2].split()
+    assert (relation, scores) == ("007", ["0", "-", "-", "-", "-"])
     assert printed.out.splitlines()[-1].startswith("(all)")
     assert ModelFolder.open(tmp_path / "m").description.phrases["007"] == "spies on"
 
@@ -145,3 +151,50 @@ def test_an_encoder_is_no_generator(models, config, tmp_path):
 def test_the_fit_section_changes_the_variants_settings():
     assert FitRecipe.of().settings.prompt.lines
     assert FitRecipe.of({"fit": {"training": {"epochs": 5}}}).settings.training.epochs == 5
+
+
+def test_a_spent_budget_cuts_the_held_out_work_and_reports_what_was_seen(config, tmp_path, caplog):
+    with caplog.at_level(logging.INFO, "ckbc"):
+        model = ckbc.fit(stock.TRIPLES, tmp_path / "model", config=config, minutes=1e-6)
+    *relations, overall = model.held_out
+    assert (overall["trained_on"], overall["queries"]) == (8, 8)
+    assert sum(row["trained_on"] for row in relations) == 8
+    assert len(relations) == len(stock.PHRASES)
+    for words in ("8 pick the best checkpoint", "has seen 8 of the", "allowed scoring 8 of"):
+        assert words in caplog.text
+
+
+def test_an_interruption_of_the_scoring_costs_no_training(config, tmp_path, monkeypatch, caplog):
+    unbroken = ckbc.fit(SMALL, tmp_path / "unbroken", config=config)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fitting, "propose", Mock(side_effect=KeyboardInterrupt))
+        ckbc.fit(SMALL, tmp_path / "resumed", config=config)
+    assert f"kept in {tmp_path / 'resumed.unfinished'}" in caplog.text
+    monkeypatch.delattr(CompletionObjective, "losses")
+    assert ckbc.fit(SMALL, tmp_path / "resumed", config=config).held_out == unbroken.held_out
+    assert len({(folder / "model.safetensors").read_bytes() for folder in tmp_path.iterdir()}) == 1
+
+
+def test_overwriting_replaces_the_model_and_keeps_the_rest(fitted, config, tmp_path, caplog):
+    model = shutil.copytree(fitted, tmp_path / "model")
+    retain(ModelFolder.open(model), "review", [Triple("spork", "UsedFor", "lunch")], "cpu")
+    own = ["review.sqlite", "notes/today.txt", "model-backup.safetensors", "retained.old.parquet"]
+    for name in own:
+        (model / name).parent.mkdir(exist_ok=True)
+        (model / name).write_text(name)
+    ckbc.fit(SMALL, model, config=config, overwrite=True)
+
+    contents = {path.read_bytes() for path in model.rglob("*") if path.is_file()}
+    assert {name.encode() for name in own} <= contents
+    assert [(model / name).read_text() for name in own] == own
+    assert len(pq.read_table(model / "case_base.parquet")) == len(SMALL)
+    assert pq.read_table(model / "retained.old2.parquet")["subject"].to_pylist() == ["spork"]
+    assert "retained triples are not in the new one" in caplog.text
+    assert "model-backup.safetensors, notes, retained.old.parquet, review.sqlite." in caplog.text
+    assert list(tmp_path.iterdir()) == [model]
+
+
+def test_colleagues_can_read_all_of_a_model(fitted):
+    usual = (fitted / "ckbc.json").stat().st_mode
+    assert (fitted / "query_encoder/model.safetensors").stat().st_mode == usual
+    assert {path.stat().st_mode for path in fitted.rglob("*") if path.is_file()} == {usual}

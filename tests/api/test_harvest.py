@@ -16,6 +16,7 @@ from ckbc.kb.triples import to_triples
 from ckbc.models.interface import Generation
 from ckbc.models.local import pdbs
 from ckbc.pipeline import propose
+from ckbc.pipeline.retrieve import Searcher
 from ckbc.review.candidates import read_candidates
 from ckbc.training.harvester import PassageObjective
 
@@ -91,7 +92,9 @@ def test_subjects_can_come_from_a_file(harvest, tmp_path):
     assert "Harvesting 4 queries" in printed.err
 
 
-def test_an_interrupted_harvest_goes_on_and_ends_as_an_unbroken_one(models, tmp_path, monkeypatch):
+def test_an_interrupted_harvest_goes_on_in_any_format_and_ends_the_same(
+    models, tmp_path, monkeypatch
+):
     options = {"config": tiny.config(models), "relations": ["MadeOf"]}
     monkeypatch.setattr(propose, "QUERIES_PER_BLOCK", 8)
     search, searched, stop_at = pdbs.search, [], None
@@ -106,8 +109,8 @@ def test_an_interrupted_harvest_goes_on_and_ends_as_an_unbroken_one(models, tmp_
     unbroken = ckbc.harvest(stock.TRIPLES, **options)
     every_search, searched, stop_at = searched, [], 2
     with pytest.raises(KeyboardInterrupt):
-        ckbc.harvest(stock.TRIPLES, tmp_path / "new.parquet", **options)
-    assert [path.name for path in tmp_path.iterdir()] == ["new.parquet.unfinished"]
+        ckbc.harvest(stock.TRIPLES, tmp_path / "new.xlsx", **options)
+    assert [path.name for path in tmp_path.iterdir()] == ["new.xlsx.unfinished"]
 
     stop_at = None
     monkeypatch.delattr(harvesting, "tune_harvester")
@@ -123,6 +126,8 @@ def test_an_interrupted_harvest_goes_on_and_ends_as_an_unbroken_one(models, tmp_
         (["--template", "UsedFro={subject} helps {object}"], "Did you mean 'UsedFor'"),
         (["--relations", "UsedFro"], "Did you mean 'UsedFor'"),
         (["--subjects", "no such thing"], "name the relations too"),
+        (["--subjects", "missing.txt", "--relations", "IsA"], "There is no file missing.txt"),
+        (["--subjects", "./missing", "--relations", "IsA"], "There is no file ./missing"),
         (["--keep", "83"], "such as 0.5"),
         (["--min-score", "-1.5"], "between 0 and 1"),
         (["--keep", "0.5", "--min-score", "0.1"], "Give one"),
@@ -143,3 +148,10 @@ def test_the_knowledge_base_is_never_the_output(models, tmp_path):
     kb.write_text(tiny.EXAMPLE_KB.read_text())
     with pytest.raises(CkbcError, match="also an input"):
         ckbc.harvest(kb, kb, config=tiny.config(models))
+
+
+def test_a_harvest_of_one_query_finds_no_more_contexts_than_it_needs(models, monkeypatch):
+    find, asked = Searcher.contexts, []
+    monkeypatch.setattr(Searcher, "contexts", lambda *given: asked.append(given[2]) or find(*given))
+    ckbc.harvest(stock.TRIPLES, config=tiny.config(models), subjects="whisk", relations="UsedFor")
+    assert len(asked[0]) <= 24 + 8 + 1

@@ -13,10 +13,11 @@ from ckbc.evaluation.metrics import harvest_metrics
 from ckbc.kb.folding import folded
 from ckbc.kb.triples import Query, Triple
 from ckbc.models.interface import Generation
-from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
+from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, candidate_table
 from ckbc.pipeline.propose import over_orders
 from ckbc.pipeline.select import filter_harvest
 from ckbc.report.figures import curve
+from ckbc.retrieval.cases import Case
 
 
 def candidates(scores, cut_off=()):
@@ -34,7 +35,9 @@ def candidates(scores, cut_off=()):
 
 
 def filtered(table, known=(), **changes):
-    return filter_harvest(table, tiny.harvest_settings(filter=changes).filter, known)
+    blocks = [table.slice(start, 3) for start in range(0, len(table), 3)]
+    kept = filter_harvest(blocks, tiny.harvest_settings(filter=changes).filter, known)
+    return pa.Table.from_batches(kept.batches(), CANDIDATE_SCHEMA), kept.min_score, kept.left_out
 
 
 def test_an_object_that_recurs_in_other_orders_rises():
@@ -57,7 +60,7 @@ def test_beta_keeps_the_best_scored_share_and_whatever_ties_with_it(scores, keep
     assert len(kept) + sum(left_out.values()) == len(scores)
     if wanted := round(keep * len(scores)):
         assert sum(score > beta for score in scores) < wanted <= len(kept)
-        assert filtered(table, keep=0, min_score=beta).kept == kept
+        assert filtered(table, keep=0, min_score=beta)[0] == kept
     else:
         assert not len(kept)
 
@@ -81,6 +84,17 @@ def test_tidying_leaves_new_and_distinct_objects_and_counts_the_rest():
         "rewording a known or better one": 2,
         "cut off at the token limit": 1,
     }
+
+
+def test_each_query_keeps_its_own_cases_and_is_tidied_by_itself():
+    jar, cup = Query("jar", "IsA"), Query("cup", "IsA")
+    shown = {jar: [Case("pot", "IsA", "thing", 0.5)], cup: []}
+    objects = {
+        jar: [("vessel", 0.9, False), ("vessels", 0.3, False)],
+        cup: [("vessels", 0.5, False), ("jar", 0.4, False)],
+    }
+    table = candidate_table(objects, shown)
+    assert filtered(table, tidy=True)[0] == table.take([0, 2, 3])
 
 
 @pytest.mark.parametrize(

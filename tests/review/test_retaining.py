@@ -6,7 +6,7 @@ from ckbc.cli.main import main
 from ckbc.errors import CkbcError
 from ckbc.files import read_json, write_json
 from ckbc.kb.triples import Triple
-from ckbc.pipeline.retain import RETAINED_FILE
+from ckbc.models.folder import RETAINED_FILE
 from ckbc.review.candidates import Candidate
 from ckbc.review.decisions import DecisionStore
 from ckbc.review.open_model import OpenModel

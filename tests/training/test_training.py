@@ -97,8 +97,8 @@ def test_progress_gives_the_time_left(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_REPORTS", 0)
     with caplog.at_level(logging.INFO, "ckbc"):
         Trainer(Scripted(1), training(epochs=1), 1, Workplace(tmp_path)).run()
-    assert caplog.messages[0].startswith("Training step: 1 of 3, loss ")
-    assert caplog.messages[0].endswith(" left")
+    assert caplog.messages[1].startswith("Training step: 2 of 3, loss ")
+    assert caplog.messages[1].endswith(" left")
 
 
 def test_an_object_that_cannot_fit_is_refused_before_the_first_step(models):

@@ -58,6 +58,14 @@ def test_the_demo_goes_through_every_stage(tmp_path):
     assert set(demo.planned()) == set(paper.planned())
 
 
+def test_null_on_the_command_line_means_what_it_does_in_a_file(tmp_path):
+    narrowed = preset("cpu", only={"shots": [5], "models": ["gpt2"]})
+    in_a_file = Workflow(tmp_path, narrowed | {"only": {"models": ["gpt2"], "shots": None}})
+    jobs = Workflow(tmp_path, narrowed).planned("table2", "--config", "only={shots: null}")
+    assert jobs == in_a_file.planned("table2")
+    assert jobs["train_generator"] == 2 * 2 * 6
+
+
 def test_a_config_error_is_one_message_before_any_job(tmp_path):
     workflow = Workflow(tmp_path, {"results_dir": "results"})
     output = workflow.run("--config", "only={variants: [commet]}", succeeds=False)

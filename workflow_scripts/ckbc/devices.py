@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-from ckbc.errors import CkbcError
+from ckbc.errors import LOADING, CkbcError
 from ckbc.settings import Device, Hardware
 
 log = logging.getLogger(__name__)
@@ -72,8 +72,36 @@ def claim_card(cards: list[str], runs_per_card: int, locks: Path) -> Iterator[in
             time.sleep(1)
 
 
-def threads() -> int:
-    return torch.get_num_threads()
+def has_bfloat16(device: str) -> bool:
+    """Whether it has instructions for it. Emulated, bfloat16 is slower than float32."""
+    if device != "cpu":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def cpu_product_rate() -> float:
+    """Operations a second in float32 matrix products, with the threads and the load as they are."""
+    matrix, products = torch.ones(768, 768), 0
+    matrix @ matrix
+    start = time.perf_counter()
+    while (seconds := time.perf_counter() - start) < 0.2:
+        matrix @ matrix
+        products += 1
+    return products * 2 * 768**3 / seconds
+
+
+@contextmanager
+def own_random_state(device: str = "cpu") -> Iterator[None]:
+    """Leave PyTorch's global random state as it was found. Threads take turns with it."""
+    with LOADING, torch.random.fork_rng([] if device == "cpu" else [torch.device(device)]):
+        yield
+
+
+@contextmanager
+def with_gradients() -> Iterator[None]:
+    """Undo a caller's `no_grad` or `inference_mode`, for the length of a training."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
 
 
 def describe(device: str) -> dict[str, object]:
@@ -83,7 +111,7 @@ def describe(device: str) -> dict[str, object]:
             "device": torch.cuda.get_device_name(device),
             "peak_gpu_memory_mb": round(torch.cuda.max_memory_allocated(device) / 1e6),
         }
-    return {"device": f"cpu ({platform.machine()})", "threads": threads()}
+    return {"device": f"cpu ({platform.machine()})", "threads": torch.get_num_threads()}
 
 
 def prepare_process() -> None:

@@ -1,8 +1,12 @@
 """The error that users are meant to see."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+LOADING = threading.RLock()
+"""Held while importing transformers or loading a model. Both patch it for the whole process."""
 
 
 class CkbcError(Exception):
@@ -27,7 +31,8 @@ def first_line(error: BaseException) -> str:
 def loading(what: str) -> Iterator[None]:
     """Report a model that does not load. The loaders raise errors of every kind for bad files."""
     try:
-        yield
+        with LOADING:
+            yield
     except (CkbcError, MemoryError):
         raise
     except Exception as error:

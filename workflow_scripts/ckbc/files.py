@@ -3,37 +3,51 @@
 import hashlib
 import json
 import os
+import platform
+import re
+import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from ckbc.errors import CkbcError
 
 Stored = TypeVar("Stored", bound=BaseModel)
+_ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 @contextmanager
-def atomic(path: Path, *write_errors: type[Exception]) -> Iterator[Path]:
+def atomic(
+    path: Path, *write_errors: type[Exception], rescue: Callable[[Path], None] | None = None
+) -> Iterator[Path]:
     """Yield a temporary name for a file or folder, and rename it to `path` once it is whole.
 
-    The name is the same each time, so what a killed process left is cleared by the next one.
-    `write_errors` are what the writer raises in place of an OSError.
+    Each writer has a name of its own. `write_errors` are what it raises in place of an OSError.
+    `rescue` is given a folder that was replaced, before that is deleted.
     """
-    partial = path.with_name(f".partial.{path.name}")
+    partial = _partial_name(path)
     failures: tuple[type[Exception], ...] = (OSError, *write_errors)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        remove(partial)
+        _clear_abandoned(path.parent)
+        partial.touch()
+        usual_mode = stat.S_IMODE(partial.stat().st_mode)
+        partial.unlink()
         yield partial
-        _flush(partial)
-        if partial.is_dir():
-            remove(path)
-        partial.replace(path)
+        _finish(partial, usual_mode)
+        if partial.is_dir() and path.is_dir():
+            _replace_folder(path, partial, rescue)
+        else:
+            partial.replace(path)
     except failures as error:
         raise CkbcError(
             f"Cannot write {path}: {getattr(error, 'strerror', None) or error}. "
@@ -43,20 +57,65 @@ def atomic(path: Path, *write_errors: type[Exception]) -> Iterator[Path]:
         remove(partial)
 
 
+def _partial_name(path: Path) -> Path:
+    writer = f"{digest(platform.node())}-{os.getpid()}"
+    return path.with_name(f".partial.{writer}-{secrets.token_hex(4)}{path.suffix}")
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Delete what killed writers left. Of another machine's writer only its age tells."""
+    for path in folder.glob(".partial.*"):
+        if found := re.match(r"\.partial\.(\w{16})-(\d+)-", path.name):
+            with suppress(OSError):  # Another writer is clearing it, or it is not ours to.
+                if found[1] == digest(platform.node()):
+                    abandoned = not psutil.pid_exists(int(found[2]))
+                else:
+                    abandoned = time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS
+                if abandoned:
+                    remove(path)
+
+
+def _finish(partial: Path, usual_mode: int) -> None:
+    for path in (partial, *partial.rglob("*")) if partial.is_dir() else (partial,):
+        # safetensors makes its files private, and a copy keeps its source's permissions.
+        mode = stat.S_IMODE(path.stat().st_mode)
+        wanted = mode | usual_mode | ((usual_mode & 0o444) >> 2 if path.is_dir() else 0)
+        if wanted != mode:
+            path.chmod(wanted)
+        if path.is_file():
+            # Without this a crash of the machine can leave the new name on empty contents.
+            # Windows flushes only a file that is open for writing.
+            with path.open("r+b") as stream:
+                os.fsync(stream.fileno())
+
+
+def _replace_folder(path: Path, new: Path, rescue: Callable[[Path], None] | None) -> None:
+    """Wherever this is cut off, a whole folder is at `path`, or else the old one is beside it."""
+    old = free_name(path.with_name(f"{path.name}.old"))
+    try:
+        path.rename(old)
+        new.rename(path)
+    except BaseException:
+        if not path.exists():
+            old.rename(path)
+        raise
+    if rescue:
+        rescue(old)
+    remove(old.rename(_partial_name(path)))
+
+
+def free_name(path: Path) -> Path:
+    """`path`, or if that is taken, the first free one with a number after its stem."""
+    numbered = (path.with_stem(f"{path.stem}{number}") for number in count(2))
+    return next(one for one in chain([path], numbered) if not os.path.lexists(one))
+
+
 def remove(path: Path) -> None:
     """Delete a file or folder, if it is there."""
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
-    elif path.exists():
+    elif os.path.lexists(path):
         path.unlink()
-
-
-def _flush(path: Path) -> None:
-    # Without this a crash of the machine can leave the new name on empty contents.
-    for file in path.rglob("*") if path.is_dir() else [path]:
-        if file.is_file():
-            with file.open("rb") as stream:
-                os.fsync(stream.fileno())
 
 
 def write_text(path: Path, text: str) -> None:

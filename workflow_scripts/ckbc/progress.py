@@ -2,11 +2,15 @@
 
 import logging
 import math
+import random
 import time
+from collections.abc import Sequence
+from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_REPORTS = 20.0
+Batch = TypeVar("Batch")
 
 
 def duration(seconds: float) -> str:
@@ -18,27 +22,41 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Reports how much of `total` is done and the time left, a few times a minute."""
+    """Reports how much of `total` is done and the time left, a few times a minute.
+
+    Advance it as each batch is done. The first batch sets no pace, since it includes the start-up.
+    """
 
     def __init__(self, task: str, total: int, done: int = 0) -> None:
         self.task, self.total, self.done = task, total, done
-        self._done_at_start = done
-        self._start = self._last_report = time.monotonic()
+        self._last_report = time.monotonic()
+        self._after_first: tuple[float, int] | None = None
 
     @property
     def due(self) -> bool:
         return time.monotonic() - self._last_report >= SECONDS_BETWEEN_REPORTS
 
-    def advance(self, count: int) -> None:
-        self.done += count
+    def count(self, more: int) -> None:
+        self.done += more
+        self._after_first = self._after_first or (time.monotonic(), self.done)
+
+    def advance(self, more: int) -> None:
+        self.count(more)
         if self.due:
             self.report()
 
     def report(self, detail: str = "", qualifier: str = "about", most: float = math.inf) -> None:
-        self._last_report = time.monotonic()
-        pace = (self._last_report - self._start) / max(self.done - self._done_at_start, 1)
-        left = duration(min(most, pace * (self.total - self.done)))
-        log.info(f"{self.task}: {self.done:,} of {self.total:,}{detail}, {qualifier} {left} left")
+        now = self._last_report = time.monotonic()
+        since, done_before = self._after_first or (now, self.done)
+        if done_before < self.done < self.total and now - since >= SECONDS_BETWEEN_REPORTS / 2:
+            left = (now - since) / (self.done - done_before) * (self.total - self.done)
+            detail += f", {qualifier} {duration(min(most, left))} left"
+        log.info(f"{self.task}: {self.done:,} of {self.total:,}{detail}")
+
+
+def in_mixed_order(batches: Sequence[Batch]) -> list[Batch]:
+    """The first, then the others shuffled. In order of length, their pace would mislead."""
+    return [*batches[:1], *random.Random(0).sample(batches[1:], max(0, len(batches) - 1))]
 
 
 def counted(count: int, noun: str) -> str:

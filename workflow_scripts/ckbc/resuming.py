@@ -3,8 +3,10 @@
 Everything saved carries a stamp of what it was made from, and is used only by a job with the same.
 """
 
+import logging
+import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +18,8 @@ from filelock import FileLock, Timeout
 from ckbc.errors import CkbcError
 from ckbc.files import atomic, digest, remove
 from ckbc.progress import Progress
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 Item = TypeVar("Item")
@@ -66,12 +70,19 @@ class Workplace:
 
 
 @contextmanager
-def folder_beside(result: Path, command: str) -> Iterator[Path]:
-    """A folder beside the result, which stays after an interruption to be resumed from."""
-    folder = result.with_name(f"{result.name}.unfinished")
+def folder_beside(result: Path, command: str, *job: Any) -> Iterator[Path]:
+    """A folder beside the result, which stays after an interruption to be resumed from.
+
+    If `job` says what is being made, a folder with that work for another output is taken over.
+    """
+    folder, job_file = result.with_name(f"{result.name}.unfinished"), f"job-{digest(command, *job)}"
     try:
+        if job and not folder.exists():
+            _take_over(folder, job_file)
         folder.mkdir(parents=True, exist_ok=True)
         held = FileLock(folder / "lock", timeout=0).acquire()
+        if job:
+            (folder / job_file).touch()
     except Timeout as error:
         raise CkbcError(
             f"Another {command} is writing {result}. Wait for it, or choose another place."
@@ -83,8 +94,22 @@ def folder_beside(result: Path, command: str) -> Iterator[Path]:
     try:
         with held:
             yield folder
-    except CkbcError:
-        if not any(path.name != "lock" for path in folder.iterdir()):
+    except (CkbcError, KeyboardInterrupt):
+        if any(path.is_file() for path in folder.glob("*/**/*")):
+            log.warning(
+                f"The work so far is kept in {folder}. The same command goes on from there."
+            )
+        else:
             remove(folder)
         raise
     remove(folder)
+
+
+def _take_over(folder: Path, job_file: str) -> None:
+    for other in sorted(path.parent for path in folder.parent.glob(f"*.unfinished/{job_file}")):
+        with suppress(Timeout):  # Its own command is still at work.
+            with FileLock(other / "lock", timeout=0):
+                only_this_job = len(list(other.glob("job-*"))) == 1
+            (shutil.move if only_this_job else shutil.copytree)(other, folder)
+            log.info(f"Going on from the work in {other}.")
+            return

@@ -5,6 +5,7 @@ left out of a file, go to the `ckbc` logger.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,12 +18,15 @@ from ckbc.api.arguments import (
     FitRecipe,
     HarvestRecipe,
     KnowledgeBase,
+    checked_path,
     checked_phrases,
+    checked_wording,
     chosen_queries,
     read_options,
     table_of,
     triples_of,
 )
+from ckbc.errors import LOADING
 from ckbc.settings import Device
 
 if TYPE_CHECKING:
@@ -79,12 +83,13 @@ def fit(
         device: `auto`, `cpu` or `cuda`.
         overwrite: Replace a model that is already at `out`.
     """
-    destination = Destination(Path(out), overwrite)
+    destination = Destination(checked_path(out, "out"), overwrite)
     recipe = FitRecipe.of(config, model, retriever, seed, device, minutes)
     triples = triples_of(kb)
-    phrases = checked_phrases(triples, phrases or {})
+    phrases = checked_phrases(triples, checked_wording(phrases, "phrases"))
 
-    from ckbc.api.fitting import fit_model
+    with LOADING:
+        from ckbc.api.fitting import fit_model
 
     fit_model(triples, phrases, recipe, destination)
     return load(out, device=device)
@@ -102,7 +107,9 @@ def load(
     """
     from ckbc.api.model import Model
 
-    return Model(Path(path), None if case_base is None else triples_of(case_base), device)
+    return Model(
+        checked_path(path, "path"), None if case_base is None else triples_of(case_base), device
+    )
 
 
 def score(
@@ -159,20 +166,31 @@ def harvest(
         device: `auto`, `cpu` or `cuda`.
     """
     from ckbc.kb.templates import Sentences
-    from ckbc.kb.writing import check_output_path, write_table
+    from ckbc.kb.writing import check_output_holds, check_output_path, write_table
+    from ckbc.resuming import folder_beside
 
-    file = None if out is None else Path(out).expanduser()
+    file = None if out is None else checked_path(out, "out")
     if file:
-        check_output_path(file, Path(kb) if isinstance(kb, str | PathLike) else None)
+        check_output_path(file, checked_path(kb, "kb") if isinstance(kb, str | PathLike) else None)
     recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device)
     triples = list(dict.fromkeys(triples_of(kb)))
     queries = chosen_queries(triples, subjects, relations)
-    sentences = Sentences.for_relations((row.relation for row in triples), templates or {}, {})
+    sentences = Sentences.for_relations(
+        (row.relation for row in triples), checked_wording(templates, "templates"), {}
+    )
 
-    from ckbc.api.harvesting import harvest_triples
-    from ckbc.resuming import folder_beside
+    if file:
+        # Each beam gives about one object. How many reach a least score is not known yet.
+        kept = recipe.settings.filter.keep if recipe.settings.filter.min_score is None else 0
+        rows = round(len(queries) * recipe.settings.search.beams * kept)
+        check_output_holds(file, chain.from_iterable(queries), rows)
 
-    with folder_beside(file, "harvest") if file else TemporaryDirectory() as folder:
+    with LOADING:
+        from ckbc.api.harvesting import harvest_triples
+
+    unfiltered = recipe.settings.model_dump(exclude={"filter"})
+    job = (triples, queries, sentences.templates, recipe.model.name, recipe.retriever, unfiltered)
+    with folder_beside(file, "harvest", *job) if file else TemporaryDirectory() as folder:
         table = harvest_triples(triples, queries, sentences, recipe, Path(folder))
         if file:
             write_table(table, file)

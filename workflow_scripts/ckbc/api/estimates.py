@@ -1,49 +1,56 @@
-"""Saying how long `fit` and `harvest` will take, before they start."""
+"""How long `fit` and `harvest` will take: their operations, at the rate that the CPU has now."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from ckbc.api.arguments import FitRecipe, HarvestRecipe
-from ckbc.devices import threads
+from ckbc.devices import cpu_product_rate, has_bfloat16
 from ckbc.experiments import cost
 from ckbc.kb.triples import Triple
 from ckbc.models.interface import Prompt
 from ckbc.models.local.model import LocalModel
 from ckbc.progress import duration
-from ckbc.settings import ModelSettings
+from ckbc.settings import ModelSettings, TrainingSettings
 
 log = logging.getLogger(__name__)
 
+_LOADING_SECONDS = 8
+_SHARE_OF_PRODUCT_RATE = 0.7
+_BFLOAT16_SPEED_UP = 1.6
 
-def announce_fit(
-    model: LocalModel,
-    recipe: FitRecipe,
-    settings: ModelSettings,
-    train: Sequence[Triple],
-    dev: int,
-    scored: int,
-) -> float:
-    """Return the seconds that are needed after the training."""
-    tokens, total = _tokens_per_triple(model, train), len(train) + dev + scored
-    workload = cost.Workload(settings, recipe.model.size or model.size, tokens)
-    embedding = cost.embedding(2 * total, tokens, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN)
-    preparing = _seconds(model, embedding, cost.search(total, total))
-    scoring = workload.prediction(scored, recipe.settings.decoding.samples)
-    finishing = _seconds(model, workload.prediction(dev, 1), scoring)
-    log.info(
-        f"Training on {len(train):,} triples; {dev:,} pick the best checkpoint, and {scored:,} are "
-        "kept for scoring."
-    )
-    expected = preparing + _seconds(model, workload.training(len(train), dev)) + finishing
-    if expected <= recipe.seconds:
-        log.info(f"Expected time: about {duration(expected)}.")
-    else:
-        log.warning(
-            f"Expected time: about {duration(max(recipe.seconds, preparing + finishing))}. The "
-            f"budget cuts the training short; in full it would take {duration(expected)}."
+
+class FitEstimate:
+    """The seconds that each part of a fit should take, on this machine as it is now."""
+
+    def __init__(
+        self, model: LocalModel, recipe: FitRecipe, settings: ModelSettings, train: Sequence[Triple]
+    ) -> None:
+        self._recipe, self._train, self._seconds = recipe, len(train), _clock(model)
+        self._tokens = _tokens_per_triple(model, train)
+        self._workload = cost.Workload(settings, recipe.model.size or model.size, self._tokens)
+        self._speed_up = _training_speed_up(model, settings.training)
+
+    def preparing(self, triples: int) -> float:
+        embedding = cost.embedding(
+            2 * triples, self._tokens, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN
         )
-    return finishing
+        return (
+            _LOADING_SECONDS
+            + self._seconds(embedding)
+            + self._seconds(cost.search(triples, triples))
+        )
+
+    def training(self, dev: int) -> float:
+        return self._seconds(self._workload.training(self._train, dev)) / self._speed_up
+
+    def evaluating(self, dev: int) -> float:
+        return self._seconds(self._workload.prediction(dev, 1))
+
+    def scoring(self, queries: int) -> float:
+        return self._seconds(
+            self._workload.prediction(queries, self._recipe.settings.decoding.samples)
+        )
 
 
 def announce_harvest(
@@ -51,17 +58,16 @@ def announce_harvest(
 ) -> None:
     tokens = _tokens_per_triple(model, triples)
     workload = cost.HarvestWorkload(recipe.settings, recipe.model.size or model.size, tokens)
-    jobs = [workload.generation(queries)]
+    seconds = _clock(model)
+    expected = _LOADING_SECONDS + seconds(workload.generation(queries))
     if not tuned:
-        jobs.append(
-            cost.embedding(len(triples), tokens / 3, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN)
-        )
-        jobs.append(workload.tuning(len(triples), len(triples) // 20))
+        size = cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN
+        expected += seconds(cost.embedding(len(triples), tokens / 3, size))
+        tuning = seconds(workload.tuning(len(triples), len(triples) // 20))
+        expected += tuning / _training_speed_up(model, recipe.settings.training)
     start = "Going on with an interrupted harvest of" if tuned else "Harvesting"
-    log.info(
-        f"{start} {queries:,} queries. Expected time: {'up to' if tuned else 'about'} "
-        f"{duration(_seconds(model, *jobs))}."
-    )
+    qualifier = "up to" if tuned else "about"
+    log.info(f"{start} {queries:,} queries. Expected time: {qualifier} {duration(expected)}.")
 
 
 def _tokens_per_triple(model: LocalModel, triples: Sequence[Triple]) -> float:
@@ -69,5 +75,13 @@ def _tokens_per_triple(model: LocalModel, triples: Sequence[Triple]) -> float:
     return fmean(model.count_tokens(Prompt("", " ".join(triple))) for triple in some)
 
 
-def _seconds(model: LocalModel, *jobs: cost.Cost) -> float:
-    return cost.seconds_for(jobs, model.device != "cpu", threads())
+def _clock(model: LocalModel) -> Callable[[cost.Cost], float]:
+    rate = _SHARE_OF_PRODUCT_RATE * cpu_product_rate() if model.device == "cpu" else cost.GPU_FLOPS
+    return lambda job: job.operations / rate
+
+
+def _training_speed_up(model: LocalModel, settings: TrainingSettings) -> float:
+    on_cpu_in_bfloat16 = (
+        model.device == "cpu" and settings.precision != "float32" and has_bfloat16("cpu")
+    )
+    return _BFLOAT16_SPEED_UP if on_cpu_in_bfloat16 else 1.0

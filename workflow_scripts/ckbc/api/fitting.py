@@ -1,8 +1,11 @@
 """`ckbc.fit`: holding subjects out of a knowledge base, fitting, and scoring the model on them."""
 
+import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -10,26 +13,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ckbc.api.arguments import Destination, FitRecipe
-from ckbc.api.estimates import announce_fit
-from ckbc.devices import choose_device
+from ckbc.api.estimates import FitEstimate
+from ckbc.devices import choose_device, with_gradients
 from ckbc.evaluation.bleu import bleu2
 from ckbc.experiments.schema import Fit
-from ckbc.kb.sampling import hold_out_subjects
-from ckbc.kb.triples import Query, Triple, distinct_queries, objects_by_query, to_triples
+from ckbc.kb.sampling import hold_out_subjects, sample_uniformly, shuffled
+from ckbc.kb.triples import Query, Triple, distinct_queries, objects_by_query, to_table, to_triples
 from ckbc.models.folder import Description, save_model
+from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.fitting import fit_generator, load_pretrained
 from ckbc.pipeline.prompts import Generator
 from ckbc.pipeline.propose import propose
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pipeline.select import choose
 from ckbc.pretrained import fetch, fetch_retriever
-from ckbc.progress import Progress
+from ckbc.progress import Progress, duration
 from ckbc.resuming import Workplace, folder_beside
 from ckbc.retrieval.cases import CasesByQuery, cases_in, cases_table
 from ckbc.retrieval.index import CaseIndex
-from ckbc.retrieval.sources import case_source
+from ckbc.retrieval.sources import CaseSource, case_source
 from ckbc.schedule import Schedule
-from ckbc.settings import ModelSettings
+from ckbc.settings import DecodingSettings, ModelSettings
+
+log = logging.getLogger(__name__)
+
+# Of a time budget: for one evaluation on dev, and for scoring the finished model.
+_DEV_SHARE, _SCORING_SHARE = 0.1, 0.2
+_FEWEST_HELD_OUT = 8
 
 
 class FitSplit(NamedTuple):
@@ -47,6 +57,7 @@ def hold_out(triples: Sequence[Triple], fit: Fit) -> FitSplit:
     return FitSplit(train, dev, scored)
 
 
+@with_gradients()
 def fit_model(
     triples: Sequence[Triple], phrases: dict[str, str], recipe: FitRecipe, destination: Destination
 ) -> None:
@@ -69,40 +80,105 @@ def fit_model(
         )
         workplace = Workplace(folder, description, split)
         model = load_pretrained(description, device, config.inference_batch_size)
-        seconds_to_finish = announce_fit(
-            model, recipe, settings, split.train, len(split.dev), len(split.scored)
-        )
-
-        case_base, nearest = _retrieve(
-            Searcher(retriever, phrases, device), split, settings, workplace
-        )
         generator, queries = Generator.described(model, description), distinct_queries(split.scored)
         for query in queries:
             generator.cases_that_fit(query, ())  # One that is too long is refused before training.
-        time_limit = recipe.seconds - (time.monotonic() - started) - seconds_to_finish
+        dev, scoring_seconds, finishing_seconds = _budget(model, recipe, settings, split)
+
+        searcher = Searcher(retriever, phrases, device)
+        case_base, nearest = _retrieve(searcher, split, settings, workplace)
+        # A resumed training must compare its dev losses on the same triples.
+        dev = to_triples(workplace.table(partial(to_table, dev), "dev"))
+        seconds_left = recipe.seconds - (time.monotonic() - started)
         fitted = fit_generator(
-            model, description, split.train, split.dev, nearest, case_base, workplace, time_limit
+            model,
+            description,
+            split.train,
+            dev,
+            nearest,
+            case_base,
+            workplace,
+            seconds_left - finishing_seconds,
         )
+        if (seen := len(fitted.seen)) < len(split.train):
+            log.warning(
+                f"The model has seen {seen:,} of the {len(split.train):,} training triples."
+            )
 
         source = case_source(settings.cases, split.train, nearest, description.seed)
-        progress = Progress("Generating", len(queries))
-        answers = choose(propose(generator, queries, source, decoding, 0, None, progress), decoding)
-        generations = {triple.query: triple.object for triple in to_triples(answers)}
-        scores = scores_by_relation(split, generations, nearest)
+        scoring_seconds = max(scoring_seconds, seconds_left - fitted.summary["seconds"])
+        generations = _answers(generator, queries, source, decoding, scoring_seconds)
+        scores = scores_by_relation(split, fitted.seen, generations, nearest)
         destination.check()
         description = fitted.description.model_copy(update={"held_out": scores})
         save_model(destination.path, model, description, fitted.case_base)
 
 
+def _budget(
+    model: LocalModel, recipe: FitRecipe, settings: ModelSettings, split: FitSplit
+) -> tuple[list[Triple], float, float]:
+    """Say how long this will take, and cut the held-out work to its share of a time budget.
+
+    Return the dev triples to use, the seconds for scoring, and those for all after the last step.
+    """
+    estimate, dev = FitEstimate(model, recipe, settings, split.train), split.dev
+    preparing = estimate.preparing(sum(map(len, split)))
+    scoring = estimate.scoring(len(distinct_queries(split.scored)))
+    in_full = preparing + estimate.training(len(dev)) + scoring
+    if in_full > recipe.seconds:
+        scoring = min(scoring, _SCORING_SHARE * recipe.seconds)
+        affordable = round(_DEV_SHARE * recipe.seconds / estimate.evaluating(1))
+        dev = sample_uniformly(dev, max(_FEWEST_HELD_OUT, affordable), recipe.config.fit.seed)
+    finishing = estimate.evaluating(len(dev)) + scoring
+    log.info(
+        f"There are {len(split.train):,} triples to train on; {len(dev):,} pick the best "
+        f"checkpoint, and {len(split.scored):,} are kept for scoring."
+    )
+    if in_full <= recipe.seconds:
+        log.info(f"Expected time: about {duration(in_full)}.")
+    else:
+        log.warning(
+            f"Expected time: about {duration(max(recipe.seconds, preparing + finishing))}, of "
+            f"which {duration(preparing)} to find the cases. The budget cuts the training short; "
+            f"in full it would take {duration(in_full)}."
+        )
+    return dev, scoring, finishing
+
+
+def _answers(
+    generator: Generator,
+    queries: Sequence[Query],
+    source: CaseSource,
+    decoding: DecodingSettings,
+    seconds: float,
+) -> dict[Query, str]:
+    """For all of the queries, or for as large a random part as `seconds` allow."""
+    deadline, progress = time.monotonic() + seconds, Progress("Scoring", len(queries))
+    size = len(queries) if seconds == math.inf else _FEWEST_HELD_OUT
+    mixed = [queries[row] for row in shuffled(len(queries), "scoring")]
+    answers: dict[Query, str] = {}
+    for start in range(0, len(mixed), size):
+        candidates = propose(
+            generator, mixed[start : start + size], source, decoding, 0, None, progress
+        )
+        answers |= {one.query: one.object for one in to_triples(choose(candidates, decoding))}
+        if time.monotonic() > deadline and len(answers) < len(queries):
+            log.warning(f"The budget allowed scoring {len(answers):,} of {len(queries):,} queries.")
+            break
+    return answers
+
+
 def scores_by_relation(
-    split: FitSplit, generations: Mapping[Query, str], nearest: CasesByQuery
+    split: FitSplit, seen: Sequence[Triple], generations: Mapping[Query, str], nearest: CasesByQuery
 ) -> list[dict[str, Any]]:
     """A row for each relation, then one for all, whose `relation` is None.
 
     Beside the model's scores stand those of copying the nearest case's object.
     """
     scores = {}
-    for query, references in objects_by_query(split.scored).items():
+    for query, references in objects_by_query(
+        one for one in split.scored if one.query in generations
+    ).items():
         copied = nearest[query][0].object if nearest[query] else ""
         scores[query] = {
             "bleu2": bleu2(generations[query], references),
@@ -110,15 +186,15 @@ def scores_by_relation(
             "exact": 100.0 if generations[query] in references else 0.0,
             "copy_exact": 100.0 if copied in references else 0.0,
         }
-    trained: Counter[str | None] = Counter(triple.relation for triple in split.train)
+    trained = Counter(triple.relation for triple in seen)
     rows = []
-    for relation in [*sorted(filter(None, trained)), None]:
+    for relation in [*sorted({triple.relation for triple in split.train}), None]:
         own = [score for query, score in scores.items() if relation in (None, query.relation)]
         means = {
             name: fmean(score[name] for score in own) if own else None
             for name in next(iter(scores.values()))
         }
-        count = trained[relation] or trained.total()
+        count = trained[relation] if relation else len(seen)
         rows.append({"relation": relation, "trained_on": count, "queries": len(own), **means})
     return rows
 

@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from ckbc.api.arguments import HarvestRecipe
 from ckbc.api.estimates import announce_harvest
-from ckbc.devices import choose_device
+from ckbc.devices import choose_device, with_gradients
 from ckbc.kb.reading.results import summarise
 from ckbc.kb.sampling import hold_out_subjects
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Query, Triple, distinct_queries
 from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
+from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.propose import propose_diverse
 from ckbc.pipeline.retrieve import Searcher
@@ -34,6 +35,7 @@ def hold_out(triples: Sequence[Triple], recipe: HarvestRecipe) -> tuple[list[Tri
     return hold_out_subjects(triples, share, settings.seed, settings.tuning.dev_texts)
 
 
+@with_gradients()
 def harvest_triples(
     triples: Sequence[Triple],
     queries: Sequence[Query],
@@ -73,6 +75,6 @@ def harvest_triples(
             log.info(f"{broken:,} triples have a comma or a break, and were not tuned on.")
         save_harvester(saved, model, description)
     candidates = propose_diverse(harvester, queries, settings.search, workplace)
-    kept, _, left_out = filter_harvest(candidates, settings.filter, triples)
-    log.info(f"Harvested {summarise(len(kept), 'triple', left_out)}.")
-    return kept.drop_columns("cut_off")
+    kept = filter_harvest(candidates, settings.filter, triples)
+    log.info(f"Harvested {summarise(len(kept.rows), 'triple', kept.left_out)}.")
+    return pa.Table.from_batches(kept.batches(), CANDIDATE_SCHEMA).drop_columns("cut_off")

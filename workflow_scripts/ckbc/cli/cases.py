@@ -2,13 +2,12 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from ckbc.cli import shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("kb", type=Path, metavar="KB", help="a file in any supported format")
+    parser.add_argument("kb", type=shared.path, metavar="KB", help="a file in any supported format")
     parser.add_argument("subject", metavar="SUBJECT")
     parser.add_argument("relation", metavar="RELATION")
     parser.add_argument("-k", type=shared.positive_count, metavar="N", help="how many cases")

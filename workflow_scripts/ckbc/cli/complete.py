@@ -1,11 +1,9 @@
-"""Generate objects for one query, or for a file of them."""
+"""Generate objects for one query, or for a file of them. With --out, an interrupted run goes on."""
 
 import json
 import logging
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ckbc.cli import shared
@@ -17,15 +15,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_ROWS_PER_BATCH = 4096
-
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a folder from `ckbc fit`")
+    parser.add_argument("model", type=shared.path, metavar="MODEL", help="a folder from `ckbc fit`")
     parser.add_argument("subject", nargs="?", metavar="SUBJECT")
     parser.add_argument("relation", nargs="?", metavar="RELATION")
     parser.add_argument(
-        "--queries", type=Path, metavar="FILE", help="subjects and relations to ask"
+        "--queries", type=shared.path, metavar="FILE", help="subjects and relations to ask"
     )
     parser.add_argument(
         "--relations",
@@ -45,10 +41,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="leave out objects below this mean log-probability, such as -1.5",
     )
     parser.add_argument(
-        "--case-base", type=Path, metavar="KB", help="take the cases from this file"
+        "--case-base", type=shared.path, metavar="KB", help="take the cases from this file"
     )
     parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="write .parquet, .tsv, .jsonl or .xlsx"
+        "--out", type=shared.path, metavar="FILE", help="write .parquet, .tsv, .jsonl or .xlsx"
     )
     parser.add_argument("--json", action="store_true", help="print a JSON list")
     shared.add_device_option(parser)
@@ -66,21 +62,22 @@ def main(options: Namespace) -> None:
     if case_base and not options.queries:
         case_base = table_of(case_base, shared.reading_options(options))
 
+    from ckbc.api.model import write_completions
     from ckbc.devices import prepare_process
 
     prepare_process()
     model = load(options.model, case_base=case_base, device=options.device)
     # Every query is checked first, so that a bad last line does not cost hours of work.
     queries = list(dict.fromkeys(model.check(*query) for query in _queries(options, model)))
-    answers = model.complete_many(queries, n=options.n, min_score=options.min_score)
-    answers = _with_progress(answers, len(queries))
     if options.out:
-        _write(chain.from_iterable(answers), options.out)
-    elif options.json:
-        _print_json(chain.from_iterable(answers))
+        answered = write_completions(model, queries, options.out, options.n, options.min_score)
+        log.info(f"Wrote {options.out}")
     else:
-        for completions in filter(None, answers):
-            _print_text(completions)
+        answers = _answers(model, queries, options)
+        answered = _print_json(answers) if options.json else _print_text(answers)
+    if answered < len(queries):
+        unanswered = len(queries) - answered
+        log.warning(f"For {unanswered:,} of {len(queries):,} queries no object is left to give.")
 
 
 def _check_usage(options: Namespace) -> None:
@@ -118,45 +115,44 @@ def _queries(options: Namespace, model: "Model") -> Iterator[tuple[str, str]]:
     log.info(f"{options.queries.name}: {summary}. A repeated one is asked once.")
 
 
-def _with_progress(
-    answers: Iterable[list["Completion"]], total: int
+def _answers(
+    model: "Model", queries: Sequence[tuple[str, str]], options: Namespace
 ) -> Iterator[list["Completion"]]:
-    progress, unanswered = Progress("Completing", total), 0
-    for completions in answers:
-        if not completions:
-            unanswered += 1
-        progress.advance(1)
-        yield completions
-    if unanswered:
-        log.warning(f"For {unanswered:,} of {total:,} queries no object is left to give.")
+    """Those that are not empty."""
+    from ckbc.api.model import QUERIES_PER_BLOCK
+
+    progress = Progress("Completing", len(queries))
+    for start in range(0, len(queries), QUERIES_PER_BLOCK):
+        block = queries[start : start + QUERIES_PER_BLOCK]
+        yield from filter(
+            None, model.complete_many(block, n=options.n, min_score=options.min_score)
+        )
+        progress.advance(len(block))
 
 
-def _write(completions: Iterator["Completion"], out: Path) -> None:
-    import pyarrow as pa
-
-    from ckbc.api.model import COMPLETION_SCHEMA
-    from ckbc.kb.writing import write_batches
-
-    blocks = iter(lambda: [row._asdict() for row in islice(completions, _ROWS_PER_BATCH)], [])
-    batches = (pa.RecordBatch.from_pylist(rows, COMPLETION_SCHEMA) for rows in blocks)
-    write_batches(COMPLETION_SCHEMA, batches, out)
-    log.info(f"Wrote {out}")
-
-
-def _print_json(completions: Iterable["Completion"]) -> None:
+def _print_json(answers: Iterable[list["Completion"]]) -> int:
+    separator, count = "", 0
     print("[", end="")
-    for number, completion in enumerate(completions):
-        row = completion._asdict() | {"cases": [case._asdict() for case in completion.cases]}
-        print("," if number else "", json.dumps(row, ensure_ascii=False), sep="\n", end="")
+    for completions in answers:
+        count += 1
+        for completion in completions:
+            row = completion._asdict() | {"cases": [case._asdict() for case in completion.cases]}
+            print(separator, json.dumps(row, ensure_ascii=False), sep="\n", end="")
+            separator = ","
     print("\n]")
+    return count
 
 
-def _print_text(completions: list["Completion"]) -> None:
-    first = completions[0]
-    print(f"{first.subject} | {first.relation}")
-    for completion in completions:
-        mark = "  (known)" if completion.known else ""
-        print(f"  {completion.score:6.2f}  {completion.object}{mark}")
-    for case in first.cases:
-        similarity = "" if case.similarity is None else f"  ({case.similarity:.2f})"
-        print(f"    case: {case.subject} | {case.relation} | {case.object}{similarity}")
+def _print_text(answers: Iterable[list["Completion"]]) -> int:
+    count = 0
+    for completions in answers:
+        count += 1
+        first = completions[0]
+        print(f"{first.subject} | {first.relation}")
+        for completion in completions:
+            mark = "  (known)" if completion.known else ""
+            print(f"  {completion.score:6.2f}  {completion.object}{mark}")
+        for case in first.cases:
+            similarity = "" if case.similarity is None else f"  ({case.similarity:.2f})"
+            print(f"    case: {case.subject} | {case.relation} | {case.object}{similarity}")
+    return count

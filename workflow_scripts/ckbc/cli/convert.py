@@ -2,17 +2,18 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from ckbc.cli.shared import add_reading_options, reading_options
+from ckbc.cli import shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="IN", help="a file in any supported format")
     parser.add_argument(
-        "out", type=Path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file"
+        "input", type=shared.path, metavar="IN", help="a file in any supported format"
     )
-    add_reading_options(parser, "IN")
+    parser.add_argument(
+        "out", type=shared.path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file"
+    )
+    shared.add_reading_options(parser, "IN")
 
 
 def main(options: Namespace) -> None:
@@ -20,6 +21,6 @@ def main(options: Namespace) -> None:
     from ckbc.kb.writing import check_output_path, write_table
 
     check_output_path(options.out, options.input)
-    table = table_of(options.input, reading_options(options))
+    table = table_of(options.input, shared.reading_options(options))
     write_table(table, options.out)
     logging.getLogger(__name__).info(f"Wrote {len(table):,} triples to {options.out}")

@@ -3,7 +3,6 @@
 import logging
 import shlex
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from ckbc.cli import shared
 
@@ -18,9 +17,9 @@ _COLUMNS = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("kb", type=Path, metavar="KB", help="a file in any supported format")
+    parser.add_argument("kb", type=shared.path, metavar="KB", help="a file in any supported format")
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="MODEL", help="the folder to write"
+        "--out", type=shared.path, required=True, metavar="MODEL", help="the folder to write"
     )
     parser.add_argument(
         "--minutes", type=float, help="a time budget; training ends early to keep it"

@@ -2,20 +2,24 @@
 
 import logging
 import os
+import re
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ckbc.cli import shared
+from ckbc.errors import CkbcError
 
 log = logging.getLogger(__name__)
 
+_FILE_NAME = re.compile(r"^\.{0,2}/|^[^,]*\.(txt|[ct]sv|jsonl?|xlsx|parquet)(\.gz)?$", re.I)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("kb", type=Path, metavar="KB", help="a file in any supported format")
+    parser.add_argument("kb", type=shared.path, metavar="KB", help="a file in any supported format")
     parser.add_argument(
         "--out",
-        type=Path,
+        type=shared.path,
         required=True,
         metavar="FILE",
         help="write .parquet, .tsv, .jsonl or .xlsx",
@@ -57,13 +61,20 @@ def main(options: Namespace) -> None:
 
     subjects = None if options.subjects is None else shared.comma_separated(options.subjects)
     # Unlike Path's, this test takes a list too long for a file's name.
-    subjects_file = Path(options.subjects) if os.path.isfile(options.subjects or "") else None  # noqa: PTH113
+    named = os.path.expanduser(options.subjects or "")  # noqa: PTH111
+    subjects_file = Path(named) if os.path.isfile(named) else None  # noqa: PTH113
     check_output_path(options.out, options.kb, subjects_file)
     if subjects_file:
         listed = read_subjects(subjects_file)
         subjects = list(listed)
         log.info(f"{subjects_file.name}: {listed.summary()}")
     table = table_of(options.kb, shared.reading_options(options))
+
+    if not subjects_file and _FILE_NAME.search(named) and named not in table["subject"].to_pylist():
+        raise CkbcError(
+            f"There is no file {named}. Check the path; a new subject of that name can be given in "
+            "a file."
+        )
 
     from ckbc.devices import prepare_process
 

@@ -1,6 +1,7 @@
 """The entry point: results go to standard output, and all else to standard error."""
 
 import argparse
+import errno
 import io
 import logging
 import os
@@ -48,10 +49,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again at exit.
+    except UnicodeError:
+        # Such a file name works with some libraries, so it is not refused beforehand.
+        if not (bad := [one for one in arguments if one != one.encode(errors="replace").decode()]):
+            raise
+        log.error(
+            f"ckbc: {os.fsencode(bad[0])!r} is not UTF-8. Give it, or name the file, in that."
+        )
+        return 2
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        # What is left in the buffer would fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if error.errno == errno.EPIPE:  # The reader, such as `head`, has had enough.
+            return 141
+        place = error.filename or "the output"
+        log.error(f"ckbc: Cannot write {place}: {error.strerror}. Make room, and run again.")
+        return 2
     finally:
         log.removeHandler(handler)
     return 0

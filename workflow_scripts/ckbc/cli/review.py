@@ -24,29 +24,35 @@ def add_arguments(parser: ArgumentParser) -> None:
         return own
 
     own = add(revise)
-    own.add_argument("file", type=Path, nargs="?", metavar="FILE", help="the candidates")
-    own.add_argument("--model", type=Path, help="a model to ask, and to retain triples in")
-    own.add_argument("--kb", type=Path, help="what is known (default: the model's case base)")
+    own.add_argument("file", type=shared.path, nargs="?", metavar="FILE", help="the candidates")
+    own.add_argument("--model", type=shared.path, help="a model to ask, and to retain triples in")
     own.add_argument(
-        "--store", type=Path, help="the decisions (default: FILE's name with .sqlite as its suffix)"
+        "--kb", type=shared.path, help="what is known (default: the model's case base)"
+    )
+    own.add_argument(
+        "--store",
+        type=shared.path,
+        help="the decisions (default: FILE's name with .sqlite as its suffix)",
     )
     shared.add_device_option(own)
     _add_address_options(own)
     shared.add_reading_options(own, "FILE")
 
     own = add(retain)
-    own.add_argument("store", type=Path, metavar="STORE")
-    own.add_argument("model", type=Path, metavar="MODEL")
+    own.add_argument("store", type=shared.path, metavar="STORE")
+    own.add_argument("model", type=shared.path, metavar="MODEL")
     own.add_argument("--undo", action="store_true", help="take this store's triples out again")
     shared.add_device_option(own)
 
     own = add(export)
-    own.add_argument("store", type=Path, metavar="STORE")
-    own.add_argument("out", type=Path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file")
+    own.add_argument("store", type=shared.path, metavar="STORE")
+    own.add_argument(
+        "out", type=shared.path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file"
+    )
 
     own = add(rate)
     own.add_argument(
-        "tasks", type=Path, metavar="TASKS", help="such as results/paper/ratings/table3.json"
+        "tasks", type=shared.path, metavar="TASKS", help="such as results/paper/ratings/table3.json"
     )
     _add_address_options(own)
 

@@ -1,18 +1,17 @@
 """Score predictions against references, matched by query."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from ckbc.cli import shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("predictions", type=Path, metavar="PREDICTIONS")
+    parser.add_argument("predictions", type=shared.path, metavar="PREDICTIONS")
     parser.add_argument(
-        "--references", type=Path, required=True, metavar="KB", help="the true triples"
+        "--references", type=shared.path, required=True, metavar="KB", help="the true triples"
     )
     parser.add_argument(
-        "--train", type=Path, metavar="KB", help="the training triples, for novelty"
+        "--train", type=shared.path, metavar="KB", help="the training triples, for novelty"
     )
     parser.add_argument("--json", action="store_true", help="print a JSON object")
     shared.add_reading_options(parser, "PREDICTIONS")

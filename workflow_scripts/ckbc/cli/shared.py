@@ -40,7 +40,7 @@ def add_retriever_option(parser: ArgumentParser) -> None:
 
 def add_config_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--config", type=Path, metavar="YAML", help="settings to lay over config.yaml"
+        "--config", type=path, metavar="YAML", help="settings to lay over config.yaml"
     )
 
 
@@ -52,6 +52,11 @@ def for_relation(what: str, example: str) -> Callable[[str], tuple[str, str]]:
         return relation.strip(), words.strip()
 
     return parse
+
+
+def path(text: str) -> Path:
+    """The shell leaves the tilde in `--out=~/x`."""
+    return Path(text).expanduser()
 
 
 def comma_separated(text: str) -> list[str]:

@@ -64,6 +64,15 @@ def merged(config: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, A
     return result
 
 
+def with_nulls(config: Any, from_command_line: Any) -> Any:
+    """Snakemake's `--config` leaves YAML's null as text. Make it mean what it does in a file."""
+    if isinstance(config, Mapping) and isinstance(from_command_line, Mapping):
+        return {key: with_nulls(own, from_command_line.get(key)) for key, own in config.items()}
+    if isinstance(config, list) and config == from_command_line:
+        return [with_nulls(item, item) for item in config]
+    return None if from_command_line in ("null", "Null", "NULL", "~") else config
+
+
 def check_config(content: Mapping[str, Any]) -> Config:
     try:
         config = Config.model_validate(content)

@@ -1,5 +1,6 @@
 """From a dataset's files to its train, dev and test triples, and its labelled rows."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from ckbc.kb.reading import read_false_triples, read_kb, strip_closing_stops
 from ckbc.kb.sampling import hold_out_subjects
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
 
+log = logging.getLogger(__name__)
+
 Labels = Mapping[str, Sequence[tuple[Triple, bool]]]
 _SCHEMA = pa.schema([*TRIPLE_SCHEMA, ("label", pa.bool_()), ("split", pa.string())])
 
@@ -21,6 +24,8 @@ def read_split(
 ) -> tuple[list[Triple], dict[str, int]]:
     """The file's triples, and how many tuples were left out for each reason."""
     file = read_kb(path, options)
+    for warning in file.warnings:
+        log.warning(f"{path.name}: {warning}")
     triples = to_triples(file.triples)
     return without_closing_stops(triples) if strip_stops else triples, file.left_out
 

@@ -17,7 +17,7 @@ from ckbc.kb.triples import Triple
 from ckbc.models.local.batches import batched_by_length
 from ckbc.models.local.shortcuts import skipping_padding
 from ckbc.pretrained import load_whole
-from ckbc.progress import Progress
+from ckbc.progress import Progress, in_mixed_order
 from ckbc.settings import Settings
 
 FORMAT_VERSION = 1
@@ -66,7 +66,7 @@ class Critic(nn.Module):
     def logits(self, triples: Sequence[Triple]) -> torch.Tensor:
         logits, progress = torch.empty(len(triples)), Progress("Judging", len(triples))
         lengths = [len(self.sentences.of(triple)) for triple in triples]
-        for rows in batched_by_length(lengths, _BATCH_SIZE):
+        for rows in in_mixed_order(batched_by_length(lengths, _BATCH_SIZE)):
             logits[rows] = self([triples[row] for row in rows]).cpu()
             progress.advance(len(rows))
         return logits

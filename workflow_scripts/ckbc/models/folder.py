@@ -3,6 +3,8 @@
 Opening one loads no PyTorch, so a wrong path is refused at once.
 """
 
+import logging
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors import SafetensorError
 
-from ckbc.errors import CkbcError, loading
-from ckbc.files import atomic, read_versioned, write_json
+from ckbc.errors import LOADING, CkbcError, loading
+from ckbc.files import atomic, free_name, read_versioned, write_json
 from ckbc.kb.triples import Triple
 from ckbc.pretrained import Pretrained, Retriever
 from ckbc.settings import DecodingSettings, ModelSettings, Settings
@@ -21,10 +23,20 @@ from ckbc.settings import DecodingSettings, ModelSettings, Settings
 if TYPE_CHECKING:
     from ckbc.models.local.model import LocalModel
 
+log = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "ckbc.json"
 CASE_BASE_FILE = "case_base.parquet"
+RETAINED_FILE = "retained.parquet"
 _ENCODERS = ("query_encoder", "case_encoder")
+# What we and transformers write.
+_OF_A_MODEL = re.compile(
+    r"(ckbc|config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens"
+    r"|vocab|model\.safetensors\.index)\.json|model(-\d+-of-\d+)?\.safetensors|(merges|vocab)\.txt"
+    r"|(tokenizer|spiece)\.model|chat_template\.jinja|additional_chat_templates"
+    r"|case_base\.parquet|(query|case)_encoder|\.retained\.lock"
+)
 
 
 class Description(Settings):
@@ -48,13 +60,30 @@ class Description(Settings):
 def save_model(
     path: Path, model: "LocalModel", description: Description, case_base: pa.Table
 ) -> None:
-    with atomic(path, SafetensorError) as partial:
+    """Replace any model at `path`. What else lies in its folder stays, and is named in the log."""
+    with atomic(path, SafetensorError, rescue=lambda old: _keep_the_rest(old, path)) as partial:
         model.save(partial)
         pq.write_table(case_base, partial / CASE_BASE_FILE)
         if description.retriever:
             retriever = _copy_local_encoders(description.retriever, partial)
             description = description.model_copy(update={"retriever": retriever})
         write_json(partial / DESCRIPTION_FILE, description.model_dump(mode="json"))
+
+
+def _keep_the_rest(old: Path, folder: Path) -> None:
+    kept = []
+    for entry in sorted(old.iterdir(), key=lambda entry: (entry.name == RETAINED_FILE, entry)):
+        if entry.name == RETAINED_FILE:
+            # Their vectors are the old retriever's, and the new knowledge base may be another.
+            place = entry.rename(free_name(folder / "retained.old.parquet"))
+            log.warning(
+                f"The old model's retained triples are not in the new one. They are kept in "
+                f"{place}; `ckbc review retain STORE MODEL` retains a review's triples again."
+            )
+        elif not _OF_A_MODEL.fullmatch(entry.name):
+            kept.append(entry.rename(free_name(folder / entry.name)).name)
+    if kept:
+        log.warning(f"Kept in {folder}, since they are no part of a model: {', '.join(kept)}.")
 
 
 def _copy_local_encoders(retriever: Retriever, folder: Path) -> Retriever:
@@ -77,10 +106,16 @@ class ModelFolder:
     def open(cls, path: Path) -> "ModelFolder":
         if not path.is_dir():
             raise CkbcError(f"There is no model folder {path}. `ckbc fit` makes one.")
+        if not (path / DESCRIPTION_FILE).exists() and not (path / CASE_BASE_FILE).exists():
+            mend = "`ckbc fit KB --out MODEL` makes one."
+            if (path / "config.json").exists():
+                mend = f"To train this checkpoint, run `ckbc fit KB --model {path} --out MODEL`."
+            raise CkbcError(f"{path} is not a ckbc model: it has no {DESCRIPTION_FILE}. {mend}")
         return cls(path, read_versioned(path / DESCRIPTION_FILE, Description, FORMAT_VERSION))
 
     def model(self, device: str, batch_size: int) -> "LocalModel":
-        from ckbc.models.local.model import LocalModel
+        with LOADING:
+            from ckbc.models.local.model import LocalModel
 
         return LocalModel(self.path, device, batch_size, self.description.settings.prompt.lines)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+from ckbc.devices import own_random_state
 from ckbc.errors import CkbcError, loading
 from ckbc.files import atomic, read_versioned, write_json
 from ckbc.models.local.adapters import Prefix
@@ -49,7 +50,7 @@ def load_harvester(
             f"A prefix of {tuning.prefix_tokens} tokens leaves too few of the model's "
             f"{network.positions} for the text. Lower `harvest.tuning.prefix_tokens`."
         )
-    with loading(f"the prefix in {tuned}" if tuned else f"a prefix for {name}"):
+    with loading(f"the prefix in {tuned}" if tuned else f"a prefix for {name}"), own_random_state():
         if tuned:
             network.prefix = Prefix.load(network.model, tuned)
         else:

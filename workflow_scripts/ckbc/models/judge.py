@@ -51,17 +51,17 @@ class _Answer(BaseModel):
 def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dict[str, Any]:
     """The mean rating, and how many replies gave none. No sentence is sent twice."""
     cache.mkdir(parents=True, exist_ok=True)
-    progress, ratings = Progress("Asking the judge", len(sentences)), []
+    queries = [_request(sentence, settings.model) for sentence in sentences]
+    files = [cache / f"{digest(settings.url, request)}.json" for request in queries]
     # Jobs take turns, so that the rate limit holds for all of them together.
     with FileLock(cache / "lock"), requests.Session() as session:
         client = _Client(session, settings)
-        for sentence in sentences:
-            request = _request(sentence, settings.model)
-            file = cache / f"{digest(settings.url, request)}.json"
-            if not file.exists():
-                write_json(file, _Answer(reply=client.ask(request)).model_dump())
-            ratings.append(rating_in(read_versioned(file, _Answer, FORMAT_VERSION).reply))
+        unasked = {file: one for file, one in zip(files, queries, strict=True) if not file.exists()}
+        progress = Progress("Asking the judge", len(unasked))
+        for file, request in unasked.items():
+            write_json(file, _Answer(reply=client.ask(request)).model_dump())
             progress.advance(1)
+    ratings = [rating_in(read_versioned(file, _Answer, FORMAT_VERSION).reply) for file in files]
     rated = [rating for rating in ratings if rating is not None]
     return {
         "model": settings.model,

@@ -16,7 +16,7 @@ from ckbc.retrieval.cases import CasesByQuery
 from ckbc.retrieval.learned import LearnedCases
 from ckbc.retrieval.sources import StoredCases, case_source
 from ckbc.training.generator import CompletionObjective, MarginalObjective
-from ckbc.training.loop import Trainer
+from ckbc.training.loop import Trainer, epoch_order
 
 
 class Fitted(NamedTuple):
@@ -25,6 +25,8 @@ class Fitted(NamedTuple):
     description: Description
     case_base: pa.Table
     summary: dict[str, Any]
+    seen: list[Triple]
+    """The training triples that the weights were updated on. A short training leaves some out."""
 
 
 def load_pretrained(description: Description, device: str, batch_size: int) -> LocalModel:
@@ -63,8 +65,11 @@ def fit_generator(
             CompletionObjective(*data, source, cases.mask_probability, seed), *course
         ).run()
     without_cases = sum(not source.cases(triple.query) for triple in train)
+    size = description.settings.training.batch_size
+    seen = epoch_order(len(train), seed, 0)[: summary.best_step * size]
     return Fitted(
         description.model_copy(update=changes),
         case_base,
         asdict(summary) | {"examples_without_cases": without_cases},
+        [train[row] for row in seen],
     )

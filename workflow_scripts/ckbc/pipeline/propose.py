@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -50,8 +50,8 @@ def propose(
 
 def propose_diverse(
     harvester: Harvester, queries: Sequence[Query], settings: SearchSettings, workplace: Workplace
-) -> pa.Table:
-    """Many different objects for each query. A killed call goes on after its last whole block."""
+) -> Iterator[pa.Table]:
+    """Many different objects for each query, in blocks. A killed call goes on after its last."""
 
     def search(block: Sequence[Query]) -> pa.Table:
         shown, prompts = {}, {}
@@ -66,9 +66,7 @@ def propose_diverse(
         return candidate_table(objects, shown)
 
     harvester.check_lengths(queries, settings.max_new_tokens)
-    return pa.concat_tables(
-        workplace.in_blocks("Harvesting query", queries, QUERIES_PER_BLOCK, search, settings)
-    )
+    return workplace.in_blocks("Harvesting query", queries, QUERIES_PER_BLOCK, search, settings)
 
 
 def over_orders(orders: Sequence[Sequence[Generation]]) -> list[tuple[str, float, bool]]:

@@ -16,12 +16,11 @@ from ckbc.errors import CkbcError
 from ckbc.files import check_version, remove
 from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
-from ckbc.models.folder import ModelFolder
+from ckbc.models.folder import RETAINED_FILE, ModelFolder
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.retrieval.cases import case_base_of
 
 FORMAT_VERSION = 1
-RETAINED_FILE = "retained.parquet"
 
 
 def read_retained(folder: Path) -> pa.Table:

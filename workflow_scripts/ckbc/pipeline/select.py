@@ -1,15 +1,19 @@
 """Selecting: which candidates are kept. It needs no model."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ckbc.kb.reading import normalise_space
-from ckbc.kb.triples import Triple, to_triples
-from ckbc.pipeline.candidates import rows_by_query, take
+from ckbc.kb.triples import Query, Triple, objects_by_query, to_queries, to_triples
+from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, rows_by_query, take
 from ckbc.settings import DecodingSettings, FilterSettings
+
+_ROWS_AT_ONCE = 16_384
 
 
 def choose(candidates: pa.Table, settings: DecodingSettings, most: int = 1) -> pa.Table:
@@ -70,49 +74,78 @@ def with_known(candidates: pa.Table, known: Collection[Triple]) -> pa.Table:
 
 
 class Selection(NamedTuple):
-    kept: pa.Table
-    """Best first."""
+    """The kept candidates, best first. Their cases take most room, so a query's are held once."""
+
+    rows: pa.Table
+    """With `query`, a row number in `queries`, in place of subject, relation and cases."""
+    queries: pa.Table
     min_score: float | None
     """Beta; None where nothing reaches it."""
     left_out: dict[str, int]
 
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """As a table of candidates."""
+        for rows in self.rows.to_batches(_ROWS_AT_ONCE):
+            own = self.queries.take(rows["query"]).combine_chunks()
+            columns = [
+                (own if name in own.column_names else rows)[name] for name in CANDIDATE_SCHEMA.names
+            ]
+            yield from pa.table(columns, schema=CANDIDATE_SCHEMA).to_batches()
+
 
 def filter_harvest(
-    candidates: pa.Table, settings: FilterSettings, known: Iterable[Triple]
+    blocks: Iterable[pa.Table], settings: FilterSettings, known: Iterable[Triple]
 ) -> Selection:
-    """The best-scored candidates of all queries together."""
-    scores = candidates["score"].to_pylist()
-    ranked = sorted(range(len(scores)), key=lambda row: -scores[row])
+    """The best-scored of all candidates, which come in blocks."""
+    numbers: dict[Query, int] = {}
+    slim, firsts = [], []
+    for block in chain([CANDIDATE_SCHEMA.empty_table()], blocks):
+        new = [rows[0] for query, rows in rows_by_query(block).items() if query not in numbers]
+        firsts.append(take(block.select(["subject", "relation", "cases"]), new))
+        own = [numbers.setdefault(query, len(numbers)) for query in to_queries(block)]
+        slim.append(
+            block.select(["object", "score", "cut_off"]).append_column(
+                "query", pa.array(own, pa.int32())
+            )
+        )
+    candidates = pa.concat_tables(slim).combine_chunks()
+    scores = candidates["score"].to_numpy()
+    ranked = np.argsort(-scores, kind="stable")
     beta = settings.min_score
     if beta is None and (count := round(settings.keep * len(ranked))):
-        beta = scores[ranked[count - 1]]
-    rows = [row for row in ranked if beta is not None and scores[row] >= beta]
-    left_out = Counter({"with a low score": len(ranked) - len(rows)})
+        beta = float(scores[ranked[count - 1]])
+    kept = candidates.take(ranked[: 0 if beta is None else np.count_nonzero(scores >= beta)])
+    left_out = Counter({"with a low score": len(candidates) - len(kept)})
     if settings.tidy:
-        rows = _tidy(candidates, rows, set(known), left_out)
-    return Selection(take(candidates, rows), beta, dict(+left_out))
+        reasons = _reasons_to_drop(kept, list(numbers), known)
+        left_out.update(filter(None, reasons))
+        kept = kept.filter(pa.array([not reason for reason in reasons], pa.bool_()))
+    return Selection(kept, pa.concat_tables(firsts).combine_chunks(), beta, dict(+left_out))
 
 
-def _tidy(
-    candidates: pa.Table, rows: list[int], known: set[Triple], left_out: Counter[str]
-) -> list[int]:
+def _reasons_to_drop(
+    ranked: pa.Table, queries: Sequence[Query], known: Iterable[Triple]
+) -> list[str]:
+    """For each row; empty for one that is to stay."""
     from ckbc.kb.folding import gist  # NLTK takes a second to load.
 
-    triples, cut_off = to_triples(candidates), candidates["cut_off"].to_pylist()
-    asked = {triple.query for triple in triples}
-    said = {(triple.query, gist(triple.object)) for triple in known if triple.query in asked}
-    kept = []
-    for row in rows:
-        triple, meaning = triples[row], gist(triples[row].object)
-        if triple in known:
-            left_out["known already"] += 1
-        elif meaning == gist(triple.subject):
-            left_out["repeating the subject"] += 1
-        elif cut_off[row]:
-            left_out["cut off at the token limit"] += 1
-        elif (triple.query, meaning) in said:
-            left_out["rewording a known or better one"] += 1
-        else:
-            said.add((triple.query, meaning))
-            kept.append(row)
-    return kept
+    known_objects, reasons = objects_by_query(known), [""] * len(ranked)
+    numbers = ranked["query"].to_numpy()
+    by_query = np.argsort(numbers, kind="stable")
+    for rows in filter(len, np.split(by_query, np.flatnonzero(np.diff(numbers[by_query])) + 1)):
+        query = queries[numbers[rows[0]]]
+        objects = set(known_objects.get(query, ()))
+        subject, said = gist(query.subject), set(map(gist, objects))
+        for row, own in zip(rows, ranked.take(rows).to_pylist(), strict=True):
+            meaning = gist(own["object"])
+            if own["object"] in objects:
+                reasons[row] = "known already"
+            elif meaning == subject:
+                reasons[row] = "repeating the subject"
+            elif own["cut_off"]:
+                reasons[row] = "cut off at the token limit"
+            elif meaning in said:
+                reasons[row] = "rewording a known or better one"
+            else:
+                said.add(meaning)
+    return reasons

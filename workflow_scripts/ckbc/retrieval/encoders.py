@@ -10,9 +10,10 @@ import pyarrow as pa
 import torch
 from torch import nn
 
-from ckbc.errors import loading
+from ckbc.devices import own_random_state
+from ckbc.errors import CkbcError, loading
 from ckbc.pretrained import NO_REMOTE_CODE, Retriever, load_whole
-from ckbc.progress import Progress
+from ckbc.progress import Progress, in_mixed_order
 from ckbc.retrieval.cases import with_vectors
 
 Role = Literal["queries", "cases"]
@@ -27,8 +28,17 @@ class Encoder(nn.Module):
         super().__init__()
         pretrained = retriever.query_encoder if role == "queries" else retriever.case_encoder
         kind = _Dpr if retriever.kind == "dpr" else _SentenceEncoder
-        with loading(f"the retriever {pretrained.name}"):
+        with loading(f"the retriever {pretrained.name}"), own_random_state():
             self.network = kind(pretrained.folder(), role, device).eval()
+            # Some faults, such as having no padding token, show only in use.
+            with torch.no_grad():
+                vectors = self.network(["one", "two", "three"], ["", "", "of them"])
+        # Without its files, transformers makes up a tokenizer to which all words are alike.
+        if torch.equal(vectors[0], vectors[1]):
+            raise CkbcError(
+                f"The retriever {pretrained.name} gives different words the same vector. Check "
+                "that its tokenizer's files are there."
+            )
         self._role = role
 
     def forward(self, table: pa.Table, phrases: Mapping[str, str]) -> torch.Tensor:
@@ -45,10 +55,10 @@ class Encoder(nn.Module):
         )
         progress = Progress(f"Embedding {self._role}", len(table))
         vectors = np.empty((0, 0), np.float32)
-        for start in range(0, len(order), _BATCH_SIZE):
-            rows = order[start : start + _BATCH_SIZE]
+        batches = [order[at : at + _BATCH_SIZE] for at in range(0, len(order), _BATCH_SIZE)]
+        for rows in in_mixed_order(batches):
             batch = self.network([subjects[row] for row in rows], [rests[row] for row in rows])
-            if start == 0:
+            if not vectors.size:
                 vectors = np.empty((len(table), batch.shape[1]), np.float32)
             vectors[rows] = batch.float().cpu().numpy()
             progress.advance(len(rows))

@@ -8,8 +8,8 @@ from threading import Lock
 from ckbc.api import load
 from ckbc.devices import choose_device
 from ckbc.kb.triples import Triple, to_triples
-from ckbc.models.folder import ModelFolder
-from ckbc.pipeline.retain import RETAINED_FILE, read_retained, retain, retained_by
+from ckbc.models.folder import RETAINED_FILE, ModelFolder
+from ckbc.pipeline.retain import read_retained, retain, retained_by
 from ckbc.review.candidates import Candidate
 from ckbc.settings import Device
 

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ckbc.files import write_json
-from ckbc.kb.triples import read_parquet_triples, write_parquet
+from ckbc.kb.triples import read_parquet_triples
+from ckbc.kb.writing import write_batches
+from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.select import filter_harvest
 from ckbc.settings import FilterSettings
 
@@ -13,8 +16,10 @@ from ckbc.settings import FilterSettings
 def main(
     candidates: Path, train: Path, triples: Path, summary: Path, settings: FilterSettings
 ) -> None:
-    kept, min_score, left_out = filter_harvest(
-        pq.read_table(candidates), settings, read_parquet_triples(train)
+    file = pq.ParquetFile(candidates, buffer_size=1 << 20, pre_buffer=False)
+    blocks = (pa.table(batch) for batch in file.iter_batches(16_384))
+    kept = filter_harvest(blocks, settings, read_parquet_triples(train))
+    write_batches(CANDIDATE_SCHEMA, kept.batches(), triples)
+    write_json(
+        summary, {"format_version": 1, "min_score": kept.min_score, "left_out": kept.left_out}
     )
-    write_parquet(kept, triples)
-    write_json(summary, {"format_version": 1, "min_score": min_score, "left_out": left_out})

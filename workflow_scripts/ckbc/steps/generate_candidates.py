@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+
 from ckbc.kb.sampling import sample_queries
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
 from ckbc.models.harvester import load_harvester, read_harvester
@@ -31,5 +33,7 @@ def main(
     description = read_harvester(model)
     tuned = load_harvester(description, device, hardware.inference_batch_size, model)
     harvester = Harvester(tuned, description.settings, description.templates, read_cases(contexts))
-    write_parquet(propose_diverse(harvester, queries, search, workplace), candidates)
+    write_parquet(
+        pa.concat_tables(propose_diverse(harvester, queries, search, workplace)), candidates
+    )
     write_summary(summary, {"queries": queries}, device)

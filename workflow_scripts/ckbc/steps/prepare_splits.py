@@ -39,7 +39,9 @@ def main(
             "left_out": left_out,
         }
         reasons = "".join(f"; left out {count:,} {reason}" for reason, count in left_out.items())
-        log.info(f"{path.name}: {len(splits[split]):,} triples{reasons}")
+        log.info(
+            f"{path.name}: {len(splits[split]):,} triples{reasons}; the first is {splits[split][0]}"
+        )
     if held_out:
         splits = split_by_subject(splits["train"], held_out.dev, held_out.test, held_out.seed)
     for name, path in (("train", train), ("dev", dev), ("test", test)):

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from ckbc.evaluation.metrics import harvest_metrics
 from ckbc.evaluation.record import Record, data_facts, write_record
 from ckbc.files import read_json
-from ckbc.kb.triples import Query, read_parquet_triples, to_triples, write_parquet
+from ckbc.kb.triples import Query, Triple, read_parquet_triples, to_triples, write_parquet
 from ckbc.provenance import provenance
 
 
@@ -35,7 +35,7 @@ def main(
     generated, tuned, judged = read_json(generation), read_json(tuning), judge and read_json(judge)
     queries = [Query(*query) for query in generated.pop("queries")]
     known, true, kept = map(read_parquet_triples, (train, held_out, triples))
-    table = pq.read_table(candidates).drop_columns("cases")
+    table = pq.read_table(candidates, columns=[*Triple._fields, "score", "cut_off"])
     table = table.append_column("accepted", pq.read_table(verdicts)["accepted"])
     is_kept = pa.array(map(set(kept).__contains__, to_triples(table)), pa.bool_())
     write_parquet(table.append_column("kept", is_kept), scores)

@@ -30,7 +30,10 @@ MOST_SECONDS_BETWEEN_CHECKPOINTS = 600.0
 # Evaluations save a checkpoint too, unless that would take more than this share of the time.
 MOST_TIME_SAVING = 0.05
 
-_epoch_order = lru_cache(maxsize=1)(shuffled)
+
+@lru_cache(maxsize=1)
+def epoch_order(example_count: int, seed: int, epoch: int) -> list[int]:
+    return shuffled(example_count, f"{seed} epoch {epoch}")
 
 
 class Objective(Protocol):
@@ -83,7 +86,7 @@ class Trainer:
 
     def run(self) -> TrainingSummary:
         """Train, and leave the module in evaluation mode with its best weights."""
-        state = self.state
+        state, first_step = self.state, self.state.step
         progress = Progress("Training step", 0, state.step)
         with self._interruption:
             try:
@@ -95,6 +98,10 @@ class Trainer:
                         self.step()
                         self._report(progress)
                         self._save_after(MOST_SECONDS_BETWEEN_CHECKPOINTS)
+                if state.step > first_step:
+                    # So that a fault in what follows, such as scoring, costs no training.
+                    with self._interruption.held_back():
+                        self._save()
             except KeyboardInterrupt:
                 self._save()
                 log.warning(f"Interrupted at step {state.step:,}. Run again to go on from there.")
@@ -114,7 +121,7 @@ class Trainer:
         """One update. On a GPU nothing in here waits for a result."""
         epoch, batch = divmod(self.state.step, self._schedule.steps_per_epoch)
         size = self._schedule.settings.batch_size
-        order = _epoch_order(self._objective.example_count, f"{self._seed} epoch {epoch}")
+        order = epoch_order(self._objective.example_count, self._seed, epoch)
         rows = order[batch * size : (batch + 1) * size]
         if self._before_step:
             self._before_step(self.state.step)
@@ -158,12 +165,12 @@ class Trainer:
         )
 
     def _report(self, progress: Progress) -> None:
+        progress.count(1)
         if not progress.due:
             return
         loss = self._recent_loss()
         self._recent_losses.clear()
         last_step = self._schedule.last_step
-        progress.done = self.state.step
         progress.total = last_step or self._schedule.earliest_stop(self.state.best_step)
         allowed = max(0.0, self._time_limit - self._seconds())
         progress.report(f", loss {loss:.3f}", "up to" if last_step else "at least", allowed)

@@ -9,14 +9,8 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from ckbc.devices import has_bfloat16, own_random_state
 from ckbc.settings import TrainingSettings
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether it has instructions for it. Emulated, bfloat16 is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Optimiser:
@@ -30,11 +24,15 @@ class Optimiser:
         self.device = next(iter(self.parameters.values())).device
         self.precision = settings.precision
         if self.precision == "auto":
-            self.precision = "bfloat16" if _has_bfloat16(self.device) else "float32"
+            self.precision = "bfloat16" if has_bfloat16(str(self.device)) else "float32"
         self._max_norm = settings.max_gradient_norm
 
     def backward(self, losses: Iterator[torch.Tensor], seed: int) -> torch.Tensor:
         """Compute the gradients. With a seed for each step, there is no random state to save."""
+        with own_random_state(str(self.device)):
+            return self._backward(losses, seed)
+
+    def _backward(self, losses: Iterator[torch.Tensor], seed: int) -> torch.Tensor:
         self.adamw.zero_grad()
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":

@@ -1,6 +1,5 @@
 """A `LanguageModel` whose weights are loaded here, with transformers."""
 
-import shutil
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from ckbc.models.interface import Answer, Generation, Loss, Prompt
 from ckbc.models.local import decoding, pdbs
 from ckbc.models.local.batches import Tokens, batched_by_length, pad
 from ckbc.models.local.networks import PromptCache, load_network
-from ckbc.progress import Progress
+from ckbc.progress import Progress, in_mixed_order
 from ckbc.settings import DecodingSettings, SearchSettings
 
 
@@ -62,7 +61,7 @@ class LocalModel:
         network, answers = self.network, dict[int, Answer]()
         tokens, targets = self._encode(prompts, references or [()] * len(prompts))
         size = max(1, self.batch_size // settings.beams)
-        for rows in batched_by_length(list(map(len, tokens)), size):
+        for rows in in_mixed_order(batched_by_length(list(map(len, tokens)), size)):
             batch = [tokens[row] for row in rows]
             losses: Sequence[Loss | None] = [None] * len(rows)
             if references or settings.beams == 1:
@@ -92,9 +91,6 @@ class LocalModel:
         """All weights and the tokenizer, as transformers saves them."""
         self.network.model.save_pretrained(folder)
         self.network.tokenizer.save_pretrained(folder)
-        for weights in folder.glob("*.safetensors"):
-            # safetensors makes them private, and colleagues could read all of the folder but them.
-            shutil.copymode(folder / "config.json", weights)
 
     @cached_property
     def _breaks(self) -> pdbs.Breaks:

@@ -22,6 +22,7 @@ from transformers import (
 )
 from transformers.modeling_outputs import BaseModelOutput
 
+from ckbc.devices import own_random_state
 from ckbc.errors import CkbcError, excerpt, loading
 from ckbc.models.interface import Prompt
 from ckbc.models.local.adapters import Prefix
@@ -315,7 +316,7 @@ class Causal(Network):
 
 def load_network(folder: Path, device: str, lines: bool = False) -> Network:
     """With `lines`, a causal model's objects end with a line break."""
-    with loading(f"the language model in {folder}"):
+    with loading(f"the language model in {folder}"), own_random_state():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         model = load_whole(model_class, folder, dtype=torch.float32)
