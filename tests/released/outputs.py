@@ -89,8 +89,11 @@ def config(models):
     return overlay
 
 
-def run_workflow(models, folder, environment):
-    workflow = Workflow(folder, config(with_stops(models, folder)))
+def new_workflow(models, folder):
+    return Workflow(folder, config(with_stops(models, folder)))
+
+
+def run_pinned(workflow, environment):
     targets = ("table2", "table7", "beyond", "more", "harvest")
     workflow.run(*targets, "--cores", "1", environment=environment)
     return workflow

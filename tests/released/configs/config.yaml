@@ -1,0 +1,464 @@
+# Both papers in full, and every default. A preset or your own --configfile is laid over this
+# file: its maps are merged in, and its lists replace ours.
+
+# ---- Where, and on what ---------------------------------------------------------------------------
+
+raw_dir: raw
+results_dir: results/paper
+published_dir: "{workflow}/results/published"
+verify_checksums: true
+
+device: cuda # `cuda` refuses to train without a GPU; `auto` takes one if there is one; or `cpu`
+threads: 4 # for each job that runs a model, or --cores if that is less
+runs_per_gpu: 1
+inference_batch_size: 32
+
+# ---- What to run ----------------------------------------------------------------------------------
+
+outputs: [table2, table3, table4, table5, table6, table7, figure2, beyond, claims, harvest]
+seeds: [1, 2, 3]
+# Lists that narrow every output; the other cells stay empty.
+only: {datasets: null, models: null, variants: null, shots: null}
+finished_only: false # draw the outputs from the runs finished so far, and train nothing
+departures: [] # sentences under every table, on how the set-up differs from the paper's
+
+# ---- A run's settings -----------------------------------------------------------------------------
+# Its model, its dataset, the `schedule` entries that match it and its variant can each change
+# these four sections, in that order.
+
+cases:
+  count: 3
+  source: retrieved
+  retriever: dpr
+  scope: relation
+  mask_probability: 0
+  test_base: sample
+  learning: {sets: 2, temperature: null, refresh_every: 50}
+
+prompt:
+  opening: "Here are some similar cases to infer from:"
+  case: "{subject} | {relation} | {object};"
+  closing: "From the similar cases we can infer that:"
+  query: "{subject} | {relation} |"
+  nearest_last: true
+  lines: false
+
+training:
+  learning_rate: 1.0e-5
+  weight_decay: 0
+  max_gradient_norm: 1
+  batch_size: 16
+  warmup_steps: 200
+  decay: constant
+  epochs: null
+  min_steps: 0
+  evaluate_every: epoch
+  patience: 6
+  precision: auto
+
+decoding:
+  method: generate
+  top_k: 1
+  samples: 1
+  beams: 1
+  max_new_tokens: 32
+  require_word: false
+  avoid_subject: false
+
+schedule:
+  - {datasets: [atomic], training: {warmup_steps: 300}}
+  - {shots: [5], training: {evaluate_every: 30, warmup_steps: 60}}
+  - {shots: [20], training: {evaluate_every: 120}}
+  - {shots: [20], datasets: [atomic], training: {warmup_steps: 240}}
+  - {shots: [40], training: {evaluate_every: 240}}
+  - {shots: [160], training: {evaluate_every: 1000}}
+  - {shots: [320], training: {evaluate_every: 2000}}
+  - {shots: [full], training: {evaluate_every: 5000, decay: linear, epochs: 20}}
+  - {shots: [full], datasets: [atomic], training: {epochs: 2}}
+
+variants:
+  comet: {label: COMET, cases: {count: 0}}
+  ecbrf: {label: ECBRF}
+  random_mask: {label: ECBRF with random mask, cases: {mask_probability: 0.3}}
+  no_reverse: {label: ECBRF without reversed order, prompt: {nearest_last: false}}
+  random_retrieval: {label: ECBRF with random cases, cases: {source: random}}
+  only_object: {label: ECBRF with objects only, prompt: {case: "{object};"}}
+  no_prompt: {label: ECBRF without prompts, prompt: {opening: "", closing: ""}}
+  larger_case_base: {label: ECBRF with the full case base, cases: {test_base: full}}
+  # Beyond the paper
+  end_to_end: {label: ECBRF with a retriever that learns, cases: {source: learned}}
+  untrained: {label: "Untrained, with cases", training: {epochs: 0}}
+  copy: {label: Copy the nearest case, decoding: {method: copy}}
+  constant: {label: A constant for each relation, cases: {count: 0}, decoding: {method: constant}}
+  best:
+    label: Best recipe
+    cases: {count: 5}
+    prompt: &sentences {opening: "", closing: "", case: "{sentence}", query: "{sentence}", lines: true}
+    training: &one_pass
+      learning_rate: 1.0e-4
+      batch_size: 8
+      warmup_steps: 10
+      decay: linear
+      epochs: 1
+      min_steps: 0
+      evaluate_every: epoch
+    decoding: &agreement
+      {top_k: 10, samples: 32, max_new_tokens: 10, require_word: true, avoid_subject: true}
+  best_without_cases:
+    label: Best recipe without cases
+    cases: {count: 0}
+    prompt: *sentences
+    training: *one_pass
+    decoding: *agreement
+  # Figure 2's other points
+  cases_1: {cases: {count: 1}}
+  cases_2: {cases: {count: 2}}
+  cases_4: {cases: {count: 4}}
+  cases_5: {cases: {count: 5}}
+  mask_10: {cases: {mask_probability: 0.1}}
+  mask_50: {cases: {mask_probability: 0.5}}
+  mask_70: {cases: {mask_probability: 0.7}}
+  mask_90: {cases: {mask_probability: 0.9}}
+
+# ---- Models: a hub name, name@revision, or a folder -----------------------------------------------
+
+models:
+  bart:
+    label: BART
+    name: facebook/bart-base
+    size: {parameters: 140, per_input_token: 50}
+  gpt2:
+    label: GPT-2
+    name: openai-community/gpt2
+    size: {parameters: 124, per_input_token: 85}
+    training: {batch_size: 8}
+    decoding: {top_k: 50, require_word: true}
+  gpt2_xl:
+    label: GPT-2 XL
+    name: openai-community/gpt2-xl
+    size: {parameters: 1558, per_input_token: 1475}
+  smollm2:
+    label: SmolLM2 135M
+    name: HuggingFaceTB/SmolLM2-135M-Instruct
+    size: {parameters: 135, per_input_token: 106}
+
+retrievers:
+  dpr: # its weights are under CC BY-NC 4.0: not for commercial use
+    kind: dpr
+    name: facebook/dpr-question_encoder-single-nq-base
+    case_encoder: facebook/dpr-ctx_encoder-single-nq-base
+  minilm:
+    kind: sentence_transformer
+    name: sentence-transformers/all-MiniLM-L6-v2
+
+# ---- Data -----------------------------------------------------------------------------------------
+
+shots_per: relation # N-shot is N triples of each relation; `dataset` makes it N in all
+held_out: {dev: 0.1, test: 0.1, seed: 0} # for a dataset that comes as one file
+
+datasets:
+  conceptnet:
+    label: ConceptNet
+    files:
+      train: "{raw_dir}/conceptnet/train100k.txt.gz"
+      dev: "{raw_dir}/conceptnet/dev1.txt.gz"
+      test: "{raw_dir}/conceptnet/test.txt.gz"
+      dev2: "{raw_dir}/conceptnet/dev2.txt.gz"
+    downloads:
+      - provides: [train]
+        sha256: a44a27fc0c6f5d4a426a935cdb6c02c101efba69f34346b0b627ee7c7d17a64e
+        urls:
+          - https://home.ttic.edu/~kgimpel/comsense_resources/train100k.txt.gz
+          - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/train100k.txt.gz
+      - provides: [dev]
+        sha256: b101d1b27d1862190674470911326297d0de5df58a36a2acd6c0f17b289a90fc
+        urls:
+          - https://home.ttic.edu/~kgimpel/comsense_resources/dev1.txt.gz
+          - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/dev1.txt.gz
+      - provides: [test]
+        sha256: 27496137c75751ef76b4a76429c948e626fea9366b5b11f71a1677d0ce26e141
+        urls:
+          - https://home.ttic.edu/~kgimpel/comsense_resources/test.txt.gz
+          - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/test.txt.gz
+      - provides: [dev2]
+        sha256: fd3c7a41dd280581de03c1b62197fd1af5c1f810846dfed048d71f2cebd13ded
+        urls:
+          - https://home.ttic.edu/~kgimpel/comsense_resources/dev2.txt.gz
+          - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/dev2.txt.gz
+    strip_closing_stops: true
+    official_train_tuples: 100000
+    size: {relations: 34, train: 100000, dev: 600, test: 1200, tokens_per_triple: 8}
+  atomic:
+    label: ATOMIC
+    files:
+      train: "{raw_dir}/atomic/v4_atomic_trn.csv"
+      dev: "{raw_dir}/atomic/v4_atomic_dev.csv"
+      test: "{raw_dir}/atomic/v4_atomic_tst.csv"
+    downloads:
+      - provides: [train, dev, test]
+        archive: true
+        sha256: f22779944e6613044d530875dd9592a333be2e3cb83d25493b36bba7c59b2ba9
+        urls:
+          - https://storage.googleapis.com/ai2-mosaic/public/atomic/v1.0/atomic_data.tgz
+          - https://maartensap.com/atomic/data/atomic_data.tgz
+    official_train_tuples: 709996
+    few_shot_dev: 100
+    size: {relations: 9, train: 600000, dev: 66493, test: 72873, tokens_per_triple: 18}
+    training: {batch_size: 32}
+
+# ---- Tables and figures: each name is a target ----------------------------------------------------
+
+tables:
+  table2:
+    title: Perplexity and BLEU-2
+    metrics: [perplexity, bleu2]
+    datasets: [conceptnet, atomic]
+    shots: [5, 20, 40, 160, 320, full]
+    rows:
+      - {model: gpt2, variant: comet}
+      - {model: gpt2, variant: ecbrf}
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf}
+      - {model: bart, variant: random_mask}
+      - {model: bart, variant: no_reverse}
+      - {model: bart, variant: random_retrieval}
+    notes:
+      - >-
+        The paper's GPT-2 rows do not compare with ours: its released code hides an object's
+        earlier tokens from the model.
+  table5:
+    title: Novelty of the generations
+    metrics: [novel_triples, novel_objects, unique_objects]
+    datasets: [conceptnet, atomic]
+    shots: [20, 160, full]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf, shots: [20]}
+      - {model: bart, variant: random_mask, shots: [160, full]}
+  table7:
+    title: What the cases' subjects, the prompts and a larger case base add
+    metrics: [perplexity, bleu2]
+    datasets: [conceptnet]
+    shots: [40]
+    rows:
+      - {model: bart, variant: ecbrf}
+      - {model: bart, variant: only_object}
+      - {model: bart, variant: no_prompt}
+      - {model: bart, variant: larger_case_base}
+  beyond:
+    title: Controls, a retriever that learns, and the best recipe
+    metrics:
+      [perplexity, bleu2, bleu2_seen, bleu2_unseen, queries_seen, copied, novel_triples, unique_objects,
+       accuracy]
+    accuracy_on: [conceptnet]
+    datasets: [conceptnet, atomic]
+    shots: [40]
+    rows:
+      - {model: none, variant: constant}
+      - {model: none, variant: copy}
+      - {model: bart, variant: untrained}
+      - {model: bart, variant: ecbrf}
+      - {model: bart, variant: end_to_end}
+      - {model: smollm2, variant: best}
+      - {model: smollm2, variant: best_without_cases}
+    notes:
+      - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
+
+claims:
+  claims:
+    title: The paper's findings, tested
+    datasets: [conceptnet, atomic]
+    findings:
+      cases_help:
+        text: Cases help
+        better: ecbrf
+        than: comet
+        models: [bart, gpt2]
+        shots: &all_sizes [5, 20, 40, 160, 320, full]
+        metrics: &headline [perplexity, bleu2]
+      more_with_little_data:
+        text: Cases help more with little data
+        better: ecbrf
+        than: comet
+        models: [bart]
+        shots: [5]
+        more_than_at: 40
+        metrics: *headline
+      mask_helps:
+        text: The random mask helps from 160-shot
+        better: random_mask
+        than: ecbrf
+        models: [bart]
+        shots: [160, 320, full]
+        metrics: *headline
+      reversal_helps:
+        text: The reversed order helps
+        better: ecbrf
+        than: no_reverse
+        models: [bart]
+        shots: *all_sizes
+        metrics: *headline
+      retrieval_helps:
+        text: Retrieval beats random cases
+        better: ecbrf
+        than: random_retrieval
+        models: [bart]
+        shots: *all_sizes
+        metrics: *headline
+      larger_case_base_helps:
+        text: A larger case base helps
+        better: larger_case_base
+        than: ecbrf
+        models: [bart]
+        datasets: [conceptnet]
+        shots: [40]
+        metrics: *headline
+      novelty_rises:
+        text: Cases raise novelty
+        better: ecbrf
+        than: comet
+        models: [bart]
+        shots: [20, 40, 160, full]
+        metrics: [novel_triples]
+
+examples:
+  table4:
+    title: Queries on which the two systems' BLEU-2 differs most
+    choose: bleu_gap
+    count: 6
+    datasets: [conceptnet, atomic]
+    shots: [40]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf}
+  table6:
+    title: Generations and the cases behind them
+    choose: random
+    count: 6
+    datasets: [conceptnet, atomic]
+    shots: [40]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf}
+
+ratings:
+  table3:
+    title: Human evaluation
+    queries: 100
+    seed: 0
+    datasets: [conceptnet, atomic]
+    shots: [20, 160, full]
+    rows:
+      - {model: bart, variant: comet}
+      - {model: bart, variant: ecbrf, shots: [20]}
+      - {model: bart, variant: random_mask, shots: [160, full]}
+
+figures:
+  figure2:
+    title: The number of cases and the random mask
+    metrics: [perplexity, bleu2]
+    dataset: conceptnet
+    model: bart
+    panels:
+      - x_label: Cases
+        shots: 40
+        points: {comet: 0, cases_1: 1, cases_2: 2, ecbrf: 3, cases_4: 4, cases_5: 5}
+      - x_label: Mask probability
+        shots: 320
+        points:
+          {ecbrf: 0, mask_10: 0.1, random_mask: 0.3, mask_50: 0.5, mask_70: 0.7, mask_90: 0.9, comet: 1}
+
+# ---- The second paper: many new objects for each query --------------------------------------------
+
+harvest:
+  title: Harvested triples
+  dataset: conceptnet
+  model: gpt2_xl
+  queries: {split: train, count: null}
+  seed: 1
+  contexts: {retriever: minilm, least: 3, most: 5}
+  tuning:
+    method: prefix
+    prefix_tokens: 20
+    prefix_text: Here is a list of short, simple facts that everybody knows to be true about everyday things and activities.
+    texts: null
+    dev_texts: 600
+  training:
+    learning_rate: 2.0e-2
+    weight_decay: 0
+    max_gradient_norm: 1
+    batch_size: 8
+    warmup_steps: 10
+    decay: linear
+    epochs: 1
+    min_steps: 0
+    evaluate_every: 500
+    patience: 6
+    precision: auto
+  search: {method: diverse, beams: 20, penalty: 1, break_share: 0.1, orders: 3, max_new_tokens: 8}
+  filter: {keep: 1, min_score: null, tidy: false}
+  rows:
+    [pretrained, fine_tuned, prefix_beam, prefix_dbs, prefix_pdbs, prefix_pdbs_filtered, prefix_pdbs_tidied]
+  variants:
+    pretrained: {label: "Pretrained, p-DBS", tuning: {method: none}}
+    fine_tuned: {label: "Fine-tuned, p-DBS", tuning: {method: full}, training: {learning_rate: 5.0e-5}}
+    prefix_pdbs: {label: "Prefix, p-DBS"}
+    prefix_beam: {label: "Prefix, beam search", search: {method: beam}}
+    prefix_dbs: {label: "Prefix, DBS", search: {break_share: 1}}
+    prefix_pdbs_filtered: {label: "Prefix, p-DBS, filter", filter: {keep: 0.83}}
+    prefix_pdbs_tidied: {label: "Prefix, p-DBS, filter, tidied", filter: {keep: 0.83, tidy: true}}
+  departures: []
+  command: # `ckbc harvest`
+    model: gpt2
+    dev_share: 0.05
+    tuning: {texts: 1200, dev_texts: 100}
+    training: {min_steps: 40, evaluate_every: 25, patience: 2}
+    filter: {keep: 0.83, tidy: true}
+
+critic:
+  encoder: sentence-transformers/all-MiniLM-L12-v2
+  seed: 1
+  triples: 48000 # ConceptNet's file starts with its best attested triples
+  held_out_triples: 1200
+  negatives:
+    random_subject: 22
+    random_object: 14
+    object_of_the_relation: 18
+    other_relation: 30
+    swapped: 8
+    repeated: 4
+    run_on: 4
+  training:
+    learning_rate: 1.5e-4
+    weight_decay: 0
+    max_gradient_norm: 1
+    batch_size: 32
+    warmup_steps: 50
+    decay: linear
+    epochs: 1
+    min_steps: 200
+    evaluate_every: 250
+    patience: 6
+    precision: auto
+
+judge:
+  url: null # any OpenAI-compatible address; with null there is no Score
+  model: gpt-3.5-turbo
+  key_variable: CKBC_JUDGE_KEY
+  triples: 500
+  requests_per_minute: 60
+
+# ---- `ckbc fit`, on a knowledge base of your own --------------------------------------------------
+
+fit:
+  model: smollm2
+  variant: best
+  seed: 1
+  dev_share: 0.05
+  scored_share: 0.12
+  most_held_out: 1000
+  most_steps_between_evaluations: 1000
+  # These change the variant's settings.
+  cases: {retriever: minilm}
+  training: {min_steps: 40}
+  decoding: {max_new_tokens: 32}
