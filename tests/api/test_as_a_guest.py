@@ -1,6 +1,5 @@
 """The library in someone else's program: its threads, its PyTorch state, and its mistakes."""
 
-import os
 import shutil
 import subprocess
 import sys
