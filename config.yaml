@@ -45,6 +45,7 @@ prompt:
   query: "{subject} | {relation} |"
   nearest_last: true
   lines: false
+  chat: false
 
 training:
   learning_rate: 1.0e-5
@@ -58,6 +59,7 @@ training:
   evaluate_every: epoch
   patience: 6
   precision: auto
+  lora_rank: 0
 
 decoding:
   method: generate
@@ -67,6 +69,8 @@ decoding:
   max_new_tokens: 32
   require_word: false
   avoid_subject: false
+  choose: agreement
+  precision: float32
 
 schedule:
   - {datasets: [atomic], training: {warmup_steps: 300}}
@@ -113,6 +117,24 @@ variants:
     prompt: *sentences
     training: *one_pass
     decoding: *agreement
+  best_untrained:
+    label: Best recipe, untrained
+    cases: {count: 5}
+    prompt: *sentences
+    training: {<<: *one_pass, epochs: 0}
+    decoding: &large {<<: *agreement, precision: auto}
+  best_lora:
+    label: Best recipe with LoRA
+    cases: {count: 5}
+    prompt: *sentences
+    training: &low_rank {<<: *one_pass, learning_rate: 3.0e-4, lora_rank: 8}
+    decoding: *large
+  best_lora_without_cases:
+    label: Best recipe with LoRA, without cases
+    cases: {count: 0}
+    prompt: *sentences
+    training: *low_rank
+    decoding: *large
   # Figure 2's other points
   cases_1: {cases: {count: 1}}
   cases_2: {cases: {count: 2}}
@@ -144,6 +166,22 @@ models:
     label: SmolLM2 135M
     name: HuggingFaceTB/SmolLM2-135M-Instruct
     size: {parameters: 135, per_input_token: 106}
+  smollm2_360m:
+    label: SmolLM2 360M
+    name: HuggingFaceTB/SmolLM2-360M
+    size: {parameters: 362, per_input_token: 315}
+  smollm2_1.7b:
+    label: SmolLM2 1.7B
+    name: HuggingFaceTB/SmolLM2-1.7B
+    size: {parameters: 1711, per_input_token: 1611}
+  smollm2_360m_instruct:
+    label: SmolLM2 360M Instruct
+    name: HuggingFaceTB/SmolLM2-360M-Instruct
+    size: {parameters: 362, per_input_token: 315}
+  smollm2_1.7b_instruct:
+    label: SmolLM2 1.7B Instruct
+    name: HuggingFaceTB/SmolLM2-1.7B-Instruct
+    size: {parameters: 1711, per_input_token: 1611}
 
 retrievers:
   dpr: # its weights are under CC BY-NC 4.0: not for commercial use

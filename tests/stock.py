@@ -29,7 +29,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 def generator(folder, device="cpu", variant="ecbrf"):
     prompt = tiny.settings(variant).prompt
-    return Generator(LocalModel(folder, device, 32, prompt.lines), PromptTemplate(prompt, PHRASES))
+    return Generator(LocalModel(folder, device, 32, prompt), PromptTemplate(prompt, PHRASES))
 
 
 def objective(generator, train, dev, source, mask_probability=0, kind=CompletionObjective):

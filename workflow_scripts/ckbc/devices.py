@@ -14,7 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from ckbc.errors import LOADING, CkbcError
-from ckbc.settings import Device, Hardware
+from ckbc.settings import Device, Hardware, Precision
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +77,13 @@ def has_bfloat16(device: str) -> bool:
     if device != "cpu":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def resolved(precision: Precision, device: str) -> str:
+    """The name of the type that this setting means on this device."""
+    if precision != "auto":
+        return precision
+    return "bfloat16" if has_bfloat16(device) else "float32"
 
 
 def cpu_product_rate() -> float:

@@ -31,6 +31,11 @@ class Pretrained(Settings):
     def is_folder(self) -> bool:
         return self.revision.startswith(_FOLDER_REVISION)
 
+    def absolute(self) -> "Pretrained":
+        """The same, to be found from any working folder."""
+        name = str(Path(self.name).resolve()) if self.is_folder else self.name
+        return self.model_copy(update={"name": name})
+
     def folder(self) -> Path:
         """The model's files. Once `fetch` has run this needs no network."""
         if not self.is_folder:

@@ -46,6 +46,7 @@ PositiveAmount = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Shots = PositiveCount | Literal["full"]
 Device = Literal["cuda", "cpu", "auto"]
+Precision = Literal["auto", "float32", "bfloat16"]
 Scope = Literal["relation", "all"]
 RetrieverKind = Literal["sentence_transformer", "dpr"]
 
@@ -128,6 +129,8 @@ class PromptSettings(Settings):
     """Put the most similar case last, next to the query."""
     lines: bool = False
     """Give each case a line. A causal model then ends its object with a line break, as they do."""
+    chat: bool = False
+    """Ask a chat model in turns, in its own template: each case is a query and its answer."""
 
 
 class TrainingSettings(Settings):
@@ -153,8 +156,10 @@ class TrainingSettings(Settings):
     """Steps between evaluations on dev. The last step is always evaluated."""
     patience: PositiveCount
     """Stop at this many evaluations in a row that are no better than the best."""
-    precision: Literal["auto", "float32", "bfloat16"]
-    """Of the training steps; `auto` is bfloat16 where the device has it. Scoring is in float32."""
+    precision: Precision
+    """Of the training steps; `auto` is bfloat16 where the device has it."""
+    lora_rank: Count = 0
+    """Above 0, train adapters of this rank (LoRA) on frozen weights, held in `precision`."""
 
     def check_end(self, place: str) -> None:
         """No validator, since two overlays may set the decay and the epochs between them."""
@@ -182,11 +187,20 @@ class DecodingSettings(Settings):
     """Forbid stopping before the first word."""
     avoid_subject: bool
     """Among samples or beams, pass over the subject itself unless there is nothing else."""
+    choose: Literal["agreement", "likeliest"] = "agreement"
+    """`likeliest` searches for the `beams` most probable whole objects, and draws no samples."""
+    precision: Precision = "float32"
+    """Of the weights, in generating and scoring; `auto` is bfloat16 where the device has it."""
 
-    def likeliest(self, beams: int = 1) -> "DecodingSettings":
-        """For completing a knowledge base, where a lone sample or an empty object is of no use."""
-        top_k = self.top_k if self.samples > 1 else 1
-        return self.model_copy(update={"top_k": top_k, "beams": beams, "require_word": True})
+    def for_completing(self, objects: int = 1) -> "DecodingSettings":
+        """For a user's queries, where a lone sample or an empty object is of no use."""
+        changes = {
+            "top_k": self.top_k if self.samples > 1 else 1,
+            "beams": objects,
+            "require_word": True,
+            "choose": self.choose if objects == 1 else "likeliest",
+        }
+        return self.model_copy(update=changes)
 
 
 class ModelSettings(Settings):

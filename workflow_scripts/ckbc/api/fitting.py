@@ -65,7 +65,7 @@ def fit_model(
     device = choose_device(config.device, insist=True)
     split = hold_out(triples, config.fit)
     settings = _settings_for(recipe, len(split.train))
-    decoding = recipe.settings.decoding.likeliest()
+    decoding = recipe.settings.decoding.for_completing()
     with folder_beside(destination.path, "fit") as folder:
         pretrained = fetch(recipe.model.name)
         retriever = fetch_retriever(entry.kind, entry.name, entry.case_encoder)

@@ -123,10 +123,10 @@ class Model:
     def _candidates(self, queries: Sequence[Query], n: int, min_score: float | None) -> pa.Table:
         settings = self._folder.description.decoding or self._defaults.decoding
         # Twice the beams, since some of them spell the same object.
-        decoding = settings.likeliest(beams=1 if n == 1 else 2 * n)
+        decoding = settings.for_completing(n)
         with self._in_use:
             candidates = propose(self._generator, queries, self._cases_for(queries), decoding, 0)
-            kept = distinct_objects(choose(candidates, decoding, decoding.beams), n, min_score)
+            kept = distinct_objects(choose(candidates, decoding, None), n, min_score)
             return with_known(kept, self._triples).select(Completion._fields)
 
     def _sources(self) -> list[Any]:

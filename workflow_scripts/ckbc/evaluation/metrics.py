@@ -72,13 +72,14 @@ def evaluate(
     corpus_scores = {"corpus_bleu": _CorpusScore(BLEU()), "chrf": _CorpusScore(CHRF())}
     by_query = {}
     generated = []
-    unspaced = 0
+    unspaced = exact = 0
     for query, objects in references.items():
         answer = generations.get(query, answers.get(composed(query)))
         if answer is not None:
             generated.append(composed(Triple(*query, answer)))
         text, wanted = _composed_text(answer or ""), list(map(_composed_text, objects))
         by_query[query] = bleu2(text, wanted)
+        exact += text in wanted
         for corpus_score in corpus_scores.values():
             corpus_score.add(text, wanted)
         if any(map(UNSPACED_SCRIPT.search, wanted)) and not any(" " in one for one in wanted):
@@ -89,7 +90,7 @@ def evaluate(
             "is written without spaces. BLEU counts words between spaces, so it takes each for one "
             "word; chrF does not. Go by chrf, or put spaces between the words in both files."
         )
-    metrics = {"bleu2": fmean(by_query.values())}
+    metrics = {"bleu2": fmean(by_query.values()), "exact": 100 * exact / len(references)}
     signatures = {}
     for name, corpus_score in corpus_scores.items():
         metrics[name], signatures[name] = corpus_score.value_and_signature()

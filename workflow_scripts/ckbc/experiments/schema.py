@@ -36,6 +36,7 @@ Metric = Literal[
     "perplexity",
     "nats_per_object",
     "bleu2",
+    "exact",
     "corpus_bleu",
     "chrf",
     "novel_triples",

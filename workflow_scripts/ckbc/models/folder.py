@@ -8,7 +8,7 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,14 +18,14 @@ from ckbc.errors import LOADING, CkbcError, loading
 from ckbc.files import atomic, free_name, read_versioned, write_json
 from ckbc.kb.triples import Triple
 from ckbc.pretrained import Pretrained, Retriever
-from ckbc.settings import DecodingSettings, ModelSettings, Settings
+from ckbc.settings import DecodingSettings, ModelSettings, Precision, Settings
 
 if TYPE_CHECKING:
     from ckbc.models.local.model import LocalModel
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "ckbc.json"
 CASE_BASE_FILE = "case_base.parquet"
 RETAINED_FILE = "retained.parquet"
@@ -35,6 +35,7 @@ _OF_A_MODEL = re.compile(
     r"(ckbc|config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens"
     r"|vocab|model\.safetensors\.index)\.json|model(-\d+-of-\d+)?\.safetensors|(merges|vocab)\.txt"
     r"|(tokenizer|spiece)\.model|chat_template\.jinja|additional_chat_templates"
+    r"|adapter_config\.json|adapter_model\.safetensors"
     r"|case_base\.parquet|(query|case)_encoder|\.retained\.lock"
 )
 
@@ -42,7 +43,8 @@ _OF_A_MODEL = re.compile(
 class Description(Settings):
     always_written = {"format_version", "decoding", "templates", "held_out"}
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
+    """Version 2 brought folders without all of their weights. The others are still of version 1."""
     settings: ModelSettings
     decoding: DecodingSettings | None = None
     """As `ckbc fit` was told. The workflow's folders serve several variants, and have none."""
@@ -55,14 +57,34 @@ class Description(Settings):
     """None where the case base has no vectors."""
     held_out: list[dict[str, Any]] = []
     """The scores that `ckbc fit` ended with."""
+    weights: Literal["own", "adapters", "pretrained"] = "own"
+    """The folder has all weights, or adapters for the pretrained model's, or none."""
+
+    def load(
+        self, folder: Path, device: str, batch_size: int, precision: Precision
+    ) -> "LocalModel":
+        with LOADING:
+            from ckbc.models.local.model import LocalModel
+
+        weights = folder if self.weights == "own" else self.pretrained.folder()
+        model = LocalModel(weights, device, batch_size, self.settings.prompt, precision)
+        if self.weights == "adapters":
+            model.load_low_rank(folder)
+        return model
 
 
 def save_model(
-    path: Path, model: "LocalModel", description: Description, case_base: pa.Table
+    path: Path, model: "LocalModel | None", description: Description, case_base: pa.Table
 ) -> None:
     """Replace any model at `path`. What else lies in its folder stays, and is named in the log."""
     with atomic(path, SafetensorError, rescue=lambda old: _keep_the_rest(old, path)) as partial:
-        model.save(partial)
+        partial.mkdir()
+        if model:
+            model.save(partial)
+        if description.weights != "own":
+            pretrained = description.pretrained.absolute()
+            changes = {"format_version": FORMAT_VERSION, "pretrained": pretrained}
+            description = description.model_copy(update=changes)
         pq.write_table(case_base, partial / CASE_BASE_FILE)
         if description.retriever:
             retriever = _copy_local_encoders(description.retriever, partial)
@@ -113,11 +135,8 @@ class ModelFolder:
             raise CkbcError(f"{path} is not a ckbc model: it has no {DESCRIPTION_FILE}. {mend}")
         return cls(path, read_versioned(path / DESCRIPTION_FILE, Description, FORMAT_VERSION))
 
-    def model(self, device: str, batch_size: int) -> "LocalModel":
-        with LOADING:
-            from ckbc.models.local.model import LocalModel
-
-        return LocalModel(self.path, device, batch_size, self.description.settings.prompt.lines)
+    def model(self, device: str, batch_size: int, precision: Precision = "float32") -> "LocalModel":
+        return self.description.load(self.path, device, batch_size, precision)
 
     def case_base(self, vectors: bool = True) -> pa.Table:
         with loading(f"the case base in {self.path}"):

@@ -11,19 +11,34 @@ from typing import NamedTuple, Protocol
 from ckbc.progress import Progress
 from ckbc.settings import DecodingSettings, SearchSettings
 
+_INSTRUCTION = (
+    "Complete each statement so that it is true. Reply with the missing last words alone, in the "
+    "style of the earlier replies, and with nothing else."
+)
+
 
 class Prompt(NamedTuple):
-    """The two parts of an input. Each kind of model has its own separator to put between them."""
+    """An input in two parts. Each kind of model has its own separator to put between them."""
 
     context: str
     """May be empty."""
     query: str
+    turns: tuple[str, ...] = ()
+    """The same for a chat model: each case's opening and its object, and last the query's."""
+
+    def messages(self) -> list[dict[str, str]]:
+        """The instruction is in the first turn, since some models refuse a system message."""
+        first, *others = self.turns or [self.query]
+        return [
+            {"role": "assistant" if place % 2 else "user", "content": text}
+            for place, text in enumerate([f"{_INSTRUCTION}\n\n{first}", *others])
+        ]
 
 
 class Generation(NamedTuple):
     text: str
-    score: float
-    """The mean log-probability of its tokens, the closing one included."""
+    score: float | None
+    """The mean log-probability of its tokens, the closing one included. A server may give none."""
     cut_off: bool = False
     """It reached the token limit before it ended."""
 
@@ -37,7 +52,7 @@ class Loss(NamedTuple):
 
 class Answer(NamedTuple):
     generations: Counter[Generation]
-    """Samples, with how often each was drawn. Beams count once, and come best first."""
+    """Samples, with how often each was drawn. What a search found comes best first."""
     reference_loss: Loss | None
 
 

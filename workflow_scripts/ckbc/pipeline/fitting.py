@@ -10,7 +10,7 @@ import pyarrow as pa
 from ckbc.kb.triples import Triple, distinct_queries
 from ckbc.models.folder import Description
 from ckbc.models.local.model import LocalModel
-from ckbc.pipeline.prompts import Generator
+from ckbc.pipeline.prompts import Generator, PromptTemplate
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import CasesByQuery
 from ckbc.retrieval.learned import LearnedCases
@@ -30,8 +30,22 @@ class Fitted(NamedTuple):
 
 
 def load_pretrained(description: Description, device: str, batch_size: int) -> LocalModel:
-    lines = description.settings.prompt.lines
-    return LocalModel(description.pretrained.folder(), device, batch_size, lines)
+    """The model ready to be trained. Weights that train are in float32."""
+    prompt, training = description.settings.prompt, description.settings.training
+    precision = training.precision if training.lora_rank else "float32"
+    model = LocalModel(description.pretrained.folder(), device, batch_size, prompt, precision)
+    if training.lora_rank:
+        model.add_low_rank(training.lora_rank, description.seed)
+    return model
+
+
+def unfitted(description: Description) -> Description:
+    """For a model that is used as it comes. Nothing is loaded."""
+    template = PromptTemplate(
+        description.settings.prompt, description.phrases, description.templates
+    )
+    changes = {"templates": template.sentences.templates, "weights": "pretrained"}
+    return description.model_copy(update=changes)
 
 
 def fit_generator(
@@ -48,6 +62,8 @@ def fit_generator(
     cases, seed = description.settings.cases, description.seed
     generator = Generator.described(model, description)
     changes: dict[str, Any] = {"templates": generator.template.sentences.templates}
+    if model.low_rank:
+        changes["weights"] = "adapters"
     data = (model, generator.prompt, train, dev)
     course = (description.settings.training, seed, workplace, time_limit)
     source = case_source(cases, train, retrieved, seed)

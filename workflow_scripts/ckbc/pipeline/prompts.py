@@ -25,14 +25,11 @@ class PromptTemplate:
 
     def fill(self, query: Query, cases: Sequence[Case]) -> Prompt:
         """The cases come nearest first. Without any, the prompt is the query alone."""
-        settings = self.settings
-        query_text = settings.query.format(
-            subject=query.subject,
-            relation=self.phrases[query.relation],
-            sentence=self.sentences.opening(query).rstrip(),
-        )
+        settings, asked = self.settings, self._query(query)
+        ordered = cases[::-1] if settings.nearest_last else cases
+        turns = (*(text for case in ordered for text in (self._query(case), case.object)), asked)
         if not cases:
-            return Prompt("", query_text)
+            return Prompt("", asked, turns)
         shown = (
             settings.case.format(
                 subject=case.subject,
@@ -40,10 +37,17 @@ class PromptTemplate:
                 object=case.object,
                 sentence=self.sentences.of(case),
             )
-            for case in (reversed(cases) if settings.nearest_last else cases)
+            for case in ordered
         )
         parts = filter(None, (settings.opening, *shown, settings.closing))
-        return Prompt(("\n" if settings.lines else " ").join(parts), query_text)
+        return Prompt(("\n" if settings.lines else " ").join(parts), asked, turns)
+
+    def _query(self, query: Query | Case) -> str:
+        return self.settings.query.format(
+            subject=query.subject,
+            relation=self.phrases[query.relation],
+            sentence=self.sentences.opening(query).rstrip(),
+        )
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from ckbc.settings import DecodingSettings, FilterSettings
 _ROWS_AT_ONCE = 16_384
 
 
-def choose(candidates: pa.Table, settings: DecodingSettings, most: int = 1) -> pa.Table:
-    """Each query's answers: the sample that agrees best with the rest, or the `most` best beams."""
+def choose(candidates: pa.Table, settings: DecodingSettings, most: int | None = 1) -> pa.Table:
+    """For each query the sample that agrees best with the rest, or a search's `most` best."""
     texts, scores, samples = (
         candidates[name].to_pylist() for name in ("object", "score", "samples")
     )
@@ -26,7 +26,7 @@ def choose(candidates: pa.Table, settings: DecodingSettings, most: int = 1) -> p
         if settings.avoid_subject:
             subject = query.subject.casefold()
             rows = [row for row in rows if texts[row].casefold() != subject] or rows
-        if settings.beams == 1 and len(rows) > 1:
+        if settings.choose == "agreement" and settings.beams == 1 and len(rows) > 1:
             rows = [rows[most_agreed([(texts[row], scores[row], samples[row]) for row in rows])]]
         chosen += rows[:most]
     return take(candidates.drop_columns("samples"), chosen)

@@ -23,6 +23,7 @@ METRIC_LABELS = {
     "perplexity": "Perplexity",
     "nats_per_object": "Nats per object",
     "bleu2": "BLEU-2",
+    "exact": "Exact (%)",
     "corpus_bleu": "Corpus BLEU",
     "chrf": "chrF",
     "novel_triples": "Novel triples (%)",

@@ -36,7 +36,8 @@ def main(
         retrieved = learned.nearest(queries, settings.count)
     source = case_source(settings, known, retrieved, trained.seed)
 
-    generator = Generator.described(folder.model(device, hardware.inference_batch_size), trained)
+    loaded = folder.model(device, hardware.inference_batch_size, decoding.precision)
+    generator = Generator.described(loaded, trained)
     progress = Progress("Generating", len(queries))
     candidates = propose(generator, queries, source, decoding, trained.seed, references, progress)
     answers = as_predictions(choose(candidates, decoding))
@@ -44,5 +45,6 @@ def main(
     facts = {
         "models": trained.model_dump(include={"pretrained", "retriever"}),
         "queries_without_cases": answers["cases"].to_pylist().count([]),
+        "precision": loaded.precision,
     }
     write_summary(summary, facts, device)

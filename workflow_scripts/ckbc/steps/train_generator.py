@@ -8,7 +8,7 @@ from ckbc.files import read_json
 from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import read_parquet_triples
 from ckbc.models.folder import Description, save_model
-from ckbc.pipeline.fitting import fit_generator, load_pretrained
+from ckbc.pipeline.fitting import fit_generator, load_pretrained, unfitted
 from ckbc.provenance import write_summary
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import case_base_of, read_cases
@@ -45,6 +45,10 @@ def main(
     examples, held_out = read_parquet_triples(train), read_parquet_triples(dev)
     cases = read_cases([*train_cases, *dev_cases])
     case_base = pq.read_table(vectors) if vectors else case_base_of(examples)
+    if settings.training.epochs == 0 and not settings.cases.learning:
+        save_model(model, None, unfitted(description), case_base)
+        write_summary(summary, {"steps": 0})
+        return
     generator = load_pretrained(description, device, hardware.inference_batch_size)
     fitted = fit_generator(generator, description, examples, held_out, cases, case_base, workplace)
     save_model(model, generator, fitted.description, fitted.case_base)

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from ckbc.devices import has_bfloat16, own_random_state
+from ckbc.devices import own_random_state, resolved
 from ckbc.settings import TrainingSettings
 
 
@@ -22,9 +22,7 @@ class Optimiser:
             self.parameters.values(), weight_decay=settings.weight_decay, fused=True
         )
         self.device = next(iter(self.parameters.values())).device
-        self.precision = settings.precision
-        if self.precision == "auto":
-            self.precision = "bfloat16" if has_bfloat16(str(self.device)) else "float32"
+        self.precision = resolved(settings.precision, str(self.device))
         self._max_norm = settings.max_gradient_norm
 
     def backward(self, losses: Iterator[torch.Tensor], seed: int) -> torch.Tensor:

@@ -42,3 +42,37 @@ class Prefix:
 
     def key_values(self, rows: int) -> Any:
         return self.peft_model.get_prompt(rows)
+
+
+class LowRank:
+    """LoRA: a trained matrix of low rank beside each frozen linear layer.
+
+    PEFT changes the model in place. The two are never merged, since rounding their sum to bfloat16
+    would lose much of what was learned.
+    """
+
+    def __init__(self, peft_model: Any) -> None:
+        self._peft_model = peft_model
+
+    @classmethod
+    def added_to(cls, model: Any, rank: int, seed: int) -> Self:
+        import peft
+
+        torch.default_generator.manual_seed(seed)
+        config = peft.LoraConfig(
+            r=rank,
+            lora_alpha=2 * rank,
+            target_modules="all-linear",
+            fan_in_fan_out=model.config.model_type == "gpt2",
+        )
+        return cls(peft.get_peft_model(model, config))
+
+    @classmethod
+    def load(cls, model: Any, folder: Path) -> Self:
+        import peft
+
+        return cls(peft.PeftModel.from_pretrained(model, folder, local_files_only=True))
+
+    def save(self, folder: Path) -> None:
+        self._peft_model.save_pretrained(folder, save_embedding_layers=False)
+        (folder / "README.md").unlink(missing_ok=True)  # PEFT's empty model card.

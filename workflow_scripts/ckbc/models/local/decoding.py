@@ -1,14 +1,15 @@
-"""Greedy search, sampling and beam search, from tokens to texts.
+"""Greedy search, sampling and beam searches, from tokens to texts.
 
-Samples that agree so far are one branch of a tree, so the model computes each distinct
+Samples or beams that agree so far are one branch of a tree, so the model computes each distinct
 continuation once, and finished ones leave the batch.
 """
 
 import math
 import random
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from heapq import nlargest
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
@@ -18,6 +19,9 @@ from ckbc.models.interface import Generation
 from ckbc.models.local.batches import Padded, Tokens
 from ckbc.models.local.networks import Causal, Network, PromptCache
 from ckbc.settings import DecodingSettings
+
+# Where ending is less probable than this, the text so far is a fragment and no object.
+_LEAST_END = math.log(0.01)
 
 
 class Branches(Protocol):
@@ -125,6 +129,61 @@ def sample(
                     parents.append(place)
         tokens = [path.tokens[-1] for path in paths]
     return drawn
+
+
+@torch.inference_mode()
+def likeliest(
+    network: Network, cache: PromptCache, prompts: Sequence[Tokens], settings: DecodingSettings
+) -> list[Counter[Generation]]:
+    """Each prompt's most probable whole objects, best first. This uses up the cache.
+
+    It is a beam search by total probability, so a beam is dropped once enough objects beat it.
+    Where no beam ends within the token limit, the best is given, marked as cut off.
+    """
+    wanted = 3 * settings.beams - 1  # Some will be the subject, or reword another.
+    width = wanted + 2
+    limits = [_token_limit(network, prompt, settings) for prompt in prompts]
+    stops, no_words = sorted(network.stop_ids), network.banned_first_tokens()
+    branches = branches_of(network, cache)
+    whole: list[dict[str, tuple[float, int]]] = [{} for _ in prompts]
+    cut_off: dict[int, Generation] = {}
+    parents, tokens = list(range(len(prompts))), cache.pending.tolist()
+    beams: list[tuple[int, Tokens, float]] = [(row, [], 0.0) for row in parents]
+    while beams:
+        log_probabilities = branches.grow(parents, tokens).log_softmax(-1)
+        ends = log_probabilities[:, stops].amax(1).tolist()
+        log_probabilities[:, no_words] = -torch.inf
+        scores, options = log_probabilities.topk(min(width, log_probabilities.shape[1]))
+        children: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
+        forks = zip(beams, ends, scores.tolist(), options.tolist(), strict=True)
+        for place, ((row, path, total), end, own_scores, own_options) in enumerate(forks):
+            if end >= _LEAST_END and (text := network.text_of(path)):
+                found = (total + end, len(path) + 1)
+                whole[row][text] = max(found, whole[row].get(text, found))
+            children[row] += [
+                (total + score, place, token)
+                for score, token in zip(own_scores, own_options, strict=True)
+            ]
+        before, beams, parents = beams, [], []
+        for row, own in children.items():
+            best = nlargest(wanted, whole[row].values())
+            to_beat = best[-1][0] if len(best) == wanted else -math.inf
+            for total, place, token in nlargest(width, own):
+                path = [*before[place][1], token]
+                if len(path) >= limits[row]:
+                    cut = Generation(network.text_of(path), total / len(path), cut_off=True)
+                    cut_off.setdefault(row, cut)
+                elif total > to_beat:
+                    beams.append((row, path, total))
+                    parents.append(place)
+        tokens = [path[-1] for _, path, _ in beams]
+    ranked = (sorted(own.items(), key=lambda item: item[1], reverse=True) for own in whole)
+    return [
+        Counter(
+            [Generation(text, total / length) for text, (total, length) in own] or [cut_off[row]]
+        )
+        for row, own in enumerate(ranked)
+    ]
 
 
 @torch.inference_mode()

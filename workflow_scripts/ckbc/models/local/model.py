@@ -6,20 +6,48 @@ from pathlib import Path
 
 import torch
 
+from ckbc.devices import own_random_state, resolved
+from ckbc.errors import loading
 from ckbc.experiments.schema import ModelSize
 from ckbc.models.interface import Answer, Generation, Loss, Prompt
 from ckbc.models.local import decoding, pdbs
+from ckbc.models.local.adapters import LowRank
 from ckbc.models.local.batches import Tokens, batched_by_length, pad
-from ckbc.models.local.networks import PromptCache, load_network
+from ckbc.models.local.loading import load_network
+from ckbc.models.local.networks import PromptCache
 from ckbc.progress import Progress, in_mixed_order
-from ckbc.settings import DecodingSettings, SearchSettings
+from ckbc.settings import DecodingSettings, Precision, PromptSettings, SearchSettings
+
+# On a CPU, a large model's batches are cut so that one position's keys and values take no more.
+_MOST_CACHE_BYTES = 2.4e6
 
 
 class LocalModel:
-    def __init__(self, folder: Path, device: str, batch_size: int, lines: bool = False) -> None:
-        """With `lines`, a causal model's objects end with a line break."""
-        self.network = load_network(folder, device, lines)
-        self.device, self.batch_size = device, batch_size
+    def __init__(
+        self,
+        folder: Path,
+        device: str,
+        batch_size: int,
+        prompt: PromptSettings | None = None,
+        precision: Precision = "float32",
+    ) -> None:
+        """`prompt` says how a causal model's objects end: with a line, a turn, or the text."""
+        self.device, self.precision = device, resolved(precision, device)
+        lines, chat = (prompt.lines, prompt.chat) if prompt else (False, False)
+        self.network = load_network(folder, device, self.precision, lines, chat)
+        self.low_rank: LowRank | None = None
+        if device == "cpu":
+            batch_size = min(batch_size, max(1, int(_MOST_CACHE_BYTES / self._cache_bytes())))
+        self.batch_size = batch_size
+
+    def add_low_rank(self, rank: int, seed: int) -> None:
+        """Freeze the weights, and add adapters that change nothing until they are trained."""
+        with loading("low-rank adapters for this model"), own_random_state():
+            self.low_rank = LowRank.added_to(self.network.model, rank, seed)
+
+    def load_low_rank(self, folder: Path) -> None:
+        with loading(f"the adapters in {folder}"), own_random_state():
+            self.low_rank = LowRank.load(self.network.model, folder)
 
     @property
     def max_prompt_tokens(self) -> int:
@@ -64,11 +92,13 @@ class LocalModel:
         for rows in in_mixed_order(batched_by_length(list(map(len, tokens)), size)):
             batch = [tokens[row] for row in rows]
             losses: Sequence[Loss | None] = [None] * len(rows)
-            if references or settings.beams == 1:
+            if references or settings.beams == 1 or settings.choose == "likeliest":
                 cache = network.read(batch)
             if references:
                 losses = self._score(cache, [targets[row] for row in rows])
-            if settings.beams == 1:
+            if settings.choose == "likeliest":
+                found = decoding.likeliest(network, cache, batch, settings)
+            elif settings.beams == 1:
                 found = decoding.sample(
                     network, cache, batch, settings, [seeds[row] for row in rows]
                 )
@@ -88,9 +118,22 @@ class LocalModel:
         return [found[row] for row in range(len(prompts))]
 
     def save(self, folder: Path) -> None:
-        """All weights and the tokenizer, as transformers saves them."""
+        """The adapters if there are any, or else all weights and the tokenizer."""
+        if self.low_rank:
+            self.low_rank.save(folder)
+            return
         self.network.model.save_pretrained(folder)
         self.network.tokenizer.save_pretrained(folder)
+
+    def _cache_bytes(self) -> int:
+        """Of one token's keys and values. For a family with other names, too few."""
+        config, dtype = self.network.model.config.get_text_config(), self.network.model.dtype
+        layers, width, heads = (
+            getattr(config, name, 1)
+            for name in ("num_hidden_layers", "hidden_size", "num_attention_heads")
+        )
+        shared_heads = getattr(config, "num_key_value_heads", None) or heads
+        return 2 * layers * width * shared_heads // heads * dtype.itemsize
 
     @cached_property
     def _breaks(self) -> pdbs.Breaks:

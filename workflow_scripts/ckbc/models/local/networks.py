@@ -9,31 +9,22 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-    GenerationConfig,
-)
+from transformers import DynamicCache, GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
-from ckbc.devices import own_random_state
-from ckbc.errors import CkbcError, excerpt, loading
+from ckbc.errors import CkbcError, excerpt
 from ckbc.models.interface import Prompt
 from ckbc.models.local.adapters import Prefix
 from ckbc.models.local.batches import Padded, Tokens, flat_positions, pad
 from ckbc.models.local.shortcuts import logits_only_at, skipping_padding, streamline
-from ckbc.pretrained import load_whole
 
 _POSITIONS_IF_UNSTATED = 512
 _MOST_ROOM_FOR_OBJECT = 128
-# Other causal models may have windows or biases in their masks, and make their own.
-_PLAIN_ATTENTION = ("gpt2", "llama")
+# These take a mask of ours. Other causal models may have biases in theirs, or a recurrent state.
+_PLAIN_ATTENTION = ("gpt2", "llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text")
 
 
 @dataclass
@@ -54,7 +45,7 @@ class PromptCache:
         if self.encoded is not None:
             self.encoded = self.encoded[rows]
         if self.key_values is not None:
-            self.key_values.batch_select_indices(rows)
+            self.key_values.reorder_cache(rows)
 
     def branch(self, rows: torch.Tensor) -> "PromptCache":
         """Like `keep`, but on a copy."""
@@ -77,7 +68,7 @@ class Network(ABC):
         """The tokens that stop a generation. Targets close with `eos_id`."""
         self.pad_id: int = self.eos_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         self.positions: int = getattr(
-            model.config, "max_position_embeddings", _POSITIONS_IF_UNSTATED
+            model.config.get_text_config(), "max_position_embeddings", _POSITIONS_IF_UNSTATED
         )
         # A checkpoint's own beams and n-gram blocking must not seep into our decoding.
         model.generation_config = GenerationConfig(
@@ -145,7 +136,7 @@ class Network(ABC):
         # transformers takes a mask of four dimensions as it is. One of two it inspects, and for
         # that the host waits for the GPU.
         blocked = torch.finfo(torch.bfloat16).min
-        return self.to_device(torch.where(allowed, 0.0, blocked))
+        return self.to_device(torch.where(allowed, 0.0, blocked).to(self.model.dtype))
 
     def _causal_mask(self, batch: Padded) -> torch.Tensor:
         rows, width = batch.mask.shape
@@ -168,7 +159,7 @@ class EncoderDecoder(Network):
         self.target_prefix = self.target_tokens("")[:-1]
 
     def prompt_tokens(self, prompt: Prompt) -> Tokens:
-        return self._tokens(*prompt) if prompt.context else self._tokens(prompt.query)
+        return self._tokens(*filter(None, [prompt.context]), prompt.query)
 
     def target_tokens(self, object_: str) -> Tokens:
         tokens = self._tokens(object_)
@@ -210,7 +201,7 @@ class EncoderDecoder(Network):
             use_cache=True,
         )
         cache.key_values = output.cache
-        return output.logits[0]
+        return output.logits[0].float()
 
     def generate_inputs(self, prompts: Sequence[Tokens]) -> tuple[dict[str, torch.Tensor], int]:
         source = pad(prompts, self.pad_id)
@@ -238,9 +229,10 @@ class Causal(Network):
         self.prompt_limit = self.positions - min(_MOST_ROOM_FOR_OBJECT, self.positions // 4)
         self.target_prefix = []
         self.plain_attention = model.config.model_type in _PLAIN_ATTENTION
+        self._window: int | None = getattr(model.config, "sliding_window", None)
 
     def prompt_tokens(self, prompt: Prompt) -> Tokens:
-        return self._tokens("\n".join(filter(None, prompt)))
+        return self._tokens("\n".join(filter(None, (prompt.context, prompt.query))))
 
     def target_tokens(self, object_: str) -> Tokens:
         return [*self._tokens(f" {object_}", special=False), self.eos_id]
@@ -254,11 +246,12 @@ class Causal(Network):
         last_of_prompt = torch.tensor([len(prompt) - 1 for prompt in prompts])
         logits_at = batch.mask & (torch.arange(batch.mask.shape[1]) >= last_of_prompt[:, None])
         # Padding on the right needs no mask of its own: no token looks ahead.
+        ours = self.plain_attention and not self._window
         return self._call(
             logits_at,
             [batch.mask],
             input_ids=self.to_device(batch.tokens),
-            attention_mask=self._causal_mask(batch) if self.plain_attention else None,
+            attention_mask=self._causal_mask(batch) if ours else None,
             use_cache=False,
         ).logits[0]
 
@@ -266,7 +259,12 @@ class Causal(Network):
         """It is empty, but for the tuned prefix if there is one."""
         rows, prefix = len(pending), self.prefix
         mask = torch.ones(rows, prefix.length if prefix else 0, dtype=torch.bool)
-        return PromptCache(pending, mask, key_values=prefix.key_values(rows) if prefix else None)
+        if prefix:
+            return PromptCache(pending, mask, key_values=prefix.key_values(rows))
+        # A model's own cache forgets what is a window back in the row, though not in a branch.
+        return PromptCache(
+            pending, mask, key_values=DynamicCache() if self.plain_attention else None
+        )
 
     def read(self, prompts: Sequence[Tokens]) -> PromptCache:
         batch = pad([prompt[:-1] for prompt in prompts], self.pad_id, left=True)
@@ -285,7 +283,17 @@ class Causal(Network):
         `visible` is (batch, new tokens, old and new tokens): which of its row a token attends to.
         """
         positions = (visible.sum(2) - 1).clamp(min=0)
-        mask = self._additive_mask(visible[:, None])
+        mask: Any = self._additive_mask(visible[:, None])
+        if self._window:
+            near = visible & (visible.cumsum(2) > positions[..., None] + 1 - self._window)
+            masks = {
+                "full_attention": mask,
+                "sliding_attention": self._additive_mask(near[:, None]),
+            }
+            # Mistral has the window in every layer, and takes one mask.
+            mask = (
+                masks["sliding_attention"] if self.model.config.model_type == "mistral" else masks
+            )
         return self._continue(cache, batch, batch.mask, mask, positions)
 
     def _continue(
@@ -293,7 +301,7 @@ class Causal(Network):
         cache: PromptCache,
         batch: Padded,
         logits_at: torch.Tensor,
-        mask: torch.Tensor,
+        mask: torch.Tensor | dict[str, torch.Tensor],
         positions: torch.Tensor,
     ) -> torch.Tensor:
         output = self._call(
@@ -306,7 +314,7 @@ class Causal(Network):
             use_cache=True,
         )
         cache.key_values = output.cache
-        return output.logits[0]
+        return output.logits[0].float()
 
     def generate_inputs(self, prompts: Sequence[Tokens]) -> tuple[dict[str, torch.Tensor], int]:
         batch = pad(prompts, self.pad_id, left=True)
@@ -314,20 +322,35 @@ class Causal(Network):
         return inputs, batch.tokens.shape[1]
 
 
-def load_network(folder: Path, device: str, lines: bool = False) -> Network:
-    """With `lines`, a causal model's objects end with a line break."""
-    with loading(f"the language model in {folder}"), own_random_state():
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        model = load_whole(model_class, folder, dtype=torch.float32)
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    # Without its files, transformers makes up a tokenizer that knows only its special tokens.
-    if tokenizer.eos_token_id is None or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise CkbcError(
-            f"The model in {folder} has no tokenizer with an end-of-text token. Name an "
-            "encoder-decoder or causal language model, with its tokenizer's files."
+class Chat(Causal):
+    """A causal model in its chat template. The object is its whole reply."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__(model, tokenizer, lines=True)
+        added = tokenizer.added_tokens_decoder.values()
+        self._marks = [token.content for token in added if token.special]
+        answered = self._rendered(Prompt("", "", ("a", "REPLY")), add_generation_prompt=False)
+        closing = self._marked_tokens(answered.rpartition("REPLY")[2].strip())
+        self.eos_id = closing[0] if closing else tokenizer.eos_token_id
+        self.stop_ids.add(self.eos_id)
+
+    def prompt_tokens(self, prompt: Prompt) -> Tokens:
+        return self._marked_tokens(self._rendered(prompt, add_generation_prompt=True))
+
+    def target_tokens(self, object_: str) -> Tokens:
+        return [*self._tokens(object_, special=False), self.eos_id]
+
+    def _rendered(self, prompt: Prompt, add_generation_prompt: bool) -> str:
+        messages = prompt.messages()
+        for message in messages:
+            for mark in self._marks:  # In a user's text, a mark must not end the turn.
+                message["content"] = message["content"].replace(mark, f"{mark[0]} {mark[1:]}")
+        return self.tokenizer.apply_chat_template(
+            messages,
+            tokenize=False,
+            add_generation_prompt=add_generation_prompt,
+            enable_thinking=False,
         )
-    model.to(device).eval()
-    if config.is_encoder_decoder:
-        return EncoderDecoder(model, tokenizer)
-    return Causal(model, tokenizer, lines)
+
+    def _marked_tokens(self, text: str) -> Tokens:
+        return self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]

@@ -18,9 +18,11 @@ _WIDENING = {
     "bart": (".fc1",),
     "bert": (".intermediate.dense",),
     "gpt2": (".c_fc",),
-    "llama": (".gate_proj", ".up_proj"),
     "t5": (".wi", ".wi_0", ".wi_1"),
-}
+} | dict.fromkeys(
+    ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text"),
+    (".gate_proj", ".up_proj"),
+)
 
 
 def streamline(model: Any) -> None:
@@ -85,10 +87,19 @@ def skipping_padding(model: Any, *masks: torch.Tensor) -> Iterator[None]:
     with ExitStack() as hooks:
         if positions and model.device.type == "cpu":
             head = model.get_output_embeddings()
-            for name, layer in model.named_modules():
-                if isinstance(layer, nn.Linear | Conv1D) and layer is not head:
+            for name, layer in _linear_layers(model):
+                if layer is not head:
                     hooks.enter_context(layer.register_forward_pre_hook(gather))
                     hooks.enter_context(layer.register_forward_hook(scatter))
                     if name.endswith(_WIDENING.get(model.config.model_type, ())):
                         widening.add(layer)
         yield
+
+
+def _linear_layers(module: nn.Module, name: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """One with a low-rank adapter counts as one, so its parts share the packed tokens."""
+    if isinstance(module, nn.Linear | Conv1D) or hasattr(module, "base_layer"):
+        yield name, module
+        return
+    for own, child in module.named_children():
+        yield from _linear_layers(child, f"{name}.{own}")

@@ -1,0 +1,68 @@
+"""Loading a checkpoint as a `Network`, and refusing a family that we would decode wrongly."""
+
+from pathlib import Path
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+
+from ckbc.devices import own_random_state
+from ckbc.errors import CkbcError, first_line, loading
+from ckbc.models.local.batches import pad
+from ckbc.models.local.networks import Causal, Chat, EncoderDecoder, Network
+from ckbc.pretrained import load_whole
+
+TESTED_FAMILIES = (
+    *("bart", "t5", "gpt2", "llama", "opt", "mistral", "qwen2", "qwen3"),
+    *("gemma", "gemma2", "gemma3_text", "lfm2", "qwen3_5_text"),
+)
+"""By transformers' `model_type`. Any other is tried when it is loaded."""
+
+
+def load_network(folder: Path, device: str, precision: str, lines: bool, chat: bool) -> Network:
+    """With `lines`, a causal model's objects end with a line break."""
+    with loading(f"the language model in {folder}"), own_random_state():
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+        model = load_whole(model_class, folder, dtype=getattr(torch, precision))
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # Without its files, transformers makes up a tokenizer that knows only its special tokens.
+    if tokenizer.eos_token_id is None or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise CkbcError(
+            f"The model in {folder} has no tokenizer with an end-of-text token. Name an "
+            "encoder-decoder or causal language model, with its tokenizer's files."
+        )
+    if chat and (config.is_encoder_decoder or not tokenizer.chat_template):
+        raise CkbcError(
+            f"The model in {folder} has no chat template. Name a chat model, or set `prompt.chat` "
+            "to false."
+        )
+    model.to(device).eval()
+    family = model.config.model_type
+    try:
+        if config.is_encoder_decoder:
+            network: Network = EncoderDecoder(model, tokenizer)
+        else:
+            network = Chat(model, tokenizer) if chat else Causal(model, tokenizer, lines)
+        if family not in TESTED_FAMILIES:
+            _try_decoding(network)
+    except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise CkbcError(
+            f"The model in {folder} is of the family {family}, which ckbc cannot run "
+            f"({first_line(error)}). Put it behind a model server, or name one of these families: "
+            f"{', '.join(TESTED_FAMILIES)}."
+        ) from error
+    return network
+
+
+@torch.no_grad()
+def _try_decoding(network: Network) -> None:
+    """Padded, reordered and continued from its cache, it must give what one plain pass does."""
+    text = network.target_tokens("one two three four five six seven eight")[:-1]
+    short, target = text[:3], text[3:6]
+    cache = network.read([text, short]).branch(torch.tensor([1, 1, 0]))
+    batch = pad([[pending, *target[:-1]] for pending in cache.pending.tolist()], network.pad_id)
+    continued = network.feed(cache, batch, batch.mask)[: len(target)]
+    plain = network.target_logits([short], [target]).float()
+    tolerance = 0.01 if network.model.dtype == torch.float32 else 0.2
+    if not (continued - plain).std() <= tolerance * plain.std():
+        raise ValueError("its cache changes its answers")
