@@ -13,6 +13,7 @@ device: cuda # `cuda` refuses to train without a GPU; `auto` takes one if there 
 threads: 4 # for each job that runs a model, or --cores if that is less
 runs_per_gpu: 1
 inference_batch_size: 32
+server: {concurrency: 8, timeout_seconds: 120} # for a model that has a `server`, and for --server
 
 # ---- What to run ----------------------------------------------------------------------------------
 
@@ -191,6 +192,11 @@ retrievers:
   minilm:
     kind: sentence_transformer
     name: sentence-transformers/all-MiniLM-L6-v2
+  e5:
+    kind: sentence_transformer
+    name: intfloat/e5-small-v2
+    query_prompt: "query: "
+    case_prompt: "query: " # its prompt for texts that are alike in kind
 
 # ---- Data -----------------------------------------------------------------------------------------
 
@@ -289,8 +295,8 @@ tables:
   beyond:
     title: Controls, a retriever that learns, and the best recipe
     metrics:
-      [perplexity, bleu2, bleu2_seen, bleu2_unseen, queries_seen, copied, novel_triples, unique_objects,
-       accuracy]
+      [perplexity, bleu2, exact, bleu2_seen, bleu2_unseen, queries_seen, copied, novel_triples,
+       unique_objects, accuracy]
     accuracy_on: [conceptnet]
     datasets: [conceptnet, atomic]
     shots: [40]
@@ -302,8 +308,13 @@ tables:
       - {model: bart, variant: end_to_end}
       - {model: smollm2, variant: best}
       - {model: smollm2, variant: best_without_cases}
+      - {model: smollm2_360m, variant: best_untrained}
+      - {model: smollm2_1.7b, variant: best_untrained}
+      - {model: smollm2_1.7b, variant: best_lora}
+      - {model: smollm2_1.7b, variant: best_lora_without_cases}
     notes:
       - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
+      - ConceptNet and ATOMIC are public, and may be among SmolLM2's pretraining texts.
 
 claims:
   claims:
@@ -489,7 +500,15 @@ judge:
   triples: 500
   requests_per_minute: 60
 
-# ---- `ckbc fit`, on a knowledge base of your own --------------------------------------------------
+# ---- A knowledge base of your own -----------------------------------------------------------------
+
+complete: # `ckbc complete KB`, with no training
+  model: smollm2_1.7b_instruct
+  smaller: [smollm2_360m_instruct, smollm2]
+  variant: best_untrained
+  # These change the variant's settings.
+  cases: {retriever: minilm}
+  decoding: {choose: likeliest, max_new_tokens: 32}
 
 fit:
   model: smollm2
@@ -502,4 +521,7 @@ fit:
   # These change the variant's settings.
   cases: {retriever: minilm}
   training: {min_steps: 40}
-  decoding: {max_new_tokens: 32}
+  decoding: {choose: likeliest, max_new_tokens: 32}
+  lora: # and with --lora, these
+    training: {learning_rate: 3.0e-4, lora_rank: 8}
+    decoding: {precision: auto}

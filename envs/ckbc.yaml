@@ -16,7 +16,9 @@ dependencies:
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - nltk==3.10.4
+      - openai==3.76.1
       - peft==0.22.0
+      - platformdirs==4.16.0
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4

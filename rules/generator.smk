@@ -7,7 +7,9 @@ rule fetch_model:
     conda:
         ENVIRONMENT
     params:
-        **step("fetch_model", track_code=False, source=lambda w: plan.entry("models", w.model).name),
+        **step(
+            "fetch_model", track_code=False, source=lambda w: plan.entry("models", w.model).source
+        ),
     shell:
         STEP_WITH_HUB
 
@@ -65,7 +67,11 @@ rule predict_objects:
     resources:
         **requests(by_run(budget.prediction), gpu=True),
     params:
-        **step("predict_objects", decoding=by_run(lambda run: plan.settings(run.cell).decoding)),
+        **step(
+            "predict_objects",
+            decoding=by_run(lambda run: plan.settings(run.cell).decoding),
+            server=untracked(by_run(lambda run: plan.server(run, paths.server_cache))),
+        ),
     shell:
         STEP
 

@@ -85,6 +85,7 @@ rule generate_candidates:
             search=by_run(lambda run: plan.harvest_settings(run).search),
             count=plan.harvest_queries.count,
             seed=QUERY_SAMPLE_SEED,
+            server=untracked(by_run(lambda run: plan.server(run, paths.server_cache))),
         ),
     shell:
         STEP

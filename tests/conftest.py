@@ -51,6 +51,13 @@ def warm():
                 server.terminate()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_test_uses_the_users_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CKBC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def messages_reach_caplog():
     """The command and the steps take the logger for themselves."""

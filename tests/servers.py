@@ -1,4 +1,4 @@
-"""Local stand-ins for the datasets' hosts, the model hub and a judge."""
+"""Local stand-ins for the datasets' hosts, the model hub and model servers."""
 
 import json
 import threading
@@ -30,20 +30,25 @@ def serving(files):
 
 
 @contextmanager
-def chatting(reply):
+def chatting(reply, headers_seen=None):
     """Yield an OpenAI-compatible address, and the requests that it got.
 
-    `reply` is given the request. It returns the assistant's text, or a status, headers and a body.
+    `reply` is given the request. It returns the assistant's text, a list of choices, or a status,
+    headers and a body.
     """
-    asked = []
+    asked, headers_seen = [], [] if headers_seen is None else headers_seen
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            asked.append(request | {"path": self.path, "key": self.headers["Authorization"]})
-            answer = reply(asked[-1])
-            if not isinstance(answer, tuple):
-                answer = 200, {}, json.dumps({"choices": [{"message": {"content": answer}}]})
+            request |= {"path": self.path, "key": self.headers["Authorization"]}
+            asked.append(request)
+            headers_seen.extend(self.headers.values())
+            answer = reply(request)
+            if not isinstance(answer, tuple | list):
+                answer = [{"message": {"content": answer}}]
+            if isinstance(answer, list):
+                answer = 200, {}, json.dumps({"choices": answer})
             status, headers, body = answer
             self.send_response(status)
             for header in (headers | {"Content-Length": len(body.encode())}).items():

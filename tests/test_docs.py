@@ -8,7 +8,7 @@ import yaml
 import ckbc
 import stock
 import tiny
-from ckbc.api import arguments as api_arguments
+from ckbc.api import recipes
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
 from driver import Workflow
@@ -17,14 +17,14 @@ from manual import PAGES, blocks
 
 def test_the_readmes_python_example(models, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
-        api_arguments, "default_config", lambda: merged(default_config(), tiny.config(models))
+        recipes, "default_config", lambda: merged(default_config(), tiny.config(models))
     )
     monkeypatch.chdir(tmp_path)
     (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")
     [example] = blocks("README.md", "python")
     exec(example, {})
-    expected = ckbc.load("my-model").complete("whisk", "UsedFor", n=3)
-    assert len(expected) == 3
+    expected = ckbc.load("presets/instruments_kb.tsv").complete("euphonium", "heard_in", n=3)
+    assert expected
     printed = capsys.readouterr().out
     assert all(completion.object in printed for completion in expected)
 

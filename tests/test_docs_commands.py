@@ -9,7 +9,7 @@ import yaml
 
 import stock
 import tiny
-from ckbc.api import arguments as api_arguments
+from ckbc.api import recipes
 from ckbc.cli.main import main
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
 from ckbc.kb.triples import to_table
@@ -17,6 +17,7 @@ from ckbc.kb.writing import write_table
 from ckbc.review import server
 from driver import Workflow
 from manual import PAGES, blocks
+from servers import chatting
 
 # They set up a machine, or are tests themselves.
 NOT_RUN = {"make", "pytest", "python3", ".venv/bin/pip", "source", "export", "ssh", "rm"}
@@ -53,7 +54,7 @@ def test_no_kind_of_command_is_overlooked():
 @pages_with("ckbc")
 def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
     config = merged(default_config(), tiny.config(models))
-    monkeypatch.setattr(api_arguments, "default_config", lambda: config)
+    monkeypatch.setattr(recipes, "default_config", lambda: config)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")
     for name in ("kb.xlsx", "larger-kb.tsv", "train.tsv", "test.tsv", "predictions.jsonl"):
@@ -61,10 +62,13 @@ def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
     (tmp_path / "queries.csv").write_text("subject,relation\nwhisk,UsedFor\n")
     (tmp_path / "subjects.txt").write_text("whisk\nkettle\n")
     shown = [words[1:] for words in commands(page, "ckbc") if "rate" not in words]
-    if "my-model" in shown[0] and shown[0][0] != "fit":
+    if any("my-model" in words for words in shown) and "fit" not in [words[0] for words in shown]:
         shown.insert(0, ["fit", "kb.xlsx", "--out", "my-model"])
-    for arguments in shown:
-        assert main(arguments) == 0, (arguments, capsys.readouterr().err)
+    with chatting(lambda _: "mixing") as (url, _):
+        for arguments in shown:
+            if "--server" in arguments:
+                arguments[arguments.index("--server") + 1] = url
+            assert main(arguments) == 0, (arguments, capsys.readouterr().err)
 
 
 @pytest.fixture(scope="module")

@@ -61,6 +61,10 @@ def _tokenizer(single=None, pair=None):
     return hf.PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="</s>", **padding)
 
 
+def plain_tokenizer():
+    return _tokenizer()
+
+
 def _bart_tokenizer():
     return _tokenizer("<s> $A </s>", "<s> $A </s> </s> $B </s>")
 
@@ -108,7 +112,7 @@ def _gpt2():
     return hf.GPT2LMHeadModel(config), _tokenizer()
 
 
-def _transformer_sizes():
+def transformer_sizes():
     return {
         "vocab_size": 700,
         "hidden_size": WIDTH,
@@ -122,12 +126,12 @@ def _transformer_sizes():
 
 
 def _llama():
-    return hf.LlamaForCausalLM(hf.LlamaConfig(**_transformer_sizes())), _tokenizer()
+    return hf.LlamaForCausalLM(hf.LlamaConfig(**transformer_sizes())), _tokenizer()
 
 
 def _opt():
     """A causal model that gets none of the shortcuts."""
-    sizes = _transformer_sizes() | {"ffn_dim": 2 * WIDTH, "word_embed_proj_dim": WIDTH}
+    sizes = transformer_sizes() | {"ffn_dim": 2 * WIDTH, "word_embed_proj_dim": WIDTH}
     return hf.OPTForCausalLM(hf.OPTConfig(init_std=0.2, **sizes)), _tokenizer()
 
 
@@ -136,13 +140,13 @@ _BUILDERS = {
     "t5": _t5,
     "gpt2": _gpt2,
     "llama": _llama,
-    "encoder": lambda: (hf.BertModel(hf.BertConfig(**_transformer_sizes())), _bart_tokenizer()),
+    "encoder": lambda: (hf.BertModel(hf.BertConfig(**transformer_sizes())), _bart_tokenizer()),
     "dpr_question": lambda: (
-        hf.DPRQuestionEncoder(hf.DPRConfig(**_transformer_sizes())),
+        hf.DPRQuestionEncoder(hf.DPRConfig(**transformer_sizes())),
         _bart_tokenizer(),
     ),
     "dpr_context": lambda: (
-        hf.DPRContextEncoder(hf.DPRConfig(**_transformer_sizes())),
+        hf.DPRContextEncoder(hf.DPRConfig(**transformer_sizes())),
         _bart_tokenizer(),
     ),
     "opt": _opt,
@@ -165,6 +169,9 @@ def config(models, /, **changes):
     grid = {"datasets": ["example"], "shots": [3]}
     training = {"learning_rate": 3e-3, "batch_size": 8, "warmup_steps": 1, "epochs": 2}
     recipe = {"training": training, "decoding": {"samples": 4, "max_new_tokens": 4}}
+    # Of the larger models' rows, one with LoRA and one without training.
+    beyond = default_config()["tables"]["beyond"]["rows"][:7]
+    beyond += [{"model": "smollm2", "variant": name} for name in ("best_untrained", "best_lora")]
     overlay = {
         "results_dir": "results",
         "device": "cpu",
@@ -175,7 +182,8 @@ def config(models, /, **changes):
         "training": training,
         "decoding": {"max_new_tokens": 4},
         "schedule": [],
-        "variants": dict.fromkeys(("best", "best_without_cases"), recipe),
+        "variants": dict.fromkeys(("best", "best_without_cases", "best_lora"), recipe)
+        | {"best_untrained": {"decoding": recipe["decoding"]}},
         "models": {
             name: {"name": str(models[family])}
             for name, family in (("bart", "bart"), ("gpt2", "gpt2"), ("smollm2", "llama"))
@@ -192,7 +200,7 @@ def config(models, /, **changes):
             "table2": grid,
             "table5": grid | {"rows": rows},
             "table7": grid,
-            "beyond": grid | {"accuracy_on": None},
+            "beyond": grid | {"accuracy_on": None, "rows": beyond},
         },
         "claims": {
             "claims": {
@@ -229,6 +237,11 @@ def config(models, /, **changes):
         "critic": {
             "encoder": str(models["encoder"]),
             "training": {"learning_rate": 3e-3, "warmup_steps": 1, "min_steps": 0},
+        },
+        "complete": {
+            "model": "smollm2",
+            "cases": {"retriever": "tiny"},
+            "decoding": {"max_new_tokens": 4},
         },
         "fit": {"cases": {"retriever": "tiny"}, "training": training | {"min_steps": 0}},
     }

@@ -1,5 +1,6 @@
 """The library in someone else's program: its threads, its PyTorch state, and its mistakes."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -128,11 +129,12 @@ def test_a_plain_checkpoint_is_told_from_a_damaged_model(command, models):
     [
         [b"cases", b"kb.tsv", b"caf\xe9", b"IsA"],
         [b"cases", b"kb.tsv", b"owl", b"caf\xe9"],
-        [b"convert", b"kb.tsv", b"caf\xe9.parquet"],
+        [b"convert", b"caf\xe9.parquet", b"kb.tsv"],
     ],
 )
 def test_an_argument_that_is_not_utf8_gets_one_message(tmp_path, arguments):
-    shutil.copy(tiny.EXAMPLE_KB, tmp_path / "kb.tsv")
+    for name in (b"kb.tsv", b"caf\xe9.parquet"):
+        write_table(to_table(SMALL), tmp_path / os.fsdecode(name))
     done = subprocess.run(
         [sys.executable, "-m", "ckbc", *arguments], cwd=tmp_path, capture_output=True
     )

@@ -33,20 +33,23 @@ def test_several_objects_are_distinct_best_first_and_cut_off_by_score(model):
 def test_a_model_keeps_its_sentences_when_ours_change(fitted, monkeypatch):
     monkeypatch.setitem(templates.TEMPLATES, "UsedFor", "{subject} serves for {object}")
     folder = ModelFolder.open(fitted)
-    generator = Generator.described(folder.model("cpu", 1), folder.description)
+    generator = Generator.described(folder.model("cpu", 1, "float32"), folder.description)
     assert generator.prompt(Query("whisk", "UsedFor"), []).query == "whisk is used for"
 
 
-def test_one_object_is_chosen_as_the_model_was_fitted_to(model, fitted, monkeypatch):
+def test_one_object_is_chosen_as_the_model_was_fitted_to(model, fitted, tmp_path, monkeypatch):
     offered = []
     monkeypatch.setattr(select, "most_agreed", lambda samples: offered.append(samples) or 1)
-    [completion] = model.complete("kettle", "UsedFor")
+    assert model.complete("kettle", "UsedFor")
+    assert not offered
+
+    file = shutil.copytree(fitted, tmp_path / "model") / "ckbc.json"
+    description = json.loads(file.read_text())
+    assert description["decoding"].pop("choose") == "likeliest"
+    file.write_text(json.dumps(description))
+    [completion] = ckbc.load(file.parent).complete("kettle", "UsedFor")
     [samples] = offered
-    assert (
-        sum(count for *_, count in samples)
-        == ModelFolder.open(fitted).description.decoding.samples
-        > 1
-    )
+    assert sum(count for *_, count in samples) == description["decoding"]["samples"] > 1
     assert completion.score == samples[1][1]
 
 
@@ -98,8 +101,8 @@ def test_a_damaged_folder_gets_one_message(command, fitted, tmp_path, name, dama
 
 def test_a_folder_from_a_later_release_says_so(fitted, tmp_path):
     description = json.loads((fitted / "ckbc.json").read_text())
-    (tmp_path / "ckbc.json").write_text(json.dumps(description | {"format_version": 2, "new": 1}))
-    with pytest.raises(CkbcError, match=r"format version 2.*Upgrade ckbc"):
+    (tmp_path / "ckbc.json").write_text(json.dumps(description | {"format_version": 3, "new": 1}))
+    with pytest.raises(CkbcError, match=r"format version 3.*Upgrade ckbc"):
         ckbc.load(tmp_path)
 
 

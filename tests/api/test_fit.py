@@ -2,6 +2,7 @@ import logging
 import shutil
 from unittest.mock import Mock
 
+import peft
 import pyarrow.parquet as pq
 import pytest
 import yaml
@@ -10,11 +11,12 @@ import ckbc
 import stock
 import tiny
 from ckbc.api import fitting
-from ckbc.api.arguments import FitRecipe
 from ckbc.api.fitting import FitSplit, hold_out, scores_by_relation
+from ckbc.api.recipes import FitRecipe
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Query, Triple, to_triples
 from ckbc.models.folder import ModelFolder
+from ckbc.pipeline.prompts import Generator
 from ckbc.pipeline.retain import retain
 from ckbc.retrieval.cases import Case
 from ckbc.training.generator import CompletionObjective
@@ -177,7 +179,7 @@ def test_an_interruption_of_the_scoring_costs_no_training(config, tmp_path, monk
 
 def test_overwriting_replaces_the_model_and_keeps_the_rest(fitted, config, tmp_path, caplog):
     model = shutil.copytree(fitted, tmp_path / "model")
-    retain(ModelFolder.open(model), "review", [Triple("spork", "UsedFor", "lunch")], "cpu")
+    retain(model, "review", [Triple("spork", "UsedFor", "lunch")], "cpu")
     own = ["review.sqlite", "notes/today.txt", "model-backup.safetensors", "retained.old.parquet"]
     for name in own:
         (model / name).parent.mkdir(exist_ok=True)
@@ -198,3 +200,31 @@ def test_colleagues_can_read_all_of_a_model(fitted):
     usual = (fitted / "ckbc.json").stat().st_mode
     assert (fitted / "query_encoder/model.safetensors").stat().st_mode == usual
     assert {path.stat().st_mode for path in fitted.rglob("*") if path.is_file()} == {usual}
+
+
+@pytest.mark.parametrize("name", ["smollm2", "gpt2", "bart"])
+def test_lora_trains_and_stores_adapters_alone(models, tmp_path, name):
+    lora = {
+        "training": {"learning_rate": 1e-2, "precision": "float32"},
+        "decoding": {"precision": "float32"},
+    }
+    config = tiny.config(models, fit={"lora": lora})
+    ckbc.fit(stock.TRIPLES[::5], tmp_path / "model", model=name, lora=True, config=config)
+    folder = ModelFolder.open((tmp_path / "model").rename(tmp_path / "moved"))
+    assert folder.description.format_version == 2
+    assert [file.name for file in folder.path.glob("*.safetensors")] == [
+        "adapter_model.safetensors"
+    ]
+
+    tuned = Generator.described(folder.model("cpu", 8, "float32"), folder.description)
+    network, base = tuned.model.network, folder.description.pretrained.folder()
+    prompts, targets = stock.examples(tuned, 6)
+    ours = stock.mean_loss(network, prompts, targets).item() * sum(map(len, targets))
+    merged = peft.PeftModel.from_pretrained(stock.model(base), folder.path).merge_and_unload()
+    before, after = (
+        sum(stock.nats(model, *pair).item() for pair in zip(prompts, targets, strict=True))
+        for model in (stock.model(base), merged)
+    )
+    assert ours == pytest.approx(after, rel=1e-4)
+    assert after < 0.98 * before
+    assert ckbc.load(folder.path).complete("owl", "IsA")

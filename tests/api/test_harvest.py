@@ -9,7 +9,7 @@ import ckbc
 import stock
 import tiny
 from ckbc.api import harvesting
-from ckbc.api.arguments import HarvestRecipe
+from ckbc.api.recipes import HarvestRecipe
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.triples import to_triples

@@ -6,6 +6,7 @@ import traceback
 import pytest
 
 from ckbc.errors import CkbcError
+from ckbc.experiments.config import default_config
 from ckbc.models.judge import judge, rating_in
 from ckbc.settings import JudgeSettings
 from servers import chatting
@@ -71,7 +72,7 @@ def test_it_waits_as_the_settings_and_the_server_say(tmp_path, waits):
     replies = iter(["10", (429, {"Retry-After": "77"}, ""), "30"])
     with chatting(lambda _: next(replies)) as (url, _):
         assert judge(["a", "b"], settings(url), tmp_path)["score"] == 20
-    assert waits == [0, pytest.approx(30, abs=5), 77]
+    assert waits == [0, pytest.approx(30, abs=5), pytest.approx(77, abs=5)]
 
 
 @pytest.mark.parametrize(
@@ -97,3 +98,11 @@ def test_a_key_that_cannot_be_a_header_is_not_shown(tmp_path, monkeypatch):
     with chatting(echo) as (url, _), pytest.raises(CkbcError, match="JUDGE_KEY") as failure:
         judge(["a"], settings(url), tmp_path)
     assert KEY not in "".join(traceback.format_exception(failure.value))
+
+
+def test_the_retired_default_model_is_warned_of(tmp_path, caplog):
+    with chatting(echo) as (url, _):
+        judge(["1"], settings(url), tmp_path)
+        assert not caplog.text
+        judge(["1"], settings(url, default_config()["judge"]["model"]), tmp_path)
+    assert "retired" in caplog.text

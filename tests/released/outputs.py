@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 
 import ckbc
 import tiny
+from ckbc.experiments.config import default_config
 from driver import Workflow
 
 PAPER = [
@@ -160,7 +161,6 @@ def of_model(model):
         "relations": model.relations,
         "held_out": model.held_out,
         "one": [row for query in QUERIES for row in plain(model.complete(*query))],
-        "three": [row for query in QUERIES for row in plain(model.complete(*query, n=3))],
     }
 
 
@@ -168,6 +168,8 @@ def of_fit(models, name, folder):
     overlay = config(models)
     training = {"learning_rate": 2e-4, "epochs": 2, "min_steps": 0}
     overlay["fit"] |= FITS[name] | {"training": overlay["fit"]["training"] | training}
+    if "choose" in default_config()["decoding"]:  # write_fixtures.py runs this on the release.
+        overlay["fit"]["decoding"]["choose"] = "agreement"
     return of_model(ckbc.fit(small_kb(), folder / name, config=overlay, device="cpu"))
 
 

@@ -9,7 +9,16 @@ HERE = Path(__file__).parent
 
 
 def expected(name):
-    return json.loads((HERE / "expected" / f"{name}.json").read_text(encoding="utf-8"))
+    text = (HERE / "expected" / f"{name}.json").read_text(encoding="utf-8")
+    return json.loads(text, object_hook=_still_holding)
+
+
+def _still_holding(pin):
+    """`n=3` gave rewordings of one object. A run that trains nothing no longer has a dev loss."""
+    pin.pop("three", None)
+    if pin.get("dev_losses") and pin["dev_losses"][-1][0] == 0:
+        pin["dev_losses"] = []
+    return pin
 
 
 def differences(found, wanted, place=""):

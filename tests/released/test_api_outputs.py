@@ -22,4 +22,4 @@ def test_no_pin_would_pass_for_another(file):
     pins = expected(file)
     for name, pin in pins.items():
         assert [other for other in pins if not differences(pins[other], pin)] == [name]
-        assert len({row[2] for row in pin.get("rows") or pin["three"]}) > 1, name
+        assert len({tuple(row[2:4]) for row in pin.get("rows") or pin["one"]}) > 1, name

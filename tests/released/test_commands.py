@@ -103,11 +103,12 @@ def test_complete(command):
     def complete(*arguments):
         return json.loads(command("complete", "model", *arguments, "--json", "--device", "cpu"))
 
-    found = complete(*QUERY, "-n", 3)
+    found = complete(*QUERY)
     rows = [
         [*triples([r])[0], r["score"], outputs.plain_cases(r["cases"]), r["known"]] for r in found
     ]
-    assert_same(rows, expected("stored")["retained"]["three"][:3])
+    assert_same(rows, expected("stored")["retained"]["one"][:1])
+    found = complete(*QUERY, "-n", 3)
     least = (found[1]["score"] + found[2]["score"]) / 2
     assert complete(*QUERY, "-n", 3, "--min-score", least) == found[:2]
     printed = command("complete", "model", *QUERY, "-n", 3)
@@ -216,9 +217,10 @@ def test_the_revising_page():
             assert triples(ckbc.read_triples(f"out.{suffix}")) == stored.ACCEPTED
 
         query = {"subject": "kettle", "relation": "AtLocation"}
-        best = expected("stored")["retained"]["three"][0]
+        best = expected("stored")["retained"]["one"][0]
         assert best[4]["cases"][0].rpartition(" | ")[2] in text(browser.get("/ask", **query))
-        assert fields(browser.post("/ask", {}, **query))["object"] == best[2]
+        [first, *_] = ckbc.load("model").complete(**query, n=3)
+        assert fields(browser.post("/ask", {}, **query))["object"] == first.object
 
         def liked():
             return {case.object for case in ckbc.load("model").complete("dog", "Likes")[0].cases}

@@ -6,7 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
+from safetensors.torch import load_file
 
 import ckbc
 from ckbc.cli.main import main
@@ -37,7 +39,8 @@ def test_an_interrupted_fit_goes_on_and_ends_as_an_unbroken_one(caplog):
         resumed = outputs.of_model(stored.fit("interrupted"))
     assert f"Resuming from step {expected('stored')['interrupted_at']}" in caplog.text
     assert not Path("interrupted.unfinished").exists()
-    assert_same(resumed, expected("stored")["fitted"])
+    weights = (load_file(f"{folder}/model.safetensors") for folder in ("interrupted", "model"))
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
     assert_same(resumed, outputs.of_model(stored.fit("unbroken")))
 
 

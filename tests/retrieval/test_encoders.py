@@ -93,3 +93,21 @@ def test_a_sentence_encoder_gives_the_librarys_vectors_with_its_prompts(
     encode = model.encode_query if role == "queries" else model.encode_document
     ours = embed("sentence_transformer", role, tmp_path)[1]
     np.testing.assert_allclose(ours, encode(text, normalize_embeddings=True), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_half_precision_encoder_loads(models, tmp_path, dtype):
+    half = shutil.copytree(models["encoder"], tmp_path / "half")
+    hf.AutoModel.from_pretrained(half, dtype=dtype, use_kernels=False).save_pretrained(half)
+    vectors = [embed("sentence_transformer", "cases", one) for one in (half, models["encoder"])]
+    np.testing.assert_allclose(*vectors, atol=0.02)
+
+
+def test_given_prompts_stand_before_queries_and_cases(models):
+    name, kind = str(models["encoder"]), "sentence_transformer"
+    prompted = fetch_retriever(kind, name, None, "query: ", "passage: ")
+    for role, prompt in (("queries", "query: "), ("cases", "passage: ")):
+        written = to_table([one._replace(subject=prompt + one.subject) for one in TRIPLES])
+        expected = Encoder(fetch_retriever(kind, name, None), role, "cpu").embed(written, PHRASES)
+        found = Encoder(prompted, role, "cpu").embed(to_table(TRIPLES), PHRASES)
+        np.testing.assert_allclose(vectors_of(found), vectors_of(expected), atol=1e-6)

@@ -2,6 +2,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import ckbc
+import tiny
+from ckbc.api.arguments import Wording, triples_of
+from ckbc.api.opening import ModelOptions
 from ckbc.cli.main import main
 from ckbc.errors import CkbcError
 from ckbc.files import read_json, write_json
@@ -11,6 +14,7 @@ from ckbc.review.candidates import Candidate
 from ckbc.review.decisions import DecisionStore
 from ckbc.review.open_model import OpenModel
 from ckbc.review.revising_page import revising_app
+from servers import chatting
 
 WHISK = Triple("whisk", "UsedFor", "beating eggs")
 SIEVE = Triple("sieve", "AtLocation", "kitchen")
@@ -50,7 +54,7 @@ def test_each_review_is_retained_and_undone_on_its_own_in_a_moved_folder(model, 
 
 def test_the_page_asks_retains_and_takes_out_what_is_no_longer_accepted(model, tmp_path):
     store = accepting(tmp_path / "store.sqlite", WHISK)
-    client = revising_app(store, [], OpenModel(model, "cpu")).test_client()
+    client = revising_app(store, [], OpenModel(model, ModelOptions("cpu"))).test_client()
     asking = "/ask?subject=spoon&relation=UsedFor"
     assert "beating eggs" not in client.get(asking).text
     client.post("/retain")
@@ -91,3 +95,22 @@ def test_newer_or_damaged_retained_triples_are_refused(model, tmp_path):
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(CkbcError, match="is damaged"):
         ckbc.load(model)
+
+
+def test_a_knowledge_base_is_asked_and_retained_in_and_stays_as_it_is(models, tmp_path):
+    kb, content = tmp_path / "kb.tsv", "fork\tUsedFor\teating\nowl\tIsA\tbird\n"
+    kb.write_text(content)
+    store, config = accepting(tmp_path / "store.sqlite", WHISK), tiny.config(models)
+    with chatting(lambda _: "stirring") as (url, _):
+        wording = Wording.given(templates={"UsedFor": "With {subject} one does {object}"})
+        options = ModelOptions("cpu", "m", url, config=config, wording=wording)
+        client = revising_app(store, [], OpenModel(kb, options, triples_of(kb))).test_client()
+        asking = "/ask?subject=spoon&relation=UsedFor"
+        before = client.get(asking).text
+        assert [text in before for text in ("stirring", "one does", "beating")] == [1, 1, 0]
+        client.post("/retain")
+        assert "beating eggs" in client.get(asking).text
+    [found] = ckbc.load(kb, config=config).complete("spoon", "UsedFor")
+    assert WHISK in [case[:3] for case in found.cases]
+    assert (retain(store, kb, "--undo"), kb.read_text()) == (0, content)
+    assert not list(tmp_path.glob("*.parquet"))

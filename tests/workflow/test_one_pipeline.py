@@ -9,7 +9,7 @@ import ckbc
 import stock
 import tiny
 from ckbc.api import fitting, harvesting
-from ckbc.api.arguments import FitRecipe, HarvestRecipe
+from ckbc.api.recipes import FitRecipe, HarvestRecipe
 from ckbc.kb.triples import to_table, write_parquet
 from driver import Workflow
 

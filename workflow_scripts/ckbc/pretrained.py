@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 # torch's `weights_only` loader.
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]
 _FOLDER_REVISION = "sha256:"
+ON_A_SERVER = "@server"
 # Left to itself, transformers downloads compiled kernels from the hub and runs them.
 NO_REMOTE_CODE = {"use_kernels": False, "trust_remote_code": False}
 
@@ -25,7 +27,11 @@ NO_REMOTE_CODE = {"use_kernels": False, "trust_remote_code": False}
 class Pretrained(Settings):
     name: str
     revision: str
-    """A commit on the hub, or a checksum of a folder's files."""
+    """A commit on the hub, or a checksum of a folder's files. A server's model has none."""
+
+    @property
+    def is_served(self) -> bool:
+        return self.revision == ON_A_SERVER
 
     @property
     def is_folder(self) -> bool:
@@ -60,10 +66,18 @@ class Retriever(Settings):
     kind: RetrieverKind
     query_encoder: Pretrained
     case_encoder: Pretrained
+    query_prompt: str | None = None
+    case_prompt: str | None = None
+
+    def absolute(self) -> "Retriever":
+        roles = ("query_encoder", "case_encoder")
+        return self.model_copy(update={role: getattr(self, role).absolute() for role in roles})
 
 
 def fetch(source: str) -> Pretrained:
     """Download and pin a model, given as a folder, a hub name or `name@revision`."""
+    if source.endswith(ON_A_SERVER):
+        return Pretrained(name=source.removesuffix(ON_A_SERVER), revision=ON_A_SERVER)
     folder = Path(source).expanduser()
     if folder.is_dir():
         files = sorted(path for path in folder.rglob("*") if _is_model_file(path))
@@ -74,10 +88,43 @@ def fetch(source: str) -> Pretrained:
     return Pretrained(name=name, revision=_snapshot(name, revision or None, False).name)
 
 
-def fetch_retriever(kind: RetrieverKind, encoder: str, case_encoder: str | None) -> Retriever:
-    for_queries = fetch(encoder)
-    for_cases = fetch(case_encoder) if case_encoder else for_queries
-    return Retriever(kind=kind, query_encoder=for_queries, case_encoder=for_cases)
+def fetch_retriever(
+    kind: RetrieverKind,
+    name: str,
+    case_encoder: str | None,
+    query_prompt: str | None = None,
+    case_prompt: str | None = None,
+) -> Retriever:
+    for_queries = fetch(name)
+    return Retriever(
+        kind=kind,
+        query_encoder=for_queries,
+        case_encoder=fetch(case_encoder) if case_encoder else for_queries,
+        query_prompt=query_prompt,
+        case_prompt=case_prompt,
+    )
+
+
+def bytes_to_download(source: str) -> int:
+    """0 for a folder or a cached model, and where the hub cannot say; `fetch` will tell why."""
+    from huggingface_hub import snapshot_download
+
+    name, _, revision = source.partition("@")
+    if source.endswith(ON_A_SERVER) or Path(source).expanduser().is_dir():
+        return 0
+    with suppress(CkbcError):
+        _snapshot(name, revision or None, local_files_only=True)
+        return 0
+    with suppress(Exception):
+        files = snapshot_download(
+            name,
+            revision=revision or None,
+            allow_patterns=[*_WITHOUT_WEIGHTS, _WEIGHTS[0]],
+            ignore_patterns=_OTHER_RUNTIMES,
+            dry_run=True,
+        )
+        return sum(file.file_size or 0 for file in files if file.will_download)
+    return 0
 
 
 def load_whole(model_class: Any, folder: Path, unused: str | None = None, **options: Any) -> Any:

@@ -48,6 +48,7 @@ Shots = PositiveCount | Literal["full"]
 Device = Literal["cuda", "cpu", "auto"]
 Precision = Literal["auto", "float32", "bfloat16"]
 Scope = Literal["relation", "all"]
+Address = Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")]
 RetrieverKind = Literal["sentence_transformer", "dpr"]
 
 
@@ -210,6 +211,10 @@ class ModelSettings(Settings):
     prompt: PromptSettings
     training: TrainingSettings
 
+    @property
+    def trains_nothing(self) -> bool:
+        return self.training.epochs == 0 and self.cases.source != "learned"
+
 
 class RunSettings(ModelSettings):
     decoding: DecodingSettings
@@ -245,6 +250,25 @@ class Hardware(Section):
     device: Device
     runs_per_gpu: PositiveCount
     inference_batch_size: PositiveCount
+
+
+class ServerLimits(Section):
+    """How model servers are asked. None of this changes a result."""
+
+    concurrency: PositiveCount
+    """Requests that may be under way at once."""
+    timeout_seconds: PositiveAmount
+    """A request with no answer by then is sent again."""
+
+
+class Server(ServerLimits):
+    """One server, as a job reaches it."""
+
+    url: Address
+    chat: bool
+    """Use its chat route, and not the one that continues a text."""
+    cache: str | None = None
+    """The file for its answers, if not the one in the user's cache."""
 
 
 # ---- Harvesting, and the models that judge a harvest ---------------------------------------------

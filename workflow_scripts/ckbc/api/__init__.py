@@ -15,17 +15,16 @@ import pyarrow as pa
 
 from ckbc.api.arguments import (
     Destination,
-    FitRecipe,
-    HarvestRecipe,
     KnowledgeBase,
+    Wording,
     checked_path,
-    checked_phrases,
-    checked_wording,
     chosen_queries,
+    is_knowledge_base,
     read_options,
     table_of,
     triples_of,
 )
+from ckbc.api.recipes import FitRecipe, HarvestRecipe
 from ckbc.errors import LOADING
 from ckbc.settings import Device
 
@@ -65,6 +64,8 @@ def fit(
     config: Mapping[str, Any] | str | PathLike[str] | None = None,
     device: Device = "auto",
     overwrite: bool = False,
+    templates: Mapping[str, str] | None = None,
+    lora: bool = False,
 ) -> "Model":
     """Train on a knowledge base, write a model folder, and return the model.
 
@@ -82,34 +83,58 @@ def fit(
         config: Settings to lay over config.yaml, as a mapping or a YAML file; see its `fit`.
         device: `auto`, `cpu` or `cuda`.
         overwrite: Replace a model that is already at `out`.
+        templates: Relations as sentences, such as "{subject} likes to eat {object}".
+        lora: Train small adapters on a frozen model, by default the larger one that `load` uses.
     """
     destination = Destination(checked_path(out, "out"), overwrite)
-    recipe = FitRecipe.of(config, model, retriever, seed, device, minutes)
+    recipe = FitRecipe.of(config, model, retriever, seed, device, minutes, lora)
     triples = triples_of(kb)
-    phrases = checked_phrases(triples, checked_wording(phrases, "phrases"))
+    wording = Wording.given(phrases, templates).of(triple.relation for triple in triples)
 
     with LOADING:
         from ckbc.api.fitting import fit_model
 
-    fit_model(triples, phrases, recipe, destination)
+    fit_model(triples, wording, recipe, destination)
     return load(out, device=device)
 
 
 def load(
-    path: str | PathLike[str], *, case_base: KnowledgeBase | None = None, device: Device = "auto"
+    path: KnowledgeBase,
+    *,
+    case_base: KnowledgeBase | None = None,
+    device: Device = "auto",
+    model: str | PathLike[str] | None = None,
+    server: str | None = None,
+    retriever: str | PathLike[str] | None = None,
+    phrases: Mapping[str, str] | None = None,
+    templates: Mapping[str, str] | None = None,
+    config: Mapping[str, Any] | str | PathLike[str] | None = None,
 ) -> "Model":
-    """Open a model folder.
+    """Open a model folder, or put an untrained model over a knowledge base.
 
     Args:
-        path: A folder that `fit` or the workflow wrote.
+        path: A folder that `fit` or the workflow wrote. Or a knowledge base to take cases from: a
+            file, an Arrow table, or (subject, relation, object) rows.
         case_base: Take cases from this knowledge base instead. The folder is not changed.
         device: `auto`, `cpu` or `cuda`.
+        model: With a knowledge base: an entry of the config's `models`, a hub name, a folder, or
+            the name that `server` has for it. The default is SmolLM2-1.7B-Instruct, 3.4 GB.
+        server: An OpenAI-compatible address. It is sent the queries and their cases, and any key
+            in $CKBC_API_KEY.
+        retriever: With a knowledge base: an entry of `retrievers`, or a sentence-transformers
+            model's name or folder.
+        phrases: Relations in words, where splitting the name at its capitals does not do.
+        templates: Relations as sentences, such as "{subject} likes to eat {object}".
+        config: With a knowledge base: settings to lay over config.yaml; see its `complete`.
     """
-    from ckbc.api.model import Model
+    from ckbc.api.opening import ModelOptions, open_model
 
-    return Model(
-        checked_path(path, "path"), None if case_base is None else triples_of(case_base), device
+    options = ModelOptions(
+        device, model, server, retriever, config, Wording.given(phrases, templates)
     )
+    triples = triples_of(path) if is_knowledge_base(path) else None
+    place = checked_path(path, "path") if isinstance(path, str | PathLike) else None
+    return open_model(place, triples, None if case_base is None else triples_of(case_base), options)
 
 
 def score(
@@ -145,6 +170,8 @@ def harvest(
     seed: int | None = None,
     config: Mapping[str, Any] | str | PathLike[str] | None = None,
     device: Device = "auto",
+    phrases: Mapping[str, str] | None = None,
+    server: str | None = None,
 ) -> pa.Table:
     """Generate new triples for a knowledge base's subjects and relations.
 
@@ -164,20 +191,20 @@ def harvest(
         seed: Picks the contexts' lengths and orders, and the data order.
         config: Settings to lay over config.yaml, as a mapping or a YAML file; see its `harvest`.
         device: `auto`, `cpu` or `cuda`.
+        phrases: Relations in words, to stand between subject and object.
+        server: An OpenAI-compatible address that has `model`. Nothing is tuned, and it samples.
     """
-    from ckbc.kb.templates import Sentences
     from ckbc.kb.writing import check_output_holds, check_output_path, write_table
     from ckbc.resuming import folder_beside
 
     file = None if out is None else checked_path(out, "out")
     if file:
         check_output_path(file, checked_path(kb, "kb") if isinstance(kb, str | PathLike) else None)
-    recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device)
+    recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device, server)
     triples = list(dict.fromkeys(triples_of(kb)))
     queries = chosen_queries(triples, subjects, relations)
-    sentences = Sentences.for_relations(
-        (row.relation for row in triples), checked_wording(templates, "templates"), {}
-    )
+    wording = Wording.given(phrases, templates).of(triple.relation for triple in triples)
+    sentences = wording.sentences()
 
     if file:
         # Each beam gives about one object. How many reach a least score is not known yet.
@@ -189,7 +216,7 @@ def harvest(
         from ckbc.api.harvesting import harvest_triples
 
     unfiltered = recipe.settings.model_dump(exclude={"filter"})
-    job = (triples, queries, sentences.templates, recipe.model.name, recipe.retriever, unfiltered)
+    job = (triples, queries, sentences.templates, recipe.model, recipe.retriever, unfiltered)
     with folder_beside(file, "harvest", *job) if file else TemporaryDirectory() as folder:
         table = harvest_triples(triples, queries, sentences, recipe, Path(folder))
         if file:

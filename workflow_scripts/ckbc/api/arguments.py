@@ -1,39 +1,28 @@
-"""A caller's knowledge base, queries, paths and settings, checked before any long work."""
+"""A caller's knowledge base, queries, wording and paths, checked before any long work."""
 
 import logging
-import math
-import os
 import re
 import reprlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, SupportsFloat, TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from ckbc.errors import CkbcError, excerpt, suggest
-from ckbc.experiments.config import (
-    check_config,
-    default_config,
-    harvest_overlaid,
-    merged,
-    overlaid,
-    read_overlay,
-)
-from ckbc.experiments.schema import Config, ModelEntry, RetrieverEntry
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading import clean_table, clean_triples, normalise_space, read_kb
-from ckbc.kb.templates import phrases_for
+from ckbc.kb.templates import Sentences, phrase_in, phrases_for
 from ckbc.kb.triples import Query, Triple, distinct_queries, to_triples
 from ckbc.models.folder import DESCRIPTION_FILE
-from ckbc.settings import HarvestSettings, RunSettings
 
 log = logging.getLogger(__name__)
 
 KnowledgeBase: TypeAlias = str | PathLike[str] | pa.Table | Iterable[Sequence[str]]
 Name = str | PathLike[str]
+FILE_SUFFIX = re.compile(r"\.(txt|[ct]sv|jsonl?|xlsx|parquet|nt|ttl)(\.gz)?$", re.I)
 # What Python makes of bytes that are not UTF-8.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -51,12 +40,6 @@ def checked(value: Any, kind: Any, name: str, wanted: str) -> Any:
 
 def checked_path(path: Name, name: str) -> Path:
     return Path(checked(path, str | PathLike, name, "a path")).expanduser()
-
-
-def checked_wording(wording: Mapping[str, str] | None, name: str) -> Mapping[str, str]:
-    for words in checked(wording or {}, Mapping, name, "a dict, by relation").values():
-        checked(words, str, name, "text for each relation")
-    return wording or {}
 
 
 def read_options(
@@ -94,6 +77,15 @@ def triples_of(kb: KnowledgeBase) -> list[Triple]:
     return to_triples(table_of(kb))
 
 
+def is_knowledge_base(model: KnowledgeBase) -> bool:
+    """Rather than a model folder. A path that does not exist is told by its name."""
+    if not isinstance(model, str | PathLike):
+        checked(model, pa.Table | Iterable, "path", "a model folder, or a knowledge base")
+        return True
+    path = checked_path(model, "path")
+    return not path.is_dir() and (path.exists() or bool(FILE_SUFFIX.search(path.name)))
+
+
 def checked_query(subject: str, relation: str, relations: Collection[str]) -> Query:
     """The query with its white space as a knowledge base has it."""
     checked(subject, str, "subject", "text")
@@ -110,11 +102,38 @@ def check_relation(relation: str, relations: Collection[str]) -> None:
         raise CkbcError(f"There is no relation {relation!r}. {suggest(relation, relations)}")
 
 
-def checked_phrases(triples: Sequence[Triple], given: Mapping[str, str]) -> dict[str, str]:
-    relations = {triple.relation for triple in triples}
-    for relation in given:
-        check_relation(relation, relations)
-    return phrases_for(relations, given)
+@dataclass(frozen=True)
+class Wording:
+    """Relations in words: as phrases, and as sentences."""
+
+    phrases: Mapping[str, str]
+    templates: Mapping[str, str]
+
+    @classmethod
+    def given(
+        cls, phrases: Mapping[str, str] | None = None, templates: Mapping[str, str] | None = None
+    ) -> "Wording":
+        return cls(_checked_texts(phrases, "phrases"), _checked_texts(templates, "templates"))
+
+    def of(self, relations: Iterable[str], before: "Wording | None" = None) -> "Wording":
+        """A phrase for each relation, and the templates that stand. A template implies a phrase."""
+        relations, before = set(relations), before or Wording({}, {})
+        for relation in self.phrases:
+            check_relation(relation, relations)
+        Sentences.for_relations(relations, self.templates, {})
+        implied = {relation: phrase_in(template) for relation, template in self.templates.items()}
+        kept = {name: own for name, own in before.templates.items() if name not in self.phrases}
+        phrases = phrases_for(relations, {**before.phrases, **implied, **self.phrases})
+        return Wording(phrases, {**kept, **self.templates})
+
+    def sentences(self) -> Sentences:
+        return Sentences.for_relations(self.phrases, self.templates, self.phrases)
+
+
+def _checked_texts(wording: Mapping[str, str] | None, name: str) -> Mapping[str, str]:
+    for words in checked(wording or {}, Mapping, name, "a dict, by relation").values():
+        checked(words, str, name, "text for each relation")
+    return wording or {}
 
 
 def chosen_queries(
@@ -179,102 +198,3 @@ class Destination:
                 f"There is a model in {path} already. Choose another place, or replace it with "
                 "--overwrite (`overwrite=True` in Python)."
             )
-
-
-@dataclass(frozen=True)
-class FitRecipe:
-    config: Config
-    model: ModelEntry
-    retriever: RetrieverEntry
-    settings: RunSettings
-    seconds: float
-    """The time budget; infinite if there is none."""
-
-    @classmethod
-    def of(
-        cls,
-        overlay: Mapping[str, Any] | Name | None = None,
-        model: Name | None = None,
-        retriever: Name | None = None,
-        seed: int | None = None,
-        device: str = "auto",
-        minutes: float | None = None,
-    ) -> "FitRecipe":
-        checked(minutes, SupportsFloat | None, "minutes", "a number")
-        if minutes is not None and not minutes > 0:
-            raise CkbcError(f"The time budget is {minutes:g} minutes. Give a number above 0.")
-        config = config_with(
-            overlay, {"device": device, "fit": {} if seed is None else {"seed": seed}}
-        )
-        generator = model_entry(config, model or config.fit.model)
-        settings = overlaid(config, generator, config.variants[config.fit.variant], config.fit)
-        if settings.decoding.method != "generate" or settings.cases.source == "learned":
-            raise CkbcError(
-                f"`fit` trains a generator and no retriever, so it cannot do the variant "
-                f"{config.fit.variant!r}. Name another, or run this one in the workflow."
-            )
-        encoder = retriever_entry(config, retriever or settings.cases.retriever)
-        seconds = math.inf if minutes is None else 60 * minutes
-        return cls(config, generator, encoder, settings.effective(), seconds)
-
-
-@dataclass(frozen=True)
-class HarvestRecipe:
-    config: Config
-    model: ModelEntry
-    retriever: RetrieverEntry
-    settings: HarvestSettings
-
-    @classmethod
-    def of(
-        cls,
-        overlay: Mapping[str, Any] | Name | None,
-        model: Name | None,
-        retriever: Name | None,
-        keep: float | None,
-        min_score: float | None,
-        seed: int | None,
-        device: str,
-    ) -> "HarvestRecipe":
-        checked(keep, SupportsFloat | None, "keep", "a number")
-        checked(min_score, SupportsFloat | None, "min_score", "a number")
-        if keep is not None and min_score is not None:
-            raise CkbcError("Both the share to keep and the least score are given. Give one.")
-        if keep is not None and not 0 < keep <= 1:
-            raise CkbcError(
-                f"Cannot keep a share of {keep:g}. Give one above 0, up to 1, such as 0.5."
-            )
-        if min_score is not None and not 0 <= min_score <= 1:
-            raise CkbcError(
-                f"A harvest's scores lie between 0 and 1, and {min_score:g} does not. Try 0.05."
-            )
-        limit = {"min_score": min_score} if keep is None else {"keep": keep, "min_score": None}
-        given: dict[str, Any] = {} if seed is None else {"seed": seed}
-        if (keep, min_score) != (None, None):
-            given["command"] = {"filter": limit}
-        config = config_with(overlay, {"device": device, "harvest": given})
-        settings = harvest_overlaid(config, config.harvest.command)
-        return cls(
-            config,
-            model_entry(config, model or config.harvest.command.model),
-            retriever_entry(config, retriever or settings.contexts.retriever),
-            settings,
-        )
-
-
-def config_with(overlay: Mapping[str, Any] | Name | None, given: Mapping[str, Any]) -> Config:
-    """config.yaml, under the caller's config, under the caller's arguments."""
-    if isinstance(overlay, str | PathLike):
-        overlay = read_overlay(checked_path(overlay, "config"))
-    checked(overlay, Mapping | None, "config", "a dict of settings, or a YAML file's path")
-    return check_config(merged(merged(default_config(), overlay or {}), given))
-
-
-def model_entry(config: Config, given: Name) -> ModelEntry:
-    name = os.fspath(checked(given, str | PathLike, "model", "a model's name or folder"))
-    return config.models.get(name) or ModelEntry(name=name)
-
-
-def retriever_entry(config: Config, given: Name) -> RetrieverEntry:
-    name = os.fspath(checked(given, str | PathLike, "retriever", "an encoder's name or folder"))
-    return config.retrievers.get(name) or RetrieverEntry(kind="sentence_transformer", name=name)

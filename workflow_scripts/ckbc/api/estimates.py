@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from ckbc.api.arguments import FitRecipe, HarvestRecipe
+from ckbc.api.recipes import FitRecipe, HarvestRecipe
 from ckbc.devices import cpu_product_rate, has_bfloat16
 from ckbc.experiments import cost
 from ckbc.kb.triples import Triple
@@ -28,7 +28,7 @@ class FitEstimate:
     ) -> None:
         self._recipe, self._train, self._seconds = recipe, len(train), _clock(model)
         self._tokens = _tokens_per_triple(model, train)
-        self._workload = cost.Workload(settings, recipe.model.size or model.size, self._tokens)
+        self._workload = cost.Workload(settings, model.size, self._tokens)
         self._speed_up = _training_speed_up(model, settings.training)
 
     def preparing(self, triples: int) -> float:
@@ -57,7 +57,7 @@ def announce_harvest(
     model: LocalModel, recipe: HarvestRecipe, triples: Sequence[Triple], queries: int, tuned: bool
 ) -> None:
     tokens = _tokens_per_triple(model, triples)
-    workload = cost.HarvestWorkload(recipe.settings, recipe.model.size or model.size, tokens)
+    workload = cost.HarvestWorkload(recipe.settings, model.size, tokens)
     seconds = _clock(model)
     expected = _LOADING_SECONDS + seconds(workload.generation(queries))
     if not tuned:

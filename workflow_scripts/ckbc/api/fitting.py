@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ckbc.api.arguments import Destination, FitRecipe
+from ckbc.api.arguments import Destination, Wording
 from ckbc.api.estimates import FitEstimate
+from ckbc.api.recipes import FitRecipe
 from ckbc.devices import choose_device, with_gradients
 from ckbc.evaluation.bleu import bleu2
 from ckbc.experiments.schema import Fit
@@ -59,7 +60,7 @@ def hold_out(triples: Sequence[Triple], fit: Fit) -> FitSplit:
 
 @with_gradients()
 def fit_model(
-    triples: Sequence[Triple], phrases: dict[str, str], recipe: FitRecipe, destination: Destination
+    triples: Sequence[Triple], wording: Wording, recipe: FitRecipe, destination: Destination
 ) -> None:
     config, entry = recipe.config, recipe.retriever
     device = choose_device(config.device, insist=True)
@@ -68,24 +69,27 @@ def fit_model(
     decoding = recipe.settings.decoding.for_completing()
     with folder_beside(destination.path, "fit") as folder:
         pretrained = fetch(recipe.model.name)
-        retriever = fetch_retriever(entry.kind, entry.name, entry.case_encoder)
+        retriever = fetch_retriever(**dict(entry))
         started = time.monotonic()
         description = Description(
             settings=settings,
             seed=config.fit.seed,
             decoding=decoding,
-            phrases=phrases,
+            phrases=wording.phrases,
+            templates=wording.templates,
             pretrained=pretrained,
             retriever=retriever,
         )
-        workplace = Workplace(folder, description, split)
+        # How an answer is chosen has no bearing on the work that is saved.
+        unchosen = decoding.model_copy(update={"choose": "agreement"})
+        workplace = Workplace(folder, description.model_copy(update={"decoding": unchosen}), split)
         model = load_pretrained(description, device, config.inference_batch_size)
         generator, queries = Generator.described(model, description), distinct_queries(split.scored)
         for query in queries:
             generator.cases_that_fit(query, ())  # One that is too long is refused before training.
         dev, scoring_seconds, finishing_seconds = _budget(model, recipe, settings, split)
 
-        searcher = Searcher(retriever, phrases, device)
+        searcher = Searcher(retriever, wording.phrases, device)
         case_base, nearest = _retrieve(searcher, split, settings, workplace)
         # A resumed training must compare its dev losses on the same triples.
         dev = to_triples(workplace.table(partial(to_table, dev), "dev"))

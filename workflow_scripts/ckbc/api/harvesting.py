@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ckbc.api.arguments import HarvestRecipe
 from ckbc.api.estimates import announce_harvest
+from ckbc.api.recipes import HarvestRecipe
 from ckbc.devices import choose_device, with_gradients
 from ckbc.kb.reading.results import summarise
 from ckbc.kb.sampling import hold_out_subjects
 from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Query, Triple, distinct_queries
-from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
+from ckbc.models.harvester import HarvesterDescription, open_harvester, save_harvester
+from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.propose import propose_diverse
@@ -50,17 +51,30 @@ def harvest_triples(
     with_passages = [triple for own in tuning_samples(train, dev, settings) for triple in own]
     description = HarvesterDescription(
         settings=settings.for_tuning(),
-        pretrained=fetch(recipe.model.name),
+        pretrained=fetch(recipe.model.source),
         templates=sentences.templates,
     )
-    retriever = fetch_retriever(entry.kind, entry.name, entry.case_encoder)
-    workplace = Workplace(folder, METHOD_VERSION, description, retriever, train, dev)
+    retriever = fetch_retriever(**dict(entry))
+    workplace = Workplace(
+        folder,
+        METHOD_VERSION,
+        description,
+        retriever,
+        train,
+        dev,
+        *filter(None, [recipe.model.server]),
+    )
     saved = workplace.path("model")
     tuned = saved.exists()
-    model = load_harvester(
-        description, device, config.inference_batch_size, saved if tuned else None
+    model = open_harvester(
+        description,
+        device,
+        config.inference_batch_size,
+        saved if tuned else None,
+        config.server_of(recipe.model),
     )
-    announce_harvest(model, recipe, triples, len(queries), tuned)
+    if isinstance(model, LocalModel):
+        announce_harvest(model, recipe, triples, len(queries), tuned)
 
     asked = list(dict.fromkeys([*distinct_queries(with_passages), *queries]))
     searcher, count = Searcher(retriever, {}, device), settings.contexts.most
@@ -69,7 +83,7 @@ def harvest_triples(
     )
     harvester = Harvester(model, settings, description.templates, contexts)
     harvester.check_lengths(queries, settings.search.max_new_tokens)
-    if not tuned:
+    if isinstance(model, LocalModel) and not tuned:
         summary = tune_harvester(model, description, train, dev, contexts, workplace)
         if broken := summary.get("triples_with_breaks"):
             log.info(f"{broken:,} triples have a comma or a break, and were not tuned on.")

@@ -1,8 +1,8 @@
-"""Answering a caller's queries: with a trained model, or with their nearest cases alone."""
+"""Answering a caller's queries: with a model, or with their nearest cases alone."""
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -10,26 +10,27 @@ from typing import Any, NamedTuple, SupportsFloat, SupportsIndex, get_args
 
 import pyarrow as pa
 
-from ckbc.api.arguments import FitRecipe, checked, checked_phrases, checked_query
+from ckbc.api.arguments import Wording, checked, checked_query
+from ckbc.api.recipes import CompleteRecipe, config_with
 from ckbc.devices import choose_device
 from ckbc.errors import CkbcError
-from ckbc.experiments.config import check_config, default_config
-from ckbc.kb.templates import phrases_for
+from ckbc.experiments.schema import Config
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_triples
 from ckbc.kb.writing import check_output_holds, write_batches
 from ckbc.models.folder import RETAINED_FILE, ModelFolder
 from ckbc.pipeline.candidates import rows_by_query
-from ckbc.pipeline.prompts import Generator
-from ckbc.pipeline.propose import propose
+from ckbc.pipeline.prompts import Generator, PromptTemplate
+from ckbc.pipeline.propose import announce, propose
 from ckbc.pipeline.retain import read_retained, with_retained
-from ckbc.pipeline.retrieve import Searcher
+from ckbc.pipeline.retrieve import CachingSearcher, CaseFinder, Searcher
 from ckbc.pipeline.select import choose, distinct_objects, with_known
 from ckbc.pretrained import fetch_retriever
+from ckbc.progress import Progress
 from ckbc.resuming import Workplace, folder_beside
-from ckbc.retrieval.cases import CASES_TYPE, Case
+from ckbc.retrieval.cases import CASES_TYPE, Case, CasesByQuery
 from ckbc.retrieval.index import CaseIndex
 from ckbc.retrieval.sources import CaseSource, StoredCases, case_source
-from ckbc.settings import Device
+from ckbc.settings import Device, Server
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +41,33 @@ MOST_OBJECTS = 100
 QUERIES_PER_BLOCK = 64
 
 
-class Completion(NamedTuple):
+class _CompletionFields(NamedTuple):
     subject: str
     relation: str
     object: str
-    score: float
-    """The mean log-probability of the object's tokens: at most 0, and higher is likelier."""
+    score: float | None
+    """The mean log-probability of the object's tokens: at most 0. A server may give none."""
     cases: list[Case]
     """The cases that the model was shown, nearest first."""
     known: bool
     """The case base has this very triple."""
+
+
+class Completion(_CompletionFields):
+    """A named tuple of subject, relation, object, score, cases and known."""
+
+    cut_off: bool = False
+    """The object reached the token limit, and the query has no whole one. It is not unpacked."""
+
+
+class Setup(NamedTuple):
+    """What a `Model` is made of. For an untrained one, `folder` is only a description."""
+
+    folder: ModelFolder
+    config: Config
+    wording: Wording
+    """Changes to the folder's."""
+    server: Server | None
 
 
 class Model:
@@ -58,27 +76,36 @@ class Model:
     Threads may share one, and then take turns.
     """
 
-    def __init__(self, path: Path, case_base: Sequence[Triple] | None, device: Device) -> None:
+    def __init__(
+        self,
+        path: Path,
+        case_base: Sequence[Triple] | None,
+        device: Device,
+        setup: Setup | None = None,
+    ) -> None:
         if device not in get_args(Device):
             raise CkbcError(f"There is no device {device!r}. Choose auto, cpu or cuda.")
         self.path = path
         # A forward pass puts hooks on the network, which another thread's pass would run too.
         self._in_use = threading.RLock()
-        self._folder = ModelFolder.open(path)
+        self._folder, self._config, changes, self._server = setup or Setup(
+            ModelFolder.open(path), config_with(None, {}), Wording.given(), None
+        )
         self._other_case_base = case_base
         self._device = choose_device(device, insist=True)
-        self._defaults = check_config(default_config())
-        trained = self._folder.description.phrases
-        self._retained = read_retained(path)
+        description = self._folder.description
+        trained = Wording(description.phrases, description.templates)
+        self._retained = None if case_base else read_retained(path)
         relations = {triple.relation for triple in case_base or to_triples(self._retained)}
-        if new := sorted(relations - trained.keys()):
+        if new := sorted(relations - trained.phrases.keys()):
             log.warning(f"The model was not trained on these relations: {', '.join(new)}.")
-        self._phrases = phrases_for(relations | trained.keys(), trained)
+        self._wording = changes.of(relations | trained.phrases.keys(), trained)
+        self._decoding = description.decoding or self._config.decoding
 
     @property
     def relations(self) -> list[str]:
         """The relations that can be asked."""
-        return list(self._phrases)
+        return list(self._wording.phrases)
 
     @property
     def held_out(self) -> list[dict[str, Any]]:
@@ -88,7 +115,7 @@ class Model:
     def complete(
         self, subject: str, relation: str, *, n: int = 1, min_score: float | None = None
     ) -> list[Completion]:
-        """Up to `n` distinct objects, best first, and none that scores below `min_score`."""
+        """Up to `n` different objects, best first, and none that scores below `min_score`."""
         return next(self.complete_many([(subject, relation)], n=n, min_score=min_score))
 
     def complete_many(
@@ -99,17 +126,14 @@ class Model:
         asked = map(self._checked_pair, checked(queries, Iterable, "queries", "a list of pairs"))
         while block := list(islice(asked, QUERIES_PER_BLOCK)):
             table = self._candidates(block, n, min_score)
-            completions = [
-                Completion(**row | {"cases": [Case(**case) for case in row["cases"]]})
-                for row in table.to_pylist()
-            ]
+            completions = list(map(_completion, table.to_pylist()))
             places = rows_by_query(table)
             for query in block:
                 yield [completions[place] for place in places.get(query, ())]
 
     def check(self, subject: str, relation: str) -> Query:
         """The query as it would be asked; a CkbcError if it cannot be."""
-        query = checked_query(subject, relation, self._phrases)
+        query = checked_query(subject, relation, self._wording.phrases)
         with self._in_use:
             self._generator.cases_that_fit(query, ())
         return query
@@ -120,38 +144,48 @@ class Model:
             raise CkbcError(f"A query is {pair!r}. Give (subject, relation).")
         return self.check(*parts)
 
+    def _announce(self, queries: Sequence[Query], n: int) -> None:
+        """Have a server's model say what all of these will cost, and not each block in turn."""
+        with self._in_use:
+            announce(self._generator, queries, self._cases_for, self._decoding.for_completing(n), 0)
+
     def _candidates(self, queries: Sequence[Query], n: int, min_score: float | None) -> pa.Table:
-        settings = self._folder.description.decoding or self._defaults.decoding
-        # Twice the beams, since some of them spell the same object.
-        decoding = settings.for_completing(n)
+        decoding = self._decoding.for_completing(n)
         with self._in_use:
             candidates = propose(self._generator, queries, self._cases_for(queries), decoding, 0)
             kept = distinct_objects(choose(candidates, decoding, None), n, min_score)
-            return with_known(kept, self._triples).select(Completion._fields)
+            return with_known(kept, self._triples).select([*Completion._fields, "cut_off"])
 
     def _sources(self) -> list[Any]:
         """What its answers depend on. The large files' sizes and times stand for their content."""
-        files = [*self.path.glob("*.safetensors"), *self.path.glob(RETAINED_FILE)]
+        own = self._folder.description.weights != "pretrained"
+        files = [*(self.path.glob("*.safetensors") if own else ()), *self.path.glob(RETAINED_FILE)]
         marks = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
-        return [self._folder.description, marks, self._other_case_base]
+        address = self._server and self._server.url
+        return [self._folder.description, marks, self._other_case_base, self._wording, address]
 
     @cached_property
     def _generator(self) -> Generator:
-        model = self._folder.model(self._device, self._defaults.inference_batch_size)
-        description = self._folder.description.model_copy(update={"phrases": self._phrases})
-        return Generator.described(model, description)
+        size, precision = self._config.inference_batch_size, self._decoding.precision
+        model = self._folder.model(self._device, size, precision, self._server)
+        prompt, wording = self._folder.description.settings.prompt, self._wording
+        return Generator(model, PromptTemplate(prompt, wording.phrases, wording.templates))
 
     @cached_property
     def _triples(self) -> set[Triple]:
         return set(self._other_case_base or to_triples(self._case_base(vectors=False)))
 
     @cached_property
-    def _search(self) -> tuple[Searcher, CaseIndex]:
-        searcher = Searcher(self._folder.retriever(), self._phrases, self._device)
-        other = self._other_case_base
-        case_base = searcher.case_base(other) if other else self._case_base()
-        scope = self._folder.description.settings.cases.scope
-        return searcher, CaseIndex.in_memory(case_base, scope)
+    def _nearest(self) -> Callable[[Sequence[Query], int], CasesByQuery]:
+        description, retriever = self._folder.description, self._folder.retriever()
+        # The stored vectors were made with the phrases of the training.
+        phrases = {**self._wording.phrases, **description.phrases}
+        scope = description.settings.cases.scope
+        if self._other_case_base:
+            searcher = CachingSearcher(retriever, phrases, self._device)
+            return CaseFinder(searcher, self._other_case_base, scope).nearest
+        index = CaseIndex.in_memory(self._case_base(), scope)
+        return partial(Searcher(retriever, phrases, self._device).nearest, index)
 
     @cached_property
     def _cases_without_search(self) -> CaseSource:
@@ -165,8 +199,28 @@ class Model:
         settings = self._folder.description.settings.cases
         if settings.count == 0 or settings.source == "random":
             return self._cases_without_search
-        searcher, index = self._search
-        return StoredCases(searcher.nearest(index, queries, settings.count))
+        return StoredCases(self._nearest(queries, settings.count))
+
+
+def _completion(row: dict[str, Any]) -> Completion:
+    cut_off = row.pop("cut_off")
+    row["cases"] = [Case(**case) for case in row["cases"]]
+    completion = Completion(**row)
+    completion.cut_off = cut_off
+    return completion
+
+
+def completions_with_progress(
+    model: Model, queries: Sequence[Query], n: int, min_score: float | None
+) -> Iterator[list[Completion]]:
+    """As `complete_many`, for checked queries whose number is known."""
+    _check_limits(n, min_score)
+    model._announce(queries, n)
+    progress = Progress("Completing", len(queries))
+    for start in range(0, len(queries), QUERIES_PER_BLOCK):
+        block = queries[start : start + QUERIES_PER_BLOCK]
+        yield from model.complete_many(block, n=n, min_score=min_score)
+        progress.advance(len(block))
 
 
 def write_completions(
@@ -186,11 +240,16 @@ def write_completions(
             return workplace.in_blocks("Completing", queries, QUERIES_PER_BLOCK, make)
 
         # The first pass generates and saves; the second reads back, so few rows are in memory.
-        answered = sum(len(rows_by_query(block)) for block in blocks())
-        batches = (
-            batch for block in blocks() for batch in block.cast(COMPLETION_SCHEMA).to_batches()
-        )
-        write_batches(COMPLETION_SCHEMA, batches, out)
+        model._announce(queries, n)
+        answered, cut_off, schema = 0, 0, COMPLETION_SCHEMA
+        for block in blocks():
+            answered += len(rows_by_query(block))
+            cut_off += sum(block["cut_off"].to_pylist())
+        if cut_off:
+            schema = schema.append(pa.field("cut_off", pa.bool_()))
+            log.warning(f"Cut off at the token limit, and so marked in `cut_off`: {cut_off:,}.")
+        tables = (block.select(schema.names).cast(schema) for block in blocks())
+        write_batches(schema, (batch for table in tables for batch in table.to_batches()), out)
     return answered
 
 
@@ -201,14 +260,8 @@ def _check_limits(n: int, min_score: float | None) -> None:
 
 
 def nearest_cases(
-    triples: Sequence[Triple], query: Query, count: int, recipe: FitRecipe
+    triples: Sequence[Triple], query: Query, count: int, recipe: CompleteRecipe, wording: Wording
 ) -> list[Case]:
-    entry = recipe.retriever
-    retriever = fetch_retriever(entry.kind, entry.name, entry.case_encoder)
     device = choose_device(recipe.config.device, insist=True)
-    searcher = Searcher(retriever, checked_phrases(triples, {}), device)
-    # Only the query's relation is searched, so only it is embedded.
-    case_base = searcher.case_base(
-        triple for triple in triples if triple.relation == query.relation
-    )
-    return searcher.nearest(CaseIndex.in_memory(case_base, "relation"), [query], count)[query]
+    searcher = CachingSearcher(fetch_retriever(**dict(recipe.retriever)), wording.phrases, device)
+    return CaseFinder(searcher, triples, recipe.settings.cases.scope).nearest([query], count)[query]

@@ -3,21 +3,26 @@
 import json
 import logging
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from ckbc.cli import shared
 from ckbc.errors import CkbcError
-from ckbc.progress import Progress
 
 if TYPE_CHECKING:
-    from ckbc.api.model import Completion, Model
+    from ckbc.api.model import Completion
+    from ckbc.kb.read_options import ReadOptions
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=shared.path, metavar="MODEL", help="a folder from `ckbc fit`")
+    parser.add_argument(
+        "source",
+        type=shared.path,
+        metavar="KB|MODEL",
+        help="a knowledge base, to answer from with no training; or a folder from `ckbc fit`",
+    )
     parser.add_argument("subject", nargs="?", metavar="SUBJECT")
     parser.add_argument("relation", nargs="?", metavar="RELATION")
     parser.add_argument(
@@ -33,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-n",
         type=shared.positive_count,
         default=1,
-        help="up to this many distinct objects for each",
+        help="up to this many different objects for each",
     )
     parser.add_argument(
         "--min-score",
@@ -47,34 +52,56 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", type=shared.path, metavar="FILE", help="write .parquet, .tsv, .jsonl or .xlsx"
     )
     parser.add_argument("--json", action="store_true", help="print a JSON list")
+    parser.add_argument(
+        "--model",
+        help="for KB: a language model (hub name or folder); by default SmolLM2-1.7B-Instruct",
+    )
+    shared.add_server_option(parser)
+    shared.add_retriever_option(parser)
+    shared.add_config_option(parser)
     shared.add_device_option(parser)
-    shared.add_reading_options(parser, "the --queries file, or without one the case base")
+    shared.add_wording_options(parser)
+    shared.add_reading_options(parser, "KB, or else the --queries file, or else the case base")
 
 
 def main(options: Namespace) -> None:
-    from ckbc.api import load
-    from ckbc.api.arguments import table_of
+    from ckbc.api.arguments import Wording, checked_query, is_knowledge_base, table_of
+    from ckbc.kb.read_options import ReadOptions
+    from ckbc.kb.triples import to_triples
     from ckbc.models.folder import ModelFolder
+    from ckbc.pipeline.retain import read_retained
 
     _check_usage(options)
-    ModelFolder.open(options.model)
-    case_base = options.case_base
-    if case_base and not options.queries:
-        case_base = table_of(case_base, shared.reading_options(options))
+    reading, kb, case_base = shared.reading_options(options), None, None
+    if is_knowledge_base(options.source):
+        kb, reading = to_triples(table_of(options.source, reading)), ReadOptions()
+    else:
+        ModelFolder.open(options.source)
+    if options.case_base:
+        case_base = to_triples(table_of(options.case_base, None if options.queries else reading))
+    asked = None
+    if kb:  # A mistake is told before gigabytes are downloaded.
+        others = case_base or to_triples(read_retained(options.source))
+        relations = dict.fromkeys(sorted({triple.relation for triple in [*kb, *others]}))
+        asked = [checked_query(*one, relations) for one in _queries(options, relations, reading)]
 
-    from ckbc.api.model import write_completions
+    from ckbc.api.model import completions_with_progress, write_completions
+    from ckbc.api.opening import ModelOptions, open_model
     from ckbc.devices import prepare_process
 
     prepare_process()
-    model = load(options.model, case_base=case_base, device=options.device)
+    passed = (options.device, options.model, options.server, options.retriever, options.config)
+    wording = Wording.given(**shared.wording(options))
+    model = open_model(options.source, kb, case_base, ModelOptions(*passed, wording))
     # Every query is checked first, so that a bad last line does not cost hours of work.
-    queries = list(dict.fromkeys(model.check(*query) for query in _queries(options, model)))
+    pairs = asked or _queries(options, model.relations, reading)
+    queries = list(dict.fromkeys(model.check(*query) for query in pairs))
     if options.out:
         answered = write_completions(model, queries, options.out, options.n, options.min_score)
         log.info(f"Wrote {options.out}")
     else:
-        answers = _answers(model, queries, options)
-        answered = _print_json(answers) if options.json else _print_text(answers)
+        answers = completions_with_progress(model, queries, options.n, options.min_score)
+        answered = (_print_json if options.json else _print_text)(filter(None, answers))
     if answered < len(queries):
         unanswered = len(queries) - answered
         log.warning(f"For {unanswered:,} of {len(queries):,} queries no object is left to give.")
@@ -92,42 +119,29 @@ def _check_usage(options: Namespace) -> None:
     if options.out:
         from ckbc.kb.writing import check_output_path
 
-        check_output_path(options.out, options.queries, options.case_base)
+        check_output_path(options.out, options.source, options.queries, options.case_base)
 
 
-def _queries(options: Namespace, model: "Model") -> Iterator[tuple[str, str]]:
+def _queries(
+    options: Namespace, known: Collection[str], reading: "ReadOptions"
+) -> Iterator[tuple[str, str]]:
     from ckbc.kb.reading import read_queries, read_subjects
 
     relations = options.relations or [options.relation]
-    if relations == ["all"] and "all" not in model.relations:
-        relations = model.relations
+    if relations == ["all"] and "all" not in known:
+        relations = list(known)
     if not options.queries:
         yield from ((options.subject, relation) for relation in relations)
         return
     if options.relations:
-        subjects = read_subjects(options.queries, shared.reading_options(options))
+        subjects = read_subjects(options.queries, reading)
         yield from ((subject, relation) for subject in subjects for relation in relations)
         summary = subjects.summary()
     else:
-        queries = read_queries(options.queries, shared.reading_options(options))
+        queries = read_queries(options.queries, reading)
         yield from queries
         summary = queries.summary()
     log.info(f"{options.queries.name}: {summary}. A repeated one is asked once.")
-
-
-def _answers(
-    model: "Model", queries: Sequence[tuple[str, str]], options: Namespace
-) -> Iterator[list["Completion"]]:
-    """Those that are not empty."""
-    from ckbc.api.model import QUERIES_PER_BLOCK
-
-    progress = Progress("Completing", len(queries))
-    for start in range(0, len(queries), QUERIES_PER_BLOCK):
-        block = queries[start : start + QUERIES_PER_BLOCK]
-        yield from filter(
-            None, model.complete_many(block, n=options.n, min_score=options.min_score)
-        )
-        progress.advance(len(block))
 
 
 def _print_json(answers: Iterable[list["Completion"]]) -> int:
@@ -137,6 +151,7 @@ def _print_json(answers: Iterable[list["Completion"]]) -> int:
         count += 1
         for completion in completions:
             row = completion._asdict() | {"cases": [case._asdict() for case in completion.cases]}
+            row |= {"cut_off": True} if completion.cut_off else {}
             print(separator, json.dumps(row, ensure_ascii=False), sep="\n", end="")
             separator = ","
     print("\n]")
@@ -150,8 +165,9 @@ def _print_text(answers: Iterable[list["Completion"]]) -> int:
         first = completions[0]
         print(f"{first.subject} | {first.relation}")
         for completion in completions:
-            mark = "  (known)" if completion.known else ""
-            print(f"  {completion.score:6.2f}  {completion.object}{mark}")
+            marks = {"  (known)": completion.known, "  (cut off)": completion.cut_off}
+            score = "" if completion.score is None else f"{completion.score:.2f}"
+            print(f"  {score:>6}  {completion.object}", *filter(marks.get, marks), sep="")
         for case in first.cases:
             similarity = "" if case.similarity is None else f"  ({case.similarity:.2f})"
             print(f"    case: {case.subject} | {case.relation} | {case.object}{similarity}")

@@ -29,17 +29,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     shared.add_retriever_option(parser)
     parser.add_argument(
-        "--phrase",
-        type=shared.for_relation("WORDS", "loc=is found in"),
-        action="append",
-        default=[],
-        metavar="RELATION=WORDS",
-        help="a relation in words, where its name does not read well; may be repeated",
+        "--lora",
+        action="store_true",
+        help="train small adapters on a frozen model, by default SmolLM2-1.7B-Instruct",
     )
     parser.add_argument("--seed", type=int, help="picks the held-out subjects and the data order")
     shared.add_config_option(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is there")
     shared.add_device_option(parser)
+    shared.add_wording_options(parser)
     shared.add_reading_options(parser, "KB")
 
 
@@ -53,9 +51,9 @@ def main(options: Namespace) -> None:
     from ckbc.devices import prepare_process
 
     prepare_process()
-    passed = ("model", "retriever", "minutes", "seed", "config", "device", "overwrite")
+    passed = ("model", "retriever", "minutes", "seed", "config", "device", "overwrite", "lora")
     arguments = {name: getattr(options, name) for name in passed}
-    model = fit(table, options.out, phrases=dict(options.phrase), **arguments)
+    model = fit(table, options.out, **shared.wording(options), **arguments)
     shared.print_table(
         ["relation", *_COLUMNS.values()],
         [[row["relation"] or "(all)", *map(row.get, _COLUMNS)] for row in model.held_out],

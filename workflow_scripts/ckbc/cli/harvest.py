@@ -34,22 +34,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="only these relations; with --subjects, each is asked of each subject",
     )
     parser.add_argument(
-        "--template",
-        type=shared.for_relation("SENTENCE", "Eats={subject} likes to eat {object}"),
-        action="append",
-        default=[],
-        metavar="RELATION=SENTENCE",
-        help="a relation as a sentence with {subject}, ending in {object}; may be repeated",
-    )
-    parser.add_argument(
         "--keep", type=float, metavar="SHARE", help="keep this best-scored share, such as 0.3"
     )
     parser.add_argument("--min-score", type=float, help="or keep what scores at least this, 0 to 1")
     parser.add_argument("--model", help="a causal language model (hub name or folder)")
+    shared.add_server_option(parser)
     shared.add_retriever_option(parser)
     parser.add_argument("--seed", type=int, help="picks the contexts and the data order")
     shared.add_config_option(parser)
     shared.add_device_option(parser)
+    shared.add_wording_options(parser)
     shared.add_reading_options(parser, "KB")
 
 
@@ -81,7 +75,14 @@ def main(options: Namespace) -> None:
     prepare_process()
     passed = ("relations", "keep", "min_score", "model", "retriever", "seed", "config", "device")
     arguments = {name: getattr(options, name) for name in passed}
-    harvest(table, options.out, subjects=subjects, templates=dict(options.template), **arguments)
+    harvest(
+        table,
+        options.out,
+        subjects=subjects,
+        server=options.server,
+        **shared.wording(options),
+        **arguments,
+    )
     log.info(
         f"Wrote {options.out}, best first. Many will be wrong, so review them:\n"
         f"  ckbc review revise {shlex.join([str(options.out), '--kb', str(options.kb)])}"

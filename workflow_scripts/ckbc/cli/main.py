@@ -44,19 +44,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options.command(options)
         sys.stdout.flush()
-    except CkbcError as error:
-        log.error(f"ckbc: {error}")
+    except (CkbcError, UnicodeError) as error:
+        # Such a file name works with some libraries, so it is not refused beforehand.
+        if bad := [one for one in arguments if one != one.encode(errors="replace").decode()]:
+            log.error(f"ckbc: {os.fsencode(bad[0])!r} is not UTF-8. Retype it, or rename the file.")
+        elif isinstance(error, CkbcError):
+            log.error(f"ckbc: {error}")
+        else:
+            raise
         return 2
     except KeyboardInterrupt:
         return 130
-    except UnicodeError:
-        # Such a file name works with some libraries, so it is not refused beforehand.
-        if not (bad := [one for one in arguments if one != one.encode(errors="replace").decode()]):
-            raise
-        log.error(
-            f"ckbc: {os.fsencode(bad[0])!r} is not UTF-8. Give it, or name the file, in that."
-        )
-        return 2
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

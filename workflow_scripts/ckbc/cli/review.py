@@ -10,6 +10,8 @@ from ckbc.cli import shared
 from ckbc.errors import CkbcError
 
 if TYPE_CHECKING:
+    from ckbc.api.arguments import Wording
+    from ckbc.kb.triples import Triple
     from ckbc.review.open_model import OpenModel
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     own = add(revise)
     own.add_argument("file", type=shared.path, nargs="?", metavar="FILE", help="the candidates")
-    own.add_argument("--model", type=shared.path, help="a model to ask, and to retain triples in")
+    own.add_argument(
+        "--model",
+        help="a model folder or a knowledge base, to ask and to retain triples in; or with --kb, "
+        "the name of a language model to ask about that",
+    )
     own.add_argument(
         "--kb", type=shared.path, help="what is known (default: the model's case base)"
     )
@@ -34,13 +40,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=shared.path,
         help="the decisions (default: FILE's name with .sqlite as its suffix)",
     )
+    shared.add_server_option(own)
+    shared.add_retriever_option(own)
+    shared.add_config_option(own)
     shared.add_device_option(own)
     _add_address_options(own)
+    shared.add_wording_options(own)
     shared.add_reading_options(own, "FILE")
 
     own = add(retain)
     own.add_argument("store", type=shared.path, metavar="STORE")
-    own.add_argument("model", type=shared.path, metavar="MODEL")
+    own.add_argument("model", type=shared.path, metavar="KB|MODEL")
     own.add_argument("--undo", action="store_true", help="take this store's triples out again")
     shared.add_device_option(own)
 
@@ -75,7 +85,8 @@ def main(options: Namespace) -> None:
 
 def revise(options: Namespace) -> None:
     """Accept, edit or reject candidates, on a page."""
-    from ckbc.api.arguments import triples_of
+    from ckbc.api.arguments import Wording, triples_of
+    from ckbc.kb.templates import check_template
     from ckbc.review.decisions import DecisionStore
     from ckbc.review.revising_page import revising_app
     from ckbc.review.server import serve
@@ -88,23 +99,38 @@ def revise(options: Namespace) -> None:
     if file and file.suffix == ".sqlite":
         raise CkbcError(f"{file} looks like a store. To go on with it, write --store {file}.")
     kb = triples_of(options.kb) if options.kb else []
-    model = _open_model(options) if options.model else None
+    if not options.model and (options.server or options.retriever or options.config):
+        raise CkbcError(
+            "--server, --retriever and --config are for a model. Name one with --model."
+        )
+    wording = Wording.given(**shared.wording(options))
+    for relation, template in wording.templates.items():
+        check_template(relation, template)
+    model = _open_model(options, kb, wording) if options.model else None
     path = options.store or (file or Path("review")).with_suffix(".sqlite")
     store = DecisionStore(path, create=bool(file or model))
     if file:
         store.add_file(file, shared.reading_options(options))
     if model and not kb:
         kb = model.case_base(store.id)
-    serve(revising_app(store, kb, model), options.host, options.port, options.allow_host)
+    serve(revising_app(store, kb, model, wording), options.host, options.port, options.allow_host)
 
 
 def retain(options: Namespace) -> None:
-    """Put the accepted triples in a model's case base."""
+    """Add the accepted triples to a model's cases. A knowledge base's file is not changed."""
+    from ckbc.models.folder import ModelFolder
+    from ckbc.pipeline import retain
     from ckbc.review.decisions import DecisionStore
 
     store = DecisionStore(options.store)
     triples = set() if options.undo else store.accepted()
-    _open_model(options).retain(store.id, triples)
+    if not options.model.is_file():
+        ModelFolder.open(options.model)  # A wrong path is refused before PyTorch loads.
+
+    from ckbc.devices import choose_device, prepare_process
+
+    prepare_process()
+    retain.retain(options.model, store.id, triples, choose_device(options.device, insist=True))
     log.info(f"Triples from {options.store} in the case base of {options.model}: {len(triples):,}")
 
 
@@ -135,13 +161,26 @@ def rate(options: Namespace) -> None:
     serve(rating_app(tasks, store), options.host, options.port, options.allow_host)
 
 
-def _open_model(options: Namespace) -> "OpenModel":
-    from ckbc.models.folder import ModelFolder
+def _open_model(options: Namespace, kb: "list[Triple]", wording: "Wording") -> "OpenModel":
+    from ckbc.api.arguments import is_knowledge_base, triples_of
+    from ckbc.models.folder import DESCRIPTION_FILE, ModelFolder
 
-    ModelFolder.open(options.model)  # A wrong path is refused before PyTorch loads.
+    path, name, triples = shared.path(options.model), None, None
+    if is_knowledge_base(path):
+        if options.server:
+            raise CkbcError(
+                f"With a server, write --kb {path} --model NAME, its name for the model."
+            )
+        triples = triples_of(path)
+    elif kb and not (path / DESCRIPTION_FILE).exists():
+        path, name, triples = options.kb, options.model, kb
+    else:
+        ModelFolder.open(path)  # A wrong path is refused before PyTorch loads.
 
+    from ckbc.api.opening import ModelOptions
     from ckbc.devices import prepare_process
     from ckbc.review.open_model import OpenModel
 
     prepare_process()
-    return OpenModel(options.model, options.device)
+    passed = (options.device, name, options.server, options.retriever, options.config)
+    return OpenModel(path, ModelOptions(*passed, wording), triples)

@@ -44,7 +44,41 @@ def add_config_option(parser: ArgumentParser) -> None:
     )
 
 
-def for_relation(what: str, example: str) -> Callable[[str], tuple[str, str]]:
+def add_server_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--server",
+        metavar="URL",
+        help="an OpenAI-compatible address that has --model; it is sent your triples as cases, "
+        "and any key in $CKBC_API_KEY",
+    )
+
+
+def add_wording_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("relations whose names do not read well; may be repeated")
+    group.add_argument(
+        "--phrase",
+        type=_for_relation("WORDS", "loc=is found in"),
+        action="append",
+        default=[],
+        metavar="RELATION=WORDS",
+        help="the words between subject and object",
+    )
+    group.add_argument(
+        "--template",
+        type=_for_relation("SENTENCE", "Eats={subject} likes to eat {object}"),
+        action="append",
+        default=[],
+        metavar="RELATION=SENTENCE",
+        help="or a sentence with {subject}, ending in {object}",
+    )
+
+
+def wording(options: Namespace) -> dict[str, Any]:
+    """As the API's keyword arguments."""
+    return {"phrases": dict(options.phrase), "templates": dict(options.template)}
+
+
+def _for_relation(what: str, example: str) -> Callable[[str], tuple[str, str]]:
     def parse(text: str) -> tuple[str, str]:
         relation, _, words = text.partition("=")
         if not words.strip():

@@ -9,6 +9,7 @@ from ckbc.files import digest
 _ROOT = Path(__file__).parents[2]
 # What these hold either reaches a step through its settings or has no bearing on results.
 _INERT = (
+    "ckbc.cache",
     "ckbc.devices",
     "ckbc.errors",
     "ckbc.experiments.schema",

@@ -152,7 +152,9 @@ def _overlays(config: Config) -> Iterator[tuple[str, Overlay | HarvestOverlay]]:
             yield f"{section}.{name}.", overlay
     for number, entry in enumerate(config.schedule):
         yield f"schedule.{number}.", entry
+    yield "complete.", config.complete
     yield "fit.", config.fit
+    yield "fit.lora.", config.fit.lora
     yield "harvest.command.", config.harvest.command
 
 
@@ -183,6 +185,9 @@ def _unknown_names(config: Config) -> Iterator[str]:
     }
     yield from check("outputs", "outputs", config.outputs)
     yield from check("cases.retriever", "retrievers", [config.cases.retriever])
+    yield from check("complete.model", "models", [config.complete.model])
+    yield from check("complete.smaller", "models", config.complete.smaller)
+    yield from check("complete.variant", "variants", [config.complete.variant])
     yield from check("fit.model", "models", [config.fit.model])
     yield from check("fit.variant", "variants", [config.fit.variant])
     yield from check("only.datasets", "datasets", config.only.datasets)

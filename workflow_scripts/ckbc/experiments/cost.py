@@ -46,16 +46,25 @@ class Workload:
     tokens_per_triple: float
 
     def training(self, train_triples: int, dev_triples: int) -> Cost:
-        batch_size = self.settings.training.batch_size
+        if self.settings.trains_nothing:
+            return Cost(0, 1000 + 0.006 * train_triples)
+        batch_size, frozen = self.settings.training.batch_size, self.settings.training.lora_rank > 0
         steps, evaluations = _steps_and_evaluations(Schedule(self.settings.training, train_triples))
         learning = self.settings.cases.learning
+        # Frozen weights need no gradients, which saves a third, and no optimiser.
+        per_example, bytes_each = (2, 4) if frozen else (3, 18)
         passes = (
-            3 * (learning.sets if learning else 1) * steps * min(batch_size, train_triples)
+            per_example
+            * (learning.sets if learning else 1)
+            * steps
+            * min(batch_size, train_triples)
             + dev_triples * evaluations
         )
         updates = steps * _UPDATE_OPERATIONS_PER_PARAMETER * 1e6 * self.model.parameters
         activations = 0.012 * batch_size * self._input_tokens * self.model.per_input_token
-        memory = 1400 + 18 * self.model.parameters + activations + 0.004 * train_triples
+        if frozen:
+            updates, activations = 0, activations / 3
+        memory = 1400 + bytes_each * self.model.parameters + activations + 0.004 * train_triples
         if learning:  # Two encoders of DPR's size, and their index.
             memory += 18 * 220 + 0.006 * train_triples
         return Cost(passes * self._forward_operations + updates, memory)

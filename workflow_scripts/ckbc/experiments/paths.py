@@ -45,6 +45,7 @@ class Paths:
         self.contexts = f"{retrieval}/contexts/{{case_count}}.parquet"
         self.critic = f"{self.root}/critics/{{dataset}}"
         self.judge_cache = f"{self.root}/judge_cache"
+        self.server_cache = f"{self.root}/server_cache.sqlite"
         self.training = f"{self.root}/runs/{RUN_NAME}"
         self.tuning = f"{self.root}/harvests/{HARVEST_NAME}"
 

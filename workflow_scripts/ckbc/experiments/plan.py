@@ -8,7 +8,7 @@ from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import AnyRun, Cell, HarvestRun, Run, among, cells_of
 from ckbc.experiments.config import check_config, harvest_overlaid, in_default_order, overlaid
 from ckbc.experiments.schema import NO_MODEL, Harvest, ModelEntry, Rated, Sampling, Table
-from ckbc.settings import Hardware, HarvestSettings, RunSettings
+from ckbc.settings import Hardware, HarvestSettings, RunSettings, Server
 
 QUERY_SAMPLE_SEED = 0
 DEV_QUERIES = "dev-queries"
@@ -67,6 +67,13 @@ class Plan:
             if not isinstance(output, Harvest):
                 for cell in cells_of(output):
                     self.settings(cell)
+        harvest = self.config.harvest
+        tuned = [row for row in harvest.rows if self._harvest_settings[row].tuning.method != "none"]
+        if self.config.models[harvest.model].server and tuned:
+            raise CkbcError(
+                f"The model {harvest.model!r} is a server's, and cannot be tuned as {tuned[0]!r}. "
+                "Keep only the `harvest.rows` whose `tuning.method` is none, such as pretrained."
+            )
 
     # ---- Settings
 
@@ -90,6 +97,11 @@ class Plan:
                 f"`decoding.method` is {settings.decoding.method}. Give the model `{NO_MODEL}` to "
                 "`copy` and `constant`, and to those alone."
             )
+        if self.entry("models", cell.model).server and not settings.trains_nothing:
+            raise CkbcError(
+                f"The model {cell.model!r} is a server's, and {cell.variant!r} would train it. "
+                "Give it a variant with `training.epochs` 0, such as best_untrained."
+            )
         return settings.effective()
 
     def harvest_settings(self, run: HarvestRun) -> HarvestSettings:
@@ -105,6 +117,10 @@ class Plan:
         if name not in entries:
             raise CkbcError(f"{name!r} is not among the {section}. {suggest(name, entries)}")
         return entries[name]
+
+    def server(self, run: AnyRun, cache: str) -> Server | None:
+        prompt = self.settings(run.cell).prompt if isinstance(run, Run) else None
+        return self.config.server_of(self.entry("models", run.model), prompt, cache)
 
     def templates(self, cell: Cell) -> dict[str, str]:
         """The dataset's own, if the run writes sentences."""
@@ -142,7 +158,7 @@ class Plan:
             else:
                 data["test_queries"] = dataset.test_queries
             own = settings.model_dump()
-        model = self.entry("models", run.model).name
+        model = self.entry("models", run.model).source
         return {
             "model": model,
             "retriever": retriever and retriever.model_dump(),

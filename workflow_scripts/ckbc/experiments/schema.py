@@ -8,7 +8,9 @@ from pydantic import Field, model_validator
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.templates import check_template
+from ckbc.pretrained import ON_A_SERVER
 from ckbc.settings import (
+    Address,
     Amount,
     CaseSettings,
     Count,
@@ -22,6 +24,8 @@ from ckbc.settings import (
     PromptSettings,
     RetrieverKind,
     Section,
+    Server,
+    ServerLimits,
     Settings,
     Share,
     Shots,
@@ -96,6 +100,21 @@ class ModelEntry(Labelled):
     """An encoder-decoder or causal model: a hub name, `name@revision`, or a folder."""
     size: ModelSize | None = None
     """For estimates of time and memory only."""
+    server: Address | None = None
+    """An OpenAI-compatible address that has a model of this name. It cannot be trained."""
+
+    @property
+    def source(self) -> str:
+        """For `fetch`."""
+        return f"{self.name}{ON_A_SERVER}" if self.server else self.name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _servers_chat(cls, entry: Any) -> Any:
+        if isinstance(entry, dict) and entry.get("server"):
+            prompt = entry.get("prompt", {})
+            return entry | {"prompt": {"chat": True} | prompt} if type(prompt) is dict else entry
+        return entry
 
 
 class RetrieverEntry(Settings):
@@ -107,6 +126,10 @@ class RetrieverEntry(Settings):
     """A hub name, `name@revision`, or a folder. For DPR, the question encoder."""
     case_encoder: str | None = None
     """DPR's context encoder."""
+    query_prompt: str | None = None
+    """Text to put before a query, in place of any that the model's files name."""
+    case_prompt: str | None = None
+    """The same for a case."""
 
     @model_validator(mode="after")
     def _dpr_is_a_pair(self) -> Self:
@@ -318,11 +341,22 @@ class Figure(Section):
     panels: Annotated[list[Panel], Field(min_length=1)]
 
 
+class Complete(Overlay):
+    model: Name
+    """An entry of `models`."""
+    smaller: list[Name]
+    """Entries of `models` to suggest, where that one would not fit or would be slow."""
+    variant: Name
+    """An entry of `variants`. Its training is left out."""
+
+
 class Fit(Overlay):
     model: Name
     """An entry of `models`."""
     variant: Name
     """An entry of `variants`."""
+    lora: Overlay
+    """Further changes under `--lora`, whose default model is `complete.model`."""
     seed: Count
     """Picks the held-out subjects, the data order and the dropout."""
     dev_share: Share
@@ -458,8 +492,12 @@ class Config(Section):
     """The classifier behind `accuracy`."""
     judge: JudgeSettings
     """The language model behind the second paper's Score."""
+    server: ServerLimits
+    """How a model's `server`, or `--server`, is asked."""
+    complete: Complete
+    """The defaults of `ckbc complete KB`, which trains nothing, and of `ckbc cases`."""
     fit: Fit
-    """The defaults of `ckbc fit` and `ckbc cases`."""
+    """The defaults of `ckbc fit`."""
 
     @property
     def outputs_by_name(self) -> dict[str, Output]:
@@ -471,6 +509,15 @@ class Config(Section):
             **self.claims,
         }
         return {**named, "harvest": self.harvest}
+
+    def server_of(
+        self, model: ModelEntry, prompt: PromptSettings | None = None, cache: str | None = None
+    ) -> Server | None:
+        """A harvest has no `prompt`, and goes by the model's own."""
+        if not model.server:
+            return None
+        chat = prompt.chat if prompt else model.prompt["chat"]
+        return Server(url=model.server, chat=chat, cache=cache, **dict(self.server))
 
 
 if __name__ == "__main__":

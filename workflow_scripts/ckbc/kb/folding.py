@@ -1,6 +1,7 @@
 """Telling when two English phrases differ only in their form."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from nltk.stem import PorterStemmer
@@ -8,6 +9,7 @@ from nltk.stem import PorterStemmer
 from ckbc.kb.triples import Triple
 
 _WORD = re.compile(r"[^\W_]+(?:[.,][^\W_]+)*[+#]*")
+_LIST_MARK = re.compile(r"[,;](?!\d)|(?i:\b(?:and|or)\b)")
 _ARTICLES = {"a", "an", "the"}
 _LIGHT_WORDS = _ARTICLES | {"to", "some", "my", "your", "his", "her", "its", "our", "their"}
 _stem = cache(PorterStemmer().stem)
@@ -21,6 +23,25 @@ def folded(triple: Triple) -> Triple:
 def gist(text: str) -> tuple[str, ...]:
     """The stems of its words, without articles, possessives and "to"."""
     return tuple(map(_stem, _words(text, _LIGHT_WORDS)))
+
+
+def saying_something_new(objects: Sequence[str]) -> list[int]:
+    """The places of the objects that do not reword, extend, shorten or list an earlier one."""
+    said: list[tuple[str, ...]] = []
+    places = []
+    for place, text in enumerate(objects):
+        parts = [gist(part) for part in _LIST_MARK.split(text) if _WORD.search(part)] or [
+            gist(text)
+        ]
+        repeated = len(set(parts)) < len(parts) or any(
+            own[: len(other)] == other[: len(own)] or set(own) == set(other)
+            for own in [*parts, gist(text)]
+            for other in said
+        )
+        if not repeated:
+            said += parts
+            places.append(place)
+    return places or list(range(len(objects)))[:1]
 
 
 def _fold(text: str) -> str:

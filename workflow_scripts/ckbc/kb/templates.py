@@ -102,11 +102,20 @@ def phrases_for(relations: Iterable[str], given: Mapping[str, str]) -> dict[str,
     return {relation: given.get(relation) or phrase(relation) for relation in sorted(relations)}
 
 
-def frame(relation: str, own_phrase: str | None = None) -> tuple[str, str]:
+def phrase_in(template: str) -> str:
+    """Its words, without the slots."""
+    return " ".join(" ".join(_frame_of(template)).split())
+
+
+def frame(
+    relation: str, own_phrase: str | None = None, template: str | None = None
+) -> tuple[str, str]:
     """The words before the subject, and those between it and the object.
 
     A relation uses its phrase if it has no template, or if the phrase is the user's own.
     """
+    if template:
+        return _frame_of(template)
     if relation in TEMPLATES and own_phrase in (None, phrase(relation)):
         return _frame_of(TEMPLATES[relation])
     return "", f" {own_phrase or phrase(relation)} "

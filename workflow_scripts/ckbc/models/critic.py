@@ -39,7 +39,9 @@ class Critic(nn.Module):
     def __init__(self, encoder_folder: Path, sentences: Sentences, device: str) -> None:
         super().__init__()
         with loading(f"the critic's encoder in {encoder_folder}"):
-            self.encoder = load_whole(AutoModel, encoder_folder, unused="pooler.")
+            self.encoder = load_whole(
+                AutoModel, encoder_folder, unused="pooler.", dtype=torch.float32
+            )
             self.tokenizer = AutoTokenizer.from_pretrained(encoder_folder, trust_remote_code=False)
         self.sentences, self.threshold = sentences, 0.0
         width = self.encoder.config.hidden_size

@@ -17,8 +17,10 @@ from safetensors import SafetensorError
 from ckbc.errors import LOADING, CkbcError, loading
 from ckbc.files import atomic, free_name, read_versioned, write_json
 from ckbc.kb.triples import Triple
+from ckbc.models.interface import LanguageModel
+from ckbc.models.server import served
 from ckbc.pretrained import Pretrained, Retriever
-from ckbc.settings import DecodingSettings, ModelSettings, Precision, Settings
+from ckbc.settings import DecodingSettings, ModelSettings, Precision, Server, Settings
 
 if TYPE_CHECKING:
     from ckbc.models.local.model import LocalModel
@@ -59,18 +61,6 @@ class Description(Settings):
     """The scores that `ckbc fit` ended with."""
     weights: Literal["own", "adapters", "pretrained"] = "own"
     """The folder has all weights, or adapters for the pretrained model's, or none."""
-
-    def load(
-        self, folder: Path, device: str, batch_size: int, precision: Precision
-    ) -> "LocalModel":
-        with LOADING:
-            from ckbc.models.local.model import LocalModel
-
-        weights = folder if self.weights == "own" else self.pretrained.folder()
-        model = LocalModel(weights, device, batch_size, self.settings.prompt, precision)
-        if self.weights == "adapters":
-            model.load_low_rank(folder)
-        return model
 
 
 def save_model(
@@ -135,8 +125,20 @@ class ModelFolder:
             raise CkbcError(f"{path} is not a ckbc model: it has no {DESCRIPTION_FILE}. {mend}")
         return cls(path, read_versioned(path / DESCRIPTION_FILE, Description, FORMAT_VERSION))
 
-    def model(self, device: str, batch_size: int, precision: Precision = "float32") -> "LocalModel":
-        return self.description.load(self.path, device, batch_size, precision)
+    def model(
+        self, device: str, batch_size: int, precision: Precision, server: Server | None = None
+    ) -> LanguageModel:
+        pretrained, prompt = self.description.pretrained, self.description.settings.prompt
+        if pretrained.is_served:
+            return served(pretrained, server)
+        with LOADING:
+            from ckbc.models.local.model import LocalModel
+
+        weights = self.path if self.description.weights == "own" else pretrained.folder()
+        model = LocalModel(weights, device, batch_size, prompt, precision)
+        if self.description.weights == "adapters":
+            model.load_low_rank(self.path)
+        return model
 
     def case_base(self, vectors: bool = True) -> pa.Table:
         with loading(f"the case base in {self.path}"):

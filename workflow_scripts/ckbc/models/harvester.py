@@ -7,11 +7,13 @@ from safetensors import SafetensorError
 from ckbc.devices import own_random_state
 from ckbc.errors import CkbcError, loading
 from ckbc.files import atomic, read_versioned, write_json
+from ckbc.models.interface import LanguageModel
 from ckbc.models.local.adapters import Prefix
 from ckbc.models.local.model import LocalModel
 from ckbc.models.local.networks import Causal
+from ckbc.models.server import served
 from ckbc.pretrained import Pretrained
-from ckbc.settings import HarvesterSettings, Settings
+from ckbc.settings import HarvesterSettings, Server, Settings
 
 FORMAT_VERSION = 1
 _DESCRIPTION_FILE = "harvester.json"
@@ -60,11 +62,24 @@ def load_harvester(
     return model
 
 
-def save_harvester(path: Path, model: LocalModel, description: HarvesterDescription) -> None:
+def open_harvester(
+    description: HarvesterDescription,
+    device: str,
+    batch_size: int,
+    tuned: Path | None,
+    server: Server | None,
+) -> LanguageModel:
+    """For harvesting, where the model may be a server's."""
+    if description.pretrained.is_served:
+        return served(description.pretrained, server)
+    return load_harvester(description, device, batch_size, tuned)
+
+
+def save_harvester(path: Path, model: LocalModel | None, description: HarvesterDescription) -> None:
     """Only what was tuned is saved; the description names the rest."""
     with atomic(path, SafetensorError) as partial:
-        if model.network.prefix:
+        if model and model.network.prefix:
             model.network.prefix.save(partial)
-        elif description.settings.tuning.method == "full":
+        elif model and description.settings.tuning.method == "full":
             model.save(partial)
         write_json(partial / _DESCRIPTION_FILE, description.model_dump(mode="json"))

@@ -5,7 +5,7 @@ affair, and changes no result beyond rounding.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from ckbc.progress import Progress
@@ -25,6 +25,15 @@ class Prompt(NamedTuple):
     query: str
     turns: tuple[str, ...] = ()
     """The same for a chat model: each case's opening and its object, and last the query's."""
+
+    @property
+    def asked(self) -> str:
+        """The query alone, as a chat model gets it."""
+        return self.turns[-1] if self.turns else self.query
+
+    def text(self) -> str:
+        """For a causal model, whose separator is a line break."""
+        return "\n".join(filter(None, (self.context, self.query)))
 
     def messages(self) -> list[dict[str, str]]:
         """The instruction is in the first turn, since some models refuse a system message."""
@@ -58,6 +67,10 @@ class Answer(NamedTuple):
 
 class LanguageModel(Protocol):
     @property
+    def precision(self) -> str | None:
+        """The type of its weights, if that is known."""
+
+    @property
     def max_prompt_tokens(self) -> int:
         """The longest prompt that leaves room for an object."""
 
@@ -70,6 +83,11 @@ class LanguageModel(Protocol):
     def score(self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]) -> list[Loss]:
         """For each prompt, the summed loss of its objects."""
 
+    def announce(
+        self, asked: Iterable[tuple[Prompt, str]], settings: DecodingSettings | SearchSettings
+    ) -> None:
+        """Say what these prompts, each with its seed, will cost, if that is more than time."""
+
     def generate(
         self,
         prompts: Sequence[Prompt],
@@ -80,7 +98,8 @@ class LanguageModel(Protocol):
     ) -> list[Answer]:
         """Continue each prompt, sampling with that prompt's seed.
 
-        `references` are scored as by `score`, which here saves reading the prompts again.
+        `references` are scored as by `score`, which here saves reading the prompts again. A server
+        leaves them unscored.
         """
 
     def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:

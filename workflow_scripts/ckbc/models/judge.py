@@ -1,22 +1,21 @@
 """The second paper's "Score": ratings by a language model at an OpenAI-compatible address."""
 
-import os
+import logging
 import re
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import requests
 from filelock import FileLock
 from pydantic import BaseModel
-from requests.adapters import HTTPAdapter, Retry
 
-from ckbc.errors import CkbcError
 from ckbc.files import digest, read_versioned, write_json
+from ckbc.models.client import Client
 from ckbc.progress import Progress
 from ckbc.settings import JudgeSettings
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 INSTRUCTION = (
@@ -34,13 +33,7 @@ _RATING = re.compile(
     r"[\s*]*(?:(?:score|rating)[\s*:]*)?(\d{1,3}(?:\.\d+)?)(?:\s*/\s*100)?[\s*.]*", re.I
 )
 _TIMEOUT_SECONDS = 120
-RETRY = Retry(
-    total=6,
-    backoff_factor=1,
-    status_forcelist=(429, 500, 502, 503, 504),
-    allowed_methods=["POST"],
-    raise_on_status=False,
-)
+_RETIRED_MODEL = "gpt-3.5-turbo"
 
 
 class _Answer(BaseModel):
@@ -50,16 +43,26 @@ class _Answer(BaseModel):
 
 def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dict[str, Any]:
     """The mean rating, and how many replies gave none. No sentence is sent twice."""
+    if settings.model == _RETIRED_MODEL:
+        log.warning(
+            f"The judge's default model, {_RETIRED_MODEL}, is the paper's, and has been retired. "
+            "Name one that your server has in `judge.model`."
+        )
+    mend = (
+        f"Check `judge.url`, `judge.model`, the key in ${settings.key_variable} and "
+        "`judge.requests_per_minute`, then run again: the answers so far are kept."
+    )
+    interval = 60 / settings.requests_per_minute
+    client = Client(str(settings.url), settings.key_variable, mend, _TIMEOUT_SECONDS, interval)
     cache.mkdir(parents=True, exist_ok=True)
     queries = [_request(sentence, settings.model) for sentence in sentences]
     files = [cache / f"{digest(settings.url, request)}.json" for request in queries]
     # Jobs take turns, so that the rate limit holds for all of them together.
-    with FileLock(cache / "lock"), requests.Session() as session:
-        client = _Client(session, settings)
+    with FileLock(cache / "lock"):
         unasked = {file: one for file, one in zip(files, queries, strict=True) if not file.exists()}
         progress = Progress("Asking the judge", len(unasked))
         for file, request in unasked.items():
-            write_json(file, _Answer(reply=client.ask(request)).model_dump())
+            write_json(file, _Answer(reply=client.ask(request)[0].text).model_dump())
             progress.advance(1)
     ratings = [rating_in(read_versioned(file, _Answer, FORMAT_VERSION).reply) for file in files]
     rated = [rating for rating in ratings if rating is not None]
@@ -83,44 +86,3 @@ def _request(sentence: str, model: str) -> dict[str, Any]:
         turns += [("user", example), ("assistant", str(rating))]
     messages = [{"role": role, "content": text} for role, text in [*turns, ("user", sentence)]]
     return {"model": model, "messages": messages, "temperature": 0}
-
-
-class _Client:
-    """Its messages quote nothing from the server or from `requests`: either can echo the key."""
-
-    def __init__(self, session: requests.Session, settings: JudgeSettings) -> None:
-        self._session, self._settings = session, settings
-        self._url = f"{str(settings.url).rstrip('/')}/chat/completions"
-        session.mount(self._url, HTTPAdapter(max_retries=RETRY))
-        self._key = os.environ.get(settings.key_variable, "").strip()
-        self._next_request = time.monotonic()
-
-    def ask(self, request: dict[str, Any]) -> str:
-        time.sleep(max(0.0, self._next_request - time.monotonic()))
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        try:
-            response = self._session.post(
-                self._url,
-                json=request,
-                headers=headers,
-                timeout=_TIMEOUT_SECONDS,
-                allow_redirects=False,
-            )
-        except (requests.RequestException, UnicodeError) as error:
-            raise self._fault(f"gave no answer ({type(error).__name__})") from None
-        self._next_request = time.monotonic() + 60 / self._settings.requests_per_minute
-        if response.status_code != 200:
-            raise self._fault(f"answered with HTTP status {response.status_code}")
-        try:
-            reply = response.json()["choices"][0]["message"]["content"] or ""
-        except (ValueError, LookupError, TypeError):
-            raise self._fault("did not answer with a chat completion") from None
-        # A short key is a local server's placeholder, and could be part of a rating.
-        return str(reply).replace(self._key, "[key]") if len(self._key) > 3 else str(reply)
-
-    def _fault(self, what: str) -> CkbcError:
-        return CkbcError(
-            f"The judge at {self._url} {what}. Check `judge.url`, `judge.model`, the key in "
-            f"${self._settings.key_variable} and `judge.requests_per_minute`, then run again: the "
-            "answers so far are kept."
-        )

@@ -89,6 +89,12 @@ class Harvester:
         return context
 
     def _prompt(self, query: Query, context: Sequence[Case]) -> Prompt:
+        opening = self._opening(query)
+        turns = (text for case in context for text in (self._opening(case), case.object))
+        return Prompt(
+            "", ", ".join([*map(self._sentences.of, context), opening]), (*turns, opening)
+        )
+
+    def _opening(self, query: Query | Case) -> str:
         # The space before an object belongs to its first token.
-        opening = self._sentences.opening(query).rstrip()
-        return Prompt("", ", ".join([*map(self._sentences.of, context), opening]))
+        return self._sentences.opening(query).rstrip()

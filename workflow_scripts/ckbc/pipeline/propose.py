@@ -2,13 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
 from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Query
-from ckbc.models.interface import Generation
+from ckbc.models.interface import Generation, Prompt
 from ckbc.pipeline.candidates import candidate_table
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.prompts import Generator
@@ -48,6 +48,23 @@ def propose(
     return table
 
 
+def announce(
+    generator: Generator,
+    queries: Sequence[Query],
+    find_cases: Callable[[Sequence[Query]], CaseSource],
+    settings: DecodingSettings,
+    seed: int,
+) -> None:
+    """Have a server's model say what `propose` will cost. For a local one no case is sought."""
+
+    def asked() -> Iterator[tuple[Prompt, str]]:
+        source = find_cases(queries)
+        for query in queries:
+            yield generator.prompt(query, source.cases(query)), query_seed(query, seed, "decoding")
+
+    generator.model.announce(asked(), settings)
+
+
 def propose_diverse(
     harvester: Harvester, queries: Sequence[Query], settings: SearchSettings, workplace: Workplace
 ) -> Iterator[pa.Table]:
@@ -66,13 +83,16 @@ def propose_diverse(
         return candidate_table(objects, shown)
 
     harvester.check_lengths(queries, settings.max_new_tokens)
+    orders = (harvester.prompts(one, settings.orders, settings.max_new_tokens) for one in queries)
+    harvester.model.announce(((prompt, "") for _, own in orders for prompt in own), settings)
     return workplace.in_blocks("Harvesting query", queries, QUERIES_PER_BLOCK, search, settings)
 
 
-def over_orders(orders: Sequence[Sequence[Generation]]) -> list[tuple[str, float, bool]]:
+def over_orders(orders: Sequence[Sequence[Generation]]) -> list[tuple[str, float | None, bool]]:
     """Each (object, score, cut off) that the searches with a context's orders found, best first.
 
-    The score is the mean over the orders of exp(its best score there), or of 0.
+    The score is the mean over the orders of exp(its best score there), or of 0. Where a server
+    gave no scores there is none, and those that more orders found come first.
     """
     scores: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(orders))
     whole = set()
@@ -81,8 +101,11 @@ def over_orders(orders: Sequence[Sequence[Generation]]) -> list[tuple[str, float
             object_ = normalise_space(text)
             # The token limit can fall inside a character, which then reads as U+FFFD.
             if any(map(str.isalnum, object_)) and object_.isprintable() and "\ufffd" not in object_:
-                scores[object_][order] = max(scores[object_][order], math.exp(score))
+                scores[object_][order] = max(scores[object_][order], math.exp(score or 0))
                 if not cut_off:
                     whole.add(object_)
     ranked = sorted(scores.items(), key=lambda item: -sum(item[1]))
-    return [(object_, sum(own) / len(own), object_ not in whole) for object_, own in ranked]
+    scored = all(one.score is not None for found in orders for one in found if one.text)
+    return [
+        (text, sum(own) / len(own) if scored else None, text not in whole) for text, own in ranked
+    ]

@@ -1,7 +1,8 @@
 """Retaining: triples that join a model's case base after training.
 
-They lie in a file of their own in the model folder, so the trained case base never changes. Each
-row names the review that accepted it, and one review's rows can be taken out without the others.
+They lie in a file of their own, in the model folder or beside the knowledge base, which never
+change. Each row names the review that accepted it, and one review's rows can be taken out without
+the others.
 """
 
 from collections.abc import Collection
@@ -23,8 +24,13 @@ from ckbc.retrieval.cases import case_base_of
 FORMAT_VERSION = 1
 
 
-def read_retained(folder: Path) -> pa.Table:
-    path = folder / RETAINED_FILE
+def retained_file(model: Path) -> Path:
+    """`model` is a model folder or a knowledge base, here and below."""
+    return model / RETAINED_FILE if model.is_dir() else Path(f"{model}.{RETAINED_FILE}")
+
+
+def read_retained(model: Path) -> pa.Table:
+    path = retained_file(model)
     if not path.exists():
         return TRIPLE_SCHEMA.append(pa.field("review", pa.string())).empty_table()
     try:
@@ -45,18 +51,24 @@ def with_retained(case_base: pa.Table, retained: pa.Table) -> pa.Table:
     return both.take([rows[triple] for triple in to_triples(case_base_of(rows))])
 
 
-def retained_by(folder: Path, review: str) -> set[Triple]:
-    retained = read_retained(folder)
+def retained_by(model: Path, review: str) -> set[Triple]:
+    retained = read_retained(model)
     return set(to_triples(retained.filter(pc.field("review") == review)))
 
 
-def retain(folder: ModelFolder, review: str, triples: Collection[Triple], device: str) -> None:
+def retain(model: Path, review: str, triples: Collection[Triple], device: str) -> None:
     """Make these the triples that the model has from this review; none takes them all out."""
-    parts = [_rows(folder, review, triples, device)] if triples else []
-    path = folder.path / RETAINED_FILE
+    parts, path = [], retained_file(model)
+    if triples:
+        rows = (
+            _rows(ModelFolder.open(model), triples, device)
+            if model.is_dir()
+            else case_base_of(triples)
+        )
+        parts.append(rows.append_column("review", pa.repeat(review, len(rows))))
     try:
-        with FileLock(folder.path / ".retained.lock"):
-            others = read_retained(folder.path).filter(pc.field("review") != review)
+        with FileLock(path.with_name(f".{path.stem}.lock")):
+            others = read_retained(model).filter(pc.field("review") != review)
             if len(others):
                 parts.append(others)
             if parts:
@@ -66,20 +78,18 @@ def retain(folder: ModelFolder, review: str, triples: Collection[Triple], device
                 remove(path)
     except OSError as error:
         raise CkbcError(
-            f"Cannot write in {folder.path}: {error.strerror}. Use your own copy of the model."
+            f"Cannot write in {path.parent}: {error.strerror}. Use your own copy of {model.name}."
         ) from error
 
 
-def _rows(folder: ModelFolder, review: str, triples: Collection[Triple], device: str) -> pa.Table:
+def _rows(folder: ModelFolder, triples: Collection[Triple], device: str) -> pa.Table:
     description = folder.description
     if description.settings.cases.count == 0:
         raise CkbcError(
             f"The model in {folder.path} is never shown cases, so retaining would change nothing. "
             "Export the triples, and fit a model on them and your knowledge base."
         )
-    if description.retriever:
-        phrases = phrases_for({triple.relation for triple in triples}, description.phrases)
-        table = Searcher(folder.retriever(), phrases, device).case_base(triples)
-    else:
-        table = case_base_of(triples)
-    return table.append_column("review", pa.repeat(review, len(table)))
+    if not description.retriever:
+        return case_base_of(triples)
+    phrases = phrases_for({triple.relation for triple in triples}, description.phrases)
+    return Searcher(folder.retriever(), phrases, device).case_base(triples)

@@ -1,5 +1,6 @@
 """Selecting: which candidates are kept. It needs no model."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
@@ -8,12 +9,19 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ckbc.errors import CkbcError
 from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Query, Triple, objects_by_query, to_queries, to_triples
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, rows_by_query, take
 from ckbc.settings import DecodingSettings, FilterSettings
 
+log = logging.getLogger(__name__)
+
 _ROWS_AT_ONCE = 16_384
+_NO_SCORES = (
+    "The server gives no probabilities, so there are no scores to hold against a least score. "
+    "Leave that out; the server's answers are cached."
+)
 
 
 def choose(candidates: pa.Table, settings: DecodingSettings, most: int | None = 1) -> pa.Table:
@@ -23,6 +31,8 @@ def choose(candidates: pa.Table, settings: DecodingSettings, most: int | None = 
     )
     chosen = []
     for query, rows in rows_by_query(candidates).items():
+        if settings.require_word:  # A server cannot be kept from an empty reply.
+            rows = [row for row in rows if texts[row]] or rows
         if settings.avoid_subject:
             subject = query.subject.casefold()
             rows = [row for row in rows if texts[row].casefold() != subject] or rows
@@ -32,7 +42,7 @@ def choose(candidates: pa.Table, settings: DecodingSettings, most: int | None = 
     return take(candidates.drop_columns("samples"), chosen)
 
 
-def most_agreed(samples: Sequence[tuple[str, float, int]]) -> int:
+def most_agreed(samples: Sequence[tuple[str, float | None, int]]) -> int:
     """The place of the (text, score, count) with the best BLEU-2 against each other one in turn.
 
     This is minimum Bayes risk decoding. Ties go to the commoner text, then to the likelier.
@@ -51,20 +61,29 @@ def most_agreed(samples: Sequence[tuple[str, float, int]]) -> int:
         )
         for text in counts
     }
-    ranks = [(agreement[text], counts[text], score) for text, score, _ in samples]
+    ranks = [(agreement[text], counts[text], score or 0) for text, score, _ in samples]
     return ranks.index(max(ranks))
 
 
 def distinct_objects(candidates: pa.Table, most: int, min_score: float | None) -> pa.Table:
-    """Each query's first objects that are not empty and differ in more than case and spacing."""
+    """Of each query's objects the first `most` that say different things, best score first.
+
+    One that was cut off is kept only where the query has no whole one.
+    """
     texts = list(map(normalise_space, candidates["object"].to_pylist()))
-    scores, kept = candidates["score"].to_pylist(), []
+    scores, cut_off, kept = candidates["score"].to_pylist(), candidates["cut_off"].to_pylist(), []
+    if min_score is not None and any(s is None and t for s, t in zip(scores, texts, strict=True)):
+        raise CkbcError(_NO_SCORES)
     for rows in rows_by_query(candidates).values():
-        firsts: dict[str, int] = {}
-        for row in rows:
-            if texts[row] and (min_score is None or scores[row] >= min_score):
-                firsts.setdefault(texts[row].casefold(), row)
-        kept += list(firsts.values())[:most]
+        rows = [
+            row for row in rows if texts[row] and (min_score is None or scores[row] >= min_score)
+        ]
+        rows = [row for row in rows if not cut_off[row]] or rows
+        if most > 1:
+            from ckbc.kb.folding import saying_something_new  # NLTK takes a second to load.
+
+            rows = [rows[place] for place in saying_something_new([texts[row] for row in rows])]
+        kept += sorted(rows[:most], key=lambda row: -(scores[row] or 0))
     return take(candidates.set_column(2, "object", pa.array(texts, pa.string())), kept)
 
 
@@ -109,18 +128,28 @@ def filter_harvest(
             )
         )
     candidates = pa.concat_tables(slim).combine_chunks()
-    scores = candidates["score"].to_numpy()
-    ranked = np.argsort(-scores, kind="stable")
-    beta = settings.min_score
-    if beta is None and (count := round(settings.keep * len(ranked))):
-        beta = float(scores[ranked[count - 1]])
-    kept = candidates.take(ranked[: 0 if beta is None else np.count_nonzero(scores >= beta)])
+    kept, beta = _best_scored(candidates, settings)
     left_out = Counter({"with a low score": len(candidates) - len(kept)})
     if settings.tidy:
         reasons = _reasons_to_drop(kept, list(numbers), known)
         left_out.update(filter(None, reasons))
         kept = kept.filter(pa.array([not reason for reason in reasons], pa.bool_()))
     return Selection(kept, pa.concat_tables(firsts).combine_chunks(), beta, dict(+left_out))
+
+
+def _best_scored(candidates: pa.Table, settings: FilterSettings) -> tuple[pa.Table, float | None]:
+    """Those that reach beta, best first, and beta."""
+    beta = settings.min_score
+    if candidates["score"].null_count:
+        if beta is not None:
+            raise CkbcError(_NO_SCORES)
+        log.warning("The server gives no probabilities, so nothing is ranked or dropped by score.")
+        return candidates, None
+    scores = candidates["score"].to_numpy()
+    ranked = np.argsort(-scores, kind="stable")
+    if beta is None and (count := round(settings.keep * len(ranked))):
+        beta = float(scores[ranked[count - 1]])
+    return candidates.take(ranked[: 0 if beta is None else np.count_nonzero(scores >= beta)]), beta
 
 
 def _reasons_to_drop(

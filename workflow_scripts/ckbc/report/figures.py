@@ -135,7 +135,7 @@ def draw_harvest_figure(cells: Sequence[Cell], results: Results, pdf: Path, png:
         label = results.label("variant", cell.variant)
         if not kept.any():
             continue
-        if kept.all():
+        if kept.all() and not table["score"].null_count:
             axes.plot(*curve(scores, accepted), label=label)
         else:
             point = kept.sum(), 100 * accepted[kept].mean()

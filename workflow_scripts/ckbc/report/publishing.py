@@ -29,7 +29,14 @@ from ckbc.settings import Hardware
 CONFIG_FILE = "config.yaml"
 log = logging.getLogger(__name__)
 
-_OF_THE_MACHINE = {"raw_dir", "results_dir", "published_dir", "threads", *Hardware.model_fields}
+_OF_THE_MACHINE = {
+    "raw_dir",
+    "results_dir",
+    "published_dir",
+    "threads",
+    "server",
+    *Hardware.model_fields,
+}
 _OF_THE_CALL = {"only", "finished_only", "score_on", "retrain"}
 # What the datasets' makers wrote is published only where a table shows it.
 _DATA_COLUMNS = ("references", "cases")

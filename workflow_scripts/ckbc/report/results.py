@@ -167,6 +167,12 @@ def setup_notes(results: Results) -> list[str]:
         notes.append(f"{note} Retriever: {retrievers}." if retrievers else note)
     if precisions := _listed(record.training.get("precision", "") for record in records):
         notes.append(f"Training precision: {precisions}.")
+    if reduced := _listed(
+        results.system(record.model, record.variant)
+        for record in records
+        if record.prediction.get("precision") == "bfloat16"
+    ):
+        notes.append(f"Tested with bfloat16 weights: {reduced}.")
     for record in records:
         notes += _data_notes(record, results.label("dataset", record.dataset))
     if len(records) < results.expected:

@@ -12,7 +12,7 @@ from torch import nn
 
 from ckbc.devices import own_random_state
 from ckbc.errors import CkbcError, loading
-from ckbc.pretrained import NO_REMOTE_CODE, Retriever, load_whole
+from ckbc.pretrained import Retriever, load_whole
 from ckbc.progress import Progress, in_mixed_order
 from ckbc.retrieval.cases import with_vectors
 
@@ -27,9 +27,10 @@ class Encoder(nn.Module):
     def __init__(self, retriever: Retriever, role: Role, device: str) -> None:
         super().__init__()
         pretrained = retriever.query_encoder if role == "queries" else retriever.case_encoder
+        prompt = retriever.query_prompt if role == "queries" else retriever.case_prompt
         kind = _Dpr if retriever.kind == "dpr" else _SentenceEncoder
         with loading(f"the retriever {pretrained.name}"), own_random_state():
-            self.network = kind(pretrained.folder(), role, device).eval()
+            self.network = kind(pretrained.folder(), role, device, prompt).eval()
             # Some faults, such as having no padding token, show only in use.
             with torch.no_grad():
                 vectors = self.network(["one", "two", "three"], ["", "", "of them"])
@@ -46,14 +47,16 @@ class Encoder(nn.Module):
         return self.network(*self._texts(table, phrases)).float()
 
     @torch.no_grad()
-    def embed(self, table: pa.Table, phrases: Mapping[str, str]) -> pa.Table:
+    def embed(
+        self, table: pa.Table, phrases: Mapping[str, str], progress: Progress | None = None
+    ) -> pa.Table:
         """The table with a `vector` column, made in batches and without gradients."""
         subjects, rests = self._texts(table, phrases)
         # Texts of like length waste no time on padding.
         order = sorted(
             range(len(table)), key=lambda row: len(f"{subjects[row]} {rests[row]}".split())
         )
-        progress = Progress(f"Embedding {self._role}", len(table))
+        progress = progress or Progress(f"Embedding {self._role}", len(table))
         vectors = np.empty((0, 0), np.float32)
         batches = [order[at : at + _BATCH_SIZE] for at in range(0, len(order), _BATCH_SIZE)]
         for rows in in_mixed_order(batches):
@@ -89,16 +92,22 @@ class _Network(nn.Module, ABC):
 class _SentenceEncoder(_Network):
     """As the library's `encode_query` and `encode_document`, which allow no gradients."""
 
-    def __init__(self, folder: Path, role: Role, device: str) -> None:
+    def __init__(self, folder: Path, role: Role, device: str, prompt: str | None) -> None:
         from sentence_transformers import SentenceTransformer
 
         super().__init__()
         self.model = SentenceTransformer(
-            str(folder), device=device, local_files_only=True, **NO_REMOTE_CODE
+            str(folder),
+            device=device,
+            local_files_only=True,
+            trust_remote_code=False,
+            # Its modules after the transformer are in float32, whatever the checkpoint is in.
+            model_kwargs={"dtype": torch.float32, "use_kernels": False},
         )
         names = [*_PROMPT_NAMES[role], self.model.default_prompt_name]
         prompts = self.model.prompts
-        self._prompt = next((prompts[name] for name in names if name in prompts), None)
+        own = next((prompts[name] for name in names if name in prompts), None)
+        self._prompt = own if prompt is None else prompt
         self._task = "query" if role == "queries" else "document"
 
     def forward(self, subjects: list[str], rests: list[str]) -> torch.Tensor:
@@ -116,18 +125,19 @@ class _SentenceEncoder(_Network):
 
 
 class _Dpr(_Network):
-    def __init__(self, folder: Path, role: Role, device: str) -> None:
+    def __init__(self, folder: Path, role: Role, device: str, prompt: str | None) -> None:
         from transformers import AutoTokenizer, DPRContextEncoder, DPRQuestionEncoder
 
         super().__init__()
         # AutoModel would load a context encoder as a question encoder with random weights.
         model_class = DPRQuestionEncoder if role == "queries" else DPRContextEncoder
-        self.model = load_whole(model_class, folder).to(device)
+        self.model = load_whole(model_class, folder, dtype=torch.float32).to(device)
+        self._prompt = prompt or ""
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
     def forward(self, subjects: list[str], rests: list[str]) -> torch.Tensor:
         pairs = self._tokenizer(
-            subjects,
+            [self._prompt + subject for subject in subjects],
             rests,
             padding=True,
             truncation=True,

@@ -51,13 +51,16 @@ def read_candidates(
         grid = _WatchedGrid(**vars(plain))
         header = list(find_layout(grid, request).header) if grid.sample else []
         column = header.index("cases") if "cases" in header else None
+        flag = header.index("cut_off") if "cut_off" in header else None
         nested = _parquet_cases(path)
         for subject, relation, written, score in read_entries(grid, request, left_out):
             [(number, cells)] = grid.latest
             cell = None if column is None else cells[column]
             if cell == {}:  # The reader leaves Parquet's nested cells packed.
                 cell = next((cases for row, cases in nested if row == number), cell)
-            if object_ := normalise_space(written):
+            if flag is not None and str(cells[flag]).lower() == "true":
+                left_out["cut off at the token limit"] += 1
+            elif object_ := normalise_space(written):
                 origin = f"{path.name}, {grid.unit} {number}"
                 yield Candidate(subject, relation, object_, score, _cases(cell, grid), origin)
             else:

@@ -12,6 +12,7 @@ from flask import Flask, Response, g, redirect, render_template, request, send_f
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
+from ckbc.api.arguments import Wording
 from ckbc.errors import CkbcError
 from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Triple
@@ -52,10 +53,17 @@ class Undoing(BaseModel):
     decision: Number
 
 
-def revising_app(store: DecisionStore, kb: Iterable[Triple], model: "OpenModel | None") -> Flask:
+def revising_app(
+    store: DecisionStore,
+    kb: Iterable[Triple],
+    model: "OpenModel | None",
+    wording: Wording | None = None,
+) -> Flask:
     app = new_app()
     app.config["STORE"] = store.path
-    app.jinja_env.globals.update(model=model, phrases=model.phrases if model else {})
+    app.jinja_env.globals.update(
+        model=model, wording=model.wording if model else wording or Wording.given()
+    )
     facts = defaultdict(set)
     for triple in kb:
         facts[triple.subject.casefold()].add(triple)

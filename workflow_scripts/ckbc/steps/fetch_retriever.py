@@ -8,4 +8,4 @@ from ckbc.pretrained import fetch_retriever
 
 
 def main(pin: Path, entry: RetrieverEntry) -> None:
-    write_json(pin, fetch_retriever(entry.kind, entry.name, entry.case_encoder).model_dump())
+    write_json(pin, fetch_retriever(**dict(entry)).model_dump())

@@ -6,13 +6,13 @@ import pyarrow as pa
 
 from ckbc.kb.sampling import sample_queries
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
-from ckbc.models.harvester import load_harvester, read_harvester
+from ckbc.models.harvester import open_harvester, read_harvester
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.propose import propose_diverse
 from ckbc.provenance import write_summary
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import read_cases
-from ckbc.settings import Hardware, SearchSettings
+from ckbc.settings import Hardware, SearchSettings, Server
 
 
 def main(
@@ -24,6 +24,7 @@ def main(
     search: SearchSettings,
     count: int | None,
     seed: int,
+    server: Server | None,
     hardware: Hardware,
     device: str,
     workplace: Workplace,
@@ -31,7 +32,7 @@ def main(
     triples = read_parquet_triples(split)
     queries = distinct_queries(sample_queries(triples, count, seed) if count else triples)
     description = read_harvester(model)
-    tuned = load_harvester(description, device, hardware.inference_batch_size, model)
+    tuned = open_harvester(description, device, hardware.inference_batch_size, model, server)
     harvester = Harvester(tuned, description.settings, description.templates, read_cases(contexts))
     write_parquet(
         pa.concat_tables(propose_diverse(harvester, queries, search, workplace)), candidates

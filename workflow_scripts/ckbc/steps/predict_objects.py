@@ -13,7 +13,7 @@ from ckbc.provenance import write_summary
 from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.learned import LearnedCases
 from ckbc.retrieval.sources import case_source
-from ckbc.settings import DecodingSettings, Hardware
+from ckbc.settings import DecodingSettings, Hardware, Server
 
 
 def main(
@@ -24,6 +24,7 @@ def main(
     predictions: Path,
     summary: Path,
     decoding: DecodingSettings,
+    server: Server | None,
     hardware: Hardware,
     device: str,
 ) -> None:
@@ -36,7 +37,7 @@ def main(
         retrieved = learned.nearest(queries, settings.count)
     source = case_source(settings, known, retrieved, trained.seed)
 
-    loaded = folder.model(device, hardware.inference_batch_size, decoding.precision)
+    loaded = folder.model(device, hardware.inference_batch_size, decoding.precision, server)
     generator = Generator.described(loaded, trained)
     progress = Progress("Generating", len(queries))
     candidates = propose(generator, queries, source, decoding, trained.seed, references, progress)

@@ -45,9 +45,9 @@ def main(
     examples, held_out = read_parquet_triples(train), read_parquet_triples(dev)
     cases = read_cases([*train_cases, *dev_cases])
     case_base = pq.read_table(vectors) if vectors else case_base_of(examples)
-    if settings.training.epochs == 0 and not settings.cases.learning:
+    if settings.trains_nothing:
         save_model(model, None, unfitted(description), case_base)
-        write_summary(summary, {"steps": 0})
+        write_summary(summary, {"steps": 0, "best_step": 0, "seconds": 0, "dev_losses": []})
         return
     generator = load_pretrained(description, device, hardware.inference_batch_size)
     fitted = fit_generator(generator, description, examples, held_out, cases, case_base, workplace)

@@ -32,11 +32,13 @@ def main(
     description = HarvesterDescription(
         settings=settings, pretrained=read_json(pretrained), templates=sentences.templates
     )
-    examples, held_out = read_parquet_triples(train), read_parquet_triples(dev)
-    harvester = load_harvester(description, device, hardware.inference_batch_size)
-    outcome = tune_harvester(
-        harvester, description, examples, held_out, read_cases(contexts), workplace
-    )
+    harvester, outcome = None, {}
+    if not description.pretrained.is_served:
+        examples, held_out = read_parquet_triples(train), read_parquet_triples(dev)
+        harvester = load_harvester(description, device, hardware.inference_batch_size)
+        outcome = tune_harvester(
+            harvester, description, examples, held_out, read_cases(contexts), workplace
+        )
     save_harvester(model, harvester, description)
     facts = {"pretrained": description.pretrained.model_dump(), **outcome}
     write_summary(summary, facts, device)

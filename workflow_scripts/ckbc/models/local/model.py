@@ -1,6 +1,6 @@
 """A `LanguageModel` whose weights are loaded here, with transformers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -76,6 +76,11 @@ class LocalModel:
             batch = self._score(cache, [targets[row] for row in rows])
             losses.update(zip(rows, batch, strict=True))
         return [losses[row] for row in range(len(prompts))]
+
+    def announce(
+        self, asked: Iterable[tuple[Prompt, str]], settings: DecodingSettings | SearchSettings
+    ) -> None:
+        """They cost only time."""
 
     @torch.inference_mode()
     def generate(

@@ -215,7 +215,7 @@ class EncoderDecoder(Network):
 
 
 class Causal(Network):
-    """GPT-2 and its like. The separator is a line break, and the object follows the query."""
+    """GPT-2 and its like. The object follows the query."""
 
     def __init__(self, model: Any, tokenizer: Any, lines: bool = False) -> None:
         super().__init__(model, tokenizer)
@@ -232,7 +232,7 @@ class Causal(Network):
         self._window: int | None = getattr(model.config, "sliding_window", None)
 
     def prompt_tokens(self, prompt: Prompt) -> Tokens:
-        return self._tokens("\n".join(filter(None, (prompt.context, prompt.query))))
+        return self._tokens(prompt.text())
 
     def target_tokens(self, object_: str) -> Tokens:
         return [*self._tokens(f" {object_}", special=False), self.eos_id]

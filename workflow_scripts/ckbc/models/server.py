@@ -1,0 +1,207 @@
+"""A `LanguageModel` behind an OpenAI-compatible address.
+
+A server gives texts and no logits. So its likeliest object is the reply at temperature 0, and
+every search is done by sampling. Each answer is cached as it arrives.
+"""
+
+import json
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from typing import Any
+
+from ckbc.cache import Cache, user_cache
+from ckbc.errors import CkbcError
+from ckbc.files import digest
+from ckbc.kb.breaks import first_break
+from ckbc.models.client import Client, Reply
+from ckbc.models.interface import Answer, Generation, Loss, Prompt
+from ckbc.pretrained import Pretrained
+from ckbc.progress import Progress, counted
+from ckbc.settings import DecodingSettings, SearchSettings, Server
+
+log = logging.getLogger(__name__)
+
+KEY_VARIABLE = "CKBC_API_KEY"
+_CHARACTERS_PER_TOKEN = 4
+_TOKENS_PER_TURN = 5
+_ROOM_FOR_CHAT = 16
+"""Further tokens for a chat model, which may say the query again before it answers."""
+
+_THOUGHTS = re.compile(r"(?s)^.*</think>|<think>.*")
+_LEAD_IN = re.compile(
+    r"(?i)^(?:(?:sure|certainly|of course|okay)[!,.:]+\s*"
+    r"|\**(?:the |my |a |one )?(?:\w+ )?(?:answer|completion|missing words?|object)"
+    r"(?: is:?| are:?| would be:?|:)\**\s*|[-*•] |1\. |\.{3}\s*|…\s*)+"
+)
+_EMPHASISED = re.compile(r"\*\*(.+?)\*\*|(?<!\w)[\"“`]([^\"“”`]+)[\"”`]")
+_NO_ANSWER = re.compile(
+    r"(?i)^(?:sorry[,.]|as an ai\b|i(?:.m| am) (?:sorry|not sure|unable)"
+    r"|i (?:cannot|can.t|do not|don.t) )"
+)
+_SENTENCE_END = re.compile(r"(?<=\w{4})[.!] +(?=[A-Z])")
+
+
+class ServerModel:
+    # Neither limit is known. A server that is given too much says so.
+    max_prompt_tokens = max_tokens = 100_000
+    precision = None
+
+    def __init__(self, name: str, server: Server) -> None:
+        mend = (
+            f"Check the address, which mostly ends in /v1, the model's name, and the key in "
+            f"${KEY_VARIABLE}. Then run again: the answers so far are kept."
+        )
+        self._client = Client(server.url, KEY_VARIABLE, mend, server.timeout_seconds)
+        self._name, self._chat, self._concurrency = name, server.chat, server.concurrency
+        self._cache = Cache(Path(server.cache or user_cache("answers.sqlite")))
+        self._announced: set[str] = set()
+
+    def count_tokens(self, prompt: Prompt) -> int:
+        """An estimate."""
+        texts = [one["content"] for one in prompt.messages()] if self._chat else [prompt.text()]
+        return sum(len(text) // _CHARACTERS_PER_TOKEN + _TOKENS_PER_TURN for text in texts)
+
+    def score(self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]) -> list[Loss]:
+        raise CkbcError("A server does not score given objects. Name a local model.")
+
+    def announce(
+        self, asked: Iterable[tuple[Prompt, str]], settings: DecodingSettings | SearchSettings
+    ) -> None:
+        requests = {}
+        for prompt, seed in asked:
+            request = self._request(prompt, settings, seed)
+            if (key := self._key(request)) not in self._announced:
+                requests[key] = self.count_tokens(prompt), request["n"] * request["max_tokens"]
+        self._announced |= requests.keys()
+        cached = self._cache.get(requests)
+        if due := [tokens for key, tokens in requests.items() if key not in cached]:
+            sent, received = map(sum, zip(*due, strict=True))
+            log.info(
+                f"Sending {counted(len(due), 'request')} with cases from your triples to "
+                f"{self._client.url}: about {sent:,} tokens in, and up to {received:,} out."
+            )
+        if cached:
+            log.info(f"The cache has the answers to {counted(len(cached), 'request')}.")
+
+    def generate(
+        self,
+        prompts: Sequence[Prompt],
+        settings: DecodingSettings,
+        seeds: Sequence[str],
+        references: Sequence[Sequence[str]] | None = None,
+        progress: Progress | None = None,
+    ) -> list[Answer]:
+        return [Answer(own, None) for own in self._sample(prompts, settings, seeds, progress)]
+
+    def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
+        drawn = self._sample(prompts, settings, [""] * len(prompts), None)
+        return [list(map(_up_to_a_break, own)) for own in drawn]
+
+    def _sample(
+        self,
+        prompts: Sequence[Prompt],
+        settings: DecodingSettings | SearchSettings,
+        seeds: Sequence[str],
+        progress: Progress | None,
+    ) -> list[Counter[Generation]]:
+        """Each prompt's distinct objects, the commonest first."""
+        asked = list(zip(prompts, seeds, strict=True))
+        self.announce(asked, settings)
+        requests = [self._request(prompt, settings, seed) for prompt, seed in asked]
+        by_key = {self._key(request): request for request in requests}
+        answers = self._cache.get(by_key)
+
+        def ask(key: str) -> tuple[str, bytes]:
+            answer = json.dumps(self._client.ask(by_key[key])).encode()
+            self._cache.put({key: answer})
+            return key, answer
+
+        if progress:
+            progress.count(len(answers))
+        # Unlike an executor's, its threads do not keep an interrupted process waiting.
+        with ThreadPool(self._concurrency) as pool:
+            for key, answer in pool.imap_unordered(ask, [k for k in by_key if k not in answers]):
+                answers[key] = answer
+                if progress:
+                    progress.advance(1)
+        replies = [[Reply(*one) for one in json.loads(answers[self._key(r)])] for r in requests]
+        if any(one.cut_off and not _THOUGHTS.sub("", one.text) for own in replies for one in own):
+            log.warning(
+                "Some replies reached the token limit before their first word. If the model "
+                "reasons first, turn that off in the server, or raise `max_new_tokens`."
+            )
+        return list(map(self._objects, prompts, replies))
+
+    def _objects(self, prompt: Prompt, replies: Sequence[Reply]) -> Counter[Generation]:
+        first: dict[tuple[str, bool], Generation] = {}
+        counts: Counter[Generation] = Counter()
+        for reply in replies:
+            found = object_in(reply, prompt) if self._chat else _first_line(reply)
+            counts[first.setdefault((found.text, found.cut_off), found)] += 1
+        return Counter(
+            dict(sorted(counts.items(), key=lambda one: (-one[1], -(one[0].score or 0))))
+        )
+
+    def _request(
+        self, prompt: Prompt, settings: DecodingSettings | SearchSettings, seed: str
+    ) -> dict[str, Any]:
+        if isinstance(settings, SearchSettings):
+            count, sampled = settings.beams, True
+        elif settings.beams > 1:
+            count, sampled = 4 * settings.beams, True  # Many will be the same.
+        elif settings.choose == "likeliest":
+            count, sampled = 1, False
+        else:
+            count, sampled = settings.samples, settings.top_k > 1
+        request = {"model": self._name, "n": count, "temperature": 1 if sampled else 0}
+        if sampled:
+            request["seed"] = int(digest(seed, prompt)[:7], 16)
+        if self._chat:
+            limit = settings.max_new_tokens + _ROOM_FOR_CHAT
+            return request | {"messages": prompt.messages(), "max_tokens": limit, "logprobs": True}
+        limit = settings.max_new_tokens
+        return request | {"prompt": prompt.text(), "max_tokens": limit, "logprobs": 1, "stop": "\n"}
+
+    def _key(self, request: dict[str, Any]) -> str:
+        return digest(self._client.url, request)
+
+
+def served(model: Pretrained, server: Server | None) -> ServerModel:
+    # A folder holds no address, or one from a stranger could send a key and triples anywhere.
+    if server is None:
+        raise CkbcError(f"The model {model.name} is a server's. Give its address with --server.")
+    return ServerModel(model.name, server)
+
+
+def object_in(reply: Reply, prompt: Prompt) -> Generation:
+    """The object in a chat model's reply, without the talk around it. Empty if there is none."""
+    said = _THOUGHTS.sub("", reply.text).strip()
+    opening = r"\W+".join(re.findall(r"\w+", prompt.asked))
+    if opening and (again := re.search(rf"(?i)(?<!\w){opening}(?!\w)[*\"”:]*\s+(?=\S)", said)):
+        said = said[again.end() :]
+    lines = [_LEAD_IN.sub("", line.strip()) for line in said.splitlines()]
+    text = next((line for line in lines if line and not line.rstrip("*").endswith(":")), "")
+    if _NO_ANSWER.match(text):
+        return Generation("", reply.score)
+    text = _SENTENCE_END.split(text)[0]
+    if emphasised := _EMPHASISED.search(text):
+        text = emphasised[1] or emphasised[2]
+    cut_off = bool(text) and reply.cut_off and said.endswith(text)
+    text = text.strip(' *"“”')
+    # A closing stop goes, unless it belongs to the word, as in "U.S."
+    text = re.sub(r"(?<!\.\w)[.!]+$", "", text).strip(' *"“”')
+    return Generation(text, reply.score, cut_off)
+
+
+def _first_line(reply: Reply) -> Generation:
+    text, ended, _ = reply.text.partition("\n")
+    return Generation(text.strip(), reply.score, reply.cut_off and not ended)
+
+
+def _up_to_a_break(found: Generation) -> Generation:
+    end = first_break(found.text)
+    return found if end is None else Generation(found.text[:end], found.score)
