@@ -323,6 +323,7 @@ claims:
     findings:
       cases_help:
         text: Cases help
+        meaning: ECBRF beats COMET, the same model without cases.
         better: ecbrf
         than: comet
         models: [bart, gpt2]
@@ -330,6 +331,7 @@ claims:
         metrics: &headline [perplexity, bleu2]
       more_with_little_data:
         text: Cases help more with little data
+        meaning: ECBRF's lead over COMET is larger at 5-shot than at 40.
         better: ecbrf
         than: comet
         models: [bart]
@@ -338,6 +340,7 @@ claims:
         metrics: *headline
       mask_helps:
         text: The random mask helps from 160-shot
+        meaning: It pays to hide the cases in some training examples.
         better: random_mask
         than: ecbrf
         models: [bart]
@@ -345,6 +348,7 @@ claims:
         metrics: *headline
       reversal_helps:
         text: The reversed order helps
+        meaning: It pays to put the most similar case last.
         better: ecbrf
         than: no_reverse
         models: [bart]
@@ -352,6 +356,7 @@ claims:
         metrics: *headline
       retrieval_helps:
         text: Retrieval beats random cases
+        meaning: Similar cases help more than any others.
         better: ecbrf
         than: random_retrieval
         models: [bart]
@@ -359,6 +364,7 @@ claims:
         metrics: *headline
       larger_case_base_helps:
         text: A larger case base helps
+        meaning: It pays to take cases from all triples, beyond those trained on.
         better: larger_case_base
         than: ecbrf
         models: [bart]
@@ -367,6 +373,7 @@ claims:
         metrics: *headline
       novelty_rises:
         text: Cases raise novelty
+        meaning: ECBRF more often writes a triple that the dataset lacks.
         better: ecbrf
         than: comet
         models: [bart]

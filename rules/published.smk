@@ -27,6 +27,12 @@ rule published:
     conda:
         ENVIRONMENT
     params:
-        **step("redraw_published", folder=PUBLISHED),
+        **step(
+            "redraw_published",
+            folder=PUBLISHED,
+            # The report takes references from the raw files that are there.
+            raw_dir=plan.config.raw_dir,
+            present=lambda w: times_of(Path(plan.config.raw_dir).expanduser().glob("*/*")),
+        ),
     shell:
         STEP

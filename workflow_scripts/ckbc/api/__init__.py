@@ -9,7 +9,7 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
@@ -138,8 +138,17 @@ def load(
 
 
 def score(
-    predictions: KnowledgeBase, references: KnowledgeBase, *, train: KnowledgeBase | None = None
-) -> dict[str, float]:
+    predictions: KnowledgeBase,
+    references: KnowledgeBase,
+    *,
+    train: KnowledgeBase | None = None,
+    against: KnowledgeBase | None = None,
+    all_metrics: bool = False,
+    as_typed: bool = False,
+    by: Literal["relation"] | None = None,
+    top: int = 1,
+    out: str | PathLike[str] | None = None,
+) -> dict[str, Any]:
     """The workflow's metrics for anyone's predictions, matched to the references by query.
 
     Of a query's predictions the one with the best `score` counts, or else the first. A query of
@@ -149,11 +158,26 @@ def score(
         predictions: A file, an Arrow table, (subject, relation, object) rows, or completions.
         references: The true triples.
         train: The training triples, for `novel_triples` and `novel_objects`.
+        against: A second system's predictions. The result then has `first`, `second`, and their
+            `difference`, with a `value` and a 95% interval from `low` to `high` for each metric.
+        all_metrics: Add the ATOMIC-2020 paper's BLEU-1 to 4, ROUGE-L and CIDEr.
+        as_typed: Keep "none" and closing full stops in the references, as that paper does.
+        by: With "relation", the result also has the same for each, under `by_relation`.
+        top: Score the mean of each query's best `top` predictions.
+        out: A .parquet, .tsv, .jsonl or .xlsx file for each query's scores.
     """
-    from ckbc.api.scoring import score_predictions
+    from ckbc.api.scoring import score_systems
+    from ckbc.kb.writing import check_output_path
 
-    known = None if train is None else triples_of(train)
-    return score_predictions(predictions, triples_of(references), known)
+    systems = [predictions] if against is None else [predictions, against]
+    file = None if out is None else checked_path(out, "out")
+    if file:
+        given = (one for one in (*systems, references, train) if isinstance(one, str | PathLike))
+        check_output_path(file, *(checked_path(one, "out") for one in given))
+    known = None if train is None else triples_of(train, as_typed)
+    return score_systems(
+        systems, triples_of(references, as_typed), known, all_metrics, by, top, file
+    )
 
 
 def harvest(

@@ -55,16 +55,21 @@ def read_options(
     return ReadOptions(columns=(subject, relation, object_), sheet=sheet, encoding=encoding)
 
 
-def table_of(kb: KnowledgeBase, options: ReadOptions | None = None) -> pa.Table:
+def table_of(
+    kb: KnowledgeBase, options: ReadOptions | None = None, as_typed: bool = False
+) -> pa.Table:
     if isinstance(kb, str | PathLike):
-        name, read = Path(kb).name, read_kb(checked_path(kb, "kb"), options or ReadOptions())
+        name, read = (
+            Path(kb).name,
+            read_kb(checked_path(kb, "kb"), options or ReadOptions(), as_typed),
+        )
     elif options and options != ReadOptions():
         raise CkbcError("`columns`, `sheet` and `encoding` are for files. Leave them out here.")
     else:
         checked(kb, pa.Table | Iterable, "kb", "a file's path, an Arrow table, or triples")
         name, read = (
             "The triples",
-            clean_table(kb) if isinstance(kb, pa.Table) else clean_triples(kb),
+            clean_table(kb, as_typed) if isinstance(kb, pa.Table) else clean_triples(kb, as_typed),
         )
     if read.left_out or isinstance(kb, str | PathLike):
         log.log(logging.WARNING if read.left_out else logging.INFO, f"{name}: {read.summary()}")
@@ -73,8 +78,8 @@ def table_of(kb: KnowledgeBase, options: ReadOptions | None = None) -> pa.Table:
     return read.triples
 
 
-def triples_of(kb: KnowledgeBase) -> list[Triple]:
-    return to_triples(table_of(kb))
+def triples_of(kb: KnowledgeBase, as_typed: bool = False) -> list[Triple]:
+    return to_triples(table_of(kb, as_typed=as_typed))
 
 
 def is_knowledge_base(model: KnowledgeBase) -> bool:

@@ -166,7 +166,7 @@ def _print_text(answers: Iterable[list["Completion"]]) -> int:
         print(f"{first.subject} | {first.relation}")
         for completion in completions:
             marks = {"  (known)": completion.known, "  (cut off)": completion.cut_off}
-            score = "" if completion.score is None else f"{completion.score:.2f}"
+            score = "" if completion.score is None else f"{completion.score:z.2f}"
             print(f"  {score:>6}  {completion.object}", *filter(marks.get, marks), sep="")
         for case in first.cases:
             similarity = "" if case.similarity is None else f"  ({case.similarity:.2f})"

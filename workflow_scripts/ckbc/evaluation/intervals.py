@@ -1,9 +1,10 @@
 """Paired differences between runs, with bootstrap intervals over subjects and seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 RESAMPLES = 2000
 _AT_ONCE = 100
@@ -33,19 +34,30 @@ def paired_interval(terms: Sequence[Term], finish: Finish) -> Interval:
     narrow an interval, so their part is drawn from Student's t. One seed has no such part.
     """
     seeds, subjects = terms[0].totals.shape
-    rng = np.random.default_rng(0)
+    rng = new_rng()
     observed = _by_seed(terms, finish, np.ones((1, subjects)))[:, 0]
-    evenly = np.full(subjects, 1 / subjects)
     draws = np.concatenate(
-        [
-            _by_seed(terms, finish, rng.multinomial(subjects, evenly, _AT_ONCE)).mean(0)
-            for _ in range(RESAMPLES // _AT_ONCE)
-        ]
+        [_by_seed(terms, finish, weights).mean(0) for weights in resampled(subjects, rng)]
     )
     if seeds > 1:
         draws += rng.standard_t(seeds - 1, RESAMPLES) * observed.std(ddof=1) / seeds**0.5
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return Interval(float(observed.mean()), float(low), float(high))
+    return interval_around(observed.mean(), draws)
+
+
+def new_rng() -> np.random.Generator:
+    """Always the same, so that the same scores give the same interval."""
+    return np.random.default_rng(0)
+
+
+def resampled(subjects: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """How often each subject is drawn, in batches of (draws, subjects)."""
+    for _ in range(RESAMPLES // _AT_ONCE):
+        yield rng.multinomial(subjects, np.full(subjects, 1 / subjects), _AT_ONCE)
+
+
+def interval_around(value: float, draws: ArrayLike) -> Interval:
+    low, high = np.quantile(np.asarray(draws), [0.025, 0.975])
+    return Interval(float(value), float(low), float(high))
 
 
 def mean_difference(terms: Sequence[Term], finish: Finish) -> float:

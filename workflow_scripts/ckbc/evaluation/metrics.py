@@ -5,15 +5,14 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import pyarrow as pa
-from sacrebleu.metrics import BLEU, CHRF
 
-from ckbc.evaluation.bleu import bleu2
+from ckbc.evaluation.intervals import Interval, interval_around, new_rng, resampled
+from ckbc.evaluation.measures import MeanOf, Measure, Sacre, measures_for
 from ckbc.kb.folding import folded
 from ckbc.kb.triples import Query, Triple, to_triples
 
@@ -39,64 +38,103 @@ def likelihood(nats: float, tokens: int, objects: int) -> dict[str, float]:
     return {"perplexity": math.exp(nats / tokens), "nats_per_object": nats / objects}
 
 
-def novelty(generated: Sequence[Triple], train: Iterable[Triple] | None) -> dict[str, float]:
-    """Shares of the generations in per cent. Without a training set, only `unique_objects`."""
-    counts = {}
-    if train is not None:
-        known_triples = set(train)
-        known_objects = {triple.object for triple in known_triples}
-        counts["novel_triples"] = sum(triple not in known_triples for triple in generated)
-        counts["novel_objects"] = sum(triple.object not in known_objects for triple in generated)
-    counts["unique_objects"] = len({triple.object for triple in generated})
-    return {name: 100 * count / len(generated) for name, count in counts.items()}
-
-
-@dataclass(frozen=True)
 class Evaluation:
-    metrics: dict[str, float]
-    signatures: dict[str, str]
-    """sacreBLEU's, for its two metrics."""
-    bleu2_by_query: dict[Query, float]
+    """One system's generations, scored against each query of the references.
 
-
-def evaluate(
-    generations: Mapping[Query, str],
-    references: Mapping[Query, Sequence[str]],
-    train: Iterable[Triple] | None = None,
-) -> Evaluation:
-    """Score one generation for each query of the references; a missing one scores 0.
-
-    Texts that differ only in how their accents are stored count as the same.
+    A query without a generation scores 0, and one with several has their mean. Texts that differ
+    only in how their accents are stored count as the same.
     """
-    answers = {composed(query): text for query, text in generations.items()}
-    corpus_scores = {"corpus_bleu": _CorpusScore(BLEU()), "chrf": _CorpusScore(CHRF())}
-    by_query = {}
-    generated = []
-    unspaced = exact = 0
-    for query, objects in references.items():
-        answer = generations.get(query, answers.get(composed(query)))
-        if answer is not None:
-            generated.append(composed(Triple(*query, answer)))
-        text, wanted = _composed_text(answer or ""), list(map(_composed_text, objects))
-        by_query[query] = bleu2(text, wanted)
-        exact += text in wanted
-        for corpus_score in corpus_scores.values():
-            corpus_score.add(text, wanted)
-        if any(map(UNSPACED_SCRIPT.search, wanted)) and not any(" " in one for one in wanted):
-            unspaced += 1
+
+    def __init__(
+        self,
+        generations: Mapping[Query, Sequence[str]],
+        references: Mapping[Query, Sequence[str]],
+        train: Iterable[Triple] | None = None,
+        all_metrics: bool = False,
+    ) -> None:
+        answers = {composed(query): own for query, own in generations.items()}
+        wanted = [list(map(_composed_text, own)) for own in references.values()]
+        known = None if train is None else map(composed, train)
+        self.queries = list(references)
+        self.generations = [
+            list(map(_composed_text, generations.get(query) or answers.get(composed(query), ())))
+            for query in references
+        ]
+        self._measures = measures_for(wanted, known, all_metrics)
+        self._counts = [self._counted(measure, wanted) for measure in self._measures]
+        _warn_of_unspaced_scripts(wanted)
+
+    def metrics(self, rows: Sequence[int] | None = None) -> dict[str, float]:
+        """Of all queries, or of those at these places in `queries`."""
+        rows = range(len(self.queries)) if rows is None else rows
+        metrics = self.metrics_from([counts[rows].sum(0) for counts in self._counts])
+        if texts := [text for row in rows for text in self.generations[row]]:
+            metrics["unique_objects"] = 100 * len(set(texts)) / len(texts)
+        return metrics | {"queries": len(rows)}
+
+    def metrics_from(self, totals: Iterable[np.ndarray]) -> dict[str, float]:
+        """From each measure's counts, added up."""
+        pairs = zip(self._measures, totals, strict=True)
+        return {k: v for measure, own in pairs for k, v in measure.metrics(own.tolist()).items()}
+
+    def counts_by_subject(self, rows: Sequence[int]) -> list[np.ndarray]:
+        """For each measure (subjects, counts), with the subjects in sorted order."""
+        names, subjects = np.unique(
+            [self.queries[row].subject for row in rows], return_inverse=True
+        )
+        summed = [np.zeros((len(names), counts.shape[1])) for counts in self._counts]
+        for own, counts in zip(summed, self._counts, strict=True):
+            np.add.at(own, subjects, counts[rows])
+        return summed
+
+    def by_query(self) -> dict[str, list[float]]:
+        """The metrics that mean something for one query."""
+        pairs = zip(self._measures, self._counts, strict=True)
+        return {one.name: own[:, 0].tolist() for one, own in pairs if isinstance(one, MeanOf)}
+
+    def signatures(self) -> dict[str, str]:
+        return {one.name: one.signature() for one in self._measures if isinstance(one, Sacre)}
+
+    def _counted(self, measure: Measure, wanted: Sequence[Sequence[str]]) -> np.ndarray:
+        """(queries, counts)"""
+
+        def mean(query: Query, texts: Sequence[str | None], own: Sequence[str]) -> np.ndarray:
+            counts = [measure.counts(composed(query), text, own) for text in texts or [None]]
+            return np.mean(counts, axis=0)
+
+        return np.array(list(map(mean, self.queries, self.generations, wanted)))
+
+
+def differences(
+    first: Evaluation, second: Evaluation, rows: Sequence[int] | None = None
+) -> dict[str, Interval]:
+    """First minus second, for each metric that is a sum over queries."""
+    rows = range(len(first.queries)) if rows is None else rows
+    sides = [(one, one.counts_by_subject(rows)) for one in (first, second)]
+
+    def gaps(weights: np.ndarray) -> dict[str, float]:
+        one, other = (side.metrics_from(weights @ own for own in counts) for side, counts in sides)
+        return {name: one[name] - other[name] for name in one if name in other}
+
+    subjects = len(sides[0][1][0])
+    draws = [gaps(weights) for batch in resampled(subjects, new_rng()) for weights in batch]
+    return {
+        name: interval_around(value, [draw[name] for draw in draws if name in draw])
+        for name, value in gaps(np.ones(subjects)).items()
+    }
+
+
+def _warn_of_unspaced_scripts(references: Sequence[Sequence[str]]) -> None:
+    unspaced = sum(
+        any(map(UNSPACED_SCRIPT.search, own)) and not any(" " in one for one in own)
+        for own in references
+    )
     if 10 * unspaced > len(references):
         log.warning(
             f"The references of {unspaced:,} of {len(references):,} queries are in a script that "
             "is written without spaces. BLEU counts words between spaces, so it takes each for one "
             "word; chrF does not. Go by chrf, or put spaces between the words in both files."
         )
-    metrics = {"bleu2": fmean(by_query.values()), "exact": 100 * exact / len(references)}
-    signatures = {}
-    for name, corpus_score in corpus_scores.items():
-        metrics[name], signatures[name] = corpus_score.value_and_signature()
-    if generated:
-        metrics |= novelty(generated, None if train is None else map(composed, train))
-    return Evaluation(metrics | {"queries": len(references)}, signatures, by_query)
 
 
 class RunScores(NamedTuple):
@@ -113,12 +151,14 @@ def score_run(
 ) -> RunScores:
     """`shown` is all that the run was trained on, or could take cases from."""
     generated = to_triples(predictions)
-    evaluation = evaluate({one.query: one.object for one in generated}, references, full_train)
+    answers = {one.query: [one.object] for one in generated}
+    evaluation = Evaluation(answers, references, full_train, all_metrics=True)
+    bleu2_by_query = dict(zip(references, evaluation.by_query()["bleu2"], strict=True))
     known, subjects = set(full_train), {triple.subject for triple in shown}
     cases = predictions["cases"].to_pylist()
     columns = {
         "references": [references[one.query] for one in generated],
-        "bleu2": [evaluation.bleu2_by_query[one.query] for one in generated],
+        "bleu2": [bleu2_by_query[one.query] for one in generated],
         "novel": [one not in known for one in generated],
         "seen": [one.subject in subjects for one in generated],
         "copied": [
@@ -129,7 +169,7 @@ def score_run(
     for name, values in columns.items():
         predictions = predictions.append_column(name, pa.array(values))
     rows = predictions.drop_columns("cases").to_pylist()
-    metrics = _likelihood(rows) | evaluation.metrics
+    metrics = _likelihood(rows) | evaluation.metrics()
     if any(cases):
         metrics["copied"] = 100 * fmean(row["copied"] for row in rows)
     for group, seen in (("seen", True), ("unseen", False)):
@@ -139,7 +179,7 @@ def score_run(
             metrics[f"bleu2_{group}"] = fmean(row["bleu2"] for row in own)
             if scored := _likelihood(own):
                 metrics[f"perplexity_{group}"] = scored["perplexity"]
-    return RunScores(predictions, metrics, evaluation.signatures)
+    return RunScores(predictions, metrics, evaluation.signatures())
 
 
 def _likelihood(rows: Sequence[dict[str, Any]]) -> dict[str, float]:
@@ -171,27 +211,3 @@ def harvest_metrics(
     if found:
         metrics["words_per_object"] = fmean(len(triple.object.split()) for triple in found)
     return metrics | {"quantity": len(found), "queries": len(queries), "held_out": len(wanted)}
-
-
-class _CorpusScore:
-    """sacreBLEU's `corpus_score`, added up one query at a time.
-
-    That method holds the n-grams of all references at once, and wants every query's list padded to
-    the longest. chrF's counts have no public name, so this calls the two steps that it is made of.
-    """
-
-    def __init__(self, metric: BLEU | CHRF) -> None:
-        self._metric = metric
-        self._totals: list[int] = []
-        self._reference_counts: set[int] = set()
-
-    def add(self, text: str, references: Sequence[str]) -> None:
-        [counts] = self._metric._extract_corpus_statistics([text], [[one] for one in references])
-        self._totals = list(map(sum, zip_longest(self._totals, counts, fillvalue=0)))
-        self._reference_counts.add(len(references))
-
-    def value_and_signature(self) -> tuple[float, str]:
-        if len(self._reference_counts) > 1:
-            self._metric.num_refs = -1  # The signature's "nrefs:var".
-        score = self._metric._compute_score_from_stats(self._totals).score
-        return score, str(self._metric.get_signature())

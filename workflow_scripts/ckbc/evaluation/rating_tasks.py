@@ -31,6 +31,11 @@ class Task(BaseModel):
         """Covers the rated words, so a rating cannot pass to others; tells nothing of systems."""
         return digest(self.comparison, self.subject, self.relation, self.objects)
 
+    @property
+    def is_tie(self) -> bool:
+        """Both systems wrote the same, so there is one sentence to rate and no winner."""
+        return self.objects[0] == self.objects[1]
+
 
 class Tasks(BaseModel):
     format_version: int = FORMAT_VERSION

@@ -43,6 +43,12 @@ Metric = Literal[
     "exact",
     "corpus_bleu",
     "chrf",
+    "coco_bleu1",
+    "coco_bleu2",
+    "coco_bleu3",
+    "coco_bleu4",
+    "rouge_l",
+    "cider",
     "novel_triples",
     "novel_objects",
     "unique_objects",
@@ -288,6 +294,8 @@ class Rated(Tabular):
 class Finding(Section):
     text: str
     """The finding, in words."""
+    meaning: str = ""
+    """A sentence that explains it to someone who has not read the paper."""
     better: Name
     """The variant that should score better."""
     than: Name

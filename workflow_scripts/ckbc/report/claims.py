@@ -1,8 +1,8 @@
 """The paper's findings, each with our paired difference, its interval, and a verdict."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -11,18 +11,19 @@ from ckbc.evaluation.intervals import Interval, Term, mean_difference, paired_in
 from ckbc.experiments.cells import Cell, compared_cells
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.schema import Claims, Finding
-from ckbc.report.document import Block, Document
-from ckbc.report.results import METRIC_LABELS, Results, setup_notes, shots_label
+from ckbc.progress import counted
+from ckbc.report.document import NOT_RUN, Block, Document, Source
+from ckbc.report.results import METRIC_LABELS, Results, in_a_sentence, setup_notes, shots_label
 
-NOT_RUN = "not run"
-_VERDICTS = ["holds", "undecided", "reversed", NOT_RUN]
 _COLUMNS = [*Interval._fields, "first", "second"]
 _LEGEND = [
     "A finding has a comparison for each dataset, model, sample size and metric. Its difference is "
     "on the same queries and seeds, with a 95% bootstrap interval over subjects and seeds. Lower "
     "perplexity is better.",
-    "A finding holds or is reversed where the interval excludes 0, and is undecided otherwise. "
-    "Each row is judged alone: of twenty with no real difference, one may be decided by chance.",
+    "A comparison holds or is reversed where the interval excludes 0, and is undecided otherwise. "
+    "Each is judged alone: of twenty with no real difference, one may be decided by chance.",
+    "A comparison takes all the seeds that its two runs share. A table takes only those that its "
+    "whole column has, so the same run can have another value there.",
 ]
 _ONE_SEED = (
     "With one seed the interval covers the choice of test subjects only, and not that of the "
@@ -30,19 +31,81 @@ _ONE_SEED = (
 )
 
 
+_OVERALL = {
+    (): NOT_RUN,
+    ("holds",): "holds",
+    ("holds", "undecided"): "partly holds",
+    ("undecided",): "undecided",
+    ("reversed", "undecided"): "partly reversed",
+    ("reversed",): "reversed",
+}
+_IN_WORDS = {"holds": "confirmed", "reversed": "contradicted", "undecided": "undecided"}
+
+
+class Summary(NamedTuple):
+    """A finding over all of its comparisons."""
+
+    name: str
+    finding: Finding
+    verdict: str
+    evidence: str
+    coverage: str
+
+
 def claims_table(claims: Claims, results: Results) -> Document:
-    summary, blocks, csv_rows = [], [], []
+    blocks, csv_rows = [], []
     for name, finding in claims.findings.items():
         tests = list(_tests(name, finding, claims, results))
         csv_rows += [test for test, _ in tests]
-        counts = Counter(test["verdict"] for test, _ in tests)
-        summary.append([finding.text, *(str(counts[one] or "") for one in _VERDICTS)])
         if done := [(test, cells) for test, cells in tests if test["verdict"] != NOT_RUN]:
             blocks.append(_block(finding, done, results))
-    blocks.insert(0, Block("Comparisons by verdict", ["Finding", *_VERDICTS], summary))
+    rows = [
+        [
+            f"{one.finding.text}. {one.finding.meaning}".strip(),
+            one.verdict,
+            f"{one.evidence} {one.coverage}".strip(),
+        ]
+        for one in summaries(claims, csv_rows, results)
+    ]
+    blocks.insert(0, Block("In short", ["Finding", "Verdict", "Evidence"], rows, numeric=False))
     one_seed = [_ONE_SEED] if any(row["seeds"] == 1 for row in csv_rows) else []
     notes = [*_LEGEND, *one_seed, *setup_notes(results)]
     return Document(results.context.name, claims.title, blocks, notes, csv_rows)
+
+
+def summaries(claims: Claims, tests: Sequence[dict[str, Any]], results: Results) -> list[Summary]:
+    """From the rows of the claims' CSV."""
+    found = []
+    for name, finding in claims.findings.items():
+        planned = [test for test in tests if test["variant"] == name]
+        done = [test for test in planned if test["verdict"] != NOT_RUN]
+        seeds = sorted({test["seeds"] for test in done})
+        coverage = f"{len(done)} of {counted(len(planned), 'comparison')} run"
+        if seeds:
+            coverage += (
+                f", with {f'{seeds[0]} to ' if seeds[1:] else ''}{counted(seeds[-1], 'seed')}"
+            )
+        overall = _OVERALL.get(tuple(sorted({test["verdict"] for test in done})), "mixed")
+        found.append(
+            Summary(name, finding, overall, _evidence(finding, done, results), f"{coverage}.")
+        )
+    return found
+
+
+def _evidence(finding: Finding, done: Sequence[dict[str, Any]], results: Results) -> str:
+    if not done:
+        return ""
+    counts = Counter(test["verdict"] for test in done)
+    tally = in_a_sentence(
+        f"{word} in {counts[key]}" for key, word in _IN_WORDS.items() if counts[key]
+    )
+    # By a rule, and not for its size: a decided one, on the most seeds.
+    test = max(done, key=lambda one: (one["verdict"] != "undecided", one["seeds"]))
+    label, form = METRIC_LABELS[test["metric"]], "+z.2f" if finding.more_than_at else "z.2f"
+    values = f"{test['first']:{form}} against {test['second']:{form}}"
+    if finding.more_than_at:
+        values = f"changes by {values} at {shots_label(finding.more_than_at)}"
+    return f"{tally.capitalize()}. {_place(test, results)}: {label} {values}."
 
 
 def verdict(interval: Interval, metric: str) -> str:
@@ -97,26 +160,32 @@ def _block(
     sides = systems
     if finding.more_than_at:
         sides = ["Gap there", f"Gap at {shots_label(finding.more_than_at)}"]
-    sources: dict[tuple[int, int], list[Cell]] = {}
-    for row, (_, cells) in enumerate(tests):
-        half = len(cells) // 2
-        sources |= {(row, 1): cells[:half], (row, 2): cells[half:], (row, 3): cells}
+    sources: dict[tuple[int, int], Source] = {}
+    for row, (test, cells) in enumerate(tests):
+        half, seeds = len(cells) // 2, results.shared_seeds(cells)
+        for column, own in enumerate((cells[:half], cells[half:], cells), start=2):
+            sources[row, column] = Source(own, test["metric"], seeds)
+    form = "+z.2f" if finding.more_than_at else "z.2f"
     return Block(
         f"{finding.text} ({' against '.join(systems)})",
-        ["Where", *sides, "Difference", "95% interval", "Seeds", "Verdict"],
-        [_row(test, results) for test, _ in tests],
+        ["Where", "Verdict", *sides, "Difference", "95% interval", "Seeds"],
+        [_row(test, form, results) for test, _ in tests],
         sources=sources,
     )
 
 
-def _row(test: dict[str, Any], results: Results) -> list[str]:
-    system = f"{results.label('dataset', test['dataset'])}, {results.label('model', test['model'])}"
+def _row(test: dict[str, Any], form: str, results: Results) -> list[str]:
     return [
-        f"{system}, {shots_label(test['shots'])}: {METRIC_LABELS[test['metric']]}",
-        f"{test['first']:.2f}",
-        f"{test['second']:.2f}",
-        f"{test['value']:+.2f}",
-        f"{test['low']:+.2f} to {test['high']:+.2f}",
-        str(test["seeds"]),
+        f"{_place(test, results)}: {METRIC_LABELS[test['metric']]}",
         test["verdict"],
+        format(test["first"], form),
+        format(test["second"], form),
+        f"{test['value']:+z.2f}",
+        f"{test['low']:+z.2f} to {test['high']:+z.2f}",
+        str(test["seeds"]),
     ]
+
+
+def _place(test: dict[str, Any], results: Results) -> str:
+    labels = (results.label(kind, test[kind]) for kind in ("dataset", "model"))
+    return ", ".join([*labels, shots_label(test["shots"])])

@@ -25,9 +25,23 @@ _LATEX_ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "±": r"$\pm$",
         "–": "--",
+        "…": r"\dots{}",
+        "†": r"\dag{}",
     }
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+NOT_RUN = "not run"
+
+
+class Source(NamedTuple):
+    """Where a number comes from: these runs' records, on these seeds."""
+
+    cells: Sequence[Cell]
+    metric: str | None = None
+    """None for a figure that is none of a record's metrics."""
+    seeds: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -37,8 +51,50 @@ class Block:
     rows: list[list[str]]
     numeric: bool = True
     """All columns but the first hold numbers; otherwise they hold text that may wrap."""
-    sources: dict[tuple[int, int], list[Cell]] = field(default_factory=dict)
-    """For a row and a column, the runs that its text comes from."""
+    sources: dict[tuple[int, int], Source] = field(default_factory=dict)
+    """By row and column."""
+    asides: set[int] = field(default_factory=set)
+    """The rows that are no result of ours, such as a paper's."""
+
+
+class Entry(NamedTuple):
+    """A table's cell: our number or why there is none, and the paper's."""
+
+    ours: str | None
+    paper: str | None = None
+    source: Source | None = None
+    blank: str = NOT_RUN
+
+
+class Line(NamedTuple):
+    label: str
+    entries: Sequence[Entry]
+    paper_label: str = "the paper"
+    aside: bool = False
+
+
+def block_of(title: str, headings: Sequence[str], lines: Sequence[Line]) -> Block | None:
+    """Only the rows and columns with a result. The paper's numbers get a row under ours."""
+    shown = [line for line in lines if not line.aside and any(one.ours for one in line.entries)]
+    columns = [at for at in range(len(headings)) if any(line.entries[at].ours for line in shown)]
+    if not columns:
+        return None
+    block = Block(title, ["System", *(headings[at] for at in columns)], [])
+
+    def add(label: str, texts: Sequence[str], aside: bool) -> None:
+        if aside:
+            block.asides.add(len(block.rows))
+        block.rows.append([label, *texts])
+
+    for line in (line for line in lines if line.aside or line in shown):
+        entries = [line.entries[at] for at in columns]
+        for column, entry in enumerate(entries, start=1):
+            if entry.ours and entry.source:
+                block.sources[len(block.rows), column] = entry.source
+        add(line.label, [entry.ours or entry.blank for entry in entries], line.aside)
+        if any(papers := [(entry.ours and entry.paper) or "" for entry in entries]):
+            add(f"… {line.paper_label}", papers, aside=True)
+    return block
 
 
 class Missing(NamedTuple):
@@ -56,6 +112,8 @@ class Document:
     notes: list[str]
     csv_rows: list[dict[str, Any]]
     missing: Missing | None = None
+    lead: Sequence[str] = ()
+    """What must be known before the numbers are read."""
 
     def write(self, markdown: Path, latex: Path, long_form: Path) -> None:
         write_text(markdown, to_markdown(self))
@@ -64,7 +122,7 @@ class Document:
 
 
 def to_markdown(document: Document) -> str:
-    parts = [f"# {_markdown(document.title)}"]
+    parts = [f"# {_markdown(document.title)}", *map(_markdown, document.lead)]
     for block in document.blocks:
         rows = [list(map(_markdown, row)) for row in (block.header, *block.rows)]
         widths = [max(4, *map(len, column)) for column in zip(*rows, strict=True)]
@@ -112,7 +170,7 @@ def to_latex(document: Document) -> str:
         )
         lines += [rf"\par\medskip\textbf{{{_latex(block.title)}}}\par\smallskip", opening]
         lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", closing]
-    notes = " ".join(map(_latex, document.notes))
+    notes = " ".join(map(_latex, (*document.lead, *document.notes)))
     lines += [rf"\par\medskip{{\raggedright {notes}\par}}", r"\end{adjustbox}", r"\end{table}"]
     return "\n".join([*lines, ""])
 
@@ -143,6 +201,6 @@ def _latex(text: str) -> str:
 
 def _spreadsheet(cell: Any) -> Any:
     if isinstance(cell, float):
-        return round(cell, 6)
+        return round(cell, 6) + 0.0  # Adding turns -0.0 into 0.0.
     # The apostrophe is how a spreadsheet is told that what follows is text and no formula.
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

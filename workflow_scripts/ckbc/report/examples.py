@@ -1,9 +1,9 @@
 """Tables of example generations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
@@ -17,6 +17,9 @@ from ckbc.report.results import Results, setup_notes, shots_label
 
 Predictions = dict[Query, dict[str, Any]]
 
+References = Mapping[str, Mapping[Query, Sequence[str]]]
+"""By dataset, the true objects of its test queries."""
+
 MOST_SEARCHED = 2000
 
 _CHOICES = {
@@ -29,7 +32,7 @@ _WITHHELD = "not published"
 
 def example_table(examples: Examples, results: Results) -> Document:
     blocks, csv_rows = [], []
-    notes = [_CHOICES[examples.choose], "In brackets: the generation's BLEU-2."]
+    lead, notes = [f"{_CHOICES[examples.choose]} After a generation stands its BLEU-2."], []
     for dataset, shots in product(examples.datasets, examples.shots):
         cells = column_cells(examples, dataset, shots)
         title = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
@@ -47,7 +50,14 @@ def example_table(examples: Examples, results: Results) -> Document:
             for cell, predictions in systems.items()
         ]
     name = results.context.name
-    return Document(name, examples.title, blocks, notes + setup_notes(results), csv_rows)
+    return Document(
+        name,
+        examples.title,
+        blocks,
+        notes + setup_notes(results),
+        csv_rows,
+        lead=lead if blocks else [],
+    )
 
 
 def shown_queries(examples: Examples, results: Results) -> Iterator[tuple[Path, list[Query]]]:
@@ -59,22 +69,38 @@ def shown_queries(examples: Examples, results: Results) -> Iterator[tuple[Path, 
             yield from ((results.folder(cell, seeds[0]), queries) for cell in cells)
 
 
-def searchable_examples(examples: Examples, results: Results) -> Iterator[Block]:
-    """The test queries of the table's finished systems, with subject and relation apart."""
+class Searchable(NamedTuple):
+    title: str
+    systems: list[str]
+    rows: list[dict[str, Any]]
+    """Each with a query's `generations`. Its references and cases are None if not published."""
+    total: int
+
+
+def searchable_examples(
+    examples: Examples, results: Results, references: References
+) -> Iterator[Searchable]:
+    """The test queries of the table's finished systems; first, those whose cases are known."""
     for dataset, shots in product(examples.datasets, examples.shots):
         cells = list(filter(results.has, column_cells(examples, dataset, shots)))
-        if seeds := results.shared_seeds(cells):
-            systems = {cell: _read(results, cell, seeds[0]) for cell in cells}
-            every = list(systems[cells[0]])
-            queries = sorted(every[row] for row in shuffled(len(every), "examples")[:MOST_SEARCHED])
-            title = f"{results.label('dataset', dataset)}, {shots_label(shots)}, seed {seeds[0]}"
-            block = _block(
-                f"{title}: {len(queries):,} of {len(every):,} queries", queries, systems, results
-            )
-            rows = [[*query, *row[1:]] for query, row in zip(queries, block.rows, strict=True)]
-            yield Block(
-                block.title, ["Subject", "Relation", *block.header[1:]], rows, numeric=False
-            )
+        if not (seeds := results.shared_seeds(cells)):
+            continue
+        systems = [_read(results, cell, seeds[0]) for cell in cells]
+        last, known = systems[-1], references.get(dataset, {})
+        every = list(last)
+        drawn = [every[row] for row in shuffled(len(every), "examples")]
+        drawn = sorted(drawn, key=lambda query: not last[query]["cases"])[:MOST_SEARCHED]
+        rows = [
+            last[query]
+            | {
+                "references": last[query]["references"] or known.get(query),
+                "generations": [system[query] for system in systems],
+            }
+            for query in sorted(drawn, key=lambda query: (not last[query]["cases"], query))
+        ]
+        title = f"{results.label('dataset', dataset)}, {shots_label(shots)}, seed {seeds[0]}"
+        names = [results.system(cell.model, cell.variant) for cell in cells]
+        yield Searchable(title, names, rows, len(every))
 
 
 def _read(results: Results, cell: Cell, seed: int) -> Predictions:
@@ -103,13 +129,15 @@ def _block(
         predictions = [system[query] for system in systems.values()]
         last = _columns(predictions[-1])
         generations = [f"{row['object']} ({row['bleu2']:.1f})" for row in predictions]
-        rows.append([", ".join(query), last["references"], *generations, last["cases"]])
+        rows.append([", ".join(query), *generations, last["references"], last["cases"]])
     names = [results.system(cell.model, cell.variant) for cell in systems]
-    header = ["Query", "References", *names, "Its cases, nearest first"]
-    sources = {
-        (row, column): [cell] for row in range(len(rows)) for column, cell in enumerate(systems, 2)
-    }
-    return Block(title, header, rows, numeric=False, sources=sources)
+    header = [
+        "Query",
+        *names,
+        "References",
+        f"Cases of {results.label('variant', [*systems][-1].variant)}, nearest first",
+    ]
+    return Block(title, header, rows, numeric=False)
 
 
 def _columns(prediction: dict[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ckbc.experiments.cells import Cell
-from ckbc.report.document import Block, Document
-from ckbc.report.results import Estimate, Results, paper_numbers, setup_notes
-from ckbc.report.tables import NOT_RUN
+from ckbc.report.document import Block, Document, Entry, Line, Source, block_of
+from ckbc.report.results import COUNTS, Estimate, Results, cell_of, paper_numbers, setup_notes
 
 COLUMNS = {
     "accuracy": ("Accuracy", ".1f"),
@@ -34,14 +33,15 @@ _KINDS = {
     "repeated": "Accepts: with the subject as object",
     "run_on": "Accepts: with an object that runs on",
 }
-_LEGEND = [
-    "Accuracy is the per cent of triples that our critic accepts, and novelty the per cent not in "
-    "the training set; folded, it ignores case, articles and plurals. Recall is the per cent of "
-    "the queries' held-out true triples that were found, and words are per object.",
-]
+_LEGEND = (
+    "Accuracy is the per cent of triples that our critic accepts, which is more than is true. "
+    "Novelty is the per cent not in the training set; folded, it ignores case, articles and "
+    "plurals. Recall is the per cent of the queries' held-out true triples that were found, and "
+    "words are per object."
+)
 _PAPER = (
-    "In brackets: the paper's number, from gpt2-xl and a judge that it does not name. Compare our "
-    "rows with one another, and take the paper's as context."
+    "The paper's rows are from gpt2-xl and a judge that it does not name. Compare our rows with "
+    "one another, and take the paper's as context."
 )
 
 
@@ -54,9 +54,15 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
         for cell in cells
         for metric in (*COLUMNS, "candidates", "queries")
     }
-    rows = [
-        [results.label("variant", cell.variant)]
-        + [_text(estimates[cell, metric], form) for metric, (_, form) in COLUMNS.items()]
+    lines = [
+        Line(
+            results.label("variant", cell.variant),
+            [
+                _entry(estimates[cell, key], form, cell, key, results)
+                for key, (_, form) in COLUMNS.items()
+            ],
+            "the paper, with gpt2-xl",
+        )
         for cell in cells
     ]
     heading = results.model_on_dataset(cells[0].model, cells[0].dataset)
@@ -68,12 +74,11 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
         assert record.critic
         checks = list(_critic_checks(record.critic))
         header = ["Check", "Per cent", "Count"]
-        lines = [[label, *_share_text(share)] for _, label, share in checks]
-        behind = {
-            (row, 1): [cells[0]._replace(variant=record.variant)] for row in range(len(lines))
-        }
+        rows = [[label, *_share_text(share)] for _, label, share in checks]
+        source = Source([cell_of(record)])
+        behind = {(row, 1): source for row, (_, _, share) in enumerate(checks) if share}
         critic_blocks.append(
-            Block(f"The critic: {record.critic['encoder']['name']}", header, lines, sources=behind)
+            Block(f"The critic: {record.critic['encoder']['name']}", header, rows, sources=behind)
         )
         csv_rows += [
             results.csv_row(
@@ -84,22 +89,20 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
             )
             for name, _, share in checks
         ]
-    sources = {
-        (row, column + 1): [cell]
-        for row, cell in enumerate(cells)
-        for column in range(len(COLUMNS))
-    }
-    table = Block(
-        heading, ["System", *(label for label, _ in COLUMNS.values())], rows, sources=sources
+    table = block_of(heading, [label for label, _ in COLUMNS.values()], lines)
+    blocks = [table, *critic_blocks] if table else []
+    lead = [_LEGEND, *([_PAPER] if table and table.asides else [])]
+    notes = [*_run_notes(cells, results), *setup_notes(results)]
+    return Document(results.context.name, title, blocks, notes, csv_rows, lead=lead)
+
+
+def _entry(estimate: Estimate, form: str, cell: Cell, metric: str, results: Results) -> Entry:
+    if estimate.value is None:
+        return Entry(None, blank="n/a")
+    paper = (
+        None if estimate.paper is None else format(estimate.paper, "," if metric in COUNTS else "g")
     )
-    paper = [_PAPER] if any(estimate.paper for estimate in estimates.values()) else []
-    notes = [*_LEGEND, *paper, *_run_notes(results), *setup_notes(results)]
-    return Document(results.context.name, title, [table, *critic_blocks], notes, csv_rows)
-
-
-def _text(estimate: Estimate, form: str) -> str:
-    ours = NOT_RUN if estimate.value is None else format(estimate.value, form)
-    return ours if estimate.paper is None else f"{ours} ({estimate.paper:,g})"
+    return Entry(format(estimate.value, form), paper, Source([cell], metric, results.seeds(cell)))
 
 
 def _critic_checks(critic: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any] | None]]:
@@ -116,9 +119,13 @@ def _share_text(share: dict[str, Any] | None) -> list[str]:
     return [f"{share['per_cent']:.1f}", f"{share['count']:,} of {share['of']:,}"]
 
 
-def _run_notes(results: Results) -> Iterator[str]:
+def _run_notes(cells: Sequence[Cell], results: Results) -> Iterator[str]:
+    if missing := [
+        results.label("variant", cell.variant) for cell in cells if not results.has(cell)
+    ]:
+        yield f"Not run, and so not shown: {'; '.join(missing)}."
     if not any(record.judge for record in results.records):
-        yield f"{NOT_RUN} marks what was not measured. The Score needs a model at judge.url."
+        yield "The paper's Score was not measured. It needs a model at judge.url."
     tuned = [record for record in results.records if record.training.get("steps")]
     if earlier := [record for record in tuned if "method_version" not in record.training]:
         labels = "; ".join(results.label("variant", record.variant) for record in earlier)

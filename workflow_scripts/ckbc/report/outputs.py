@@ -14,10 +14,11 @@ from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.experiments.schema import Claims, Examples, Figure, Harvest, Rated, Table
+from ckbc.files import write_text
 from ckbc.report.claims import claims_table
-from ckbc.report.document import Document, Missing
+from ckbc.report.document import Document, Missing, to_csv
 from ckbc.report.examples import example_table
-from ckbc.report.figures import draw_figure, draw_harvest_figure
+from ckbc.report.figures import Chart, harvest_chart, metric_chart, plotted_values
 from ckbc.report.harvest_table import harvest_table
 from ckbc.report.results import Results, cell_of
 from ckbc.report.tables import metric_table
@@ -28,7 +29,7 @@ _CORES = 2
 class Drawn(NamedTuple):
     results: Results
     table: Document | None
-    picture: Path | None
+    chart: Chart | None
     missing: Missing | None
 
 
@@ -47,7 +48,7 @@ def draw(
     name, paths = results.context.name, Paths(plan, out)
     md, tex, csv = map(Path, paths.table_files(name).values())
     pdf, png = map(Path, paths.figure_files(name).values())
-    table = None
+    table, chart = None, None
     match output := plan.outputs[name]:
         case Table():
             table = metric_table(output, results)
@@ -60,13 +61,16 @@ def draw(
 
             table = rating_table(output, results, read_tasks(tasks), ratings or {}, tasks)
         case Figure():
-            draw_figure(output, results, pdf, png, csv)
+            chart = metric_chart(output, results)
+            write_text(csv, to_csv(plotted_values(output, results)))
         case Harvest():
             table = harvest_table(output.title, cells_of(output), results)
-            draw_harvest_figure(cells_of(output), results, pdf, png)
+            chart = harvest_chart(cells_of(output), results)
     if table:
         replace(table, missing=missing).write(md, tex, csv)
-    return Drawn(results, table, png if png.exists() else None, missing)
+    if chart:
+        chart.save(pdf, png)
+    return Drawn(results, table, chart, missing)
 
 
 def missing_from_own(plan: Plan, results: Results) -> Missing | None:

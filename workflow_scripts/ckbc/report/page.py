@@ -1,11 +1,14 @@
-"""One self-contained HTML page: claims, tables, figures, curves, examples and records."""
+"""One self-contained HTML page: what holds, then tables, figures, examples and records."""
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,66 +16,162 @@ from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell
 from ckbc.experiments.plan import Plan
+from ckbc.experiments.schema import Claims, Examples, Table
 from ckbc.files import write_text
-from ckbc.report.examples import searchable_examples
-from ckbc.report.figures import draw_curves
+from ckbc.kb.templates import phrase
+from ckbc.report.claims import summaries
+from ckbc.report.document import Source
+from ckbc.report.examples import References, searchable_examples
+from ckbc.report.figures import Plot, learning_curves
+from ckbc.report.harvest_table import COLUMNS as HARVEST_COLUMNS
 from ckbc.report.outputs import Drawn
-from ckbc.report.results import cell_of, shots_label
+from ckbc.report.results import (
+    INCOMPARABLE_MODELS,
+    METRIC_LABELS,
+    cell_of,
+    number,
+    seeds_label,
+    shots_label,
+)
+from ckbc.report.tables import columns_of
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ckbc.report"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
+    lstrip_blocks=True,
 )
+_TEMPLATES.globals.update(number=number, seeds_label=seeds_label, phrase=phrase)
+_TEMPLATES.filters["mean"] = fmean
+_TEMPLATES.filters["embedded"] = lambda plot: (
+    f"data:image/png;base64,{base64.b64encode(plot.png()).decode()}"
+)
+_HEADLINE_METRICS = ("perplexity", "bleu2")
 
 
-def write_report(plan: Plan, outputs: Mapping[str, Drawn], path: Path) -> None:
-    records: dict[Cell, dict[int, Record]] = defaultdict(dict)
-    for drawn in outputs.values():
-        for record in drawn.results.records:
-            records[cell_of(record)][record.seed] = record
-    if not records:
+@dataclass
+class Recorded:
+    """One cell's records, by seed."""
+
+    where: str
+    system: str
+    metric_labels: Mapping[str, str]
+    seeds: dict[int, Record] = field(default_factory=dict)
+
+
+class Pair(NamedTuple):
+    """One of our numbers and the paper's."""
+
+    label: str
+    ours: float
+    paper: float
+    source: Source
+
+
+class Links:
+    """Gives each source an address, and remembers the first number that leads to it."""
+
+    def __init__(self) -> None:
+        self.sources: dict[str, Source] = {}
+        self.first_from: dict[str, str] = {}
+        self._count = 0
+
+    def add(self, source: Source) -> dict[str, str]:
+        """The attributes of a link to it."""
+        address = "+".join(map(str, source.cells))
+        if source.metric:
+            address += f"/{source.metric}/seeds-{'-'.join(map(str, source.seeds))}"
+            self.sources[address] = source
+        self._count += 1
+        self.first_from.setdefault(address, own := f"number-{self._count}")
+        return {"id": own, "href": f"#{address}", "title": str(source.cells[0])}
+
+
+def write_report(
+    plan: Plan, outputs: Mapping[str, Drawn], path: Path, references: References | None = None
+) -> None:
+    """`references` fill in those that published runs leave out."""
+    if not (records := _records(outputs)):
         raise CkbcError(
             f"{plan.config.results_dir} has no finished run with these settings. Give `report` "
             "the same --configfile and --config as the run."
         )
-    sections = [
-        {
-            "name": name,
-            "title": plan.outputs[name].title,
-            "table": table,
-            "picture": picture and _embedded(picture),
-            "missing": missing,
-            "cells": list(filter(results.has, records)),
-        }
-        for name, (results, table, picture, missing) in outputs.items()
-    ]
-    sections.sort(key=lambda section: section["name"] not in plan.config.claims)
-    with TemporaryDirectory() as scratch:
-        every = [record for seeds in records.values() for record in seeds.values()]
-        curves = list(_curves(every, Path(scratch)))
-    examples = []
-    if name := next((name for name in outputs if name in plan.config.examples), None):
-        examples = list(searchable_examples(plan.config.examples[name], outputs[name].results))
+    findings, examples = [], []
+    for name, drawn in outputs.items():
+        output = plan.outputs[name]
+        if isinstance(output, Claims) and drawn.table:
+            findings += [
+                (name, one) for one in summaries(output, drawn.table.csv_rows, drawn.results)
+            ]
+        elif isinstance(output, Examples) and not examples:
+            examples = list(searchable_examples(output, drawn.results, references or {}))
+    claims_first = sorted(outputs, key=lambda name: name not in plan.config.claims)
     page = _TEMPLATES.get_template("report.html").render(
-        sections=sections, curves=curves, examples=examples, records=records
+        plan=plan,
+        outputs={name: outputs[name] for name in claims_first},
+        findings=findings,
+        pairs=_beside_the_paper(plan, outputs),
+        curves=list(_curves(records)),
+        examples=examples,
+        records=records,
+        links=Links(),
     )
     write_text(path, page)
 
 
-def _curves(records: Sequence[Record], scratch: Path) -> Iterator[dict[str, Any]]:
-    groups = defaultdict(list)
-    for record in records:
-        if record.training.get("steps"):
+def _records(outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
+    records: dict[Cell, Recorded] = {}
+    harvest_labels = {metric: label for metric, (label, _) in HARVEST_COLUMNS.items()}
+    for results in (drawn.results for drawn in outputs.values()):
+        for record in results.records:
             size = "harvest" if record.filter else shots_label(record.shots)
-            groups[f"{record.dataset}, {record.model}, {size}"].append(record)
-    for title, own in groups.items():
-        # Runs that share a model share a curve, which stands under the first one's name.
-        distinct = {str(record.training["dev_losses"]): record for record in reversed(own)}
-        draw_curves(title, list(reversed(distinct.values())), scratch / "curves.png")
-        yield {"title": title, "picture": _embedded(scratch / "curves.png")}
+            recorded = Recorded(
+                f"{results.model_on_dataset(record.model, record.dataset)}, {size}",
+                results.label("variant", record.variant),
+                harvest_labels if record.filter else METRIC_LABELS,
+            )
+            records.setdefault(cell_of(record), recorded).seeds[record.seed] = record
+    return records
 
 
-def _embedded(png: Path) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png.read_bytes()).decode()}"
+def _beside_the_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, dict[str, Any]]:
+    """By metric and then by dataset and size, the tables' cells that the paper has too."""
+    groups: dict[str, dict[str, dict[Cell, Pair]]] = defaultdict(lambda: defaultdict(dict))
+    for name, (results, *_) in outputs.items():
+        table = plan.outputs[name]
+        for compared in columns_of(table) if isinstance(table, Table) else ():
+            seeds = results.shared_seeds(compared)
+            for metric, cell in product(_HEADLINE_METRICS, compared):
+                estimate = results.estimate(cell, metric, compared)
+                ours, paper = estimate.value, estimate.paper
+                if ours is None or paper is None or cell.model in INCOMPARABLE_MODELS:
+                    continue
+                where = f"{results.model_on_dataset(cell.model, cell.dataset)}, {shots_label(cell.shots)}"
+                label, source = (
+                    results.label("variant", cell.variant),
+                    Source([cell], metric, seeds),
+                )
+                groups[metric][where].setdefault(cell, Pair(label, ours, paper, source))
+    return {
+        metric: {
+            "groups": own,
+            "most": max(
+                max(pair.ours, pair.paper) for group in own.values() for pair in group.values()
+            ),
+        }
+        for metric, own in groups.items()
+    }
+
+
+def _curves(records: Mapping[Cell, Recorded]) -> Iterator[Plot]:
+    groups: dict[str, dict[str, Record]] = defaultdict(dict)
+    labels: dict[str, dict[str, str]] = defaultdict(dict)
+    for cell, recorded in records.items():
+        labels[recorded.where][cell.variant] = recorded.system
+        for record in recorded.seeds.values():
+            if record.training.get("steps"):
+                # Runs that share a model share a curve, which stands under the first one's name.
+                groups[recorded.where].setdefault(str(record.training["dev_losses"]), record)
+    for where, own in groups.items():
+        yield Plot(where, partial(learning_curves, list(own.values()), labels[where]))

@@ -16,11 +16,19 @@ import yaml
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import read_accuracy
 from ckbc.experiments.config import default_config, merged, read_overlay
-from ckbc.experiments.paths import ACCURACY_FILE, QUERIES_FILE, RECORD_FILE, SCORES_FILE, Paths
+from ckbc.experiments.paths import (
+    ACCURACY_FILE,
+    QUERIES_FILE,
+    RECORD_FILE,
+    SCORES_FILE,
+    Paths,
+    raw_paths,
+)
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Examples
-from ckbc.files import atomic, remove, write_text
-from ckbc.kb.triples import Query
+from ckbc.experiments.schema import Examples, Split
+from ckbc.files import atomic, remove, sha256, write_text
+from ckbc.kb.splits import read_split
+from ckbc.kb.triples import Query, objects_by_query
 from ckbc.report.examples import shown_queries
 from ckbc.report.outputs import Drawn, draw, finished_results, missing_from_published
 from ckbc.report.results import Results
@@ -60,6 +68,21 @@ class Published:
             paths = filter(os.path.exists, Paths(self.plan, self.folder).records(name))
             outputs[name] = Results.of(self.plan, name, list(paths), finished_only=True)
         return outputs
+
+    def references(self, raw_dir: str) -> dict[str, dict[Query, list[str]]]:
+        """The examples' true objects, for each dataset whose very file `raw_dir` has."""
+        shown = (self.results[name] for name in self.plan.config.examples if name in self.results)
+        found = {}
+        for name, record in {one.dataset: one for own in shown for one in own.records}.items():
+            dataset = self.plan.config.datasets[name]
+            split: Split = "train" if dataset.file else "test"
+            path = raw_paths(dataset, raw_dir)[split]
+            if path.is_file() and sha256(path) == record.data["files"][split]["sha256"]:
+                triples, _ = read_split(path, dataset.read, dataset.strip_closing_stops)
+                found[name] = objects_by_query(triples)
+            elif path.is_file():
+                log.warning(f"{path} is not the file of the published runs, and fills in nothing.")
+        return found
 
     def redraw(self, out: Path) -> dict[str, Drawn]:
         """Write `tables` and `figures` into `out`, from the records alone."""

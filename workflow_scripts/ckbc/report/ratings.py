@@ -18,13 +18,14 @@ from ckbc.experiments.schema import Rated
 from ckbc.files import digest
 from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Query, read_parquet_triples
-from ckbc.report.document import Block, Document
+from ckbc.report.document import Block, Document, Entry, Line, block_of
 from ckbc.report.results import Results, setup_notes, shots_label
-from ckbc.report.tables import NOT_RUN
 
 SCALES = {"preference": (0.0, 1.0), "validness": (1.0, 5.0), "informativeness": (1.0, 5.0)}
 _PAPER_AGREEMENT = {"preference": 0.81, "validness": 0.71, "informativeness": 0.66}
 CONFIDENCE = 0.95
+_AGREEMENT_LABELS = {"agreement": "Agreement", "agreement_without_ties": "Agreement without ties"}
+_TOO_FEW = "too few"
 
 Scores = Mapping[tuple[str, Hashable], float]
 """By rater and rated item."""
@@ -64,46 +65,58 @@ def rating_table(
     by_id = {task.id: task for task in tasks}
     counted = {key: answers for key, answers in ratings.items() if key[1] in by_id}
 
-    def scores(cells: Sequence[Cell], metric: str) -> Scores:
+    def scores(cells: Sequence[Cell], metric: str, ties: bool = True) -> Scores:
         systems = set(map(str, cells))
         return {
             (rater, (task_id, side)): answers.score(metric, side)
             for (rater, task_id), answers in counted.items()
             for side, system in enumerate(by_id[task_id].systems)
-            if system in systems
+            if system in systems and (ties or not by_id[task_id].is_tie)
         }
 
-    def agreement(compared: Sequence[list[Cell]], metric: str) -> float | None:
-        if metric == "preference":  # One judgement a query: the second system's mirrors the first.
-            return mean_pairwise(kappa, scores([pair[0] for pair in compared], metric))
-        return mean_pairwise(spearman, scores([cell for p in compared for cell in p], metric))
+    def agreements(compared: Sequence[list[Cell]], metric: str) -> dict[str, float | None]:
+        # A preference is one judgement a query: the second system's mirrors the first.
+        measure, sides = (kappa, 1) if metric == "preference" else (spearman, 2)
+        cells = [cell for pair in compared for cell in pair[:sides]]
+        return {
+            key: mean_pairwise(measure, scores(cells, metric, ties=key == "agreement"))
+            for key in _AGREEMENT_LABELS
+        }
 
-    overall = {metric: agreement(list(pairs.values()), metric) for metric in SCALES}
+    tied = [by_id[task] for task in {task for _, task in counted} if by_id[task].is_tie]
+    overall = {metric: agreements(list(pairs.values()), metric) for metric in SCALES}
     entries = {
         (cell, metric): _entry(scores([cell], metric), metric)
         | {
-            "agreement": agreement([pair], metric),
-            "overall_agreement": overall[metric],
+            "agreement": own["agreement"],
+            "overall_agreement": overall[metric]["agreement"],
             "paper": results.paper(cell, metric),
+            "ties": sum(str(cell) in task.systems for task in tied),
+            "agreement_without_ties": own["agreement_without_ties"],
+            "overall_agreement_without_ties": overall[metric]["agreement_without_ties"],
         }
         for pair in pairs.values()
         for cell in pair
         for metric in SCALES
+        for own in [agreements([pair], metric)]
     }
+    blocks = [block for pair in pairs.values() if (block := _block(pair, entries, results))]
     has_paper = any(entry["paper"] is not None for entry in entries.values())
-    blocks = [_block(pair, entries, results) for pair in pairs.values()]
-    figures = [
-        _number(overall[metric]) + (f" ({_PAPER_AGREEMENT[metric]:.2f})" if has_paper else "")
-        for metric in SCALES
-    ]
-    blocks.append(Block("All cells", ["", *map(str.capitalize, SCALES)], [["Agreement", *figures]]))
+    if blocks:
+        rows = [
+            [label, *(_number(overall[m][key]) or _TOO_FEW for m in SCALES)]
+            for key, label in _AGREEMENT_LABELS.items()
+        ]
+        paper = [["… the paper", *map(_number, _PAPER_AGREEMENT.values())]] if has_paper else []
+        header = ["Between raters", *map(str.capitalize, SCALES)]
+        blocks.append(Block("All cells", header, [*rows, *paper], asides={2}))
     notes = [
         *_progress_notes(len(tasks), len(counted), len(ratings) - len(counted), tasks_file),
-        *_legend(has_paper, results),
         *setup_notes(results),
     ]
-    rows = [results.csv_row(cell, metric, **entry) for (cell, metric), entry in entries.items()]
-    return Document(results.context.name, rated.title, blocks, notes, rows)
+    csv_rows = [results.csv_row(cell, metric, **entry) for (cell, metric), entry in entries.items()]
+    lead = list(_legend(results)) if blocks else []
+    return Document(results.context.name, rated.title, blocks, notes, csv_rows, lead=lead)
 
 
 def _entry(scores: Scores, metric: str) -> dict[str, Any]:
@@ -116,31 +129,39 @@ def _entry(scores: Scores, metric: str) -> dict[str, Any]:
 
 def _block(
     pair: Sequence[Cell], entries: dict[tuple[Cell, str], dict[str, Any]], results: Results
-) -> Block:
+) -> Block | None:
     first = pair[0]
-    rows = [
-        [results.system(cell.model, cell.variant), *(_text(entries[cell, m]) for m in SCALES)]
+    lines = [
+        Line(
+            results.system(cell.model, cell.variant),
+            [Entry(_text(entries[cell, m]), _number(entries[cell, m]["paper"])) for m in SCALES],
+        )
         for cell in pair
     ]
-    rows.append(["Agreement", *(_number(entries[first, m]["agreement"]) for m in SCALES)])
-    counts = "ratings {ratings:,}, queries {queries:,}, raters {raters}"
-    return Block(
+    lines += [
+        Line(
+            label,
+            [Entry(_number(entries[first, m][key]), blank=_TOO_FEW) for m in SCALES],
+            aside=True,
+        )
+        for key, label in _AGREEMENT_LABELS.items()
+    ]
+    counts = "ratings {ratings:,}, queries {queries:,}, ties {ties:,}, raters {raters}"
+    return block_of(
         f"{results.label('dataset', first.dataset)}, {shots_label(first.shots)} "
         f"({counts.format(**entries[first, 'preference'])})",
-        ["System", *map(str.capitalize, SCALES)],
-        rows,
+        list(map(str.capitalize, SCALES)),
+        lines,
     )
 
 
 def _text(entry: dict[str, Any]) -> str:
-    text = _number(entry["value"])
-    if entry["low"] is not None:
-        text += f", {entry['low']:.2f} to {entry['high']:.2f}"
-    return text if entry["paper"] is None else f"{text} ({entry['paper']:.2f})"
+    interval = "" if entry["low"] is None else f" ({entry['low']:.2f} to {entry['high']:.2f})"
+    return _number(entry["value"]) + interval
 
 
 def _number(value: float | None) -> str:
-    return NOT_RUN if value is None else f"{value:.2f}"
+    return "" if value is None else f"{value:z.2f}"
 
 
 def _progress_notes(tasks: int, counted: int, outdated: int, tasks_file: Path) -> Iterator[str]:
@@ -158,17 +179,17 @@ def _progress_notes(tasks: int, counted: int, outdated: int, tasks_file: Path) -
         )
 
 
-def _legend(has_paper: bool, results: Results) -> Iterator[str]:
+def _legend(results: Results) -> Iterator[str]:
     yield (
         "Preference runs from 0 to 1, and the scales from 1 to 5. A cell has the mean over queries "
-        f"and its 95% interval (Student's t). {NOT_RUN} marks too few ratings."
+        "and its 95% interval (Student's t). A row is ours, unless it says that it is the paper's "
+        "(Yang et al., 2023). Cells without ratings are not shown."
     )
     yield (
         "Agreement is the mean over pairs of raters: Cohen's kappa for preference, and Spearman's "
-        "correlation for the scales."
+        "correlation for the scales. A tie is a query for which both systems wrote the same. "
+        "Raters cannot disagree on its preference, so ties lift the agreement."
     )
-    if has_paper:
-        yield "In brackets: the paper's number (Yang et al., 2023)."
     if results.records:
         yield f"The generations are those of seed {results.records[0].seed}."
 

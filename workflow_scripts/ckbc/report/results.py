@@ -26,6 +26,9 @@ METRIC_LABELS = {
     "exact": "Exact (%)",
     "corpus_bleu": "Corpus BLEU",
     "chrf": "chrF",
+    **{f"coco_bleu{order}": f"Corpus BLEU-{order} (COCO)" for order in range(1, 5)},
+    "rouge_l": "ROUGE-L",
+    "cider": "CIDEr",
     "novel_triples": "Novel triples (%)",
     "novel_objects": "Novel objects (%)",
     "unique_objects": "Distinct objects (%)",
@@ -38,6 +41,9 @@ METRIC_LABELS = {
     "queries_seen": "Queries, seen",
     "queries_unseen": "Queries, unseen",
 }
+COUNTS = {"queries", "queries_seen", "queries_unseen", "quantity", "candidates", "held_out"}
+INCOMPARABLE_MODELS = {"gpt2"}
+"""The paper's released code hides an object's earlier tokens from it."""
 _ON_DEV = (
     "Scored on dev, which also picked the checkpoints and the constants. These figures are for "
     "choosing settings, and are no test results."
@@ -104,6 +110,9 @@ class Results:
     def folder(self, cell: Cell, seed: int) -> Path:
         return self._runs[cell][seed][1]
 
+    def seeds(self, cell: Cell) -> list[int]:
+        return sorted(self._runs[cell])
+
     def shared_seeds(self, compared: Sequence[Cell]) -> list[int]:
         """The seed picks the sample, so cells compare fairly only on seeds that all have."""
         seeds = [set(self._runs[cell]) for cell in compared if self.has(cell)]
@@ -113,8 +122,9 @@ class Results:
         seeds = self.shared_seeds(compared) if self.has(cell) else []
         measured = (self._runs[cell][seed][0].metrics.get(metric) for seed in seeds)
         values = [value for value in measured if value is not None]
+        mean = fmean(values) if values else None
         return Estimate(
-            value=fmean(values) if values else None,
+            value=_whole_if_count(mean, metric),
             sd=stdev(values) if len(values) > 1 else None,
             seeds=len(values),
             paper=self.paper(cell, metric),
@@ -139,6 +149,23 @@ class Results:
         return f"{self.label('model', model)}: {self.label('variant', variant)}"
 
 
+def _whole_if_count(value: float | None, metric: str) -> float | None:
+    return round(value) if value is not None and metric in COUNTS else value
+
+
+def number(value: float, metric: str) -> str:
+    return format(value, ",.0f" if metric in COUNTS else "z.2f")
+
+
+def in_a_sentence(names: Iterable[object], last: str = "and") -> str:
+    *others, final = map(str, names)
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def seeds_label(seeds: Sequence[int]) -> str:
+    return f"{'seed' if len(seeds) == 1 else 'seeds'} {in_a_sentence(seeds)}"
+
+
 def cell_of(record: Record) -> Cell:
     return Cell(record.dataset, record.model, record.variant, record.shots)
 
@@ -151,7 +178,10 @@ def shots_label(shots: int | str) -> str:
 def paper_numbers(paper: Literal["ecbrf", "harvest"]) -> dict[tuple[str, ...], float]:
     """By all columns of the paper's file but the last."""
     lines = Path(__file__).with_name(f"{paper}_paper.csv").read_text(encoding="utf-8").splitlines()
-    return {tuple(key): float(value) for *key, value in csv.reader(lines[1:])}
+    return {
+        tuple(key): (int if key[-1] in COUNTS else float)(value)
+        for *key, value in csv.reader(lines[1:])
+    }
 
 
 def setup_notes(results: Results) -> list[str]:
@@ -167,10 +197,12 @@ def setup_notes(results: Results) -> list[str]:
         notes.append(f"{note} Retriever: {retrievers}." if retrievers else note)
     if precisions := _listed(record.training.get("precision", "") for record in records):
         notes.append(f"Training precision: {precisions}.")
-    if reduced := _listed(
-        results.system(record.model, record.variant)
-        for record in records
-        if record.prediction.get("precision") == "bfloat16"
+    if reduced := "; ".join(
+        dict.fromkeys(
+            results.system(record.model, record.variant)
+            for record in records
+            if record.prediction.get("precision") == "bfloat16"
+        )
     ):
         notes.append(f"Tested with bfloat16 weights: {reduced}.")
     for record in records:

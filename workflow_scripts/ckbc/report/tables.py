@@ -1,86 +1,135 @@
-"""Tables of metrics: our mean and spread over seeds, and the paper's number beside them."""
+"""Tables of metrics: our mean and spread over seeds, and the paper's number under them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import product
 
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.experiments.schema import NO_MODEL, Table
-from ckbc.report.document import Block, Document
-from ckbc.report.results import METRIC_LABELS, Estimate, Results, setup_notes, shots_label
+from ckbc.report.document import NOT_RUN, Block, Document, Entry, Line, Source, block_of
+from ckbc.report.results import (
+    INCOMPARABLE_MODELS,
+    METRIC_LABELS,
+    Results,
+    in_a_sentence,
+    number,
+    seeds_label,
+    setup_notes,
+    shots_label,
+)
 from ckbc.settings import Shots
 
-NOT_RUN = "–"
+_NOT_MEASURED = "n/a"
 
 
 def metric_table(table: Table, results: Results) -> Document:
-    estimates: dict[tuple[Cell, str], Estimate] = {
-        (cell, metric): results.estimate(cell, metric, compared)
-        for dataset in table.datasets
-        for shots in table.shots
-        for compared in [column_cells(table, dataset, shots)]
-        for cell in compared
-        for metric in table.metrics
-    }
-
-    def block(title: str, dataset: str, columns: Sequence[tuple[str, Shots, str]]) -> Block:
-        rows = [
-            [results.system(row.model, row.variant)]
-            + [
-                _text(estimates.get((Cell(dataset, row.model, row.variant, shots), metric)), metric)
-                for _, shots, metric in columns
-            ]
-            for row in table.rows
-        ]
-        seeds = (results.shared_seeds(column_cells(table, dataset, size)) for _, size, _ in columns)
-        return Block(
-            f"{results.label('dataset', dataset)}, {title}",
-            ["System", *(heading for heading, _, _ in columns)],
-            [*rows, ["Seeds", *(str(len(shared)) for shared in seeds)]],
-            sources={
-                (number, column): [Cell(dataset, row.model, row.variant, shots)]
-                for number, row in enumerate(table.rows)
-                for column, (_, shots, _) in enumerate(columns, start=1)
-            },
-        )
-
     blocks = []
     for dataset in table.datasets:
         if len(table.shots) == 1:
-            columns = [(METRIC_LABELS[metric], table.shots[0], metric) for metric in table.metrics]
-            blocks.append(block(shots_label(table.shots[0]), dataset, columns))
+            columns = {METRIC_LABELS[metric]: (table.shots[0], metric) for metric in table.metrics}
+            blocks.append(_block(table, results, dataset, shots_label(table.shots[0]), columns))
             continue
         for metric in table.metrics:
-            columns = [(shots_label(shots), shots, metric) for shots in table.shots]
-            blocks.append(block(METRIC_LABELS[metric], dataset, columns))
-    return Document(
-        results.context.name,
-        table.title,
-        blocks,
-        [*_legend(table, list(estimates.values()), results), *table.notes, *setup_notes(results)],
-        [results.csv_row(*key, **asdict(estimate)) for key, estimate in estimates.items()],
-    )
+            columns = {shots_label(shots): (shots, metric) for shots in table.shots}
+            blocks.append(_block(table, results, dataset, METRIC_LABELS[metric], columns))
+    shown = [block for block in blocks if block]
+    csv_rows = [
+        results.csv_row(cell, metric, **asdict(results.estimate(cell, metric, compared)))
+        for compared in columns_of(table)
+        for cell, metric in product(compared, table.metrics)
+    ]
+    notes = [
+        *_with_more_seeds(table, results),
+        *_left_out(table, results),
+        *_legend(table, shown, results),
+        *setup_notes(results),
+    ]
+    lead = table.notes
+    if any(row[0].startswith("… the paper") for block in shown for row in block.rows):
+        lead = ["A row is ours, unless it says that it is the paper's (Yang et al., 2023).", *lead]
+    return Document(results.context.name, table.title, shown, notes, csv_rows, lead=lead)
 
 
-def _text(estimate: Estimate | None, metric: str) -> str:
-    if estimate is None:
-        return ""
-    form = ",.0f" if metric.startswith("queries") else ".2f"
-    text = NOT_RUN if estimate.value is None else format(estimate.value, form)
-    if estimate.sd is not None:
-        text += f" ± {estimate.sd:{form}}"
-    return text if estimate.paper is None else f"{text} ({estimate.paper:.2f})"
+def columns_of(table: Table) -> list[list[Cell]]:
+    return [column_cells(table, *where) for where in product(table.datasets, table.shots)]
 
 
-def _legend(table: Table, estimates: Sequence[Estimate], results: Results) -> list[str]:
-    legend = []
-    if any(estimate.sd is not None for estimate in estimates):
+def _block(
+    table: Table, results: Results, dataset: str, title: str, columns: dict[str, tuple[Shots, str]]
+) -> Block | None:
+    def entry(cell: Cell, metric: str) -> Entry:
+        compared = column_cells(table, dataset, cell.shots)
+        if cell not in compared:
+            return Entry(None, blank="")
+        estimate, seeds = results.estimate(cell, metric, compared), results.shared_seeds(compared)
+        if estimate.value is None:
+            return Entry(None, blank=_NOT_MEASURED if results.has(cell) and seeds else NOT_RUN)
+        text = number(estimate.value, metric)
+        text += "" if estimate.sd is None else f" ± {number(estimate.sd, metric)}"
+        text += "" if results.seeds(cell) == seeds else " †"
+        paper = None if estimate.paper is None else number(estimate.paper, metric)
+        return Entry(text, paper, Source([cell], metric, seeds))
+
+    lines = [
+        Line(
+            results.system(row.model, row.variant),
+            [entry(Cell(dataset, row.model, row.variant, at), key) for at, key in columns.values()],
+            "the paper, not comparable" if row.model in INCOMPARABLE_MODELS else "the paper",
+        )
+        for row in table.rows
+    ]
+    seeds = (results.shared_seeds(column_cells(table, dataset, at)) for at, _ in columns.values())
+    lines.append(Line("Seeds", [Entry(str(len(shared))) for shared in seeds], aside=True))
+    return block_of(f"{results.label('dataset', dataset)}, {title}", list(columns), lines)
+
+
+def _with_more_seeds(table: Table, results: Results) -> Iterator[str]:
+    """Why one result can have another value elsewhere."""
+    metric = table.metrics[0]
+    for dataset, shots in product(table.datasets, table.shots):
+        compared = column_cells(table, dataset, shots)
+        shared = results.shared_seeds(compared)
+        means = [
+            f"{number(mean.value, metric)} for {results.system(cell.model, cell.variant)}, over "
+            f"{mean.seeds} seeds"
+            for cell in compared
+            if results.seeds(cell) != shared
+            and (mean := results.estimate(cell, metric, [cell])).value is not None
+        ]
+        where = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
+        if means and shared:
+            yield (
+                f"† {where}: the rows are compared on {seeds_label(shared)}, which all of them "
+                "have. A claim compares two rows, on all the seeds that those share, and so can "
+                f"show another value. {METRIC_LABELS[metric]} is {'; '.join(means)}."
+            )
+        elif means:
+            yield f"{where} is not shown, since its rows have no seed in common."
+
+
+def _left_out(table: Table, results: Results) -> Iterator[str]:
+    for dataset in table.datasets:
+        cells = [cell for shots in table.shots for cell in column_cells(table, dataset, shots)]
+        done, name = list(filter(results.has, cells)), results.label("dataset", dataset)
+        sizes = [shots_label(at) for at in table.shots if at not in {cell.shots for cell in done}]
+        systems = dict.fromkeys(
+            results.system(cell.model, cell.variant)
+            for cell in cells
+            if cell[:3] not in {one[:3] for one in done}
+        )
+        if not done:
+            yield f"Nothing has been run on {name}."
+        elif missing := [*([in_a_sentence(sizes)] if sizes else []), *systems]:
+            yield f"Not run on {name}, and so not shown: {'; '.join(missing)}."
+
+
+def _legend(table: Table, blocks: Sequence[Block], results: Results) -> list[str]:
+    legend, texts = [], [text for block in blocks for row in block.rows for text in row[1:]]
+    if any("±" in text for text in texts):
         legend.append("Mean ± standard deviation over the seeds that a column's runs share.")
-    if any(estimate.paper is not None for estimate in estimates):
-        legend.append("In brackets: the paper's number (Yang et al., 2023).")
-    if any(estimate.value is None for estimate in estimates):
+    if _NOT_MEASURED in texts:
         legend.append(
-            f"{NOT_RUN} marks a cell that was not run on the seeds of its column, or where the "
-            "metric does not apply."
+            f"{_NOT_MEASURED}: the metric does not apply to the run, or its record lacks it."
         )
     if any(metric.endswith("seen") for metric in table.metrics):
         legend.append("A query is seen if its subject is in the run's sample or case base.")

@@ -10,7 +10,7 @@ from ckbc.errors import CkbcError
 from ckbc.evaluation.rating_tasks import Answers, Task
 from ckbc.kb.reading import normalise_space
 from ckbc.review.server import new_app, parsed, request_id
-from ckbc.review.store import RatingStore
+from ckbc.review.store import RatingStore, StaleRatingError
 
 
 def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:
@@ -27,29 +27,44 @@ def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:
     def welcome() -> str:
         return render_template("welcome.html", total=len(by_id))
 
-    @app.get("/rate")
-    def show() -> str:
+    def page(task_id: str | None, refused: Answers | None = None) -> str:
+        """Of this task, or else of the rater's next."""
         given = store.of_rater(_rater())
-        done = [task_id for task_id in given if task_id in by_id]
-        waiting = (task_id for task_id in by_id if task_id not in given)
-        task_id = request.args.get("task") or next(waiting, "")
+        done = [one for one in given if one in by_id]
+        task_id = task_id or next((one for one in by_id if one not in given), "")
         earlier = done[: done.index(task_id)] if task_id in done else done
+        answers = refused or given.get(task_id)
         return render_template(
             "rate.html",
             name=request.args["name"],
             task_id=task_id,
             # The template is never given the systems, so it cannot give them away.
             task=task_id and task_of(task_id).model_dump(exclude={"systems", "comparison"}),
-            answers=given[task_id].model_dump() if task_id in given else {},
+            tie=task_id and task_of(task_id).is_tie,
+            answers=answers.model_dump() if answers else {},
+            saved=given.get(task_id),
+            refused=refused,
+            version=store.version(_rater(), task_id),
             previous=earlier[-1] if earlier else None,
             done=len(done),
             total=len(by_id),
         )
 
+    @app.get("/rate")
+    def show() -> str:
+        return page(request.args.get("task"))
+
     @app.post("/rate")
     def save() -> ResponseReturnValue:
-        task = task_of(request.form["task"])
-        store.add(request_id(), _rater(), task, parsed(Answers, request.form.to_dict()))
+        form, task = request.form.to_dict(), task_of(request.form["task"])
+        if task.is_tie:
+            form |= {f"{name[:-2]}_b": own for name, own in form.items() if name.endswith("_a")}
+            form["preferred"] = "same"
+        answers, replaces = parsed(Answers, form), request.form.get("replaces", type=int)
+        try:
+            store.add(request_id(), _rater(), task, answers, replaces)
+        except StaleRatingError:
+            return page(task.id, answers), 409
         return redirect(url_for("show", name=request.args["name"]), 303)
 
     return app

@@ -13,6 +13,7 @@ from ckbc.files import atomic, check_version
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"ckbc")
 _WAIT_SECONDS = 60
+_VERSION = "SELECT coalesce(max(id), 0) FROM ratings WHERE rater = ? AND task_id = ?"
 
 
 class Store:
@@ -65,14 +66,29 @@ def _create(path: Path) -> None:
         )
 
 
+class StaleRatingError(Exception):
+    """The task was rated again, as in another tab, after this form was shown."""
+
+
 class RatingStore(Store):
-    def add(self, request: str, rater: str, task: Task, answers: Answers) -> None:
+    def add(
+        self, request: str, rater: str, task: Task, answers: Answers, replaces: int | None = None
+    ) -> None:
+        """`replaces` is the `version` that the rater was shown, which must still be the latest."""
         with self._transaction() as database:
+            [latest] = database.execute(_VERSION, (rater, task.id)).fetchone()
+            repeated = database.execute("SELECT 1 FROM ratings WHERE request = ?", [request])
+            if replaces not in (None, latest) and not repeated.fetchone():
+                raise StaleRatingError
             database.execute(
                 "INSERT INTO ratings (request, rater, task_id, task, answers) "
                 "VALUES (?, ?, ?, ?, ?) ON CONFLICT (request) DO NOTHING",
                 (request, rater, task.id, task.model_dump_json(), answers.model_dump_json()),
             )
+
+    def version(self, rater: str, task_id: str) -> int:
+        """A number that changes with each rating of the task; 0 before the first."""
+        return self._read(_VERSION, rater, task_id)[0][0]
 
     def ratings(self) -> Ratings:
         rows = self._read("SELECT rater, task_id, answers FROM ratings ORDER BY id")

@@ -10,8 +10,9 @@ from ckbc.report.publishing import Published
 log = logging.getLogger(__name__)
 
 
-def main(folder: Path, redrawn: Path) -> None:
+def main(folder: Path, redrawn: Path, raw_dir: str) -> None:
     published = Published(folder)
     with atomic(redrawn) as partial:
-        write_report(published.plan, published.redraw(partial), partial / "report.html")
+        outputs, references = published.redraw(partial), published.references(raw_dir)
+        write_report(published.plan, outputs, partial / "report.html", references)
     log.info(f"The tables, the figures and the report are in {redrawn}.")

@@ -32,9 +32,9 @@ NO_OPTIONS = ReadOptions()
 Item = TypeVar("Item")
 
 
-def read_kb(path: Path, options: ReadOptions = NO_OPTIONS) -> KbFile:
+def read_kb(path: Path, options: ReadOptions = NO_OPTIONS, as_typed: bool = False) -> KbFile:
     """The cleaned triples of a file in any supported format."""
-    request = Request(ROLES, options.columns)
+    request = Request(ROLES, options.columns, as_typed=as_typed)
     with open_grid(Path(path), options, request.has_header, len(ROLES)) as grid:
         return _to_kb(grid, request)
 
@@ -47,15 +47,15 @@ def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> KbFile:
     return KbFile(_to_table(triples, TRIPLE_SCHEMA), dict(left_out))
 
 
-def clean_triples(rows: Iterable[Sequence[str]]) -> KbFile:
+def clean_triples(rows: Iterable[Sequence[str]], as_typed: bool = False) -> KbFile:
     """As `read_kb`, for rows of subject, relation and object, or for mappings with such keys."""
     grid = record_grid("The list of triples", "row", enumerate(rows, 1))
-    return _to_kb(grid, Request(in_memory=True))
+    return _to_kb(grid, Request(in_memory=True, as_typed=as_typed))
 
 
-def clean_table(table: pa.Table) -> KbFile:
+def clean_table(table: pa.Table, as_typed: bool = False) -> KbFile:
     """As `read_kb`, for an Arrow table."""
-    return _to_kb(table_grid("The table", table), Request(in_memory=True))
+    return _to_kb(table_grid("The table", table), Request(in_memory=True, as_typed=as_typed))
 
 
 def read_queries(path: Path, options: ReadOptions = NO_OPTIONS) -> Stream[Query]:
@@ -100,15 +100,17 @@ def _file_entries(
 def _to_kb(grid: Grid, request: Request) -> KbFile:
     left_out: Counter[str] = Counter()
     notes = Notes()
-    triples = _clean(read_entries(grid, request, left_out, notes), left_out)
+    triples = _clean(read_entries(grid, request, left_out, notes), left_out, request.as_typed)
     table = _to_table(_at_least_one(grid.source, triples, "triple", left_out), TRIPLE_SCHEMA)
     return KbFile(table, dict(left_out), [*notes.warnings, *find_doubts(table, notes.columns)])
 
 
-def _clean(entries: Iterable[Entry], left_out: Counter[str]) -> Iterator[tuple[str, str, str]]:
+def _clean(
+    entries: Iterable[Entry], left_out: Counter[str], as_typed: bool = False
+) -> Iterator[tuple[str, str, str]]:
     for subject, relation, written, _ in entries:
         text = normalise_space(written)
-        if relation in ATOMIC_RELATIONS:
+        if relation in ATOMIC_RELATIONS and not as_typed:
             text = strip_closing_stops(text)
             if text.lower() == "none":
                 left_out[PLACEHOLDER] += 1

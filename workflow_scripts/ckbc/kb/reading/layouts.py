@@ -40,6 +40,8 @@ class Request:
     """Take the rows that are labelled false, and not the others."""
     in_memory: bool = False
     """Rows from a program, whose first is not suspected of being a header with unknown names."""
+    as_typed: bool = False
+    """Keep ATOMIC's "none" and closing full stops."""
 
     @property
     def positions(self) -> list[int] | None:

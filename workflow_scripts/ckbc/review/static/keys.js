@@ -1,22 +1,8 @@
 // The keyboard. The server renders every page; a key only works a control that is on it.
 
-let questions = [];
-let question = 0;
+import { prepareRating, pressInRating } from "./rating.js";
+
 let sending = false;
-
-function goToQuestion(number) {
-  question = Math.max(0, Math.min(number, questions.length));
-  const current = questions[question];
-  const control = current?.querySelector(":checked") ?? current?.querySelector("input");
-  (control ?? document.getElementById("save")).focus();
-}
-
-function answer(digit) {
-  const choice = questions[question]?.querySelectorAll("input")[digit - 1];
-  if (!choice) return;
-  choice.checked = true;
-  goToQuestion(question + 1);
-}
 
 function press(event) {
   const { key, target } = event;
@@ -24,6 +10,7 @@ function press(event) {
   if (key === "Escape") {
     target.blur();
     document.getElementById("edit")?.setAttribute("hidden", "");
+    document.querySelector("[data-key=escape]")?.click();
   } else if (key === "Enter" && target.matches("select")) {
     target.form.requestSubmit();
   } else if (typing) {
@@ -31,11 +18,7 @@ function press(event) {
   } else if (event.repeat || sending) {
     // A key that is held down, or pressed early, must not decide on what nobody has read.
     if (!["Enter", " "].includes(key)) return;
-  } else if (questions.length && /^[1-5]$/.test(key)) {
-    answer(Number(key));
-  } else if (questions.length && key === "Backspace") {
-    goToQuestion(question - 1);
-  } else {
+  } else if (!pressInRating(key)) {
     const control = document.querySelector(`[data-key="${CSS.escape(key.toLowerCase())}"]`);
     if (!control) return;
     if (control.matches("input, select")) control.focus();
@@ -83,11 +66,7 @@ function prepare() {
     field.select();
   });
   document.querySelector("[autofocus]")?.focus();
-  questions = [...document.querySelectorAll("fieldset")];
-  questions.forEach((fieldset, number) => {
-    fieldset.addEventListener("focusin", () => (question = number));
-  });
-  if (questions.length) goToQuestion(0);
+  prepareRating();
 }
 
 prepare();
