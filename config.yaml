@@ -137,14 +137,14 @@ variants:
     training: *low_rank
     decoding: *large
   # Figure 2's other points
-  cases_1: {cases: {count: 1}}
-  cases_2: {cases: {count: 2}}
-  cases_4: {cases: {count: 4}}
-  cases_5: {cases: {count: 5}}
-  mask_10: {cases: {mask_probability: 0.1}}
-  mask_50: {cases: {mask_probability: 0.5}}
-  mask_70: {cases: {mask_probability: 0.7}}
-  mask_90: {cases: {mask_probability: 0.9}}
+  cases_1: {label: ECBRF with 1 case, cases: {count: 1}}
+  cases_2: {label: ECBRF with 2 cases, cases: {count: 2}}
+  cases_4: {label: ECBRF with 4 cases, cases: {count: 4}}
+  cases_5: {label: ECBRF with 5 cases, cases: {count: 5}}
+  mask_10: {label: ECBRF with a mask of 0.1, cases: {mask_probability: 0.1}}
+  mask_50: {label: ECBRF with a mask of 0.5, cases: {mask_probability: 0.5}}
+  mask_70: {label: ECBRF with a mask of 0.7, cases: {mask_probability: 0.7}}
+  mask_90: {label: ECBRF with a mask of 0.9, cases: {mask_probability: 0.9}}
 
 # ---- Models: a hub name, name@revision, or a folder -----------------------------------------------
 
@@ -323,7 +323,7 @@ claims:
     findings:
       cases_help:
         text: Cases help
-        meaning: ECBRF beats COMET, the same model without cases.
+        meaning: Does ECBRF beat COMET, the same model without cases?
         better: ecbrf
         than: comet
         models: [bart, gpt2]
@@ -331,7 +331,7 @@ claims:
         metrics: &headline [perplexity, bleu2]
       more_with_little_data:
         text: Cases help more with little data
-        meaning: ECBRF's lead over COMET is larger at 5-shot than at 40.
+        meaning: Is ECBRF's lead over COMET larger at 5-shot than at 40?
         better: ecbrf
         than: comet
         models: [bart]
@@ -340,7 +340,7 @@ claims:
         metrics: *headline
       mask_helps:
         text: The random mask helps from 160-shot
-        meaning: It pays to hide the cases in some training examples.
+        meaning: Does it pay to hide the cases in some training examples?
         better: random_mask
         than: ecbrf
         models: [bart]
@@ -348,7 +348,7 @@ claims:
         metrics: *headline
       reversal_helps:
         text: The reversed order helps
-        meaning: It pays to put the most similar case last.
+        meaning: Does it pay to put the most similar case last?
         better: ecbrf
         than: no_reverse
         models: [bart]
@@ -356,7 +356,7 @@ claims:
         metrics: *headline
       retrieval_helps:
         text: Retrieval beats random cases
-        meaning: Similar cases help more than any others.
+        meaning: Do similar cases help more than others?
         better: ecbrf
         than: random_retrieval
         models: [bart]
@@ -364,7 +364,7 @@ claims:
         metrics: *headline
       larger_case_base_helps:
         text: A larger case base helps
-        meaning: It pays to take cases from all triples, beyond those trained on.
+        meaning: Does it pay to take cases from more triples than were trained on?
         better: larger_case_base
         than: ecbrf
         models: [bart]
@@ -373,7 +373,7 @@ claims:
         metrics: *headline
       novelty_rises:
         text: Cases raise novelty
-        meaning: ECBRF more often writes a triple that the dataset lacks.
+        meaning: Does ECBRF more often write a triple that the dataset lacks?
         better: ecbrf
         than: comet
         models: [bart]

@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -62,3 +63,22 @@ def no_test_uses_the_users_cache(tmp_path_factory):
 def messages_reach_caplog():
     """The command and the steps take the logger for themselves."""
     logging.getLogger("ckbc").propagate = True
+
+
+@pytest.fixture
+def page():
+    """A page in Chromium, on which a script's error fails the test."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no `chromium` on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_context(viewport={"width": 1280, "height": 720}).new_page()
+        page.set_default_timeout(120_000)
+        faults = []
+        page.on("pageerror", lambda error: faults.append(error))
+        yield page
+        browser.close()
+    assert not faults

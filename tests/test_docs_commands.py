@@ -57,7 +57,14 @@ def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(recipes, "default_config", lambda: config)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")
-    for name in ("kb.xlsx", "larger-kb.tsv", "train.tsv", "test.tsv", "predictions.jsonl"):
+    for name in (
+        "kb.xlsx",
+        "larger-kb.tsv",
+        "train.tsv",
+        "test.tsv",
+        "predictions.jsonl",
+        "others.jsonl",
+    ):
         write_table(to_table(stock.TRIPLES[::4]), tmp_path / name)
     (tmp_path / "queries.csv").write_text("subject,relation\nwhisk,UsedFor\n")
     (tmp_path / "subjects.txt").write_text("whisk\nkettle\n")

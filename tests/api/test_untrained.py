@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from types import SimpleNamespace
 
 import psutil
@@ -14,7 +15,9 @@ import stock
 import tiny
 from ckbc.api import opening
 from ckbc.errors import CkbcError
+from ckbc.kb.read_options import ReadOptions
 from ckbc.retrieval.encoders import Encoder
+from ckbc.review.candidates import read_candidates
 from servers import chatting
 
 SMALL = stock.TRIPLES[::8]
@@ -68,8 +71,8 @@ def test_an_object_that_was_cut_off_is_marked_everywhere(command, models, kb, op
     assert json.loads(command(*asking, "--json").out)[0]["cut_off"]
     for suffix in ("tsv", "parquet"):
         command(*asking, "--out", tmp_path / f"new.{suffix}")
-        refused = command("review", "revise", tmp_path / f"new.{suffix}", status=2)
-        assert "1 cut off at the token limit" in refused.err
+        [candidate] = read_candidates(tmp_path / f"new.{suffix}", ReadOptions(), Counter())
+        assert candidate.origin.endswith("cut off at the token limit")
 
 
 def test_only_texts_that_are_new_are_embedded(command, kb, options, embedded, tmp_path):

@@ -56,7 +56,9 @@ def test_it_finds_what_trying_every_text_does(models, family):
 def test_a_text_that_the_model_would_not_end_is_marked_as_cut_off(models):
     model = stock.generator(models["gpt2"]).model
     limited_to(model.network.model, model.network.tokenizer.convert_tokens_to_ids(["a"]))
-    assert search(model, [Prompt("", "whisk")], 3) == [[("aaaa", pytest.approx(0), True)]]
+    [found] = search(model, [Prompt("", "whisk")], 3)
+    assert found[0] == ("aaaa", pytest.approx(0), True)
+    assert all(one.cut_off for one in found)
 
 
 def selected(objects, most):
@@ -89,5 +91,5 @@ def test_something_is_always_kept_and_keeping_again_changes_nothing(objects):
 
 def test_a_cut_off_object_gives_way_to_any_whole_one():
     cut, whole = ("going to the", -0.1, True), ("sleep", -math.pi, False)
-    assert selected([cut, whole], 2) == ["sleep"]
-    assert selected([cut], 2) == ["going to the"]
+    assert selected([cut, whole], 1) == ["sleep"]
+    assert selected([cut], 1) == ["going to the"]

@@ -33,11 +33,11 @@ def test_each_variants_exact_input(variant):
     case_base = [triple for triple in stock.TRIPLES if triple.subject == "key"]
     cases = case_source(settings.cases, case_base, {QUERY: [NEAREST, SECOND]}, 1).cases(QUERY)
     text = PromptTemplate(settings.prompt, stock.PHRASES).fill(QUERY, cases)
-    assert text == (CONTEXTS[variant], "whisk | used for |")
+    assert text[:2] == (CONTEXTS[variant], "whisk | used for |")
 
 
 def test_without_a_case_the_input_is_comets():
-    assert PromptTemplate(tiny.settings().prompt, stock.PHRASES).fill(QUERY, []) == (
+    assert PromptTemplate(tiny.settings().prompt, stock.PHRASES).fill(QUERY, [])[:2] == (
         "",
         "whisk | used for |",
     )
@@ -92,7 +92,7 @@ def test_the_best_recipe_writes_a_sentence_on_each_line():
     cases = [Case("fork", "UsedFor", "eating {x}", 0.9), Case("owl", "hunts_at", "night", 0.1)]
     phrases = {"UsedFor": "used for", "hunts_at": "hunts at"}
     prompt, query = tiny.settings("best").prompt, Query("whisk", "UsedFor")
-    assert PromptTemplate(prompt, phrases).fill(query, cases) == (
+    assert PromptTemplate(prompt, phrases).fill(query, cases)[:2] == (
         "owl hunts at night\nfork is used for eating {x}",
         "whisk is used for",
     )

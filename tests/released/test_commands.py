@@ -9,8 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+import torch
 import xlsxwriter
 import yaml
+from safetensors.torch import load_file
 
 import ckbc
 from ckbc.cli.main import main
@@ -91,12 +93,13 @@ def test_cases(command, odd, facts):
 def test_fit(command, odd):
     asked = ("fit", *odd, "--out", "model", *SMALL, "--config", "overlay.yaml", "--minutes", 30)
     asked += ("--phrase", "IsA=is one kind of")
+    released = {name: own.clone() for name, own in load_file("model/model.safetensors").items()}
     command(*asked, status=2)
     assert "AtLocation" in command(*asked, "--overwrite", "--seed", 1)
-    wanted = expected("stored")["fitted"]
-    assert_same(outputs.of_model(ckbc.load("model")), wanted)
+    torch.testing.assert_close(load_file("model/model.safetensors"), released, atol=1e-4, rtol=0)
+    held_out = ckbc.load("model").held_out
     command(*asked, "--overwrite", "--seed", 2)
-    assert ckbc.load("model").held_out != wanted["held_out"]
+    assert ckbc.load("model").held_out != held_out
 
 
 def test_complete(command):

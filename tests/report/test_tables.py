@@ -1,7 +1,6 @@
 import csv
 import html
 import io
-import re
 import shlex
 import shutil
 import subprocess
@@ -18,10 +17,9 @@ from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
 from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
-from ckbc.report.claims import claims_table
+from ckbc.report.claims import claims_table, summaries
 from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
 from ckbc.report.examples import example_table
-from ckbc.report.figures import draw_figure
 from ckbc.report.outputs import draw, missing_from_own, missing_from_published
 from ckbc.report.page import write_report
 from ckbc.report.results import KEY_COLUMNS, Results
@@ -78,9 +76,16 @@ def test_a_cell_is_the_mean_over_the_seeds_that_its_column_shares(tmp_path):
     assert list(cells["ecbrf"])[6:] == ["value", "sd", "seeds", "paper"]
     assert (cells["only_object"]["value"], cells["only_object"]["paper"]) == ("", "8.9")
     text = to_markdown(document)
-    assert "9.00 ± 1.41 (8.70)" in text
-    assert "– (8.90)" in text
-    assert re.search(r"\| Seeds +\| +2 \|", text)
+    [block] = document.blocks
+    assert block.title == "ConceptNet, 40-shot (2 seeds)"
+    assert [row[:2] for row in block.rows[:3]] == [
+        ["BART: ECBRF", "9.00 ± 1.41 †"],
+        ["… the paper", "8.70"],
+        ["BART: ECBRF without prompts", "7.00 ± 0.00"],
+    ]
+    assert "Perplexity is 39.00 for BART: ECBRF, over 3 seeds" in text
+    assert "not shown: BART: ECBRF with objects only" in text
+    assert "8.90" not in text + to_latex(document)
 
 
 @pytest.mark.parametrize(("name", "cells"), [("table2", 168), ("table5", 36), ("table7", 8)])
@@ -136,7 +141,7 @@ def test_table4_takes_the_largest_gaps_each_way_in_turn(tmp_path):
     document = example_table(PLAN.outputs["table4"], Results(PLAN.context("table4"), paths))
     [block] = document.blocks
     assert [row[0] for row in block.rows] == ["far up, R", "down, R", "up, R", "same, R"]
-    assert block.rows[0][1:] == ["r", "comet (0.0)", "ecbrf (90.0)", "s: o"]
+    assert block.rows[0][1:] == ["comet (0.0)", "ecbrf (90.0)", "r", "s: o"]
     assert any("ATOMIC, 40-shot" in note for note in document.notes)
 
 
@@ -147,7 +152,7 @@ def test_texts_that_were_left_out_in_publishing_differ_from_none(tmp_path):
     rows = [first | {"cases": []}, second | {"cases": None, "references": None}]
     pq.write_table(pa.Table.from_pylist(rows), file)
     document = example_table(PLAN.outputs["table4"], Results(PLAN.context("table4"), paths))
-    texts = [(row[1], row[-1]) for row in document.blocks[0].rows]
+    texts = [(row[-2], row[-1]) for row in document.blocks[0].rows]
     assert texts == [("r", ""), ("not published", "not published")]
 
 
@@ -174,13 +179,39 @@ def test_a_claim_about_two_sizes_is_a_difference_of_differences(tmp_path):
         ("more_with_little_data", "5"): [7, 3, 4],
         ("novelty_rises", "40"): [15, 12, 3],
     }
-    assert document.blocks[0].rows[0] == ["Cases help", "2", "", "", "22"]
+    assert document.blocks[0].rows[0][1:] == [
+        "holds",
+        "Of 2 comparisons it holds in 2. For one, BLEU-2 11.00 against 4.00 (ConceptNet, BART, "
+        "5-shot). With 1 seed; 22 more not run.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "overall"),
+    [
+        (["holds", "not run"], "holds"),
+        (["holds", "undecided"], "partly holds"),
+        (["reversed", "undecided"], "partly reversed"),
+        (["holds", "holds", "reversed"], "mixed"),
+        (["not run"], "not run"),
+    ],
+)
+def test_a_findings_verdict_hides_no_comparison(verdicts, overall):
+    test = {"dataset": "conceptnet", "model": "bart", "variant": "cases_help", "shots": 5}
+    test |= {"metric": "bleu2", "first": 1, "second": 2, "seeds": 1}
+    tests = [test | {"verdict": verdict} for verdict in verdicts]
+    results = Results(PLAN.context("claims"), [])
+    assert summaries(PLAN.outputs["claims"], tests, results)[0].verdict == overall
 
 
 def test_a_figures_points_are_written_beside_it(tmp_path):
     paths = [record(tmp_path, "comet", 1, 9.5), record(tmp_path, "ecbrf", 1, 8.5)]
-    files = [tmp_path / name for name in ("f.pdf", "f.png", "f.csv")]
-    draw_figure(PLAN.outputs["figure2"], Results(PLAN.context("figure2"), paths), *files)
+    files = [
+        tmp_path / one
+        for one in ("figures/figure2.pdf", "figures/figure2.png", "tables/figure2.csv")
+    ]
+    chart = draw(PLAN, Results(PLAN.context("figure2"), paths), tmp_path).chart
+    assert "Not run in (a): 1, 2, 4 and 5." in chart.caption
     assert files[0].read_bytes().startswith(b"%PDF")
     assert files[1].read_bytes().startswith(b"\x89PNG")
     rows = csv.DictReader(files[2].read_text().splitlines())
@@ -249,8 +280,8 @@ def test_text_stays_text_in_the_report(tmp_path):
     results = Results(PLAN.context("table4"), [path])
     write_report(PLAN, {"table4": draw(PLAN, results, tmp_path)}, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert f"<td>{html.escape(AWKWARD)}</td>" in page
-    assert "<b>" not in page
+    assert f"<span>{html.escape(AWKWARD)}</span>" in page
+    assert "<b>x" not in page
 
 
 def test_text_stays_text_in_latex():

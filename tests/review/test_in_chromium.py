@@ -1,36 +1,16 @@
 """Both flows in a real browser, by keyboard alone."""
 
 import json
-import shutil
 import subprocess
 import sys
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ckbc.review.decisions import DecisionStore
 from ckbc.review.store import RatingStore
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not CHROMIUM, reason="there is no `chromium` on PATH"),
-]
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
-        )
-        page = browser.new_page()
-        page.set_default_timeout(120_000)
-        faults = []
-        page.on("pageerror", lambda error: faults.append(error))
-        yield page
-        browser.close()
-    assert not faults
+pytestmark = pytest.mark.slow
 
 
 def turn(page, key):
@@ -117,3 +97,64 @@ def test_rating(page, serve, tasks_file):
         [4, 3, 2, 1, "a"],
         [1, 1, 5, 5, "b"],
     ]
+
+
+def chosen(page):
+    return "".join(page.locator(":checked").evaluate_all("all => all.map(one => one.value)"))
+
+
+def test_the_guidelines_scroll_and_a_digit_follows_a_click(page, serve, tasks_file):
+    page.goto(f"{serve('rate', tasks_file)[1]}rate?name=ann")
+    page.set_viewport_size({"width": 900, "height": 400})
+    page.keyboard.type("3g")
+    expect(page.get_by_text("Each task shows")).to_be_in_viewport()
+    for key in ("ArrowDown", "Space"):
+        before = page.evaluate("scrollY")
+        page.keyboard.press(key)
+        page.wait_for_function("before => scrollY > before", arg=before)
+    expect(page.get_by_text("plainly false gets validness 1")).to_be_visible()
+    assert chosen(page) == "3"
+    page.keyboard.type("g")
+    for name in ("validness_b", "informativeness_a"):
+        page.locator(f"[name={name}][value='5']").click()
+    page.keyboard.type("21")
+    assert chosen(page) == "3552a"
+
+
+def test_no_answer_is_lost_or_replaced_unseen(page, serve, tasks_file):
+    def saved():
+        ratings = RatingStore(tasks_file.with_suffix(".sqlite")).ratings()
+        return ["".join(map(str, dict(answers).values())) for answers in ratings.values()]
+
+    address = f"{serve('rate', tasks_file)[1]}rate?name=ann"
+    stale = page.context.new_page()
+    for tab in (stale, page):
+        tab.goto(address)
+    page.keyboard.type("11111")
+    turn(page, "Enter")
+    page.keyboard.type("23")
+    turn(page, "u")
+    expect(page.get_by_role("status")).to_contain_text("You have rated this task")
+    page.keyboard.type("5")
+    turn(page, "Escape")
+    page.keyboard.type("4")
+    assert (chosen(page), saved()) == ("234", ["1111a"])
+    turn(page, "u")
+    assert chosen(page) == "1111a"
+
+    stale.keyboard.type("55553")
+    turn(stale, "Enter")
+    expect(stale.get_by_role("alert").filter(visible=True)).to_contain_text("another tab")
+    assert (chosen(stale), saved()) == ("5555b", ["1111a"])
+    turn(stale, "Enter")
+    assert saved() == ["5555b"]
+
+
+def test_a_tie_takes_two_digits(page, serve, tasks_file):
+    tasks_file.write_text(tasks_file.read_text().replace("<b>stirring</b> soup", "cooking"))
+    page.goto(f"{serve('rate', tasks_file)[1]}rate?name=ann")
+    expect(page.locator(".sentence")).to_have_count(1)
+    page.keyboard.type("42")
+    turn(page, "Enter")
+    [answers] = RatingStore(tasks_file.with_suffix(".sqlite")).ratings().values()
+    assert list(dict(answers).values()) == [4, 2, 4, 2, "same"]

@@ -147,3 +147,23 @@ def test_a_decision_survives_a_kill(candidates, serve, browser):
 def test_the_pages_need_no_pytorch():
     check = "import sys, ckbc.review.rating_page, ckbc.review.revising_page; print(*sys.modules)"
     assert "torch" not in subprocess.check_output([sys.executable, "-c", check], text=True).split()
+
+
+def test_a_tie_is_asked_about_once_and_has_no_winner(tasks_file, store):
+    tie = read_tasks(tasks_file)[0].model_copy(update={"objects": ("soup", "soup")})
+    client = rating_app([tie], store).test_client()
+    page = client.get("/rate?name=a").text
+    assert page.count("<fieldset>") == 2
+    client.post("/rate?name=a", data=filled(page))
+    [answers] = store.ratings().values()
+    assert list(dict(answers).values()) == [5, 4, 5, 4, "same"]
+
+
+def test_a_stale_form_replaces_a_rating_only_once_that_is_known(client, store):
+    one, other = (filled(client.get("/rate?name=a").text, preferred=side) for side in "ab")
+    client.post("/rate?name=a", data=one)
+    refused = client.post("/rate?name=a", data=other)
+    assert (refused.status_code, "another tab" in refused.text) == (409, True)
+    assert [answers.preferred for answers in store.ratings().values()] == ["a"]
+    client.post("/rate?name=a", data=filled(refused.text, preferred="b"))
+    assert [answers.preferred for answers in store.ratings().values()] == ["b"]

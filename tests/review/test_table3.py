@@ -1,5 +1,7 @@
 """Table 3 from ready-made runs and synthetic ratings."""
 
+import re
+
 import pytest
 
 from ckbc.errors import CkbcError
@@ -118,8 +120,22 @@ def test_the_figures_match_a_worked_example(rated):
     # -3 0 -3 0 0 3 0 3 for r. The correlations are 1, 18/36 and 18/36.
     assert validness["agreement"] == validness["overall_agreement"] == pytest.approx(2 / 3)
     assert rows["comet", "informativeness"]["value"] == 2
-    assert "4.00, 2.63 to 5.00 (2.47)" in text
-    assert "ratings 12, queries 4, raters 3" in text
+    assert re.search(r"4\.00 \(2\.63 to 5\.00\).*\n\| … the paper .* 2\.47 ", text)
+    assert "ratings 12, queries 4, ties 0, raters 3" in text
+
+
+def test_ties_are_counted_and_the_agreement_is_given_without_them_too(tmp_path):
+    results, store = finish_runs(tmp_path, "comet"), RatingStore(tmp_path / "s.sqlite", create=True)
+    tasks = rating_tasks(PLAN.outputs["table3"], results).tasks
+    rate(store, [task for task in tasks if not task.is_tie])
+    without = drawn(results, store)[0]["ecbrf", "preference"]
+    [tie] = (task for task in tasks if task.is_tie)
+    grades = dict.fromkeys(Answers.model_fields, 3) | {"preferred": "same"}
+    for rater in SYNTHETIC:
+        store.add(f"tie {rater}", rater, tie, Answers(**grades))
+    row = drawn(results, store)[0]["ecbrf", "preference"]
+    assert (without["ties"], row["ties"], row["queries"]) == (0, 1, 4)
+    assert row["agreement"] > row["agreement_without_ties"] == without["agreement"]
 
 
 def test_after_retraining_only_ratings_of_the_same_words_count(rated, tmp_path):

@@ -1,8 +1,8 @@
 """Every stage, every variant and every output, on tiny random models."""
 
+import itertools
 import math
 import re
-import shutil
 from statistics import fmean
 
 import pyarrow.parquet as pq
@@ -10,9 +10,12 @@ import pytest
 import yaml
 
 import ckbc
+import faults
 import tiny
+from ckbc.evaluation.rating_tasks import Answers, read_tasks
 from ckbc.kb.triples import read_parquet_triples
 from ckbc.models.critic import Critic
+from ckbc.review.store import RatingStore
 from driver import Workflow
 
 PAPER_VARIANTS = {
@@ -172,22 +175,30 @@ def test_the_report_alone_trains_nothing(workflow, models):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium")
-def test_in_chromium_examples_can_be_searched_and_a_number_opens_its_record(workflow):
-    from playwright.sync_api import expect, sync_playwright
+def test_in_chromium_the_report_has_table_3_and_every_querys_cases(workflow, page, warm, tmp_path):
+    from playwright.sync_api import expect
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto((workflow.results / "report.html").as_uri())
-        row = predictions(workflow, "ecbrf")[0]
-        page.get_by_label("Subject").fill(row["subject"].upper())
-        page.get_by_label("Relation").fill(row["relation"])
-        expect(page.locator(".searched tbody tr:visible")).to_have_count(1)
-        expect(page.locator(".searched tbody tr:visible")).to_contain_text(
-            row["cases"][0]["object"]
-        )
-        page.get_by_title("example/gpt2/comet/3").first.click()
-        expect(page.locator("details[open] pre")).to_contain_text('"variant": "comet"')
+    rated = faults.copied(workflow, tmp_path / "rated")
+    tasks = read_tasks(rated.results / "ratings/table3.json")
+    store = RatingStore(rated.results / "ratings/table3.sqlite", create=True)
+    for rater, (number, task) in itertools.product("pq", enumerate(tasks)):
+        grades = dict.fromkeys(Answers.model_fields, 1 + number % 5) | {"preferred": "same"}
+        store.add(f"{rater} {number}", rater, task, Answers(**grades))  # Synthetic.
+    rated.run("report", environment=warm)
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto((rated.results / "report.html").as_uri())
+    table = page.locator("#output-table3")
+    expect(table).to_contain_text(f"ratings {2 * len(tasks)}, queries {len(tasks)}, ties ")
+    expect(table.get_by_role("row", name="ECBRF")).to_contain_text("0.50 (0.50 to 0.50)")
+    expect(table.get_by_role("row", name="Agreement without ties")).to_have_count(2)
+    assert table.locator(".wide").evaluate_all(
+        "all => all.every(e => e.scrollWidth <= e.clientWidth)"
+    )
+
+    row = predictions(workflow, "ecbrf")[0]
+    page.get_by_label("Subject").fill(row["subject"].upper())
+    page.get_by_label("Relation").select_option(row["relation"])
+    expect(page.locator(".searched tbody tr:visible")).to_contain_text([row["cases"][0]["object"]])
 
 
 def test_published_runs_redraw_the_same_tables_without_the_datasets_texts(workflow, warm):

@@ -44,6 +44,10 @@ class Pretrained(Settings):
 
     def folder(self) -> Path:
         """The model's files. Once `fetch` has run this needs no network."""
+        if self.is_served:
+            raise CkbcError(
+                f"{self.name} is a server's model, and cannot be trained. Name another."
+            )
         if not self.is_folder:
             try:
                 return _snapshot(self.name, self.revision, local_files_only=True)

@@ -57,7 +57,7 @@ class Completion(_CompletionFields):
     """A named tuple of subject, relation, object, score, cases and known."""
 
     cut_off: bool = False
-    """The object reached the token limit, and the query has no whole one. It is not unpacked."""
+    """The object reached the token limit, and too few others were whole. It is not unpacked."""
 
 
 class Setup(NamedTuple):

@@ -62,11 +62,18 @@ class Plan:
             for name, variant in self.config.harvest.variants.items()
         }
         self.settings = cache(self._settings)
-        # So that a fault in any cell's settings shows now.
+        self._check_cells()
+
+    def _check_cells(self) -> None:
+        """So that a fault in any cell's settings shows now."""
         for output in self.outputs.values():
-            if not isinstance(output, Harvest):
-                for cell in cells_of(output):
-                    self.settings(cell)
+            for cell in () if isinstance(output, Harvest) else cells_of(output):
+                settings = self.settings(cell)
+                if self.entry("models", cell.model).server and not settings.trains_nothing:
+                    raise CkbcError(
+                        f"The model {cell.model!r} is a server's, and {cell.variant!r} would train "
+                        "it. Give it a variant with `training.epochs` 0, such as best_untrained."
+                    )
         harvest = self.config.harvest
         tuned = [row for row in harvest.rows if self._harvest_settings[row].tuning.method != "none"]
         if self.config.models[harvest.model].server and tuned:
@@ -96,11 +103,6 @@ class Plan:
                 f"The variant {cell.variant!r} stands with the model {cell.model!r}, but its "
                 f"`decoding.method` is {settings.decoding.method}. Give the model `{NO_MODEL}` to "
                 "`copy` and `constant`, and to those alone."
-            )
-        if self.entry("models", cell.model).server and not settings.trains_nothing:
-            raise CkbcError(
-                f"The model {cell.model!r} is a server's, and {cell.variant!r} would train it. "
-                "Give it a variant with `training.epochs` 0, such as best_untrained."
             )
         return settings.effective()
 

@@ -295,7 +295,7 @@ class Finding(Section):
     text: str
     """The finding, in words."""
     meaning: str = ""
-    """A sentence that explains it to someone who has not read the paper."""
+    """The question behind it, for someone who has not read the paper."""
     better: Name
     """The variant that should score better."""
     than: Name

@@ -68,22 +68,20 @@ def most_agreed(samples: Sequence[tuple[str, float | None, int]]) -> int:
 def distinct_objects(candidates: pa.Table, most: int, min_score: float | None) -> pa.Table:
     """Of each query's objects the first `most` that say different things, best score first.
 
-    One that was cut off is kept only where the query has no whole one.
+    Those that were cut off are kept only where too few are whole.
     """
     texts = list(map(normalise_space, candidates["object"].to_pylist()))
     scores, cut_off, kept = candidates["score"].to_pylist(), candidates["cut_off"].to_pylist(), []
     if min_score is not None and any(s is None and t for s, t in zip(scores, texts, strict=True)):
         raise CkbcError(_NO_SCORES)
     for rows in rows_by_query(candidates).values():
-        rows = [
-            row for row in rows if texts[row] and (min_score is None or scores[row] >= min_score)
-        ]
-        rows = [row for row in rows if not cut_off[row]] or rows
+        rows = sorted((row for row in rows if texts[row]), key=cut_off.__getitem__)
         if most > 1:
             from ckbc.kb.folding import saying_something_new  # NLTK takes a second to load.
 
             rows = [rows[place] for place in saying_something_new([texts[row] for row in rows])]
-        kept += sorted(rows[:most], key=lambda row: -(scores[row] or 0))
+        rows = [row for row in rows[:most] if min_score is None or scores[row] >= min_score]
+        kept += sorted(rows, key=lambda row: -(scores[row] or 0))
     return take(candidates.set_column(2, "object", pa.array(texts, pa.string())), kept)
 
 

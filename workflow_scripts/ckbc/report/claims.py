@@ -39,7 +39,7 @@ _OVERALL = {
     ("reversed", "undecided"): "partly reversed",
     ("reversed",): "reversed",
 }
-_IN_WORDS = {"holds": "confirmed", "reversed": "contradicted", "undecided": "undecided"}
+_IN_WORDS = {"holds": "holds in", "reversed": "is reversed in", "undecided": "is undecided in"}
 
 
 class Summary(NamedTuple):
@@ -79,15 +79,11 @@ def summaries(claims: Claims, tests: Sequence[dict[str, Any]], results: Results)
     for name, finding in claims.findings.items():
         planned = [test for test in tests if test["variant"] == name]
         done = [test for test in planned if test["verdict"] != NOT_RUN]
-        seeds = sorted({test["seeds"] for test in done})
-        coverage = f"{len(done)} of {counted(len(planned), 'comparison')} run"
-        if seeds:
-            coverage += (
-                f", with {f'{seeds[0]} to ' if seeds[1:] else ''}{counted(seeds[-1], 'seed')}"
-            )
         overall = _OVERALL.get(tuple(sorted({test["verdict"] for test in done})), "mixed")
         found.append(
-            Summary(name, finding, overall, _evidence(finding, done, results), f"{coverage}.")
+            Summary(
+                name, finding, overall, _evidence(finding, done, results), _coverage(planned, done)
+            )
         )
     return found
 
@@ -96,16 +92,24 @@ def _evidence(finding: Finding, done: Sequence[dict[str, Any]], results: Results
     if not done:
         return ""
     counts = Counter(test["verdict"] for test in done)
-    tally = in_a_sentence(
-        f"{word} in {counts[key]}" for key, word in _IN_WORDS.items() if counts[key]
-    )
+    tally = in_a_sentence(f"{word} {counts[key]}" for key, word in _IN_WORDS.items() if counts[key])
     # By a rule, and not for its size: a decided one, on the most seeds.
     test = max(done, key=lambda one: (one["verdict"] != "undecided", one["seeds"]))
     label, form = METRIC_LABELS[test["metric"]], "+z.2f" if finding.more_than_at else "z.2f"
     values = f"{test['first']:{form}} against {test['second']:{form}}"
     if finding.more_than_at:
         values = f"changes by {values} at {shots_label(finding.more_than_at)}"
-    return f"{tally.capitalize()}. {_place(test, results)}: {label} {values}."
+    example = f"{label} {values} ({_place(test, results)})"
+    return f"Of {counted(len(done), 'comparison')} it {tally}. For one, {example}."
+
+
+def _coverage(planned: Sequence[dict[str, Any]], done: Sequence[dict[str, Any]]) -> str:
+    if not done:
+        return f"None of its {counted(len(planned), 'comparison')} has been run."
+    fewest, most = (extreme(test["seeds"] for test in done) for extreme in (min, max))
+    seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
+    others = len(planned) - len(done)
+    return f"With {seeds}{f'; {others} more not run' if others else ''}."
 
 
 def verdict(interval: Interval, metric: str) -> str:

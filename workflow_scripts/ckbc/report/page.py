@@ -21,7 +21,7 @@ from ckbc.files import write_text
 from ckbc.kb.templates import phrase
 from ckbc.report.claims import summaries
 from ckbc.report.document import Source
-from ckbc.report.examples import References, searchable_examples
+from ckbc.report.examples import References, Searchable, searchable_examples
 from ckbc.report.figures import Plot, learning_curves
 from ckbc.report.harvest_table import COLUMNS as HARVEST_COLUMNS
 from ckbc.report.outputs import Drawn
@@ -97,7 +97,7 @@ def write_report(
             f"{plan.config.results_dir} has no finished run with these settings. Give `report` "
             "the same --configfile and --config as the run."
         )
-    findings, examples = [], []
+    findings, examples = [], list[Searchable]()
     for name, drawn in outputs.items():
         output = plan.outputs[name]
         if isinstance(output, Claims) and drawn.table:
@@ -147,7 +147,8 @@ def _beside_the_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, dic
                 ours, paper = estimate.value, estimate.paper
                 if ours is None or paper is None or cell.model in INCOMPARABLE_MODELS:
                     continue
-                where = f"{results.model_on_dataset(cell.model, cell.dataset)}, {shots_label(cell.shots)}"
+                where = results.model_on_dataset(cell.model, cell.dataset)
+                where += f", {shots_label(cell.shots)}"
                 label, source = (
                     results.label("variant", cell.variant),
                     Source([cell], metric, seeds),

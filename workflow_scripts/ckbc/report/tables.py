@@ -1,11 +1,12 @@
 """Tables of metrics: our mean and spread over seeds, and the paper's number under them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import product
 
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.experiments.schema import NO_MODEL, Table
+from ckbc.progress import counted
 from ckbc.report.document import NOT_RUN, Block, Document, Entry, Line, Source, block_of
 from ckbc.report.results import (
     INCOMPARABLE_MODELS,
@@ -55,7 +56,11 @@ def columns_of(table: Table) -> list[list[Cell]]:
 
 
 def _block(
-    table: Table, results: Results, dataset: str, title: str, columns: dict[str, tuple[Shots, str]]
+    table: Table,
+    results: Results,
+    dataset: str,
+    title: str,
+    columns: Mapping[str, tuple[Shots, str]],
 ) -> Block | None:
     def entry(cell: Cell, metric: str) -> Entry:
         compared = column_cells(table, dataset, cell.shots)
@@ -78,8 +83,12 @@ def _block(
         )
         for row in table.rows
     ]
-    seeds = (results.shared_seeds(column_cells(table, dataset, at)) for at, _ in columns.values())
-    lines.append(Line("Seeds", [Entry(str(len(shared))) for shared in seeds], aside=True))
+    sizes = [shots for shots, _ in columns.values()]
+    seeds = [len(results.shared_seeds(column_cells(table, dataset, shots))) for shots in sizes]
+    if len(counts := set(seeds) - {0}) == 1:
+        title += f" ({counted(max(counts), 'seed')})"
+    else:
+        lines.append(Line("Seeds", [Entry(str(count)) for count in seeds], aside=True))
     return block_of(f"{results.label('dataset', dataset)}, {title}", list(columns), lines)
 
 

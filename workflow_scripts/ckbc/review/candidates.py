@@ -20,6 +20,8 @@ from ckbc.kb.reading.tuples import EMPTY_CELL, read_entries
 from ckbc.retrieval.cases import Case
 
 CASES = TypeAdapter(list[Case])
+CUT_OFF = ", cut off at the token limit"
+"""Ends the origin of such a candidate."""
 
 
 class Candidate(NamedTuple):
@@ -58,10 +60,10 @@ def read_candidates(
             cell = None if column is None else cells[column]
             if cell == {}:  # The reader leaves Parquet's nested cells packed.
                 cell = next((cases for row, cases in nested if row == number), cell)
-            if flag is not None and str(cells[flag]).lower() == "true":
-                left_out["cut off at the token limit"] += 1
-            elif object_ := normalise_space(written):
+            if object_ := normalise_space(written):
                 origin = f"{path.name}, {grid.unit} {number}"
+                if flag is not None and str(cells[flag]).lower() == "true":
+                    origin += CUT_OFF
                 yield Candidate(subject, relation, object_, score, _cases(cell, grid), origin)
             else:
                 left_out[EMPTY_CELL] += 1

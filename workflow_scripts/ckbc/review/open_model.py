@@ -10,7 +10,7 @@ from ckbc.devices import choose_device
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.models.folder import ModelFolder
 from ckbc.pipeline.retain import read_retained, retain, retained_by, retained_file
-from ckbc.review.candidates import Candidate
+from ckbc.review.candidates import CUT_OFF, Candidate
 
 _OBJECTS_PER_RELATION = 3
 
@@ -53,10 +53,9 @@ class OpenModel:
         model = self._model(retained_at)
         queries = [(subject, name) for name in ([relation] if relation else model.relations)]
         return [
-            Candidate(*found[:5], f"model {self.name}")
+            Candidate(*found[:5], f"model {self.name}{CUT_OFF if found.cut_off else ''}")
             for completions in model.complete_many(queries, n=_OBJECTS_PER_RELATION)
             for found in completions
-            if not found.cut_off
         ]
 
     def _retained_at(self) -> int:

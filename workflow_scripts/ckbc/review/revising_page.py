@@ -17,7 +17,7 @@ from ckbc.errors import CkbcError
 from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Triple
 from ckbc.kb.writing import write_table
-from ckbc.review.candidates import CASES
+from ckbc.review.candidates import CASES, CUT_OFF
 from ckbc.review.decisions import MOST_COUNTED, DecisionStore, Filter
 from ckbc.review.server import new_app, parsed, request_id
 
@@ -144,7 +144,7 @@ def _add_model_pages(app: Flask, store: DecisionStore, model: "OpenModel") -> No
     def ask() -> str:
         subject = g.view.subject
         found = model.complete(subject, g.view.relation) if subject else []
-        return render_template("ask.html", completions=found)
+        return render_template("ask.html", completions=found, cut_off=CUT_OFF)
 
     @app.post("/ask")
     def review_completions() -> ResponseReturnValue:

@@ -138,7 +138,7 @@ def likeliest(
     """Each prompt's most probable whole objects, best first. This uses up the cache.
 
     It is a beam search by total probability, so a beam is dropped once enough objects beat it.
-    Where no beam ends within the token limit, the best is given, marked as cut off.
+    Any beams that reach the token limit come last, marked as cut off.
     """
     wanted = 3 * settings.beams - 1  # Some will be the subject, or reword another.
     width = wanted + 2
@@ -146,7 +146,7 @@ def likeliest(
     stops, no_words = sorted(network.stop_ids), network.banned_first_tokens()
     branches = branches_of(network, cache)
     whole: list[dict[str, tuple[float, int]]] = [{} for _ in prompts]
-    cut_off: dict[int, Generation] = {}
+    cut_off: list[list[Generation]] = [[] for _ in prompts]
     parents, tokens = list(range(len(prompts))), cache.pending.tolist()
     beams: list[tuple[int, Tokens, float]] = [(row, [], 0.0) for row in parents]
     while beams:
@@ -169,20 +169,19 @@ def likeliest(
             best = nlargest(wanted, whole[row].values())
             to_beat = best[-1][0] if len(best) == wanted else -math.inf
             for total, place, token in nlargest(width, own):
+                if total <= to_beat:
+                    break
                 path = [*before[place][1], token]
                 if len(path) >= limits[row]:
-                    cut = Generation(network.text_of(path), total / len(path), cut_off=True)
-                    cut_off.setdefault(row, cut)
-                elif total > to_beat:
+                    cut_off[row].append(Generation(network.text_of(path), total / len(path), True))
+                else:
                     beams.append((row, path, total))
                     parents.append(place)
         tokens = [path[-1] for _, path, _ in beams]
     ranked = (sorted(own.items(), key=lambda item: item[1], reverse=True) for own in whole)
     return [
-        Counter(
-            [Generation(text, total / length) for text, (total, length) in own] or [cut_off[row]]
-        )
-        for row, own in enumerate(ranked)
+        Counter([Generation(text, total / length) for text, (total, length) in own] + cut)
+        for own, cut in zip(ranked, cut_off, strict=True)
     ]
 
 
