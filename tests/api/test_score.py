@@ -41,7 +41,7 @@ def test_comet_2020s_references_can_be_kept_as_typed(command, tmp_path):
 def test_each_relation_scores_as_it_would_alone():
     ours = system(0.5)
     by_relation = ckbc.score(ours, REFERENCES, train=ours[::2], by="relation")["by_relation"]
-    assert len(by_relation) > 3
+    assert len(by_relation) == 3
     for relation, scores in by_relation.items():
         own = [one for one in REFERENCES if one.relation == relation]
         assert scores == pytest.approx(ckbc.score(ours, own, train=ours[::2]))

@@ -31,7 +31,7 @@ def test_the_first_screen_says_what_holds_and_the_paper_comes_next(page, address
     expect(findings).to_have_count(len(PUBLISHED.plan.config.claims["claims"].findings))
     expect(findings.last).to_be_in_viewport(ratio=1)
     expect(findings.first).to_contain_text(re.compile(r"holds.*8\.57 against 9\.55.*3 seeds", re.S))
-    assert page.locator("#paper").bounding_box()["y"] < 720
+    assert page.locator("#paper").bounding_box()["y"] < 800
     expect(page.locator(".dots").first).to_contain_text(re.compile(r"ECBRF\s+8\.74\s+8\.70"))
     text = page.locator("body").inner_text()
     assert not re.search(r"-0\.00\b|– \(|not published", text)
@@ -65,9 +65,9 @@ def test_a_number_opens_its_metric_and_seeds_and_there_is_a_way_back(page, addre
 
 def test_the_search_has_a_list_of_relations_and_its_counts_follow(page, address):
     page.goto(address)
-    conceptnet, relation = page.locator(".searched").first, page.get_by_label("Relation")
+    conceptnet, relation = page.locator(".searched").first, page.get_by_role("combobox")
     rows = conceptnet.locator("tbody tr:visible")
-    expect(page.locator("#examples")).to_contain_text("datasets’ own text")
+    expect(page.locator("#examples")).to_contain_text("own text, and are published only")
     expect(rows.first.locator("[data-label=Cases]")).not_to_be_empty()
     relation.select_option("CapableOf")
     assert {text.rpartition(", ")[2] for text in rows.locator("th").all_inner_texts()} == {

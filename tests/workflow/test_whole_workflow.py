@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import shutil
 from statistics import fmean
 
 import pyarrow.parquet as pq
@@ -10,7 +11,6 @@ import pytest
 import yaml
 
 import ckbc
-import faults
 import tiny
 from ckbc.evaluation.rating_tasks import Answers, read_tasks
 from ckbc.kb.triples import read_parquet_triples
@@ -178,7 +178,7 @@ def test_the_report_alone_trains_nothing(workflow, models):
 def test_in_chromium_the_report_has_table_3_and_every_querys_cases(workflow, page, warm, tmp_path):
     from playwright.sync_api import expect
 
-    rated = faults.copied(workflow, tmp_path / "rated")
+    rated = Workflow(shutil.copytree(workflow.folder, tmp_path / "rated"), workflow.config)
     tasks = read_tasks(rated.results / "ratings/table3.json")
     store = RatingStore(rated.results / "ratings/table3.sqlite", create=True)
     for rater, (number, task) in itertools.product("pq", enumerate(tasks)):
@@ -197,7 +197,7 @@ def test_in_chromium_the_report_has_table_3_and_every_querys_cases(workflow, pag
 
     row = predictions(workflow, "ecbrf")[0]
     page.get_by_label("Subject").fill(row["subject"].upper())
-    page.get_by_label("Relation").select_option(row["relation"])
+    page.get_by_role("combobox").select_option(row["relation"])
     expect(page.locator(".searched tbody tr:visible")).to_contain_text([row["cases"][0]["object"]])
 
 
