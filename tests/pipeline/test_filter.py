@@ -11,13 +11,15 @@ from hypothesis import strategies as st
 import tiny
 from ckbc.evaluation.metrics import harvest_metrics
 from ckbc.kb.folding import folded
-from ckbc.kb.triples import Query, Triple
+from ckbc.kb.triples import Query, Triple, to_table, write_parquet
 from ckbc.models.interface import Generation
+from ckbc.pipeline import select
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, candidate_table
 from ckbc.pipeline.propose import over_orders
 from ckbc.pipeline.select import filter_harvest
 from ckbc.report.figures import curve
 from ckbc.retrieval.cases import Case
+from ckbc.steps import filter_candidates
 
 
 def candidates(scores, cut_off=()):
@@ -144,3 +146,20 @@ def test_the_metrics_of_a_worked_example():
 def test_the_figures_curve_is_the_accuracy_at_each_beta():
     counts, accuracy = curve(np.array([0.1, 0.9, 0.5, 0.5]), np.array([False, True, True, False]))
     assert dict(zip(counts, accuracy.round(), strict=True)) == {3: 67, 4: 50}
+
+
+def test_the_filter_holds_a_querys_cases_once(tmp_path, monkeypatch):
+    queries = [Query(str(number), "IsA") for number in range(1000)]
+    objects = dict.fromkeys(queries, [(f"o{number}", 0.5, False) for number in range(50)])
+    table = candidate_table(objects, {query: [Case("s" * 400, "IsA", "o", 1)] for query in queries})
+    files = [tmp_path / name for name in ("candidates", "train", "triples.parquet", "summary")]
+    write_parquet(table, files[0])
+    write_parquet(to_table([Triple("a", "IsA", "b")]), files[1])
+    before, held, best_scored = pa.total_allocated_bytes(), [], select._best_scored
+    monkeypatch.setattr(
+        select,
+        "_best_scored",
+        lambda *given: held.append(pa.total_allocated_bytes()) or best_scored(*given),
+    )
+    filter_candidates.main(*files, tiny.harvest_settings().filter)
+    assert held[0] - before < table.nbytes / 2

@@ -17,7 +17,8 @@ def main(
     candidates: Path, train: Path, triples: Path, summary: Path, settings: FilterSettings
 ) -> None:
     file = pq.ParquetFile(candidates, buffer_size=1 << 20, pre_buffer=False)
-    blocks = (pa.table(batch) for batch in file.iter_batches(16_384))
+    # Not `pa.table(batch)`, where any column that is kept would keep all the others alive.
+    blocks = (pa.Table.from_batches([batch]) for batch in file.iter_batches(16_384))
     kept = filter_harvest(blocks, settings, read_parquet_triples(train))
     write_batches(CANDIDATE_SCHEMA, kept.batches(), triples)
     write_json(
