@@ -150,7 +150,7 @@ def test_the_figures_curve_is_the_accuracy_at_each_beta():
 
 def test_the_filter_holds_a_querys_cases_once(tmp_path, monkeypatch):
     queries = [Query(str(number), "IsA") for number in range(1000)]
-    objects = dict.fromkeys(queries, [(f"o{number}", 0.5, False) for number in range(50)])
+    objects = {query: [(f"o{number}", 0.5, False) for number in range(50)] for query in queries}
     table = candidate_table(objects, {query: [Case("s" * 400, "IsA", "o", 1)] for query in queries})
     files = [tmp_path / name for name in ("candidates", "train", "triples.parquet", "summary")]
     write_parquet(table, files[0])
