@@ -18,6 +18,7 @@ set-resources:
   generate_candidates: *gpu_jobs
   train_critic: *gpu_jobs
   criticise_candidates: *gpu_jobs
+  criticise_run: *gpu_jobs
 
 # ---- The same on any cluster ----------------------------------------------------------------------
 

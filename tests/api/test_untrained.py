@@ -13,6 +13,7 @@ import yaml
 import ckbc
 import stock
 import tiny
+from ckbc import pretrained
 from ckbc.api import opening
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
@@ -101,7 +102,7 @@ def test_the_download_and_the_memory_are_said_first(command, kb, monkeypatch):
         raise CkbcError("Stopped before the download.")
 
     monkeypatch.setattr(opening, "fetch", stop)
-    monkeypatch.setattr(opening, "bytes_to_download", lambda name: 3.4e9 * ("1.7B" in name))
+    monkeypatch.setattr(pretrained, "bytes_to_download", lambda name: 3.4e9 * ("1.7B" in name))
     monkeypatch.setattr(opening, "resolved", lambda *_: "bfloat16")
     for free, smaller in ((3e9, True), (9e9, False)):
         monkeypatch.setattr(psutil, "virtual_memory", lambda f=free: SimpleNamespace(available=f))

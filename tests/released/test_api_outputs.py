@@ -2,12 +2,15 @@
 
 import pytest
 
+from ckbc import pretrained
 from released import outputs
 from released.pins import assert_same, differences, expected
 
 
 @pytest.mark.parametrize("name", outputs.FITS)
-def test_a_fitted_models_scores_and_completions(models, tmp_path, name):
+def test_a_fitted_models_scores_and_completions(models, tmp_path, name, monkeypatch):
+    # DPR's input has been corrected since, but a folder keeps the one that it was made with.
+    monkeypatch.setattr(pretrained, "DPR_ENCODING", 1)
     assert_same(outputs.of_fit(models, name, tmp_path), expected("fits")[name])
 
 

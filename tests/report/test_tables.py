@@ -1,9 +1,12 @@
 import csv
 import html
 import io
+import json
 import shlex
 import shutil
 import subprocess
+from functools import reduce
+from operator import getitem
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,15 +16,16 @@ import yaml
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell, Run
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
+from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.report.claims import claims_table, summaries
 from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
 from ckbc.report.examples import example_table
-from ckbc.report.outputs import draw, missing_from_own, missing_from_published
+from ckbc.report.outputs import draw, finished_results, missing_from_own, missing_from_published
 from ckbc.report.page import write_report
+from ckbc.report.publishing import publish
 from ckbc.report.results import KEY_COLUMNS, Results
 from ckbc.report.tables import metric_table
 
@@ -202,6 +206,52 @@ def test_a_findings_verdict_hides_no_comparison(verdicts, overall):
     tests = [test | {"verdict": verdict} for verdict in verdicts]
     results = Results(PLAN.context("claims"), [])
     assert summaries(PLAN.outputs["claims"], tests, results)[0].verdict == overall
+
+
+def changed(path, key, value):
+    content = json.loads(path.read_text())
+    *parents, last = key.split(".")
+    reduce(getitem, parents, content)[last] = value
+    path.write_text(json.dumps(content))
+
+
+@pytest.mark.parametrize(
+    ("key", "why"),
+    [
+        ("data.samples.train.checksum", "train samples"),
+        ("data.samples.test.checksum", "test samples"),
+        ("models.pretrained.revision", "revisions of facebook/bart-base"),
+    ],
+)
+def test_runs_on_other_data_or_weights_are_neither_compared_nor_published(tmp_path, key, why):
+    ours, folder = tmp_path / "results", tmp_path / "published"
+    shutil.copytree(WORKFLOW_DIR / "results/published/runs/atomic", ours / "runs/atomic")
+    config = merged(default_config(), read_overlay(WORKFLOW_DIR / "results/published/config.yaml"))
+    plan = Plan(config := config | {"outputs": ["table2", "claims"]})
+
+    def verdicts():
+        table = claims_table(plan.outputs["claims"], finished_results(plan, "claims", ours))
+        return {row["verdict"] for row in table.csv_rows} - {"not run"}, " ".join(table.notes)
+
+    assert "holds" in verdicts()[0]
+    changed(ours / "runs/atomic/bart/comet/40/seed1/record.json", key, "another")
+    found, notes = verdicts()
+    assert (found, f"have different {why}" in notes) == ({"not compared"}, True)
+    table = metric_table(plan.outputs["table2"], finished_results(plan, "table2", ours))
+    assert (table.blocks, f"have different {why}" in " ".join(table.notes)) == ([], True)
+    with pytest.raises(CkbcError, match=f"different {why}.*Run the published ones again"):
+        publish(config, ours, folder)
+    assert not folder.exists()
+
+
+def test_a_run_with_dprs_earlier_input_is_named(tmp_path):
+    path, encoder = record(tmp_path, "ecbrf", 1), {"revision": "r"}
+    retriever = {"kind": "dpr", "query_encoder": encoder, "case_encoder": encoder}
+    for encoding, named in (({}, True), ({"encoding": 2}, False)):
+        changed(path, "models.retriever", retriever | encoding)
+        assert (
+            "DPR's input: conceptnet/bart/ecbrf/40" in " ".join(table("table7", [path]).notes)
+        ) == named
 
 
 def test_a_figures_points_are_written_beside_it(tmp_path):

@@ -38,13 +38,13 @@ def with_old_weights(folder, copy, content=None):
         ("cases", "dpr_context", hf.DPRContextEncoder, ["used for boiling water", "is a bird"]),
     ],
 )
-def test_dprs_vector_is_the_raw_cls_state_of_the_pair(models, role, name, model_class, rests):
+def test_dprs_vector_is_the_raw_cls_state_of_one_text(models, role, name, model_class, rests):
     vectors = embed("dpr", role, models["dpr_question"], models["dpr_context"])
     model = model_class.from_pretrained(models[name], use_kernels=False)
     tokenizer = hf.AutoTokenizer.from_pretrained(models[name])
     for triple, rest, vector in zip(TRIPLES, rests, vectors, strict=True):
-        pair = tokenizer(triple.subject, rest, return_tensors="pt")
-        states = model(**pair, output_hidden_states=True).hidden_states[-1]
+        text = tokenizer(f"{triple.subject} {rest}", return_tensors="pt")
+        states = model(**text, output_hidden_states=True).hidden_states[-1]
         np.testing.assert_allclose(vector, states[0, 0].detach(), atol=1e-5)
 
 

@@ -25,6 +25,7 @@ GPU_RULES = {
     "generate_candidates",
     "train_critic",
     "criticise_candidates",
+    "criticise_run",
     "embed_sample",
     "train_generator",
     "predict_objects",
@@ -34,9 +35,10 @@ COMMIT = "c" * 40
 
 @pytest.fixture(scope="module")
 def listing(tmp_path_factory):
-    """A dry run of one of the paper's tables on a cluster."""
-    paper = Workflow(tmp_path_factory.mktemp("paper"), {"seeds": [1]})
-    return paper.run("table7", "harvest", "-n", "--printshellcmds", "--profile", PROFILE)
+    """A dry run of all of the paper's targets on a cluster, at one sample size."""
+    only = {"datasets": ["conceptnet"], "models": ["bart", "gpt2_xl", "none"], "shots": [40]}
+    paper = Workflow(tmp_path_factory.mktemp("paper"), {"seeds": [1], "only": only})
+    return paper.run("-n", "--printshellcmds", "--profile", PROFILE)
 
 
 def test_the_workflow_lints_clean(tmp_path):
@@ -58,12 +60,9 @@ def test_short_jobs_are_local_or_grouped(listing):
     local = {name for name, body in rules.items() if "localrule: True" in body}
     assert local >= {"download_data", "fetch_model", "fetch_retriever"}
     ungrouped = set(re.findall(r"^(?:local)?rule (\w+):", listing, re.M))
-    assert ungrouped - local == GPU_RULES - {"embed_sample"} | {
-        "find_contexts",
-        "table7",
-        "harvest",
-    }
-    assert sorted(re.findall(r"Group job (\w+)", listing)) == ["embed", "search"]
+    targets = {"all", *default_config()["outputs"]}
+    assert ungrouped - local - targets == GPU_RULES - {"embed_sample"} | {"find_contexts"}
+    assert set(re.findall(r"Group job (\w+)", listing)) == {"embed", "search"}
 
 
 def test_only_fetching_may_use_the_hub(listing):

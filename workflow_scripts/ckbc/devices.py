@@ -127,6 +127,8 @@ def prepare_process() -> None:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    # cuDNN's attention plans anew for each shape of a batch, which takes longer than it saves.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     # oneDNN keeps a kernel for each of the last 1,024 shapes. Our batches' shapes seldom repeat,
     # and in bfloat16 those kernels double a training's memory.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")

@@ -5,7 +5,7 @@ import logging
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Final, Literal
 
 from ckbc.errors import CkbcError, first_line
 from ckbc.files import sha256
@@ -20,6 +20,7 @@ _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]
 _FOLDER_REVISION = "sha256:"
 ON_A_SERVER = "@server"
+DPR_ENCODING: Final = 2
 # Left to itself, transformers downloads compiled kernels from the hub and runs them.
 NO_REMOTE_CODE = {"use_kernels": False, "trust_remote_code": False}
 
@@ -72,6 +73,8 @@ class Retriever(Settings):
     case_encoder: Pretrained
     query_prompt: str | None = None
     case_prompt: str | None = None
+    encoding: Literal[1, 2] = 1
+    """Release 0.1.0 gave DPR a pair of texts (1). It was trained on one text (2)."""
 
     def absolute(self) -> "Retriever":
         roles = ("query_encoder", "case_encoder")
@@ -98,6 +101,7 @@ def fetch_retriever(
     case_encoder: str | None,
     query_prompt: str | None = None,
     case_prompt: str | None = None,
+    encoding: Literal[1, 2] | None = None,
 ) -> Retriever:
     for_queries = fetch(name)
     return Retriever(
@@ -106,7 +110,14 @@ def fetch_retriever(
         case_encoder=fetch(case_encoder) if case_encoder else for_queries,
         query_prompt=query_prompt,
         case_prompt=case_prompt,
+        encoding=encoding or (DPR_ENCODING if kind == "dpr" else 1),
     )
+
+
+def announce_downloads(*sources: str) -> None:
+    sizes = {source: bytes_to_download(source) / 1e9 for source in sources}
+    if listed := ", and ".join(f"{name}, {gb:.1f} GB" for name, gb in sizes.items() if gb):
+        log.warning(f"This downloads, once: {listed}.")
 
 
 def bytes_to_download(source: str) -> int:

@@ -27,7 +27,7 @@ from ckbc.pipeline.prompts import Generator
 from ckbc.pipeline.propose import propose
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pipeline.select import choose
-from ckbc.pretrained import fetch, fetch_retriever
+from ckbc.pretrained import announce_downloads, fetch, fetch_retriever
 from ckbc.progress import Progress, duration
 from ckbc.resuming import Workplace, folder_beside
 from ckbc.retrieval.cases import CasesByQuery, cases_in, cases_table
@@ -68,6 +68,7 @@ def fit_model(
     settings = _settings_for(recipe, len(split.train))
     decoding = recipe.settings.decoding.for_completing()
     with folder_beside(destination.path, "fit") as folder:
+        announce_downloads(recipe.model.name, entry.name)
         pretrained = fetch(recipe.model.name)
         retriever = fetch_retriever(**dict(entry))
         started = time.monotonic()

@@ -21,7 +21,7 @@ from ckbc.pipeline.propose import propose_diverse
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pipeline.select import filter_harvest
 from ckbc.pipeline.tuning import METHOD_VERSION, tune_harvester, tuning_samples
-from ckbc.pretrained import fetch, fetch_retriever
+from ckbc.pretrained import announce_downloads, fetch, fetch_retriever
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import cases_in, cases_table
 
@@ -49,6 +49,7 @@ def harvest_triples(
     device = choose_device(config.device, insist=True)
     train, dev = hold_out(triples, recipe)
     with_passages = [triple for own in tuning_samples(train, dev, settings) for triple in own]
+    announce_downloads(recipe.model.source, entry.name)
     description = HarvesterDescription(
         settings=settings.for_tuning(),
         pretrained=fetch(recipe.model.source),

@@ -16,7 +16,7 @@ from ckbc.experiments.schema import ModelEntry
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.models.folder import Description, ModelFolder
 from ckbc.pipeline.retain import read_retained, retained_file
-from ckbc.pretrained import bytes_to_download, fetch, fetch_retriever
+from ckbc.pretrained import announce_downloads, fetch, fetch_retriever
 from ckbc.progress import counted
 from ckbc.settings import Device
 
@@ -95,9 +95,7 @@ def _announce(recipe: CompleteRecipe) -> None:
     """Say what will be downloaded and how much memory is needed, before either is taken."""
     config, model = recipe.config, recipe.model
     device = choose_device(config.device, insist=True)
-    downloads = {one: bytes_to_download(one) / 1e9 for one in (model.source, recipe.retriever.name)}
-    if listed := ", and ".join(f"{name}, {gb:.1f} GB" for name, gb in downloads.items() if gb):
-        log.warning(f"This downloads, once: {listed}.")
+    announce_downloads(model.source, recipe.retriever.name)
     if model.server:
         return
     precision = resolved(recipe.settings.decoding.precision, device)

@@ -12,8 +12,6 @@ from ckbc.errors import CkbcError
 
 log = logging.getLogger(__name__)
 
-_FILE_NAME = re.compile(r"^\.{0,2}/|^[^,]*\.(txt|[ct]sv|jsonl?|xlsx|parquet)(\.gz)?$", re.I)
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("kb", type=shared.path, metavar="KB", help="a file in any supported format")
@@ -49,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from ckbc.api import harvest
-    from ckbc.api.arguments import table_of
+    from ckbc.api.arguments import FILE_SUFFIX, table_of
     from ckbc.kb.reading import read_subjects
     from ckbc.kb.writing import check_output_path
 
@@ -64,7 +62,8 @@ def main(options: Namespace) -> None:
         log.info(f"{subjects_file.name}: {listed.summary()}")
     table = table_of(options.kb, shared.reading_options(options))
 
-    if not subjects_file and _FILE_NAME.search(named) and named not in table["subject"].to_pylist():
+    like_a_file = re.match(r"\.{0,2}/", named) or ("," not in named and FILE_SUFFIX.search(named))
+    if not subjects_file and like_a_file and named not in table["subject"].to_pylist():
         raise CkbcError(
             f"There is no file {named}. Check the path; a new subject of that name can be given in "
             "a file."

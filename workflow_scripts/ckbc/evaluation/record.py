@@ -4,7 +4,7 @@ The critic's accuracy lies in a file beside it, so that a run needs no critic.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -100,3 +100,36 @@ def read_accuracy(path: Path, record: Path) -> float | None:
         return None
     judged = read_versioned(path, Accuracy, ACCURACY_FORMAT_VERSION)
     return judged.accuracy if judged.record_sha256 == sha256(record) else None
+
+
+def mismatch(records: Iterable[Record]) -> str | None:
+    """Why these runs of one dataset do not compare, if they do not.
+
+    They must share their samples, but for what their settings vary, and each model's revision.
+    """
+    first: dict[tuple[Any, ...], tuple[Any, Record]] = {}
+    for record in records:
+        for key, value in _shared_facts(record):
+            wanted, other = first.setdefault(key, (value, record))
+            if value != wanted:
+                names = (f"{r.model}/{r.variant}/{r.shots}/seed{r.seed}" for r in (other, record))
+                return f"{' and '.join(names)} have different {key[0]}"
+    return None
+
+
+def _shared_facts(record: Record) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Values that two records must agree on, where they have the same key."""
+    cases, draw = record.settings.get("cases", {}), (record.shots, record.seed)
+    drawn_by = {
+        "train": draw,
+        "dev": (*draw, not record.settings["model"]),  # A control takes the whole of dev.
+        "test_base": (*draw, cases.get("test_base")),
+    }
+    for name, sample in record.data["samples"].items():
+        yield (f"{name} samples", *drawn_by.get(name, ())), sample.get("checksum")
+    if generator := record.models.get("pretrained"):
+        yield (f"revisions of {generator['name']}",), generator["revision"]
+    if (retriever := record.models.get("retriever")) and not cases.get("learning"):
+        name = record.settings["retriever"]["name"]
+        revisions = [retriever[role]["revision"] for role in ("query_encoder", "case_encoder")]
+        yield (f"revisions or encodings of {name}",), (revisions, retriever.get("encoding"))

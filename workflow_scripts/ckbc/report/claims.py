@@ -12,7 +12,7 @@ from ckbc.experiments.cells import Cell, compared_cells
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.schema import Claims, Finding
 from ckbc.progress import counted
-from ckbc.report.document import NOT_RUN, Block, Document, Source
+from ckbc.report.document import NOT_COMPARED, NOT_RUN, Block, Document, Source
 from ckbc.report.results import METRIC_LABELS, Results, in_a_sentence, setup_notes, shots_label
 
 _COLUMNS = [*Interval._fields, "first", "second"]
@@ -57,7 +57,7 @@ def claims_table(claims: Claims, results: Results) -> Document:
     for name, finding in claims.findings.items():
         tests = list(_tests(name, finding, claims, results))
         csv_rows += [test for test, _ in tests]
-        if done := [(test, cells) for test, cells in tests if test["verdict"] != NOT_RUN]:
+        if done := [(test, cells) for test, cells in tests if test["seeds"]]:
             blocks.append(_block(finding, done, results))
     rows = [
         [
@@ -78,8 +78,10 @@ def summaries(claims: Claims, tests: Sequence[dict[str, Any]], results: Results)
     found = []
     for name, finding in claims.findings.items():
         planned = [test for test in tests if test["variant"] == name]
-        done = [test for test in planned if test["verdict"] != NOT_RUN]
+        done = [test for test in planned if test["verdict"] in _IN_WORDS]
         overall = _OVERALL.get(tuple(sorted({test["verdict"] for test in done})), "mixed")
+        if not done and any(test["verdict"] == NOT_COMPARED for test in planned):
+            overall = NOT_COMPARED
         found.append(
             Summary(
                 name, finding, overall, _evidence(finding, done, results), _coverage(planned, done)
@@ -105,7 +107,7 @@ def _evidence(finding: Finding, done: Sequence[dict[str, Any]], results: Results
 
 def _coverage(planned: Sequence[dict[str, Any]], done: Sequence[dict[str, Any]]) -> str:
     if not done:
-        return f"None of its {counted(len(planned), 'comparison')} has been run."
+        return f"None of its {counted(len(planned), 'comparison')} has been made."
     fewest, most = (extreme(test["seeds"] for test in done) for extreme in (min, max))
     seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
     others = len(planned) - len(done)
@@ -122,9 +124,11 @@ def _tests(
     name: str, finding: Finding, claims: Claims, results: Results
 ) -> Iterator[tuple[dict[str, Any], list[Cell]]]:
     for signs in compared_cells(claims, finding):
-        seeds = results.shared_seeds(list(signs)) if all(map(results.has, signs)) else []
+        run = all(map(results.has, signs))
+        seeds = results.shared_seeds(list(signs)) if run else []
         for metric in finding.metrics:
-            outcome: dict[str, Any] = dict.fromkeys(_COLUMNS) | {"verdict": NOT_RUN}
+            outcome: dict[str, Any] = dict.fromkeys(_COLUMNS)
+            outcome["verdict"] = NOT_COMPARED if run and results.mismatches else NOT_RUN
             if seeds:
                 terms = [_term(sign, cell, seeds, metric, results) for cell, sign in signs.items()]
                 finish = np.exp if metric == "perplexity" else np.asarray

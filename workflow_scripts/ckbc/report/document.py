@@ -32,7 +32,7 @@ _LATEX_ESCAPES = str.maketrans(
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-NOT_RUN = "not run"
+NOT_RUN, NOT_COMPARED = "not run", "not compared"
 
 
 class Source(NamedTuple):

@@ -38,7 +38,7 @@ def example_table(examples: Examples, results: Results) -> Document:
         title = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
         seeds = results.shared_seeds(cells)
         if not (seeds and all(map(results.has, cells))):
-            notes.append(f"Not run for every system: {title}.")
+            notes.append(f"Not run alike for every system: {title}.")
             csv_rows += [results.csv_row(cell, "bleu2_example1", value=None) for cell in cells]
             continue
         systems = {cell: _read(results, cell, seeds[0]) for cell in cells}

@@ -137,6 +137,7 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
         for drawn in ("tables", "figures"):
             remove(draft / drawn)
         published.redraw(draft)
+        _refuse_mismatches(published, folder)
     log.info(f"Published {', '.join(finished)} in {folder}.")
 
 
@@ -165,6 +166,15 @@ def _refuse_orphans(published: Published, folder: Path) -> None:
                 f"these. {reason} Run with `--configfile {folder / CONFIG_FILE}`, publish "
                 "elsewhere with `--config published_dir=DIR`, or delete the record's folder."
             )
+
+
+def _refuse_mismatches(published: Published, folder: Path) -> None:
+    for why in (why for results in published.results.values() for why in results.mismatches):
+        raise CkbcError(
+            f"{why}, so they cannot stand in one table. Nothing was published. Run the published "
+            f"ones again with your data and models, to replace them in {folder}; or publish "
+            "elsewhere, with `--config published_dir=DIR`."
+        )
 
 
 def _leave_out_data(published: Published) -> None:

@@ -44,8 +44,7 @@ def rating_tasks(rated: Rated, results: Results) -> Tasks:
     phrases = {record.dataset: record.settings["data"]["phrases"] for record in results.records}
     tasks: list[Task] = []
     for name, cells in comparisons(rated).items():
-        if all(map(results.has, cells)):
-            [seed] = results.shared_seeds(cells)
+        for seed in results.shared_seeds(cells) if all(map(results.has, cells)) else ():
             systems = {str(cell): _generations(results, cell, seed) for cell in cells}
             tasks += draw_tasks(name, systems, phrases[cells[0].dataset], rated.queries, rated.seed)
     # Mixed, so that a rater who tires or stops early does so for all cells alike.

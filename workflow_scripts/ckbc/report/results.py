@@ -11,7 +11,7 @@ from statistics import fmean, stdev
 from typing import Any, Literal, Self
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.record import Record, differences, read_accuracy, read_record
+from ckbc.evaluation.record import Record, differences, mismatch, read_accuracy, read_record
 from ckbc.experiments.cells import AnyRun, Cell, Run
 from ckbc.experiments.paths import ACCURACY_FILE
 from ckbc.experiments.plan import Context, Plan
@@ -67,6 +67,8 @@ class Results:
         self.records: list[Record] = []
         self.passed_over: dict[Path, str] = {}
         """For each record of other settings than the config's, a sentence that names them."""
+        self.mismatches: dict[str, None] = {}
+        """Why runs that were to be compared are not, as far as they have been asked for."""
         self._runs: dict[Cell, dict[int, tuple[Record, Path]]] = defaultdict(dict)
         for path in paths:
             if context.finished_only and not path.exists():
@@ -114,9 +116,16 @@ class Results:
         return sorted(self._runs[cell])
 
     def shared_seeds(self, compared: Sequence[Cell]) -> list[int]:
-        """The seed picks the sample, so cells compare fairly only on seeds that all have."""
-        seeds = [set(self._runs[cell]) for cell in compared if self.has(cell)]
-        return sorted(set.intersection(*seeds)) if seeds else []
+        """The seed picks the sample, so cells compare fairly only on seeds that all have.
+
+        There are none where those runs differ in their data or models; `mismatches` says why.
+        """
+        runs = [self._runs[cell] for cell in compared if self.has(cell)]
+        seeds = sorted(set.intersection(*map(set, runs))) if runs else []
+        if why := mismatch(own[seed][0] for own in runs for seed in seeds):
+            self.mismatches[f"On {self.label('dataset', compared[0].dataset)}, {why}"] = None
+            return []
+        return seeds
 
     def estimate(self, cell: Cell, metric: str, compared: Sequence[Cell]) -> Estimate:
         seeds = self.shared_seeds(compared) if self.has(cell) else []
@@ -207,6 +216,13 @@ def setup_notes(results: Results) -> list[str]:
         notes.append(f"Tested with bfloat16 weights: {reduced}.")
     for record in records:
         notes += _data_notes(record, results.label("dataset", record.dataset))
+    retrieved = [(one, one.models.get("retriever") or {}) for one in records]
+    if of_pairs := [
+        one for one, own in retrieved if own.get("kind") == "dpr" and "encoding" not in own
+    ]:
+        cells = "; ".join(dict.fromkeys(str(cell_of(record)) for record in of_pairs))
+        notes.append(f"Run before a correction, with a pair of texts as DPR's input: {cells}.")
+    notes += [f"{why}, so they and their column are not compared." for why in results.mismatches]
     if len(records) < results.expected:
         notes.append(f"Drawn from the runs finished so far: {len(records)} of {results.expected}.")
     return list(dict.fromkeys([*notes, *results.passed_over.values()]))

@@ -7,7 +7,16 @@ from itertools import product
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.experiments.schema import NO_MODEL, Table
 from ckbc.progress import counted
-from ckbc.report.document import NOT_RUN, Block, Document, Entry, Line, Source, block_of
+from ckbc.report.document import (
+    NOT_COMPARED,
+    NOT_RUN,
+    Block,
+    Document,
+    Entry,
+    Line,
+    Source,
+    block_of,
+)
 from ckbc.report.results import (
     INCOMPARABLE_MODELS,
     METRIC_LABELS,
@@ -68,7 +77,8 @@ def _block(
             return Entry(None, blank="")
         estimate, seeds = results.estimate(cell, metric, compared), results.shared_seeds(compared)
         if estimate.value is None:
-            return Entry(None, blank=_NOT_MEASURED if results.has(cell) and seeds else NOT_RUN)
+            lacking = _NOT_MEASURED if seeds else NOT_COMPARED
+            return Entry(None, blank=lacking if results.has(cell) else NOT_RUN)
         text = number(estimate.value, metric)
         text += "" if estimate.sd is None else f" ± {number(estimate.sd, metric)}"
         text += "" if results.seeds(cell) == seeds else " †"
@@ -113,7 +123,7 @@ def _with_more_seeds(table: Table, results: Results) -> Iterator[str]:
                 f"show another value. {METRIC_LABELS[metric]} is {'; '.join(means)}."
             )
         elif means:
-            yield f"{where} is not shown, since its rows have no seed in common."
+            yield f"{where} is not shown, since its rows have no seed on which they compare."
 
 
 def _left_out(table: Table, results: Results) -> Iterator[str]:

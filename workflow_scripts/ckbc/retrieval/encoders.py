@@ -12,7 +12,7 @@ from torch import nn
 
 from ckbc.devices import own_random_state
 from ckbc.errors import CkbcError, loading
-from ckbc.pretrained import Retriever, load_whole
+from ckbc.pretrained import DPR_ENCODING, Retriever, load_whole
 from ckbc.progress import Progress, in_mixed_order
 from ckbc.retrieval.cases import with_vectors
 
@@ -28,7 +28,8 @@ class Encoder(nn.Module):
         super().__init__()
         pretrained = retriever.query_encoder if role == "queries" else retriever.case_encoder
         prompt = retriever.query_prompt if role == "queries" else retriever.case_prompt
-        kind = _Dpr if retriever.kind == "dpr" else _SentenceEncoder
+        dpr = _Dpr if retriever.encoding == DPR_ENCODING else _DprOfPairs
+        kind = dpr if retriever.kind == "dpr" else _SentenceEncoder
         with loading(f"the retriever {pretrained.name}"), own_random_state():
             self.network = kind(pretrained.folder(), role, device, prompt).eval()
             # Some faults, such as having no padding token, show only in use.
@@ -136,16 +137,27 @@ class _Dpr(_Network):
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
     def forward(self, subjects: list[str], rests: list[str]) -> torch.Tensor:
-        pairs = self._tokenizer(
-            [self._prompt + subject for subject in subjects],
-            rests,
+        inputs = self._tokenizer(
+            *self._texts([self._prompt + subject for subject in subjects], rests),
             padding=True,
             truncation=True,
             max_length=self.model.config.max_position_embeddings,
             return_tensors="pt",
         )
-        return self.model(**pairs.to(self.model.device)).pooler_output
+        return self.model(**inputs.to(self.model.device)).pooler_output
+
+    def _texts(self, subjects: list[str], rests: list[str]) -> list[list[str]]:
+        return [
+            [f"{subject} {rest}".rstrip() for subject, rest in zip(subjects, rests, strict=True)]
+        ]
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
+
+
+class _DprOfPairs(_Dpr):
+    """For stored vectors that were made so: with a separator and a second segment."""
+
+    def _texts(self, subjects: list[str], rests: list[str]) -> list[list[str]]:
+        return [subjects, rests]

@@ -44,7 +44,9 @@ class LearnedCases(nn.Module):
         self.query_encoder = Encoder(retriever, "queries", device)
         self.case_encoder = Encoder(retriever, "cases", device)
         self._kind, self._phrases = retriever.kind, phrases
-        self._prompts = retriever.model_dump(include={"query_prompt", "case_prompt"})
+        self._inputs = {
+            key: getattr(retriever, key) for key in ("query_prompt", "case_prompt", "encoding")
+        }
         self._table = case_base_of(case_base)
         self._triples = to_triples(self._table)
         self._groups: dict[str, list[int]] = defaultdict(list)
@@ -115,7 +117,7 @@ class LearnedCases(nn.Module):
             self.query_encoder.network.save(partial / "queries")
             self.case_encoder.network.save(partial / "cases")
         trained = {"name": str(folder / "queries"), "case_encoder": str(folder / "cases")}
-        return fetch_retriever(self._kind, **trained, **self._prompts)
+        return fetch_retriever(self._kind, **trained, **self._inputs)
 
     def _group(self, relation: str) -> str:
         return relation if self.settings.scope == "relation" else ""
