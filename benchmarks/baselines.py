@@ -21,7 +21,8 @@ def load(folder: Path, device: str) -> tuple[Any, Any]:
 
 
 def encode(tokenizer: Any, texts: Sequence[Prompt], **options: Any) -> Any:
-    return tokenizer([tuple(text) if text.context else text.query for text in texts], **options)
+    inputs = [(text.context, text.query) if text.context else text.query for text in texts]
+    return tokenizer(inputs, **options)
 
 
 def seq2seq_batch(tokenizer: Any, batch: list[tuple[Prompt, str]], length: int | None) -> Any:
@@ -37,7 +38,7 @@ def seq2seq_batch(tokenizer: Any, batch: list[tuple[Prompt, str]], length: int |
 
 def causal_batch(tokenizer: Any, batch: list[tuple[Prompt, str]], _: int | None) -> Any:
     tokenizer.pad_token = tokenizer.eos_token
-    prompts = ["\n".join(filter(None, text)) for text, _ in batch]
+    prompts = [text.text() for text, _ in batch]
     texts = [f"{p} {o}{tokenizer.eos_token}" for p, (_, o) in zip(prompts, batch, strict=True)]
     inputs = tokenizer(texts, padding=True, return_tensors="pt")
     labels = inputs.input_ids.masked_fill(inputs.attention_mask == 0, IGNORED)

@@ -116,8 +116,8 @@ class LearnedCases(nn.Module):
         with atomic(folder, SafetensorError) as partial:
             self.query_encoder.network.save(partial / "queries")
             self.case_encoder.network.save(partial / "cases")
-        trained = {"name": str(folder / "queries"), "case_encoder": str(folder / "cases")}
-        return fetch_retriever(self._kind, **trained, **self._inputs)
+        queries, cases = str(folder / "queries"), str(folder / "cases")
+        return fetch_retriever(self._kind, queries, cases, **self._inputs)
 
     def _group(self, relation: str) -> str:
         return relation if self.settings.scope == "relation" else ""
