@@ -16,7 +16,9 @@ demo: .venv/.installed
 	@echo "  ckbc complete results/demo/runs/example/flan_t5/ecbrf/15/seed1/model whisk UsedFor"
 	@echo "  snakemake table7 --cores $(CORES) --configfile presets/cpu.yaml    # real data, about an hour"
 
+# The tests start hundreds of processes, which should not each compile the package.
 test: lint
+	$(BIN)/python -m compileall -q workflow_scripts
 	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 # Real data comes from CKBC_RAW_DIR. A test that lacks its data or program is skipped, and says so.

@@ -32,7 +32,9 @@ class Workflow:
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "overlay.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
         snakemake = [sys.executable, "-m", "snakemake", "--snakefile", self.checkout / "Snakefile"]
-        return [*snakemake, "--configfile", "overlay.yaml", "--cores", "2", *arguments]
+        # The default scheduler starts a solver for each choice, which takes longer than a tiny job.
+        options = ["--scheduler", "greedy", "--configfile", "overlay.yaml", "--cores", "2"]
+        return [*snakemake, *options, *arguments]
 
     def run(self, *arguments, succeeds=True, environment=OFFLINE):
         """Snakemake's whole output."""

@@ -27,8 +27,12 @@ def serve(address):
     import matplotlib.figure  # noqa: F401
     import nltk  # noqa: F401
     import peft  # noqa: F401
+    import pyarrow.parquet  # noqa: F401
+    import pydantic.main  # noqa: F401
+    import sacrebleu  # noqa: F401
     import sentence_transformers  # noqa: F401
     import torch._dynamo  # noqa: F401
+    from transformers import BartModel, BertModel, GPT2Model, LlamaModel  # noqa: F401
 
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
