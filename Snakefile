@@ -30,6 +30,7 @@ rule all:
 
 onstart:
     check_trainings()
+    watch_submissions()
 
 
 onerror:

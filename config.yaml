@@ -60,6 +60,7 @@ training:
   evaluate_every: epoch
   patience: 6
   precision: auto
+  max_steps: null
   lora_rank: 0
 
 decoding:
@@ -434,6 +435,7 @@ harvest:
   dataset: conceptnet
   model: gpt2_xl
   queries: {split: train, count: null}
+  shards: null # jobs side by side; with null, one for every 4,000 queries
   seed: 1
   contexts: {retriever: minilm, least: 3, most: 5}
   tuning:

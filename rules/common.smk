@@ -1,5 +1,7 @@
 # The checked config (`plan`), the results' paths (`paths`), the estimates (`budget`), and how a
 # rule starts its step.
+import atexit
+import math
 import os
 import re
 import shlex
@@ -20,9 +22,9 @@ from ckbc.errors import CkbcError
 from ckbc.experiments.cells import run_named
 from ckbc.experiments.code import code_digest
 from ckbc.experiments.config import located, with_nulls
-from ckbc.experiments.cost import Budget, memory_request, time_request
-from ckbc.experiments.failures import clear_stale_locks, failure_report
-from ckbc.experiments.guard import refuse_retraining, require_gpu
+from ckbc.experiments.cost import Budget, Job, in_words, memory_request, time_request
+from ckbc.experiments.failures import Refusals, clear_stale_locks, failure_report
+from ckbc.experiments.guard import TRAININGS, refuse_retraining, require_gpu
 from ckbc.experiments.paths import HARVEST_NAME, RUN_NAME, Paths, content_marks, raw_paths
 from ckbc.experiments.plan import DEV_QUERIES, QUERY_SAMPLE_SEED, Plan
 from ckbc.experiments.schema import (
@@ -69,6 +71,7 @@ wildcard_constraints:
     case_count=r"\d+",
     shots=r"\d+|full",
     seed=r"\d+",
+    shard=r"\d+",
 
 
 def by_run(function):
@@ -202,8 +205,7 @@ def check_trainings():
     if not workflow.is_main_process or workflow.touch:
         return
     dag = workflow.dag
-    names = ("train_generator", "tune_harvester", "train_critic")
-    due = [job for job in dag.needrun_jobs() if job.rule.name in names]
+    due = [job for job in dag.needrun_jobs() if job.rule.name in TRAININGS]
     finished = [
         os.path.dirname(job.output.model)
         for job in due
@@ -214,9 +216,35 @@ def check_trainings():
     with one_message():
         refuse_retraining(plan, finished)
         if workflow.local_exec:
-            critics = [job.wildcards.dataset for job in due if job.rule.name == "train_critic"]
-            runs = [run_named(job.wildcards_dict) for job in due if job.rule.name != "train_critic"]
-            require_gpu(plan, runs, critics, workflow.cores)
+            require_gpu(plan, due_model_jobs(), workflow.cores)
+
+
+def due_model_jobs():
+    jobs = workflow.dag.needrun_jobs(exclude_finished=False)  # A dry run "finishes" them.
+    return [Job(job.rule.name, job.wildcards_dict) for job in jobs if "gpu" in job.rule.resources]
+
+
+def say_cost():
+    # There is no graph after a mistake in the config or the targets.
+    if workflow.dag and workflow.dryrun and (costs := budget.of_jobs(due_model_jobs())):
+        time = in_words(
+            costs, min(plan.config.threads, workflow.resource_settings.cores or math.inf)
+        )
+        print(f"One after another, the jobs that run a model take {time}.", file=sys.stderr)
+
+
+# A dry run has no `onsuccess`.
+if workflow.is_main_process:
+    atexit.register(say_cost)
+
+refusals = Refusals()
+
+
+def watch_submissions():
+    if not workflow.local_exec:
+        pause = workflow.remote_execution_settings.seconds_between_status_checks
+        for executor in set(map(workflow.scheduler.get_executor, workflow.dag.needrun_jobs())):
+            refusals.watch(executor, pause)
 
 
 def has_new_code(job):
@@ -230,5 +258,5 @@ def has_new_code(job):
 
 def end_with_failures():
     if failed := [list(map(Path, job.log)) for job in workflow.scheduler.failed]:
-        print(failure_report(failed), file=sys.stderr)
+        print(failure_report(failed, refusals.reasons), file=sys.stderr)
         sys.exit(1)

@@ -89,13 +89,13 @@ rule criticise_run:
 
 rule criticise_candidates:
     input:
-        candidates=f"{paths.harvest}/candidates.parquet",
+        candidates=f"{paths.shard}/candidates.parquet",
         critic=ancient(f"{paths.critic}/model"),
         training=f"{paths.critic}/record.json",
     output:
-        verdicts=f"{paths.harvest}/verdicts.parquet",
+        verdicts=f"{paths.shard}/verdicts.parquet",
     log:
-        f"{paths.scored_logs}/criticise_candidates/{HARVEST_NAME}.log",
+        f"{paths.scored_logs}/criticise_candidates/{HARVEST_NAME}{paths.shard_name}.log",
     conda:
         ENVIRONMENT
     threads: plan.config.threads

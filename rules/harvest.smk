@@ -70,10 +70,10 @@ rule generate_candidates:
         split=paths.splits[plan.harvest_queries.split],
         contexts=by_run(paths.contexts_of),
     output:
-        candidates=f"{paths.harvest}/candidates.parquet",
-        summary=f"{paths.harvest}/generation.json",
+        candidates=f"{paths.shard}/candidates.parquet",
+        summary=f"{paths.shard}/generation.json",
     log:
-        f"{paths.scored_logs}/generate_candidates/{HARVEST_NAME}.log",
+        f"{paths.scored_logs}/generate_candidates/{HARVEST_NAME}{paths.shard_name}.log",
     conda:
         ENVIRONMENT
     threads: plan.config.threads
@@ -85,10 +85,47 @@ rule generate_candidates:
             search=by_run(lambda run: plan.harvest_settings(run).search),
             count=plan.harvest_queries.count,
             seed=QUERY_SAMPLE_SEED,
+            # The output's path tells which it is.
+            shard=untracked(lambda w: (w.get("shard", 1), plan.shards)),
             server=untracked(by_run(lambda run: plan.server(run, paths.server_cache))),
         ),
     shell:
         STEP
+
+
+if plan.shards > 1:
+
+    rule join_candidates:
+        input:
+            shards=by_run(lambda run: paths.of_shards(run, "candidates.parquet")),
+            summaries=by_run(lambda run: paths.of_shards(run, "generation.json")),
+        output:
+            joined=f"{paths.harvest}/candidates.parquet",
+            summary=f"{paths.harvest}/generation.json",
+        log:
+            f"{paths.scored_logs}/join_candidates/{HARVEST_NAME}.log",
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            **step("join_shards"),
+        shell:
+            STEP
+
+    rule join_verdicts:
+        input:
+            shards=by_run(lambda run: paths.of_shards(run, "verdicts.parquet")),
+        output:
+            joined=f"{paths.harvest}/verdicts.parquet",
+        log:
+            f"{paths.scored_logs}/join_verdicts/{HARVEST_NAME}.log",
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            **step("join_shards", summaries=[], summary=None),
+        shell:
+            STEP
 
 
 rule filter_candidates:

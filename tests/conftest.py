@@ -20,10 +20,10 @@ def models(tmp_path_factory):
     """Folders of tiny random models, by name."""
     import torch
 
-    import tiny
+    from ckbc.models.random_models import build_models
 
     torch.set_num_threads(1)
-    return tiny.build_models(tmp_path_factory.mktemp("models"))
+    return build_models(tmp_path_factory.mktemp("models"))
 
 
 @pytest.fixture(scope="session")

@@ -51,6 +51,14 @@ def edit(workflow, file, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+def with_driver(folder, version):
+    """A folder for PATH, whose `nvidia-smi` reports this driver. With None there is none."""
+    if version:
+        (folder / "nvidia-smi").write_text(f"#!/bin/sh\necho {version}\n")
+        (folder / "nvidia-smi").chmod(0o755)
+    return folder
+
+
 def outcome(workflow):
     """What must be the same however a run went."""
     record = workflow.record(RUN)

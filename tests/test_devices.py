@@ -1,5 +1,6 @@
-"""Jobs that run at once get different cards."""
+"""Jobs that run at once get different cards, and a card that cannot work says why."""
 
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -9,8 +10,10 @@ import pytest
 import torch
 
 from ckbc import devices
-from ckbc.devices import claim_card, claim_device
+from ckbc.devices import choose_device, claim_card, claim_device
+from ckbc.errors import CkbcError
 from ckbc.settings import Hardware
+from faults import with_driver
 
 
 class WaitingError(Exception):
@@ -57,6 +60,8 @@ def test_a_job_computes_on_the_card_that_it_claimed(tmp_path, monkeypatch):
     pretended = {
         "is_available": lambda: True,
         "current_device": lambda: 0,
+        "get_arch_list": lambda: ["sm_90"],
+        "get_device_capability": lambda: (9, 0),
         "device_count": lambda: 2,
         "get_device_properties": lambda card: SimpleNamespace(uuid=f"card{card}"),
         "set_device": chosen.append,
@@ -67,3 +72,58 @@ def test_a_job_computes_on_the_card_that_it_claimed(tmp_path, monkeypatch):
     hardware = Hardware(device="cuda", runs_per_gpu=1, inference_batch_size=1)
     with claim_device(hardware) as first, claim_device(hardware) as second:
         assert (first, second, chosen) == ("cuda:0", "cuda:1", [0, 1])
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Pretend a driver, a build of PyTorch, and a card that it starts."""
+
+    def pretend(driver=None, cuda="13.0", capability=None):
+        monkeypatch.setenv("PATH", str(with_driver(tmp_path, driver)))
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        for name, value in {
+            "is_available": bool(capability),
+            "current_device": 0,
+            "get_arch_list": ["sm_75", "sm_90", "sm_120", "compute_120"],
+            "get_device_capability": capability,
+            "get_device_name": "Tesla",
+        }.items():
+            monkeypatch.setattr(torch.cuda, name, lambda value=value: value)
+
+    return pretend
+
+
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [
+        ({"driver": "550.54.15"}, "driver 580 or later, and this machine has 550.54.15.*cu126"),
+        ({"driver": "580.1", "cuda": None}, "built without CUDA"),
+        ({"driver": "580.1", "capability": (7, 0)}, r"as old as this Tesla \(sm_70\).*cu126"),
+        ({"driver": "550.1", "cuda": "12.6"}, "cannot start CUDA"),
+    ],
+)
+def test_a_card_that_cannot_be_used_is_never_passed_over_in_silence(machine, caplog, facts, words):
+    machine(**facts)
+    with pytest.raises(CkbcError, match=words):
+        choose_device("cuda")
+    assert choose_device("cpu") == "cpu"
+    assert not caplog.text
+    assert choose_device("auto") == "cpu"
+    assert re.search(words, caplog.text)
+
+
+def test_without_a_card_only_cuda_has_something_to_say(machine, caplog):
+    machine()
+    assert choose_device("auto") == "cpu"
+    assert not caplog.text
+    assert choose_device("cuda") == "cpu"
+    assert "This runs on the CPU" in caplog.text
+    with pytest.raises(CkbcError, match="finds no GPU"):
+        choose_device("cuda", insist=True)
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 9), (13, 0)])
+def test_a_card_that_is_new_enough_is_taken(machine, capability):
+    machine("580.1", capability=capability)
+    assert choose_device("cuda") == "cuda:0"

@@ -6,19 +6,22 @@ default-resources:
   disk_mb: 0 # Slurm is not asked for scratch space
 
 set-resources:
-  train_generator: &gpu_jobs
+  embed_sample: &gpu_jobs
     # slurm_partition: gpu
     # gpu_model: a100
     # A training saves its checkpoint on this signal, a minute or two before its time limit.
     slurm_extra: "'--signal=TERM@60'"
-  predict_objects: *gpu_jobs
-  embed_sample: *gpu_jobs
-  embed_subjects: *gpu_jobs
-  tune_harvester: *gpu_jobs
-  generate_candidates: *gpu_jobs
-  train_critic: *gpu_jobs
-  criticise_candidates: *gpu_jobs
-  criticise_run: *gpu_jobs
+  train_generator: &long_jobs
+    <<: *gpu_jobs
+    # Not above: ten embeddings share a job, which would ask for ten times this.
+    # runtime: 240
+  predict_objects: *long_jobs
+  embed_subjects: *long_jobs
+  tune_harvester: *long_jobs
+  generate_candidates: *long_jobs
+  train_critic: *long_jobs
+  criticise_candidates: *long_jobs
+  criticise_run: *long_jobs
 
 # ---- The same on any cluster ----------------------------------------------------------------------
 

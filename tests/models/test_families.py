@@ -10,6 +10,7 @@ from ckbc.errors import CkbcError
 from ckbc.models.interface import Prompt
 from ckbc.models.local import decoding, loading
 from ckbc.models.local.model import LocalModel
+from ckbc.models.random_models import small_tokenizer, transformer_sizes
 
 WINDOW = {"sliding_window": 6}
 MIXED = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
@@ -33,12 +34,12 @@ CHAT_TEMPLATE = (
 
 
 def built(folder, family, **settings):
-    sizes = tiny.transformer_sizes() | {"num_key_value_heads": 1, "head_dim": 16}
+    sizes = transformer_sizes() | {"num_key_value_heads": 1, "head_dim": 16}
     sizes["vocab_size"] += 4  # Some families' tokenizers add tokens of their own.
     torch.manual_seed(0)
     model = hf.AutoModelForCausalLM.from_config(hf.AutoConfig.for_model(family, **sizes | settings))
     model.save_pretrained(folder)
-    tiny.plain_tokenizer().save_pretrained(folder)
+    small_tokenizer().save_pretrained(folder)
     return folder
 
 

@@ -9,6 +9,7 @@ import stock
 import tiny
 from ckbc.models.local import batches
 from ckbc.models.local.shortcuts import skipping_padding
+from ckbc.models.random_models import WIDTH
 from ckbc.retrieval.sources import RandomCases
 from ckbc.training.optimiser import CheapDropout, Optimiser
 
@@ -82,7 +83,7 @@ def test_linear_layers_really_skip_the_padding(models):
     with skipping_padding(model, real):
         block, inner = model.transformer.h[0].mlp, []
         block.act.register_forward_hook(lambda _, __, values: inner.append(len(values)))
-        output = block(torch.randn(2, 4, tiny.WIDTH))
+        output = block(torch.randn(2, 4, WIDTH))
     assert inner == [real.sum()]
     assert torch.equal(output.abs().sum(-1) > 0, real)
 

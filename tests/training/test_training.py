@@ -119,3 +119,8 @@ def test_the_rate_warms_up_and_then_stays_or_decays():
 @pytest.mark.parametrize(("examples", "steps"), [(1360, 255), (170, 110), (1, 100)])
 def test_whole_epochs_are_added_until_there_are_enough_steps(examples, steps):
     assert Schedule(training(batch_size=16, epochs=3, min_steps=100), examples).last_step == steps
+
+
+@pytest.mark.parametrize(("epochs", "steps"), [(None, 7), (0, 0), (1, 3), (9, 7)])
+def test_max_steps_only_ever_shortens_a_training(epochs, steps):
+    assert Schedule(training(batch_size=4, epochs=epochs, max_steps=7), 10).last_step == steps

@@ -103,7 +103,7 @@ def test_the_report_gives_each_failed_steps_last_attempt(tmp_path):
     killed, refused, done, silent = (tmp_path / f"{name}.log" for name in "abcd")
     attempts_file(killed).write_text("[t] Started on x\n[t] Error: Old.\n[t] Started on y\n")
     attempts_file(refused).write_text("[t] Started on x\n[t] Error: Cause.\n  Mend.\n")
-    report = failure_report([[killed], [refused, done], [silent]])
+    report = failure_report([[killed], [refused, done], [silent]], {})
     assert f"{killed}\nError: The step ended without a message" in report
     assert f"{refused}\nError: Cause.\n  Mend.\n" in report
     assert f"{silent}\nError: The step left no message" in report

@@ -83,3 +83,18 @@ def test_a_judge_adds_the_score_and_its_key_is_written_nowhere(workflow, warm):
     files = filter(lambda path: path.is_file(), workflow.folder.rglob("*"))
     assert KEY not in output
     assert not [file for file in files if KEY.encode() in file.read_bytes()]
+
+
+def test_any_number_of_shards_gives_the_same_harvest(workflow, warm):
+    def harvested(shards):
+        harvest = {"queries": {"split": "train", "count": 70}, "shards": shards}
+        sharded = changed(workflow, harvest=harvest, only={"variants": ["prefix_pdbs_filtered"]})
+        output = sharded.run("harvest", environment=warm)
+        assert output.count("localrule generate_candidates:") == shards
+        own = folder(workflow, "prefix_pdbs_filtered")
+        record = read_record(own / "record.json")
+        tables = [pq.read_table(own / f"{name}.parquet") for name in ("scores", "triples")]
+        return tables, record.metrics, record.data, record.settings
+
+    # There are three blocks of queries, so one of four shards is empty.
+    assert harvested(1) == harvested(4)

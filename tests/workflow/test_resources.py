@@ -70,6 +70,18 @@ def test_only_fetching_may_use_the_hub(listing):
     assert {step for offline, step in commands if not offline} == {"fetch_model", "fetch_retriever"}
 
 
+def test_a_dry_run_ends_with_its_cost(listing):
+    assert re.search(r"take roughly [\d.]+ \w+ on 2 CPU cores, or [\d.]+ h on a GPU.$", listing)
+
+
+def test_the_profiles_runtime_reaches_no_group():
+    text = (PROFILE / "config.yaml").read_text().replace("# runtime", "runtime")
+    limited = {
+        name for name, own in yaml.safe_load(text)["set-resources"].items() if "runtime" in own
+    }
+    assert limited == GPU_RULES - {"embed_sample"}
+
+
 def test_requests_grow_with_a_runs_size_and_with_each_attempt():
     budget = Budget(Plan(default_config()))
     small, large = (budget.training(Run("atomic", "bart", "ecbrf", n, 1)) for n in (5, "full"))

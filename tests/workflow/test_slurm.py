@@ -131,3 +131,17 @@ def test_a_cancelled_and_a_timed_out_job_resume_and_give_the_local_tables(
     assert first["JobState"] == "CANCELLED"
     assert int(second["MinMemoryNode"][:-1]) > int(first["MinMemoryNode"][:-1])
     assert submitted[4]["TimeLimit"] > first["TimeLimit"]
+
+
+def test_a_refused_job_shows_slurms_reason_and_waits_before_it_is_tried_again(
+    slurm, models, tmp_path
+):
+    workflow = faults.small_workflow(tmp_path, models)
+    faults.edit(
+        workflow, "profiles/slurm/config.yaml", "# slurm_partition: gpu", "slurm_partition: typo"
+    )
+    arguments = ["--profile", "profiles/slurm", *WITHOUT_ACCOUNTING, *IMPATIENT, "--retries", "2"]
+    output = workflow.run(*arguments, succeeds=False)
+    assert re.findall(r"submitted again in (\d+) s", output) == ["3", "9"]
+    assert "invalid partition" in output.partition("These steps failed")[2]
+    assert not jobs()

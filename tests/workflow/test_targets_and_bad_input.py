@@ -1,12 +1,16 @@
 import gzip
 import hashlib
+import os
+import re
 
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 import tiny
 from ckbc.experiments.config import WORKFLOW_DIR, read_overlay
 from driver import OFFLINE, Workflow
+from faults import with_driver
 from servers import serving
 
 SPLITS = ("train", "dev", "test")
@@ -38,8 +42,9 @@ def downloading(folder, host, content, **changes):
 
 def test_the_whole_paper_has_a_dry_run_and_trains_each_model_once(tmp_path):
     jobs = Workflow(tmp_path, {"results_dir": "results"}).planned()
-    # Table 2's 7 rows by 6 sizes by 2 datasets, 2 more in Table 7, 8 in Figure 2, and 8 beyond.
-    assert jobs["train_generator"] == 3 * (84 + 2 + 8 + 8)
+    assert jobs["generate_candidates"] == jobs["criticise_candidates"] == 5 * 13
+    # Table 2's 7 rows by 6 sizes by 2 datasets, 2 more in Table 7, 8 in Figure 2, and 16 beyond.
+    assert jobs["train_generator"] == 3 * (84 + 2 + 8 + 16)
     assert jobs["predict_objects"] == jobs["train_generator"] + 3
 
 
@@ -56,6 +61,17 @@ def test_a_target_builds_only_what_it_needs(tmp_path):
 def test_the_demo_goes_through_every_stage(tmp_path):
     demo, paper = Workflow(tmp_path, preset("demo")), Workflow(tmp_path, preset("cpu"))
     assert set(demo.planned()) == set(paper.planned())
+
+
+def test_the_rehearsal_has_the_papers_jobs_and_no_model_to_download(tmp_path):
+    rehearsal = Workflow(tmp_path, preset("rehearsal"))
+    paper = Workflow(tmp_path, {"results_dir": "results", "seeds": [1], "harvest": {"shards": 2}})
+    assert rehearsal.planned() == paper.planned()
+    commands = rehearsal.run("-n", "--printshellcmds")
+    assert "random_models/dpr_context" in commands
+    assert not re.search(
+        "facebook/|openai-community/|HuggingFaceTB/|sentence-transformers/", commands
+    )
 
 
 def test_null_on_the_command_line_means_what_it_does_in_a_file(tmp_path):
@@ -95,6 +111,16 @@ def test_without_a_gpu_the_paper_stops_before_downloading_but_data_works(tmp_pat
     assert (tmp_path / "raw/conceptnet/test.txt.gz").read_bytes() == content
     train = pq.read_table(workflow.results / "data/conceptnet/train.parquet")
     assert train["object"].to_pylist() == ["bird", "tree"]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="The GPU works")
+def test_a_card_that_cannot_be_used_stops_the_workflow_before_any_job(tmp_path, models):
+    workflow = Workflow(tmp_path, tiny.config(models, device="cuda"))
+    path = {"PATH": f"{with_driver(tmp_path, '470.1')}:{os.environ['PATH']}"}
+    output = workflow.run("table7", succeeds=False, environment=OFFLINE | path)
+    assert ("has 470.1" if torch.version.cuda else "built without CUDA") in output
+    assert "no GPU here" not in output
+    assert not workflow.results.exists()
 
 
 def test_a_malformed_raw_line_is_named_and_leaves_no_split(tmp_path):

@@ -4,6 +4,8 @@ import ctypes
 import logging
 import os
 import platform
+import re
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,20 +20,72 @@ from ckbc.settings import Device, Hardware, Precision
 
 log = logging.getLogger(__name__)
 
+_OLDEST_DRIVER = {"12": 525, "13": 580}
+"""For each major version of CUDA."""
+_OLDER_BUILD = (
+    "install the build for CUDA 12.6: `pip install "
+    f"torch=={torch.__version__.partition('+')[0]}+cu126 "
+    "--extra-index-url https://download.pytorch.org/whl/cu126`."
+)
+
 
 def choose_device(device: Device, insist: bool = False) -> str:
-    """PyTorch's name for the GPU, if one is wanted and found, or else `cpu`.
+    """PyTorch's name for the GPU, if one is wanted and works, or else `cpu`.
 
-    Only with `insist` is a missing GPU an error.
+    Under `cuda`, a card that cannot be used is an error. With `insist`, so is having none.
     """
-    if device != "cpu" and torch.cuda.is_available():
+    if device == "cpu":
+        return "cpu"
+    fault = gpu_fault()
+    if not fault and torch.cuda.is_available():
         return f"cuda:{torch.cuda.current_device()}"
-    if device == "cuda" and insist:
-        raise CkbcError(
-            "The device is `cuda`, but PyTorch finds no GPU here. "
-            "Run where there is one, or set the device to `cpu`."
-        )
+    if device == "cuda" and (fault or insist):
+        cause = fault or "PyTorch finds no GPU here. Run where there is one."
+        raise CkbcError(f"The device is `cuda`, but {cause} Or set the device to `cpu`.")
+    if device == "cuda" or fault:
+        log.warning(f"This runs on the CPU, since {fault or 'PyTorch finds no GPU here.'}")
     return "cpu"
+
+
+def gpu_fault() -> str | None:
+    """Why PyTorch cannot use this machine's NVIDIA card, and the mend; or else None."""
+    if torch.cuda.is_available():
+        built = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+        major, minor = torch.cuda.get_device_capability()
+        if built and major < min(built) // 10:
+            return (
+                f"PyTorch {torch.__version__} has no code for a card as old as this "
+                f"{torch.cuda.get_device_name()} (sm_{major}{minor}). Take a newer card, or "
+                f"{_OLDER_BUILD}"
+            )
+        return None
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (driver := _driver_version()):
+        return None
+    if not torch.version.cuda:
+        return (
+            f"PyTorch {torch.__version__} is built without CUDA, and cannot use the GPU here. "
+            "Install a CUDA build: https://pytorch.org/get-started/locally/ has the command."
+        )
+    needed = _OLDEST_DRIVER.get(torch.version.cuda.partition(".")[0], 0)
+    if int(driver.partition(".")[0]) < needed:
+        return (
+            f"PyTorch {torch.__version__} needs NVIDIA's driver {needed} or later, and this "
+            f"machine has {driver}. Update the driver, or {_OLDER_BUILD}"
+        )
+    return (
+        f"PyTorch cannot start CUDA, though NVIDIA's driver {driver} lists a card. "
+        "`python -c 'import torch; torch.cuda.init()'` says why."
+    )
+
+
+def _driver_version() -> str | None:
+    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    try:
+        answer = subprocess.run(query, capture_output=True, text=True, timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    version = re.match(r"\d+\.[\d.]+", answer)
+    return version[0] if version else None
 
 
 @contextmanager

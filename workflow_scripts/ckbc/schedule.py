@@ -18,10 +18,12 @@ class Schedule:
     @property
     def last_step(self) -> int | None:
         """None where only early stopping ends the training."""
-        if not self.settings.epochs:
-            return self.settings.epochs
+        epochs, most = self.settings.epochs, self.settings.max_steps
+        if not epochs:
+            return most if epochs is None else 0
         enough_epochs = math.ceil(self.settings.min_steps / self.steps_per_epoch)
-        return max(self.settings.epochs, enough_epochs) * self.steps_per_epoch
+        steps = max(epochs, enough_epochs) * self.steps_per_epoch
+        return min(steps, most or steps)
 
     @property
     def evaluation_interval(self) -> int:

@@ -159,6 +159,8 @@ class TrainingSettings(Settings):
     """Stop at this many evaluations in a row that are no better than the best."""
     precision: Precision
     """Of the training steps; `auto` is bfloat16 where the device has it."""
+    max_steps: PositiveCount | None = None
+    """End at this step at the latest, whatever `epochs` and `min_steps` say."""
     lora_rank: Count = 0
     """Above 0, train adapters of this rank (LoRA) on frozen weights, held in `precision`."""
 

@@ -12,6 +12,7 @@ from ckbc.api.model import Model, Setup
 from ckbc.api.recipes import CompleteRecipe, Overlay, config_with, model_entry
 from ckbc.devices import choose_device, resolved
 from ckbc.errors import CkbcError
+from ckbc.experiments.cost import model_size
 from ckbc.experiments.schema import ModelEntry
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.models.folder import Description, ModelFolder
@@ -101,8 +102,7 @@ def _announce(recipe: CompleteRecipe) -> None:
     precision = resolved(recipe.settings.decoding.precision, device)
 
     def memory(entry: ModelEntry) -> float:
-        sizes = (one.size for one in (entry, *config.models.values()) if one.name == entry.name)
-        size = next(filter(None, sizes), None)
+        size = model_size(entry)
         each = 2 if precision == "bfloat16" else 4
         return size.parameters * each / 1e3 + _GB_BESIDE_WEIGHTS if size else 0
 

@@ -1,12 +1,17 @@
-"""Estimates of time and memory, from the sizes in the config. docs/performance.md has the basis."""
+"""Estimates of time and memory, from the sizes of models and data. See docs/performance.md."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ckbc.experiments.cells import AnyRun, HarvestRun, Run
+from ckbc.experiments.cells import AnyRun, HarvestRun, Run, run_named
+from ckbc.experiments.config import default_config
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import NO_MODEL, DatasetSize, ModelSize
+from ckbc.experiments.schema import NO_MODEL, DatasetSize, ModelEntry, ModelSize
+from ckbc.files import read_json
 from ckbc.progress import counted, duration
 from ckbc.schedule import Schedule
 from ckbc.settings import CriticSettings, HarvestSettings, ModelSettings
@@ -21,16 +26,23 @@ _UPDATE_OPERATIONS_PER_PARAMETER = 150
 """The optimiser is bound by memory; this many operations take as long."""
 BERT_MILLIONS_PER_TOKEN = 85
 SENTENCE_ENCODER_MILLIONS_PER_TOKEN = 15
-UNSTATED_MODEL = ModelSize(parameters=400, per_input_token=200)
+_UNKNOWN_MODEL = ModelSize(parameters=400, per_input_token=200)
 _UNSTATED_DATASET = DatasetSize(
     relations=30, train=100_000, dev=10_000, test=10_000, tokens_per_triple=15
 )
+
+
+class Job(NamedTuple):
+    rule: str
+    wildcards: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Cost:
     operations: float
     memory_mb: float
+    unsized: str | None = None
+    """The job's model, where its size is unknown and the numbers are a stand-in's."""
 
     def seconds(self, gpu: bool, cores: int) -> float:
         rate = GPU_FLOPS if gpu else CPU_FLOPS_PER_CORE * cores
@@ -168,23 +180,75 @@ def time_request(cost: Cost, gpu: bool, cores: int, attempt: int) -> int:
     return math.ceil(5 + 2 * cost.seconds(gpu, cores) / 60) * attempt
 
 
+def model_size(entry: ModelEntry) -> ModelSize | None:
+    """As config.yaml or the user states it for this very model, or else from the model's files."""
+    name, _, revision = entry.name.partition("@")
+    ours = {own["name"]: ModelSize(**own["size"]) for own in default_config()["models"].values()}
+    # An entry of ours that is given another `name` inherits a size that is not that model's.
+    if entry.size and entry.size not in ours.values():
+        return entry.size
+    if name in ours:
+        return ours[name]
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(OSError, ValueError, TypeError):
+        folder = Path(entry.name).expanduser()
+        if folder.is_dir():
+            return size_from(read_json(folder / "config.json"))
+        cached = try_to_load_from_cache(name, "config.json", revision=revision or None)
+        return size_from(read_json(Path(cached))) if isinstance(cached, str) else None
+    return None
+
+
+def size_from(config: Mapping[str, Any]) -> ModelSize | None:
+    """Count a transformer's matrices, from the widths in its config.json. None if it lacks one."""
+    own = {**config, **config.get("text_config", {})}
+
+    def first(*keys: str) -> int:
+        return next(filter(None, map(own.get, keys)), 0)
+
+    width, vocabulary = first("hidden_size", "d_model", "n_embd"), first("vocab_size")
+    layers = first("encoder_layers", "num_hidden_layers", "n_layer", "num_layers")
+    heads = first("num_attention_heads", "encoder_attention_heads", "n_head", "num_heads")
+    if not (width and vocabulary and layers and heads):
+        return None
+    head_width = first("head_dim", "d_kv") or width // heads
+    attention = 2 * width * head_width * (heads + (first("num_key_value_heads") or heads))
+    inner = first("intermediate_size", "encoder_ffn_dim", "ffn_dim", "d_ff", "n_inner") or 4 * width
+    gated = "rms_norm_eps" in own or own.get("feed_forward_proj", "").startswith("gated")
+    feed_forward = (3 if gated else 2) * width * inner
+    experts = first("num_local_experts", "num_experts") or 1
+    decoder_layers = first("decoder_layers", "num_decoder_layers")
+    total = (
+        vocabulary * width * (1 if own.get("tie_word_embeddings", True) else 2)
+        + layers * (attention + experts * feed_forward)
+        + decoder_layers * (2 * attention + feed_forward)
+    )
+    each_token = layers * (attention + (first("num_experts_per_tok") or 1) * feed_forward)
+    return ModelSize(parameters=total / 1e6, per_input_token=each_token / 1e6)
+
+
 class Budget:
     """The estimated cost of a plan's jobs."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._sizes: dict[str, ModelSize | None] = {}
+
+    def size_of(self, model: str) -> ModelSize | None:
+        # An unknown one is sought again: the workflow fetches a model before it submits its jobs.
+        self._sizes[model] = self._sizes.get(model) or model_size(self._plan.entry("models", model))
+        return self._sizes[model]
 
     def training(self, run: Run) -> Cost:
         samples = self._plan.samples(run)
-        return self._workload(run).training(
-            self.triples(run.dataset, samples.train), self.triples(run.dataset, samples.dev)
-        )
+        train, dev = (self.triples(run.dataset, name) for name in (samples.train, samples.dev))
+        return self._marked(run, self._workload(run).training(train, dev))
 
     def prediction(self, run: Run) -> Cost:
         samples = self._plan.settings(run.cell).decoding.samples
-        return self._workload(run).prediction(
-            self.triples(run.dataset, self._plan.samples(run).test), samples
-        )
+        test = self.triples(run.dataset, self._plan.samples(run).test)
+        return self._marked(run, self._workload(run).prediction(test, samples))
 
     def embedding(self, dataset: str, sample: str) -> Cost:
         """At the size of DPR, which is larger than most sentence encoders."""
@@ -196,10 +260,12 @@ class Budget:
 
     def tuning(self, harvest: HarvestRun) -> Cost:
         size = self._size(harvest.dataset)
-        return self._harvest_workload(harvest).tuning(size.train, size.dev)
+        return self._marked(harvest, self._harvest_workload(harvest).tuning(size.train, size.dev))
 
     def generation(self, harvest: HarvestRun) -> Cost:
-        return self._harvest_workload(harvest).generation(self._harvested_queries(harvest))
+        """Of one shard, as are the verdicts."""
+        queries = self._harvested_queries(harvest)
+        return self._marked(harvest, self._harvest_workload(harvest).generation(queries))
 
     def critic(self, dataset: str) -> Cost:
         size = self._size(dataset)
@@ -221,9 +287,23 @@ class Budget:
             *map(self.training, {plan.model_owner(run) for run in generators}),
             *map(self.prediction, generators),
             *map(self.tuning, {plan.model_owner(run) for run in searches}),
-            *map(self.generation, searches),
-            *map(self.verdicts, searches),
+            *[*map(self.generation, searches), *map(self.verdicts, searches)] * plan.shards,
             *map(self.critic, critics),
+        ]
+
+    def of_jobs(self, jobs: Iterable[Job]) -> list[Cost]:
+        """Of those that train, generate or judge. The others take little time beside them."""
+        of_run: dict[str, Callable[[Any], Cost]] = {
+            "train_generator": self.training,
+            "predict_objects": self.prediction,
+            "tune_harvester": self.tuning,
+            "generate_candidates": self.generation,
+            "criticise_candidates": self.verdicts,
+        }
+        return [
+            of_run[rule](run_named(names)) if rule in of_run else self.critic(names["dataset"])
+            for rule, names in jobs
+            if rule in of_run or rule == "train_critic"
         ]
 
     def triples(self, dataset: str, sample: str) -> int:
@@ -232,15 +312,17 @@ class Budget:
         each = {"relation": size.relations, "dataset": 1, "query": 4}[sampling.unit]
         return min(whole, (sampling.size or whole) * each)
 
+    def _marked(self, run: AnyRun, cost: Cost) -> Cost:
+        return cost if self.size_of(run.model) else replace(cost, unsized=run.model)
+
     def _harvested_queries(self, harvest: HarvestRun) -> int:
-        queries = self._plan.harvest_queries
-        # A query has about two objects.
-        return queries.count or getattr(self._size(harvest.dataset), queries.split) // 2
+        queries = self._plan.harvested_queries(self._size(harvest.dataset))
+        return math.ceil(queries / self._plan.shards)
 
     def _harvest_workload(self, harvest: HarvestRun) -> HarvestWorkload:
         return HarvestWorkload(
             self._plan.harvest_settings(harvest),
-            self._plan.config.models[harvest.model].size or UNSTATED_MODEL,
+            self.size_of(harvest.model) or _UNKNOWN_MODEL,
             self._size(harvest.dataset).tokens_per_triple,
         )
 
@@ -250,11 +332,15 @@ class Budget:
     def _workload(self, run: Run) -> Workload:
         return Workload(
             self._plan.settings(run.cell),
-            self._plan.config.models[run.model].size or UNSTATED_MODEL,
+            self.size_of(run.model) or _UNKNOWN_MODEL,
             self._size(run.dataset).tokens_per_triple,
         )
 
 
 def in_words(jobs: Sequence[Cost], cores: int) -> str:
-    cpu, gpu = (duration(seconds_for(jobs, gpu, cores)) for gpu in (False, True))
-    return f"roughly {cpu} on {counted(cores, 'CPU core')}, or {gpu} on a GPU"
+    known = [job for job in jobs if not job.unsized]
+    cpu, gpu = (duration(seconds_for(known, gpu, cores)) for gpu in (False, True))
+    parts = [f"roughly {cpu} on {counted(cores, 'CPU core')}, or {gpu} on a GPU"] if known else []
+    if unsized := ", ".join(sorted({job.unsized for job in jobs if job.unsized})):
+        parts.append(f"an unknown time for {unsized} (with no `size`, and no config.json at hand)")
+    return ", and ".join(parts) or "no time"

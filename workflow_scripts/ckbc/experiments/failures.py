@@ -1,13 +1,17 @@
-"""After a failed or killed workflow: what its steps said, and the locks that it left."""
+"""After a failed or killed workflow: what its steps and Slurm said, and the locks that it left."""
 
 import fcntl
 import os
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from threading import Timer
+from typing import Any
 
 from ckbc.files import remove
+from ckbc.progress import duration
 
 STARTED = "Started"
 
@@ -17,13 +21,52 @@ def attempts_file(log: Path) -> Path:
     return log.with_suffix(".attempts")
 
 
-def failure_report(failed: Iterable[list[Path]]) -> str:
+class Refusals:
+    """Jobs that `sbatch` did not take.
+
+    Snakemake drops the reason that its Slurm plugin passes on, and tries again at once. Neither
+    has a setting for that, so this stands between the two.
+    """
+
+    def __init__(self) -> None:
+        self.reasons: dict[Path, str] = {}
+        """By the job's first log, where its last attempt was refused."""
+
+    def watch(self, executor: Any, pause: float) -> None:
+        """Each retry then waits three times as long as the one before, from three pauses on."""
+        report = executor.report_job_error
+
+        def reporting(submitted: Any, msg: str | None = None, **details: Any) -> None:
+            job = submitted.job
+            refusal = re.search(r"sbatch failed.*?message was '(.*?)'\.\n", msg or "", re.DOTALL)
+            if not refusal:
+                self.reasons.pop(Path(job.log[0]), None)
+                report(submitted, msg, **details)
+                return
+            reason = self.reasons[Path(job.log[0])] = (
+                f"Error: Slurm refused the job. Check the account, partitions and limits in the "
+                f"profile.\n{refusal[1]}"
+            )
+            wait = pause * 3**job.attempt if job.attempt <= job.restart_times else 0
+            again = f"\nIt is submitted again in {duration(wait)}." if wait else ""
+            print(f"{job.name}: {reason}{again}", file=sys.stderr)
+            timer = Timer(wait, report, (submitted, msg), details)
+            timer.daemon = True
+            timer.start()
+
+        executor.report_job_error = reporting
+
+
+def failure_report(failed: Iterable[list[Path]], refused: Mapping[Path, str]) -> str:
     """Each failed job comes as its logs: one, or one for each member of a group."""
     entries = []
     for logs in failed:
         unfinished = [path for path in map(attempts_file, logs) if path.exists()]
-        entries += [f"{path.with_suffix('.log')}\n{_last_words(path)}" for path in unfinished]
-        if not unfinished:
+        if logs[0] in refused:
+            entries.append(f"{logs[0]}\n{refused[logs[0]]}")
+        elif unfinished:
+            entries += [f"{path.with_suffix('.log')}\n{_last_words(path)}" for path in unfinished]
+        else:
             entries.append(f"{logs[0]}\nError: The step left no message. See Snakemake's above.")
     return "\n\n".join(
         ["\nThese steps failed. The same command tries them again.", *sorted(entries)]

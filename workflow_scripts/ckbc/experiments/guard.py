@@ -3,15 +3,17 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from shutil import which
 
 from ckbc.errors import CkbcError
-from ckbc.experiments.cells import AnyRun
-from ckbc.experiments.cost import Budget, in_words
+from ckbc.experiments.cost import Budget, Job, in_words
 from ckbc.experiments.plan import Plan
 from ckbc.progress import counted
+
+TRAININGS = ("train_generator", "tune_harvester", "train_critic")
 
 
 def refuse_retraining(plan: Plan, finished: Sequence[str]) -> None:
@@ -30,17 +32,20 @@ def refuse_retraining(plan: Plan, finished: Sequence[str]) -> None:
         )
 
 
-def require_gpu(
-    plan: Plan, trainings: Collection[AnyRun], critics: Collection[str], cores: int
-) -> None:
-    count = len(trainings) + len(critics)
-    if count and plan.config.device == "cuda" and not _has_gpu():
-        every = (run for name in plan.config.outputs for run in plan.runs(name))
-        sharing = [run for run in every if plan.model_owner(run) in trainings]
-        jobs = Budget(plan).of_all({*trainings, *sharing}, critics)
+def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:
+    """`jobs` are those of this machine that ask for a GPU."""
+    if not jobs or plan.config.device != "cuda":
+        return
+    found, fault = _look_for_gpu()
+    if fault:
+        raise CkbcError(
+            f"The device is `cuda`, but {fault}\nNothing has been downloaded or run. "
+            "`--config device=cpu` goes ahead without the GPU."
+        )
+    if not found and (count := sum(job.rule in TRAININGS for job in jobs)):
         raise CkbcError(
             f"This would train {counted(count, 'model')}, and there is no GPU here. "
-            f"It takes {in_words(jobs, cores)}.\n"
+            f"It takes {in_words(Budget(plan).of_jobs(jobs), cores)}.\n"
             "Nothing has been downloaded or run. Choose one of these:\n"
             "  --configfile presets/demo.yaml   every stage on a small example, in minutes\n"
             "  --configfile presets/cpu.yaml    the real data, at sizes that a laptop can train\n"
@@ -49,11 +54,16 @@ def require_gpu(
         )
 
 
-def _has_gpu() -> bool:
-    # With --sdm conda, only the jobs' environment may have PyTorch.
-    check = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    command = [sys.executable, "-c", check] if find_spec("torch") else ["nvidia-smi", "-L"]
-    try:
-        return subprocess.run(command, capture_output=True).returncode == 0
-    except FileNotFoundError:
-        return False
+def _look_for_gpu() -> tuple[bool, str]:
+    """Whether there is one, and any fault. Snakemake's own process stays free of PyTorch."""
+    if not find_spec("torch"):  # With --sdm conda, only the jobs' environment may have it.
+        listed = which("nvidia-smi") and subprocess.run(["nvidia-smi", "-L"], capture_output=True)
+        return bool(listed and listed.returncode == 0), ""
+    check = (
+        "import sys, torch; from ckbc.devices import gpu_fault; "
+        "print(gpu_fault() or ''); sys.exit(not torch.cuda.is_available())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", check], cwd=Path(__file__).parents[2], capture_output=True, text=True
+    )
+    return done.returncode == 0, done.stdout.strip()

@@ -54,6 +54,9 @@ class Paths:
         self.scored_logs = f"{self.scored}/logs"
         self.run = f"{self.scored}/runs/{RUN_NAME}"
         self.harvest = f"{self.scored}/harvests/{HARVEST_NAME}"
+        # A lone shard is the harvest itself.
+        self.shard_name = f"/shards/{{shard}}-of-{plan.shards}" if plan.shards > 1 else ""
+        self.shard = f"{self.harvest}{self.shard_name}"
         self.table = f"{self.scored}/tables/{{target}}"
         self.figure = f"{self.scored}/figures/{{target}}"
         self.rating_tasks = f"{self.scored}/ratings/{{target}}.json"
@@ -74,6 +77,11 @@ class Paths:
     def of_candidates(self, run: HarvestRun, name: str) -> str:
         """A file of the search that made the candidates which this row filters."""
         return self.of_run(self._plan.candidates_owner(run), name)
+
+    def of_shards(self, run: HarvestRun, name: str) -> list[str]:
+        """That file of each of the search's shards, in order."""
+        owner, numbers = self._plan.candidates_owner(run), range(1, self._plan.shards + 1)
+        return [f"{_fill(self.shard, owner, shard=number)}/{name}" for number in numbers]
 
     def sample_of(self, run: Run, use: str) -> str:
         """`use` is one of the fields of `Samples`, here and below."""
@@ -170,6 +178,8 @@ class Paths:
             *self.of_model(run, "tuning.json"),
             self.of_candidates(run, "generation.json"),
             self.of_candidates(run, "verdicts.parquet"),
+            *self.of_shards(run, "generation.json"),
+            *self.of_shards(run, "verdicts.parquet"),
             self.of_run(run, "filter.json"),
             *self.judge_of(run),
         ]

@@ -1,5 +1,6 @@
 """What a config means: the runs behind each output, their settings, and the work they share."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -7,11 +8,20 @@ from typing import Any, NamedTuple, TypeVar
 from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import AnyRun, Cell, HarvestRun, Run, among, cells_of
 from ckbc.experiments.config import check_config, harvest_overlaid, in_default_order, overlaid
-from ckbc.experiments.schema import NO_MODEL, Harvest, ModelEntry, Rated, Sampling, Table
+from ckbc.experiments.schema import (
+    NO_MODEL,
+    DatasetSize,
+    Harvest,
+    ModelEntry,
+    Rated,
+    Sampling,
+    Table,
+)
 from ckbc.settings import Hardware, HarvestSettings, RunSettings, Server
 
 QUERY_SAMPLE_SEED = 0
 DEV_QUERIES = "dev-queries"
+_QUERIES_PER_SHARD = 4000
 
 SomeRun = TypeVar("SomeRun", bound=AnyRun)
 
@@ -49,6 +59,9 @@ class Plan:
             self.harvest_queries = self.harvest_queries.model_copy(update={"split": "dev"})
             for name, output in self.outputs.items():
                 self.outputs[name] = output.model_copy(update={"title": f"{output.title} (dev)"})
+        harvest = self.config.harvest
+        expected = self.harvested_queries(self.entry("datasets", harvest.dataset).size)
+        self.shards = harvest.shards or math.ceil(expected / _QUERIES_PER_SHARD) or 1
         self.hardware = Hardware(
             **{key: getattr(self.config, key) for key in Hardware.model_fields}
         )
@@ -190,6 +203,12 @@ class Plan:
         entry = self.entry("datasets", dataset)
         queries = {"test": entry.test_queries, DEV_QUERIES: entry.dev_queries}.get(sample)
         return Sampling("query", queries, QUERY_SAMPLE_SEED)
+
+    def harvested_queries(self, size: DatasetSize | None) -> int:
+        """Roughly, before any data is read; 0 where the config does not tell."""
+        queries = self.harvest_queries
+        # A query has about two objects.
+        return queries.count or (getattr(size, queries.split) // 2 if size else 0)
 
     # ---- Work that runs share
 

@@ -105,7 +105,7 @@ class ModelEntry(Labelled):
     name: str
     """An encoder-decoder or causal model: a hub name, `name@revision`, or a folder."""
     size: ModelSize | None = None
-    """For estimates of time and memory only."""
+    """For estimates of time and memory only. Without it, the model's config.json tells."""
     server: Address | None = None
     """An OpenAI-compatible address that has a model of this name. It cannot be trained."""
 
@@ -417,6 +417,8 @@ class Harvest(HarvestSettings):
     model: Name
     """A causal model among `models`. Its changes to a run's settings do not apply here."""
     queries: HarvestQueries
+    shards: PositiveCount | None = None
+    """Jobs that share a search and its verdicts. With null, one for every 4,000 queries."""
     rows: Annotated[list[Name], Field(min_length=1)]
     """The variants that the table shows."""
     variants: dict[Name, HarvestVariant]

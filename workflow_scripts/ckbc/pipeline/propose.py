@@ -88,6 +88,13 @@ def propose_diverse(
     return workplace.in_blocks("Harvesting query", queries, QUERIES_PER_BLOCK, search, settings)
 
 
+def shard_of(queries: list[Query], number: int, count: int) -> list[Query]:
+    """The share of shard 1 to `count`. It is whole blocks, so batches are those of a single job."""
+    blocks = math.ceil(len(queries) / QUERIES_PER_BLOCK)
+    start, end = (QUERIES_PER_BLOCK * (blocks * edge // count) for edge in (number - 1, number))
+    return queries[start:end]
+
+
 def over_orders(orders: Sequence[Sequence[Generation]]) -> list[tuple[str, float | None, bool]]:
     """Each (object, score, cut off) that the searches with a context's orders found, best first.
 

@@ -89,7 +89,7 @@ def _call(
             from ckbc.devices import claim_device, prepare_process
 
             prepare_process()
-            # Work so long that it needs resuming must not fall back on the CPU.
+            # Work so long that it needs resuming never falls back on the CPU.
             claim = claim_device(Hardware(**arguments["hardware"]), insist=resumable)
             arguments["device"] = held.enter_context(claim)
         typed = validate_call(config={"arbitrary_types_allowed": True})(main)

@@ -1,0 +1,38 @@
+# All of config.yaml on the real data, with tiny random models and a few steps: it tries a machine
+# or a cluster, and its numbers mean nothing. docs/cluster.md has the commands.
+results_dir: results/rehearsal
+seeds: [1]
+
+training: &few_steps {max_steps: 4}
+decoding: {max_new_tokens: 8}
+
+models:
+  bart: {name: results/random_models/bart}
+  gpt2: &gpt2 {name: results/random_models/gpt2}
+  gpt2_xl: *gpt2
+  smollm2: &llama {name: results/random_models/llama}
+  smollm2_360m: *llama
+  smollm2_1.7b: *llama
+
+retrievers:
+  dpr:
+    name: results/random_models/dpr_question
+    case_encoder: results/random_models/dpr_context
+  minilm: {name: results/random_models/encoder}
+
+datasets:
+  conceptnet: &few_queries {test_queries: 100, dev_queries: 100}
+  atomic: *few_queries
+
+harvest:
+  queries: {count: 64}
+  shards: 2
+  training: *few_steps
+  departures: &rehearsal
+    - This is a rehearsal with tiny random models. Its numbers mean nothing.
+
+critic:
+  encoder: results/random_models/encoder
+  training: *few_steps
+
+departures: *rehearsal
