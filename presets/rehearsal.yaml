@@ -13,6 +13,8 @@ models:
   smollm2: &llama {name: results/random_models/llama}
   smollm2_360m: *llama
   smollm2_1.7b: *llama
+  smollm2_360m_instruct: *llama
+  smollm2_1.7b_instruct: *llama
 
 retrievers:
   dpr:

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load_file
 
 HERE = Path(__file__).parent
 
@@ -45,3 +47,19 @@ def assert_same(found, wanted):
     __tracebackhide__ = True
     lines = differences(found, wanted)
     assert not lines, "\n".join([f"{len(lines)} differences:", *lines[:20]])
+
+
+def weights_of(folder):
+    """A GPT-2's weights, but for the keys' biases.
+
+    Softmax ignores those, so their gradient is rounding noise, which Adam scales up to whole steps.
+    """
+    weights = {name: own.clone() for name, own in load_file(f"{folder}/model.safetensors").items()}
+    for name, own in weights.items():
+        if name.endswith("c_attn.bias"):
+            own.view(3, -1)[1] = 0
+    return weights
+
+
+def assert_same_weights(found, wanted):
+    torch.testing.assert_close(found, wanted, atol=1e-4, rtol=0)

@@ -9,16 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-import torch
 import xlsxwriter
 import yaml
-from safetensors.torch import load_file
 
 import ckbc
 from ckbc.cli.main import main
 from released import outputs, stored
 from released.pages import fields, reviewing, text
-from released.pins import assert_same, expected
+from released.pins import assert_same, assert_same_weights, expected, weights_of
 from released.stored import triples
 
 pytestmark = pytest.mark.usefixtures("copies")
@@ -93,10 +91,10 @@ def test_cases(command, odd, facts):
 def test_fit(command, odd):
     asked = ("fit", *odd, "--out", "model", *SMALL, "--config", "overlay.yaml", "--minutes", 30)
     asked += ("--phrase", "IsA=is one kind of")
-    released = {name: own.clone() for name, own in load_file("model/model.safetensors").items()}
+    released = weights_of("model")
     command(*asked, status=2)
     assert "AtLocation" in command(*asked, "--overwrite", "--seed", 1)
-    torch.testing.assert_close(load_file("model/model.safetensors"), released, atol=1e-4, rtol=0)
+    assert_same_weights(weights_of("model"), released)
     held_out = ckbc.load("model").held_out
     command(*asked, "--overwrite", "--seed", 2)
     assert ckbc.load("model").held_out != held_out

@@ -6,16 +6,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 import yaml
-from safetensors.torch import load_file
 
 import ckbc
 from ckbc.cli.main import main
 from driver import Workflow
 from released import outputs, stored
 from released.pages import fields, reviewing, text
-from released.pins import HERE, assert_same, expected
+from released.pins import HERE, assert_same, assert_same_weights, expected, weights_of
 
 pytestmark = pytest.mark.usefixtures("copies")
 
@@ -39,8 +37,7 @@ def test_an_interrupted_fit_goes_on_and_ends_as_an_unbroken_one(caplog):
         resumed = outputs.of_model(stored.fit("interrupted"))
     assert f"Resuming from step {expected('stored')['interrupted_at']}" in caplog.text
     assert not Path("interrupted.unfinished").exists()
-    weights = (load_file(f"{folder}/model.safetensors") for folder in ("interrupted", "model"))
-    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+    assert_same_weights(weights_of("interrupted"), weights_of("model"))
     assert_same(resumed, outputs.of_model(stored.fit("unbroken")))
 
 

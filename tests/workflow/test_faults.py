@@ -14,6 +14,7 @@ TRAINING_LOG = f"logs/train_generator/{RUN}.log"
 AT_STEP_6 = "train_generator:at step 6"
 
 
+@pytest.mark.slow
 def test_killed_in_training_the_same_command_ends_with_the_same_tables(clone, finished):
     (clone.results / "runs" / RUN / "training.json").unlink()
     with faults.running(clone, kill=AT_STEP_6) as run:

@@ -85,6 +85,7 @@ def test_a_judge_adds_the_score_and_its_key_is_written_nowhere(workflow, warm):
     assert not [file for file in files if KEY.encode() in file.read_bytes()]
 
 
+@pytest.mark.slow
 def test_any_number_of_shards_gives_the_same_harvest(workflow, warm):
     def harvested(shards):
         harvest = {"queries": {"split": "train", "count": 70}, "shards": shards}

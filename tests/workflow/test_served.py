@@ -20,6 +20,7 @@ def config(models, url, variant="best_untrained", rows=("pretrained",)):
     return tiny.config(models, models={"served": {"name": "m", "server": url}}, **changes)
 
 
+@pytest.mark.slow
 def test_it_gives_a_row_and_a_harvest(models, tmp_path, warm):
     with chatting(lambda request: [{"message": {"content": "kitchen"}}] * 4) as (url, asked):
         workflow = Workflow(tmp_path, config(models, url))

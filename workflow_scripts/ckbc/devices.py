@@ -52,7 +52,7 @@ def gpu_fault() -> str | None:
     if torch.cuda.is_available():
         built = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
         major, minor = torch.cuda.get_device_capability()
-        if built and major < min(built) // 10:
+        if built and 10 * major + minor < min(built):
             return (
                 f"PyTorch {torch.__version__} has no code for a card as old as this "
                 f"{torch.cuda.get_device_name()} (sm_{major}{minor}). Take a newer card, or "
