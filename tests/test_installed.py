@@ -46,7 +46,7 @@ def test_fit_complete_and_run_work_when_installed(models, tmp_path, source):
     completions = json.loads(
         call("env/bin/ckbc", "complete", "m", "owl", "IsA", "-n", "2", "--json")
     )
-    assert [len(completion["cases"]) for completion in completions] == [3, 3]
+    assert [len(completion["cases"]) for completion in completions] == [5, 5]
     call(
         "env/bin/ckbc",
         "run",
