@@ -92,7 +92,7 @@ def slurm(tmp_path_factory):
 
 def jobs():
     lines = ask("scontrol", "--oneliner", "show", "jobs").splitlines()
-    return [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines]
+    return [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines if "JobId=" in line]
 
 
 def running_job():
