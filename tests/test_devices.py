@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import accumulate, chain, repeat
 from types import SimpleNamespace
 
 import pytest
@@ -127,3 +128,14 @@ def test_without_a_card_only_cuda_has_something_to_say(machine, caplog):
 def test_a_card_that_is_new_enough_is_taken(machine, capability):
     machine("580.1", capability=capability)
     assert choose_device("cuda") == "cuda:0"
+
+
+def test_a_passing_load_does_not_set_the_cpus_rate(monkeypatch):
+    def rate(slow_readings):
+        ticks = accumulate(chain([0.003] * slow_readings, repeat(0.001)))
+        monkeypatch.setattr(devices, "time", SimpleNamespace(perf_counter=ticks.__next__))
+        return devices.cpu_product_rate()
+
+    idle = rate(0)
+    assert rate(70) == pytest.approx(idle, rel=0.05)
+    assert rate(1000) == pytest.approx(idle / 3, rel=0.05)

@@ -141,11 +141,17 @@ def resolved(precision: Precision, device: str) -> str:
 
 
 def cpu_product_rate() -> float:
-    """Operations a second in float32 matrix products, with the threads and the load as they are."""
+    """Operations a second in float32 matrix products, with the threads and the load as they are.
+
+    It is the best of several samples: a lasting load slows them all, and a passing one does not.
+    """
+    return max(_sampled_product_rate() for _ in range(5))
+
+
+def _sampled_product_rate() -> float:
     matrix, products = torch.ones(768, 768), 0
-    matrix @ matrix
     start = time.perf_counter()
-    while (seconds := time.perf_counter() - start) < 0.2:
+    while (seconds := time.perf_counter() - start) < 0.08:
         matrix @ matrix
         products += 1
     return products * 2 * 768**3 / seconds

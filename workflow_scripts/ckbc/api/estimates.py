@@ -7,7 +7,7 @@ from statistics import fmean
 from ckbc.api.recipes import FitRecipe, HarvestRecipe
 from ckbc.devices import cpu_product_rate, has_bfloat16
 from ckbc.experiments import cost
-from ckbc.kb.triples import Triple
+from ckbc.kb.triples import Triple, distinct_queries
 from ckbc.models.interface import Prompt
 from ckbc.models.local.model import LocalModel
 from ckbc.progress import duration
@@ -31,14 +31,13 @@ class FitEstimate:
         self._workload = cost.Workload(settings, model.size, self._tokens)
         self._speed_up = _training_speed_up(model, settings.training)
 
-    def preparing(self, triples: int) -> float:
+    def preparing(self, triples: Sequence[Triple]) -> float:
+        cases, queries = len(triples), len(distinct_queries(triples))
         embedding = cost.embedding(
-            2 * triples, self._tokens, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN
+            cases + queries, self._tokens, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN
         )
         return (
-            _LOADING_SECONDS
-            + self._seconds(embedding)
-            + self._seconds(cost.search(triples, triples))
+            _LOADING_SECONDS + self._seconds(embedding) + self._seconds(cost.search(cases, queries))
         )
 
     def training(self, dev: int) -> float:

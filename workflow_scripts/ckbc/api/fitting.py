@@ -127,7 +127,7 @@ def _budget(
     Return the dev triples to use, the seconds for scoring, and those for all after the last step.
     """
     estimate, dev = FitEstimate(model, recipe, settings, split.train), split.dev
-    preparing = estimate.preparing(sum(map(len, split)))
+    preparing = estimate.preparing([triple for part in split for triple in part])
     scoring = estimate.scoring(len(distinct_queries(split.scored)))
     in_full = preparing + estimate.training(len(dev)) + scoring
     if in_full > recipe.seconds:
