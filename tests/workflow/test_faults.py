@@ -41,7 +41,7 @@ def test_killed_in_every_stage_the_workflow_ends_with_the_same_tables(finished, 
         "train_generator:at step 9",
         "predict_objects:Started",
         "record_run:perplexity",
-        "draw_table:Started",
+        "draw_output:Started",
     ]
     for number, hold in enumerate(holds):
         with faults.running(workflow, **{f"kill{number}": hold}) as run:
