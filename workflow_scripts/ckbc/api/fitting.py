@@ -50,6 +50,9 @@ class FitSplit(NamedTuple):
     dev: list[Triple]
     scored: list[Triple]
 
+    def whole(self) -> list[Triple]:
+        return [*self.train, *self.dev, *self.scored]
+
 
 def hold_out(triples: Sequence[Triple], fit: Fit) -> FitSplit:
     distinct = list(dict.fromkeys(triples))
@@ -127,7 +130,7 @@ def _budget(
     Return the dev triples to use, the seconds for scoring, and those for all after the last step.
     """
     estimate, dev = FitEstimate(model, recipe, settings, split.train), split.dev
-    preparing = estimate.preparing([triple for part in split for triple in part])
+    preparing = estimate.preparing(split.whole())
     scoring = estimate.scoring(len(distinct_queries(split.scored)))
     in_full = preparing + estimate.training(len(dev)) + scoring
     if in_full > recipe.seconds:
@@ -216,7 +219,7 @@ def _retrieve(
     searcher: Searcher, split: FitSplit, settings: ModelSettings, workplace: Workplace
 ) -> tuple[pa.Table, CasesByQuery]:
     """The case base of all triples, and each query's nearest cases among the training triples."""
-    everything = [triple for part in split for triple in part]
+    everything = split.whole()
     case_base = workplace.table(lambda: searcher.case_base(everything), "case base")
 
     def search() -> pa.Table:
