@@ -99,3 +99,10 @@ def test_the_command_prints_both_systems_and_spares_its_inputs(command, tmp_path
 def test_a_wrong_argument_is_explained(wrong):
     with pytest.raises(CkbcError, match="Give"):
         ckbc.score(REFERENCES, REFERENCES, **wrong)
+
+
+def test_the_language_is_that_of_the_references(command, tmp_path):
+    (tmp_path / "refs.tsv").write_text("/c/de/besen\t/r/UsedFor\t/c/de/hof_fegen\n")
+    write_table(to_table([("besen", "UsedFor", "hof fegen")]), tmp_path / "ours.tsv")
+    files = (tmp_path / "ours.tsv", "--references", tmp_path / "refs.tsv")
+    assert json.loads(command("score", *files, "--language", "de", "--json").out)["exact"] == 100

@@ -227,6 +227,25 @@ def test_conceptnet_assertions(save):
     assert kb.left_out == {"not English at both ends": 2}
 
 
+def test_conceptnet_in_another_language():
+    file = INPUTS / "conceptnet_german.csv"
+    assert triples(file, language="de") == [
+        ("kelle", "AtLocation", "schublade"),
+        ("besen", "UsedFor", "hof fegen"),
+    ]
+    with pytest.raises(CkbcError, match=r"2 not English at both ends.*--language de"):
+        read_kb(file)
+    with pytest.raises(CkbcError, match=r"2 not in 'fr' at both ends.*--language"):
+        triples(file, language="fr")
+
+
+def test_rdf_labels_follow_the_language(save):
+    label = "<http://www.w3.org/2000/01/rdf-schema#label>"
+    file = save("kb.ttl", f'<a> <keptIn> <drawer> ; {label} "ladle"@en, "Kelle"@de .')
+    assert triples(file) == [("ladle", "keptIn", "drawer")]
+    assert triples(file, language="de") == [("Kelle", "keptIn", "drawer")]
+
+
 def test_parquet_with_other_types(tmp_path):
     table = pa.table(
         {

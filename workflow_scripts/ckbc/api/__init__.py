@@ -40,6 +40,7 @@ def read_triples(
     columns: Sequence[str | int] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    language: str = "en",
 ) -> pa.Table:
     """Read a knowledge base into a table with the text columns subject, relation and object.
 
@@ -48,8 +49,9 @@ def read_triples(
         columns: A file's subject, relation and object columns, by name or counted from 1.
         sheet: The sheet of a workbook.
         encoding: A text file's encoding, if it is not UTF-8.
+        language: The code of the language to take from a file of ConceptNet or RDF.
     """
-    return table_of(kb, read_options(columns, sheet, encoding))
+    return table_of(kb, read_options(columns, sheet, encoding, language))
 
 
 def fit(
@@ -148,6 +150,7 @@ def score(
     by: Literal["relation"] | None = None,
     top: int = 1,
     out: str | PathLike[str] | None = None,
+    language: str = "en",
 ) -> dict[str, Any]:
     """The workflow's metrics for anyone's predictions, matched to the references by query.
 
@@ -165,6 +168,7 @@ def score(
         by: With "relation", the result also has the same for each, under `by_relation`.
         top: Score the mean of each query's best `top` predictions.
         out: A .parquet, .tsv, .jsonl or .xlsx file for each query's scores.
+        language: As in `read_triples`, for the files of `references` and `train`.
     """
     from ckbc.api.scoring import score_systems
     from ckbc.kb.writing import check_output_path
@@ -174,9 +178,9 @@ def score(
     if file:
         given = (one for one in (*systems, references, train) if isinstance(one, str | PathLike))
         check_output_path(file, *(checked_path(one, "out") for one in given))
-    known = None if train is None else triples_of(train, as_typed)
+    known = None if train is None else triples_of(train, as_typed, language)
     return score_systems(
-        systems, triples_of(references, as_typed), known, all_metrics, by, top, file
+        systems, triples_of(references, as_typed, language), known, all_metrics, by, top, file
     )
 
 

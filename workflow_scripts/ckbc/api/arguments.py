@@ -43,16 +43,19 @@ def checked_path(path: Name, name: str) -> Path:
 
 
 def read_options(
-    columns: Sequence[str | int] | None, sheet: str | None, encoding: str | None
+    columns: Sequence[str | int] | None, sheet: str | None, encoding: str | None, language: str
 ) -> ReadOptions:
     checked(sheet, str | None, "sheet", "a sheet's name")
     checked(encoding, str | None, "encoding", "an encoding's name")
+    checked(language, str, "language", "a language's code, such as 'de'")
     if columns is None:
-        return ReadOptions(sheet=sheet, encoding=encoding)
+        return ReadOptions(sheet=sheet, encoding=encoding, language=language)
     if isinstance(columns, str) or not isinstance(columns, Collection) or len(columns) != 3:
         raise CkbcError(f"Name three columns, for subject, relation and object, not {columns!r}.")
     subject, relation, object_ = map(str, columns)
-    return ReadOptions(columns=(subject, relation, object_), sheet=sheet, encoding=encoding)
+    return ReadOptions(
+        columns=(subject, relation, object_), sheet=sheet, encoding=encoding, language=language
+    )
 
 
 def table_of(
@@ -64,7 +67,9 @@ def table_of(
             read_kb(checked_path(kb, "kb"), options or ReadOptions(), as_typed),
         )
     elif options and options != ReadOptions():
-        raise CkbcError("`columns`, `sheet` and `encoding` are for files. Leave them out here.")
+        raise CkbcError(
+            "`columns`, `sheet`, `encoding` and `language` are for files. Leave them out here."
+        )
     else:
         checked(kb, pa.Table | Iterable, "kb", "a file's path, an Arrow table, or triples")
         name, read = (
@@ -78,8 +83,8 @@ def table_of(
     return read.triples
 
 
-def triples_of(kb: KnowledgeBase, as_typed: bool = False) -> list[Triple]:
-    return to_triples(table_of(kb, as_typed=as_typed))
+def triples_of(kb: KnowledgeBase, as_typed: bool = False, language: str = "en") -> list[Triple]:
+    return to_triples(table_of(kb, read_options(None, None, None, language), as_typed))
 
 
 def is_knowledge_base(model: KnowledgeBase) -> bool:

@@ -73,12 +73,13 @@ def main(options: Namespace) -> None:
 
     _check_usage(options)
     reading, kb, case_base = shared.reading_options(options), None, None
+    plainly = ReadOptions(language=options.language)
     if is_knowledge_base(options.source):
-        kb, reading = to_triples(table_of(options.source, reading)), ReadOptions()
+        kb, reading = to_triples(table_of(options.source, reading)), plainly
     else:
         ModelFolder.open(options.source)
     if options.case_base:
-        case_base = to_triples(table_of(options.case_base, None if options.queries else reading))
+        case_base = to_triples(table_of(options.case_base, plainly if options.queries else reading))
     asked = None
     if kb:  # A mistake is told before gigabytes are downloaded.
         others = case_base or to_triples(read_retained(options.source))

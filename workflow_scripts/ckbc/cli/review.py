@@ -98,7 +98,7 @@ def revise(options: Namespace) -> None:
         raise CkbcError(f"There is no file {file}. `ckbc complete --out FILE` writes one.")
     if file and file.suffix == ".sqlite":
         raise CkbcError(f"{file} looks like a store. To go on with it, write --store {file}.")
-    kb = triples_of(options.kb) if options.kb else []
+    kb = triples_of(options.kb, language=options.language) if options.kb else []
     if not options.model and (options.server or options.retriever or options.config):
         raise CkbcError(
             "--server, --retriever and --config are for a model. Name one with --model."
@@ -171,7 +171,7 @@ def _open_model(options: Namespace, kb: "list[Triple]", wording: "Wording") -> "
             raise CkbcError(
                 f"With a server, write --kb {path} --model NAME, its name for the model."
             )
-        triples = triples_of(path)
+        triples = triples_of(path, language=options.language)
     elif kb and not (path / DESCRIPTION_FILE).exists():
         path, name, triples = options.kb, options.model, kb
     else:

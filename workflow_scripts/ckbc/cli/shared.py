@@ -20,12 +20,18 @@ def add_reading_options(parser: ArgumentParser, file: str) -> None:
     )
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--encoding", help="the text encoding, if it is not UTF-8")
+    parser.add_argument(
+        "--language",
+        default="en",
+        metavar="CODE",
+        help="the language to take from a knowledge base in ConceptNet's or RDF's form (en)",
+    )
 
 
 def reading_options(options: Namespace) -> "ReadOptions":
     from ckbc.api.arguments import read_options
 
-    return read_options(options.columns, options.sheet, options.encoding)
+    return read_options(options.columns, options.sheet, options.encoding, options.language)
 
 
 def add_device_option(parser: ArgumentParser) -> None:

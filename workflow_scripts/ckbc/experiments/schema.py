@@ -174,7 +174,7 @@ class Dataset(Labelled):
     files: dict[Split, str] | None = None
     """Or three files, and perhaps `dev2`. Paths may start with `{raw_dir}` or `{workflow}`."""
     read: ReadOptions = ReadOptions()
-    """Columns, sheet and encoding, where they are not recognised."""
+    """Columns, sheet, encoding and language, where they are not recognised."""
     downloads: list[Download] = []
     """Where missing files come from."""
     strip_closing_stops: bool = False

@@ -14,3 +14,5 @@ class ReadOptions(Settings):
     """The sheet of an xlsx workbook."""
     encoding: str | None = None
     """The text encoding, where it is not UTF-8."""
+    language: str = "en"
+    """The code of the language to take from ConceptNet's URIs, and to prefer in RDF's labels."""

@@ -17,12 +17,12 @@ from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading.arrow import BATCH_ROWS, table_grid
 from ckbc.kb.reading.cells import normalise_space, strip_closing_stops
 from ckbc.kb.reading.doubts import find_doubts
-from ckbc.kb.reading.grid import Grid
+from ckbc.kb.reading.grid import Grid, option
 from ckbc.kb.reading.layouts import ROLES, Request
 from ckbc.kb.reading.results import KbFile, Stream, summarise
 from ckbc.kb.reading.sources import open_grid
 from ckbc.kb.reading.text import record_grid
-from ckbc.kb.reading.tuples import EMPTY_CELL, Entry, Notes, read_entries
+from ckbc.kb.reading.tuples import EMPTY_CELL, Entry, Notes, not_in_language, read_entries
 from ckbc.kb.reading.vocabulary import ATOMIC_RELATIONS
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query
 
@@ -34,7 +34,7 @@ Item = TypeVar("Item")
 
 def read_kb(path: Path, options: ReadOptions = NO_OPTIONS, as_typed: bool = False) -> KbFile:
     """The cleaned triples of a file in any supported format."""
-    request = Request(ROLES, options.columns, as_typed=as_typed)
+    request = Request(ROLES, options.columns, as_typed=as_typed, language=options.language)
     with open_grid(Path(path), options, request.has_header, len(ROLES)) as grid:
         return _to_kb(grid, request)
 
@@ -42,7 +42,7 @@ def read_kb(path: Path, options: ReadOptions = NO_OPTIONS, as_typed: bool = Fals
 def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> KbFile:
     """The triples that `read_kb` leaves out as labelled false. There may be none."""
     left_out: Counter[str] = Counter()
-    request = Request(ROLES, options.columns, false_rows=True)
+    request = Request(ROLES, options.columns, false_rows=True, language=options.language)
     triples = _clean(_file_entries(path, options, request, left_out), left_out)
     return KbFile(_to_table(triples, TRIPLE_SCHEMA), dict(left_out))
 
@@ -101,7 +101,12 @@ def _to_kb(grid: Grid, request: Request) -> KbFile:
     left_out: Counter[str] = Counter()
     notes = Notes()
     triples = _clean(read_entries(grid, request, left_out, notes), left_out, request.as_typed)
-    table = _to_table(_at_least_one(grid.source, triples, "triple", left_out), TRIPLE_SCHEMA)
+    table = _to_table(triples, TRIPLE_SCHEMA)
+    if not len(table):
+        message = _nothing_read(grid.source, "triple", left_out)
+        if left_out[not_in_language(request.language)] and not request.in_memory:
+            message += f" For another language, give its code, as in {option('language', 'de')}."
+        raise CkbcError(message)
     return KbFile(table, dict(left_out), [*notes.warnings, *find_doubts(table, notes.columns)])
 
 
@@ -127,9 +132,13 @@ def _at_least_one(
     """Read the first item at once, so that a bad file is refused before the caller starts work."""
     first = list(islice(items, 1))
     if not first:
-        found = summarise(0, noun, left_out).replace("0", "no", 1)
-        raise CkbcError(f"{source} has {found}. Give it at least one complete {noun}.")
+        raise CkbcError(_nothing_read(source, noun, left_out))
     return chain(first, items)
+
+
+def _nothing_read(source: str, noun: str, left_out: Counter[str]) -> str:
+    found = summarise(0, noun, left_out).replace("0", "no", 1)
+    return f"{source} has {found}. Give it at least one complete {noun}."
 
 
 def _to_table(rows: Iterator[Sequence[Any]], schema: pa.Schema) -> pa.Table:

@@ -43,10 +43,10 @@ KNOWN_ROWS = {
 }
 
 
-def english_words(text: str) -> str | None:
-    """The words of a URI such as /c/en/hard_questions/n, or None if they are not English."""
+def concept_words(text: str, language: str) -> str | None:
+    """The words of a URI such as /c/en/hard_questions/n, or None if in another language."""
     for node in NODE_JOINT.split(text):
-        if node.startswith("/c/en/"):
+        if node.startswith(f"/c/{language}/"):
             return node.split("/")[3].replace("_", " ")
     return None if CONCEPT_URI.match(text) else text
 

@@ -42,6 +42,8 @@ class Request:
     """Rows from a program, whose first is not suspected of being a header with unknown names."""
     as_typed: bool = False
     """Keep ATOMIC's "none" and closing full stops."""
+    language: str = "en"
+    """Of the ConceptNet URIs that are kept."""
 
     @property
     def positions(self) -> list[int] | None:

@@ -17,7 +17,7 @@ LABEL = NamedNode("http://www.w3.org/2000/01/rdf-schema#label")
 CONCEPTNET = re.compile(r"^https?://(api\.)?conceptnet\.io(?=/[cr]/)")
 
 
-def rdf_grid(source: str, text: IO[str], suffix: str) -> Grid:
+def rdf_grid(source: str, text: IO[str], suffix: str, language: str) -> Grid:
     left_out: Counter[str] = Counter()
 
     def statements() -> Iterator[list[Any]]:
@@ -33,11 +33,11 @@ def rdf_grid(source: str, text: IO[str], suffix: str) -> Grid:
         except SyntaxError as error:
             raise CkbcError(f"{source} is not valid RDF. {error.msg}. Correct it there.") from None
 
-    # A label may come after its node's other statements. English wins, then no language.
+    # A label may come after its node's other statements. The wanted language wins, then none.
     labels: dict[Any, tuple[int, str]] = {}
     for node, predicate, label in statements():
         if predicate == LABEL and isinstance(label, Literal):
-            rank = {"en": 0, "": 1}.get((label.language or "").partition("-")[0], 2)
+            rank = {language: 0, "": 1}.get((label.language or "").partition("-")[0], 2)
             if node not in labels or rank < labels[node][0]:
                 labels[node] = (rank, label.value)
 

@@ -68,7 +68,7 @@ def open_grid(
                 from ckbc.kb.reading.rdf import rdf_grid
 
                 text = stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig"))
-                yield rdf_grid(source, text, suffix)
+                yield rdf_grid(source, text, suffix, options.language)
             elif suffix == ".json":
                 lines = read_lines(source, stream, options.encoding, MAX_WHOLE_BYTES)
                 yield json_grid(source, lines)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ckbc.kb.reading.cells import RowError, cell_list, cell_number, cell_text, normalise_space
 from ckbc.kb.reading.grid import Grid, filled_width, is_filled, show
-from ckbc.kb.reading.known import CONCEPT_URI, english_words, kgtk_words
+from ckbc.kb.reading.known import CONCEPT_URI, concept_words, kgtk_words
 from ckbc.kb.reading.layouts import ROLES, Layout, Request, find_layout
 from ckbc.kb.reading.vocabulary import LIST_NAMES, fold, label_of
 
@@ -17,10 +17,14 @@ log = logging.getLogger(__name__)
 EMPTY_CELL = "with an empty cell"
 LABELLED_FALSE = "labelled false"
 LABELLED_TRUE = "not labelled false"
-NOT_ENGLISH = "not English at both ends"
 ABOVE_HEADER = "above the header"
 COMMENTED_OUT = "commented out"
 REPEATED_HEADER = "repeating the header"
+
+
+def not_in_language(language: str) -> str:
+    """The reason for leaving out a row of ConceptNet."""
+    return f"not {'English' if language == 'en' else f'in {language!r}'} at both ends"
 
 
 class Entry(NamedTuple):
@@ -89,6 +93,7 @@ class _RowReader:
         self.left_out = left_out
         self.unclear_labels: Counter[str] = Counter()
         self.predictions = request.predictions
+        self.language = request.language
         self.wants_false = request.false_rows
         self.wants_relation = "relation" in request.roles
         self.wants_object = "object" in request.roles
@@ -117,7 +122,7 @@ class _RowReader:
         for relation, text in self._pairs(cells):
             entry = self._as_words(Entry(subject, relation, text, score))
             if entry is None:
-                self.left_out[NOT_ENGLISH] += 1
+                self.left_out[not_in_language(self.language)] += 1
             elif is_false != self.wants_false:
                 self.left_out[LABELLED_FALSE if is_false else LABELLED_TRUE] += 1
             elif not entry.subject or (self.wants_relation and not entry.relation):
@@ -167,11 +172,11 @@ class _RowReader:
         return kgtk_words(label.strip() or text.strip())
 
     def _as_words(self, entry: Entry) -> Entry | None:
-        """Put words for ConceptNet's URIs; None if they are not English."""
+        """Put words for ConceptNet's URIs; None if they are in another language."""
         if not (self.kgtk or entry.relation.startswith("/r/") or CONCEPT_URI.match(entry.subject)):
             return entry
-        subject = english_words(entry.subject)
-        text = entry.object if self.predictions else english_words(entry.object)
+        subject = concept_words(entry.subject, self.language)
+        text = entry.object if self.predictions else concept_words(entry.object, self.language)
         if subject is None or text is None or entry.relation.endswith("ExternalURL"):
             return None
         relation = entry.relation.removeprefix("/r/")
