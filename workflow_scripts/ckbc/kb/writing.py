@@ -37,7 +37,7 @@ FORMULA = r"(?s)^[-+=@]."
 SIGNED_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$"
 
 Batches = Iterable[pa.RecordBatch]
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class _UnwritableError(Exception):
@@ -255,10 +255,22 @@ def _rows(batches: Batches) -> Iterator[tuple[Any, ...]]:
 
 def _values(column: pa.Array) -> list[Any]:
     values = column.to_pylist()
+    if _is_written_as_text(column.type):
+        return [None if value is None else str(value) for value in values]
     if not pa.types.is_floating(column.type):
         return values
     # Neither JSON nor xlsx has numbers for "nan" and "-inf".
     return [value if value is None or math.isfinite(value) else str(value) for value in values]
+
+
+def _is_written_as_text(kind: pa.DataType) -> bool:
+    """Dates, decimals, bytes and the like, which only Parquet stores as such."""
+    return not (
+        pa.types.is_nested(kind)
+        or pa.types.is_integer(kind)
+        or pa.types.is_floating(kind)
+        or kind in (pa.string(), pa.large_string(), pa.bool_())
+    )
 
 
 _WRITERS: dict[str, Callable[[pa.Schema, Batches, Path], None]] = {

@@ -6,6 +6,8 @@ and its rows become tuples (`tuples`). Those are cleaned and counted here, and c
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,11 +22,19 @@ from ckbc.kb.reading.doubts import find_doubts
 from ckbc.kb.reading.grid import Grid, option
 from ckbc.kb.reading.layouts import ROLES, Request
 from ckbc.kb.reading.results import KbFile, Stream, summarise
+from ckbc.kb.reading.rows import Rows, collect_rows
 from ckbc.kb.reading.sources import open_grid
 from ckbc.kb.reading.text import record_grid
-from ckbc.kb.reading.tuples import EMPTY_CELL, Entry, Notes, not_in_language, read_entries
+from ckbc.kb.reading.tuples import (
+    EMPTY_CELL,
+    Entry,
+    Notes,
+    RowReader,
+    not_in_language,
+    read_entries,
+)
 from ckbc.kb.reading.vocabulary import ATOMIC_RELATIONS
-from ckbc.kb.triples import TRIPLE_SCHEMA, Query
+from ckbc.kb.triples import TRIPLE_SCHEMA, Query, to_triples
 
 PLACEHOLDER = 'with the object "none"'
 NO_OPTIONS = ReadOptions()
@@ -39,6 +49,23 @@ def read_kb(path: Path, options: ReadOptions = NO_OPTIONS, as_typed: bool = Fals
         return _to_kb(grid, request)
 
 
+def read_rows(
+    kb: Path | pa.Table | Iterable[Sequence[str]], options: ReadOptions = NO_OPTIONS
+) -> Rows:
+    """Every row of a file, table or list with its other cells: also the false and incomplete."""
+    request = Request(ROLES, options.columns, every_row=True, language=options.language)
+    with ExitStack() as stack:
+        if isinstance(kb, Path):
+            grid = stack.enter_context(open_grid(kb, options, request.has_header, len(ROLES)))
+        else:
+            grid, request = _memory_grid(kb), replace(request, in_memory=True)
+        if grid.sample:
+            rows = collect_rows(RowReader(grid, request, Counter()))
+            if any(map(all, to_triples(rows.table))):
+                return rows
+        raise CkbcError(_nothing_read(grid.source, "triple", Counter()))
+
+
 def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> KbFile:
     """The triples that `read_kb` leaves out as labelled false. There may be none."""
     left_out: Counter[str] = Counter()
@@ -49,13 +76,12 @@ def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> KbFile:
 
 def clean_triples(rows: Iterable[Sequence[str]], as_typed: bool = False) -> KbFile:
     """As `read_kb`, for rows of subject, relation and object, or for mappings with such keys."""
-    grid = record_grid("The list of triples", "row", enumerate(rows, 1))
-    return _to_kb(grid, Request(in_memory=True, as_typed=as_typed))
+    return _to_kb(_memory_grid(rows), Request(in_memory=True, as_typed=as_typed))
 
 
 def clean_table(table: pa.Table, as_typed: bool = False) -> KbFile:
     """As `read_kb`, for an Arrow table."""
-    return _to_kb(table_grid("The table", table), Request(in_memory=True, as_typed=as_typed))
+    return _to_kb(_memory_grid(table), Request(in_memory=True, as_typed=as_typed))
 
 
 def read_queries(path: Path, options: ReadOptions = NO_OPTIONS) -> Stream[Query]:
@@ -87,6 +113,12 @@ def read_predictions(
     schema = TRIPLE_SCHEMA.append(pa.field("score", pa.float64()))
     table = _to_table(_at_least_one(str(path), entries, "prediction", left_out), schema)
     return table.drop_columns("score") if table["score"].null_count == len(table) else table
+
+
+def _memory_grid(kb: pa.Table | Iterable[Sequence[str]]) -> Grid:
+    if isinstance(kb, pa.Table):
+        return table_grid("The table", kb)
+    return record_grid("The list of triples", "row", enumerate(kb, 1))
 
 
 def _file_entries(

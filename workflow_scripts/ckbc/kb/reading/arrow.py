@@ -1,6 +1,7 @@
 """Grids from Parquet files and Arrow tables."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,16 @@ BATCH_ROWS = 4096
 
 
 def table_grid(source: str, table: pa.Table) -> Grid:
-    return Grid.of(source, "row", _rows(table.to_batches(BATCH_ROWS)), table.column_names)
+    grid = Grid.of(source, "row", _rows(table.to_batches(BATCH_ROWS)), table.column_names)
+    return replace(grid, typed=lambda: table)
 
 
 def parquet_grid(source: str, path: Path) -> Grid:
     _check_unpacked_size(source, path)
     file = pq.ParquetFile(path, page_checksum_verification=True)
     batches = file.iter_batches(BATCH_ROWS, use_threads=False)
-    return Grid.of(source, "row", _rows(batches), file.schema_arrow.names)
+    grid = Grid.of(source, "row", _rows(batches), file.schema_arrow.names)
+    return replace(grid, typed=lambda: pq.ParquetFile(path).read())
 
 
 def _check_unpacked_size(source: str, path: Path) -> None:

@@ -10,8 +10,21 @@ from typing import Any
 from ckbc.kb.reading.grid import ABSENT
 from ckbc.kb.reading.limits import LONG_CELL, MAX_CELL_CHARACTERS
 
+
+class Typed(str):
+    """The text of a cell that its file stores as a number or a truth value."""
+
+    __slots__ = ()
+
+    @property
+    def value(self) -> Any:
+        return json.loads(self.lower())
+
+
 # Numbers stay as typed: 1.50 is not 1.5. NaN is how Python writes a missing value.
-parse_json = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None).decode
+parse_json = json.JSONDecoder(
+    parse_float=Typed, parse_int=Typed, parse_constant=lambda _: None
+).decode
 
 
 class RowError(Exception):

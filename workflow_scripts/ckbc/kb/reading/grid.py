@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from ckbc.errors import CkbcError
 
 SAMPLE_ROWS = 200
@@ -33,6 +35,8 @@ class Grid:
     """The columns' names, in formats that keep them apart from the rows."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """What never became a row, by reason; complete after the last row."""
+    typed: Callable[[], pa.Table] | None = None
+    """Loads the whole as it is stored, in formats whose columns have types."""
 
     @classmethod
     def of(

@@ -38,6 +38,8 @@ class Request:
     predictions: bool = False
     false_rows: bool = False
     """Take the rows that are labelled false, and not the others."""
+    every_row: bool = False
+    """Take the tuples that are labelled false or incomplete too."""
     in_memory: bool = False
     """Rows from a program, whose first is not suspected of being a header with unknown names."""
     as_typed: bool = False

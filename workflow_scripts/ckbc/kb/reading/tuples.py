@@ -6,11 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ckbc.kb.reading.cells import RowError, cell_list, cell_number, cell_text, normalise_space
-from ckbc.kb.reading.grid import Grid, filled_width, is_filled, show
+from ckbc.kb.reading.cells import (
+    RowError,
+    cell_list,
+    cell_number,
+    cell_text,
+    normalise_space,
+    strip_closing_stops,
+)
+from ckbc.kb.reading.grid import Grid, Row, filled_width, is_filled, show
 from ckbc.kb.reading.known import CONCEPT_URI, concept_words, kgtk_words
-from ckbc.kb.reading.layouts import ROLES, Layout, Request, find_layout
-from ckbc.kb.reading.vocabulary import LIST_NAMES, fold, label_of
+from ckbc.kb.reading.layouts import ROLES, Request, find_layout
+from ckbc.kb.reading.vocabulary import ATOMIC_RELATIONS, LIST_NAMES, fold, label_of
 
 log = logging.getLogger(__name__)
 
@@ -55,40 +62,25 @@ def read_entries(
     if not grid.sample:
         left_out.update(grid.left_out)
         return
-    layout = find_layout(grid, request)
-    warn = notes.warnings.append if notes else lambda text: log.warning(f"{grid.source}: {text}")
-    for doubt in layout.doubts:
-        warn(doubt)
-    if notes and not (request.in_memory or layout.lists or layout.unpack):
-        names = layout.header or range(1, layout.most_cells + 1)
-        notes.columns = {role: str(names[layout.columns[role]]) for role in request.roles}
-    for row in grid.sample[: max(layout.start - 1, 0)]:
-        if sum(map(is_filled, row.cells)) >= len(request.roles):  # More than a title.
-            left_out[ABOVE_HEADER] += 1
-    reader = _RowReader(layout, request, left_out)
-    for number, cells in grid.rows(layout.start):
-        if layout.start and cells == layout.header:
-            left_out[REPEATED_HEADER] += 1
-            continue
-        try:
-            yield from reader.entries(cells)
-        except RowError as error:
-            raise grid.fault(number, str(error)) from None
-    left_out.update(grid.left_out)
-    if unclear := reader.unclear_labels:
-        counts = (
-            f"{count:,} with {show([label]) if label else 'no label'}"
-            for label, count in unclear.most_common(10)
-        )
-        warn(
-            f"Rows labelled neither true nor false were kept, {unclear.total():,} in all: "
-            f"{', '.join(counts)}. Label the false ones 0, no or false."
-        )
+    for _, entries in RowReader(grid, request, left_out, notes).rows():
+        yield from entries
 
 
-class _RowReader:
-    def __init__(self, layout: Layout, request: Request, left_out: Counter[str]) -> None:
-        self.layout = layout
+def clean_object(relation: str, written: str) -> str:
+    text = normalise_space(written)
+    return strip_closing_stops(text) if relation in ATOMIC_RELATIONS else text
+
+
+class RowReader:
+    """Finds the layout of a grid that is not empty, and the tuples in each of its rows."""
+
+    def __init__(
+        self, grid: Grid, request: Request, left_out: Counter[str], notes: Notes | None = None
+    ) -> None:
+        self.grid = grid
+        self.request = request
+        self.notes = notes
+        self.layout = layout = find_layout(grid, request)
         self.columns = layout.columns
         self.left_out = left_out
         self.unclear_labels: Counter[str] = Counter()
@@ -107,11 +99,53 @@ class _RowReader:
             if name in ("node1", "node2") and f"{name};label" in names
         }
 
-    def entries(self, cells: Sequence[Any]) -> Iterator[Entry]:
-        if self.kgtk and str(cells[0]).startswith("#"):
-            if filled_width(cells) > 1:
-                self.left_out[COMMENTED_OUT] += 1
-            return
+    def rows(self) -> Iterator[tuple[Row, list[Entry]]]:
+        """Each row of data, with its tuples. This uses the grid up."""
+        grid, layout, roles = self.grid, self.layout, self.request.roles
+        for doubt in layout.doubts:
+            self._warn(doubt)
+        if self.notes and not (self.request.in_memory or layout.lists or layout.unpack):
+            names = layout.header or range(1, layout.most_cells + 1)
+            self.notes.columns = {role: str(names[layout.columns[role]]) for role in roles}
+        for row in grid.sample[: max(layout.start - 1, 0)]:
+            if sum(map(is_filled, row.cells)) >= len(roles):  # More than a title.
+                self.left_out[ABOVE_HEADER] += 1
+        for row in grid.rows(layout.start):
+            if layout.start and row.cells == layout.header:
+                self.left_out[REPEATED_HEADER] += 1
+            elif self.kgtk and str(row.cells[0]).startswith("#"):
+                if filled_width(row.cells) > 1:
+                    self.left_out[COMMENTED_OUT] += 1
+            else:
+                try:
+                    yield row, list(self._entries(row.cells))
+                except RowError as error:
+                    raise grid.fault(row.number, str(error)) from None
+        self.left_out.update(grid.left_out)
+        if unclear := self.unclear_labels:
+            counts = (
+                f"{count:,} with {show([label]) if label else 'no label'}"
+                for label, count in unclear.most_common(10)
+            )
+            self._warn(
+                f"Rows labelled neither true nor false were kept, {unclear.total():,} in all: "
+                f"{', '.join(counts)}. Label the false ones 0, no or false."
+            )
+
+    def label(self, cells: Sequence[Any]) -> bool | None:
+        if "label" in self.columns:
+            return label_of(cells[self.columns["label"]])
+        # ConceptNet-100k has a 0/1 label and a positive weight in the same place.
+        weight = self._number(cells, "weight")
+        return None if weight is None else weight > 0
+
+    def _warn(self, text: str) -> None:
+        if self.notes:
+            self.notes.warnings.append(text)
+        else:
+            log.warning(f"{self.grid.source}: {text}")
+
+    def _entries(self, cells: Sequence[Any]) -> Iterator[Entry]:
         if len(cells) != self.layout.least_cells:
             self._check_width(cells)
         if self.layout.unpack:
@@ -123,6 +157,8 @@ class _RowReader:
             entry = self._as_words(Entry(subject, relation, text, score))
             if entry is None:
                 self.left_out[not_in_language(self.language)] += 1
+            elif self.request.every_row:
+                yield entry
             elif is_false != self.wants_false:
                 self.left_out[LABELLED_FALSE if is_false else LABELLED_TRUE] += 1
             elif not entry.subject or (self.wants_relation and not entry.relation):
@@ -186,12 +222,8 @@ class _RowReader:
         return cell_number(cells[self.columns[role]], role) if role in self.columns else None
 
     def _is_false(self, cells: Sequence[Any]) -> bool:
-        if "label" in self.columns:
+        truth = self.label(cells)
+        if truth is None and "label" in self.columns:
             label = cells[self.columns["label"]]
-            truth = label_of(label)
-            if truth is None:
-                self.unclear_labels[str(label).strip()[:40] if is_filled(label) else ""] += 1
-            return truth is False
-        # ConceptNet-100k has a 0/1 label and a positive weight in the same place.
-        weight = self._number(cells, "weight")
-        return weight is not None and weight <= 0
+            self.unclear_labels[str(label).strip()[:40] if is_filled(label) else ""] += 1
+        return truth is False

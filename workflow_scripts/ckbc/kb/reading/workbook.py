@@ -3,12 +3,14 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ckbc.errors import CkbcError, suggest
+from ckbc.kb.reading.cells import Typed
 from ckbc.kb.reading.grid import Grid, HeaderTest, Row, option
 from ckbc.kb.reading.limits import MAX_WHOLE_BYTES, check_size
 
@@ -80,5 +82,7 @@ def _rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
 def _shown(cell: Any) -> str:
     """A typed cell as a spreadsheet shows it by default."""
     if isinstance(cell, bool):
-        return str(cell).upper()
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+        return Typed(str(cell).upper())
+    if isinstance(cell, float | int) and isfinite(cell):
+        return Typed(repr(cell).removesuffix(".0"))
+    return str(cell)
