@@ -519,6 +519,12 @@ complete: # `ckbc complete KB`, with no training
   cases: {retriever: minilm}
   decoding: {choose: likeliest, max_new_tokens: 32}
 
+verify:
+  model: smollm2_1.7b_instruct
+  seed: 1
+  examples: 200
+  precision: fastest
+
 fit:
   model: smollm2
   variant: best

@@ -135,8 +135,17 @@ def has_bfloat16(device: str) -> bool:
 
 def resolved(precision: Precision, device: str) -> str:
     """The name of the type that this setting means on this device."""
-    if precision != "auto":
+    if precision == "int8" and device != "cpu":
+        raise CkbcError("The precision `int8` is for a CPU. On a GPU, set it to `fastest`.")
+    if precision not in ("auto", "fastest"):
         return precision
+    # Without these instructions, PyTorch multiplies integers in a plain loop.
+    if (
+        precision == "fastest"
+        and device == "cpu"
+        and torch.cpu.get_capabilities().get("avx512_vnni")
+    ):
+        return "int8"
     return "bfloat16" if has_bfloat16(device) else "float32"
 
 

@@ -46,7 +46,8 @@ PositiveAmount = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Shots = PositiveCount | Literal["full"]
 Device = Literal["cuda", "cpu", "auto"]
-Precision = Literal["auto", "float32", "bfloat16"]
+TrainingPrecision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "float32", "bfloat16", "int8", "fastest"]
 Scope = Literal["relation", "all"]
 Address = Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")]
 RetrieverKind = Literal["sentence_transformer", "dpr"]
@@ -157,7 +158,7 @@ class TrainingSettings(Settings):
     """Steps between evaluations on dev. The last step is always evaluated."""
     patience: PositiveCount
     """Stop at this many evaluations in a row that are no better than the best."""
-    precision: Precision
+    precision: TrainingPrecision
     """Of the training steps; `auto` is bfloat16 where the device has it."""
     max_steps: PositiveCount | None = None
     """End at this step at the latest, whatever `epochs` and `min_steps` say."""
@@ -193,7 +194,8 @@ class DecodingSettings(Settings):
     choose: Literal["agreement", "likeliest"] = "agreement"
     """`likeliest` searches for the `beams` most probable whole objects, and draws no samples."""
     precision: Precision = "float32"
-    """Of the weights, in generating and scoring; `auto` is bfloat16 where the device has it."""
+    """Of the weights, in generating and scoring; `auto` is bfloat16 where the device has it, and
+    `fastest` is int8 on a CPU with instructions for it, and otherwise `auto`."""
 
     def for_completing(self, objects: int = 1) -> "DecodingSettings":
         """For a user's queries, where a lone sample or an empty object is of no use."""
@@ -380,6 +382,17 @@ class CriticSettings(Settings):
     negatives: Annotated[dict[Corruption, PositiveAmount], Field(min_length=1)]
     """How often each kind of false triple is drawn. Each true triple comes with one."""
     training: TrainingSettings
+
+
+class VerifySettings(Settings):
+    """How triples get their `confidence`."""
+
+    seed: Count
+    """Picks the triples to learn from, their corruptions, and the held-out labels."""
+    examples: Count
+    """It learns from this many of a knowledge base's triples, each with a corrupted one."""
+    precision: Precision
+    """Of the model's weights, as in `decoding.precision`."""
 
 
 class JudgeSettings(Settings):

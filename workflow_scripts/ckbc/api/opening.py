@@ -103,7 +103,7 @@ def _announce(recipe: CompleteRecipe) -> None:
 
     def memory(entry: ModelEntry) -> float:
         size = model_size(entry)
-        each = 2 if precision == "bfloat16" else 4
+        each = 4 if precision == "float32" else 2.7 if precision == "int8" else 2
         return size.parameters * each / 1e3 + _GB_BESIDE_WEIGHTS if size else 0
 
     needed, free = memory(model), psutil.virtual_memory().available / 1e9

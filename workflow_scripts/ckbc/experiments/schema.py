@@ -30,6 +30,7 @@ from ckbc.settings import (
     Share,
     Shots,
     TrainingSettings,
+    VerifySettings,
 )
 
 NAME_PATTERN = "[A-Za-z0-9_][A-Za-z0-9_.-]*"
@@ -358,6 +359,14 @@ class Complete(Overlay):
     """An entry of `variants`. Its training is left out."""
 
 
+class Verify(VerifySettings):
+    model: Name
+    """An entry of `models`: a causal one, best with a chat template."""
+
+    def settings(self) -> VerifySettings:
+        return VerifySettings(**{name: getattr(self, name) for name in VerifySettings.model_fields})
+
+
 class Fit(Overlay):
     model: Name
     """An entry of `models`."""
@@ -506,6 +515,8 @@ class Config(Section):
     """How a model's `server`, or `--server`, is asked."""
     complete: Complete
     """The defaults of `ckbc complete KB`, which trains nothing, and of `ckbc cases`."""
+    verify: Verify
+    """The verifier, in the workflow and in every command."""
     fit: Fit
     """The defaults of `ckbc fit`."""
 

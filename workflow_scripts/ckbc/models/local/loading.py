@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from ckbc.devices import own_random_state
 from ckbc.errors import CkbcError, first_line, loading
 from ckbc.models.local.batches import pad
+from ckbc.models.local.int8 import quantise
 from ckbc.models.local.networks import Causal, Chat, EncoderDecoder, Network
 from ckbc.pretrained import load_whole
 
@@ -23,7 +24,10 @@ def load_network(folder: Path, device: str, precision: str, lines: bool, chat: b
     with loading(f"the language model in {folder}"), own_random_state():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        model = load_whole(model_class, folder, dtype=getattr(torch, precision))
+        int8 = precision == "int8"
+        model = load_whole(model_class, folder, dtype="auto" if int8 else getattr(torch, precision))
+        if int8:
+            quantise(model)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     # Without its files, transformers makes up a tokenizer that knows only its special tokens.
     if tokenizer.eos_token_id is None or len(tokenizer) <= len(tokenizer.all_special_ids):
@@ -44,7 +48,7 @@ def load_network(folder: Path, device: str, precision: str, lines: bool, chat: b
         else:
             network = Chat(model, tokenizer) if chat else Causal(model, tokenizer, lines)
         if family not in TESTED_FAMILIES:
-            _try_decoding(network)
+            _try_decoding(network, tolerance=0.01 if precision == "float32" else 0.2)
     except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
         raise CkbcError(
             f"The model in {folder} is of the family {family}, which ckbc cannot run "
@@ -55,7 +59,7 @@ def load_network(folder: Path, device: str, precision: str, lines: bool, chat: b
 
 
 @torch.no_grad()
-def _try_decoding(network: Network) -> None:
+def _try_decoding(network: Network, tolerance: float) -> None:
     """Padded, reordered and continued from its cache, it must give what one plain pass does."""
     text = network.target_tokens("one two three four five six seven eight")[:-1]
     short, target = text[:3], text[3:6]
@@ -63,6 +67,5 @@ def _try_decoding(network: Network) -> None:
     batch = pad([[pending, *target[:-1]] for pending in cache.pending.tolist()], network.pad_id)
     continued = network.feed(cache, batch, batch.mask)[: len(target)]
     plain = network.target_logits([short], [target]).float()
-    tolerance = 0.01 if network.model.dtype == torch.float32 else 0.2
     if not (continued - plain).std() <= tolerance * plain.std():
         raise ValueError("its cache changes its answers")
