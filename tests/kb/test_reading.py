@@ -20,7 +20,6 @@ from xlsxwriter import Workbook
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading import (
-    clean_table,
     clean_triples,
     normalise_space,
     read_kb,
@@ -262,7 +261,7 @@ def test_parquet_with_other_types(tmp_path):
     pq.write_table(table, tmp_path / "kb.parquet")
     packed = tmp_path / "kb.parquet.gz"
     packed.write_bytes(gzip.compress((tmp_path / "kb.parquet").read_bytes()))
-    for kb in read_kb(tmp_path / "kb.parquet"), read_kb(packed), clean_table(table):
+    for kb in read_kb(tmp_path / "kb.parquet"), read_kb(packed), clean_triples(table):
         assert to_triples(kb.triples) == [("7", "IsA", "prime"), ("7", "IsA", "digit")]
         assert kb.left_out == {"with an empty cell": 1}
 

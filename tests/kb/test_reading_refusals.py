@@ -26,7 +26,6 @@ REFUSALS = [
     ("kb.csv", b"relation,object\nIsA,b\n", "no subject column"),
     ("kb.csv", b"subject,head,relation,object\na,b,IsA,c\n", "several columns.*subject"),
     ("kb.csv", b"term,link,value\n" + ROW, "line 1 may be a header.*--columns.*read.columns"),
-    ("kb.csv", b"thing,UsedFor,AtLocation\nkettle,tea,shelf\n", "line 1 may be a header"),
     ("kb.csv", b"a,b,c,d\ne,f,g,h\n", "line 1 has 4 columns.*--columns"),
     ("kb.txt", b"kettle UsedFor tea\n", "line 1 has no relation.*separated by"),
     ("kb.txt", b"IsA\ta\tb\t1\nIsA\ta\tc\tyes\n", "line 2 has 'yes' as its weight"),

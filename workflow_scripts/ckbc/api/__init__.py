@@ -41,6 +41,8 @@ def read_triples(
     sheet: str | None = None,
     encoding: str | None = None,
     language: str = "en",
+    wide: bool = False,
+    split: str | None = None,
 ) -> pa.Table:
     """Read a knowledge base into a table with the text columns subject, relation and object.
 
@@ -50,8 +52,11 @@ def read_triples(
         sheet: The sheet of a workbook.
         encoding: A text file's encoding, if it is not UTF-8.
         language: The code of the language to take from a file of ConceptNet or RDF.
+        wide: It has a row for each subject and a column for each relation. `columns` then names
+            the subject's column and, unless all others are meant, the relations'.
+        split: What separates the objects in a wide sheet's cell: by default ";" and line breaks.
     """
-    return table_of(kb, read_options(columns, sheet, encoding, language))
+    return table_of(kb, read_options(columns, sheet, encoding, language, wide, split))
 
 
 def fit(
@@ -68,6 +73,8 @@ def fit(
     overwrite: bool = False,
     templates: Mapping[str, str] | None = None,
     lora: bool = False,
+    wide: bool = False,
+    split: str | None = None,
 ) -> "Model":
     """Train on a knowledge base, write a model folder, and return the model.
 
@@ -87,10 +94,12 @@ def fit(
         overwrite: Replace a model that is already at `out`.
         templates: Relations as sentences, such as "{subject} likes to eat {object}".
         lora: Train small adapters on a frozen model, by default the larger one that `load` uses.
+        wide: As in `read_triples`.
+        split: As in `read_triples`.
     """
     destination = Destination(checked_path(out, "out"), overwrite)
     recipe = FitRecipe.of(config, model, retriever, seed, device, minutes, lora)
-    triples = triples_of(kb)
+    triples = triples_of(kb, wide=wide, split=split)
     wording = Wording.given(phrases, templates).of(triple.relation for triple in triples)
 
     with LOADING:
@@ -111,6 +120,8 @@ def load(
     phrases: Mapping[str, str] | None = None,
     templates: Mapping[str, str] | None = None,
     config: Mapping[str, Any] | str | PathLike[str] | None = None,
+    wide: bool = False,
+    split: str | None = None,
 ) -> "Model":
     """Open a model folder, or put an untrained model over a knowledge base.
 
@@ -128,15 +139,18 @@ def load(
         phrases: Relations in words, where splitting the name at its capitals does not do.
         templates: Relations as sentences, such as "{subject} likes to eat {object}".
         config: With a knowledge base: settings to lay over config.yaml; see its `complete`.
+        wide: As in `read_triples`.
+        split: As in `read_triples`.
     """
     from ckbc.api.opening import ModelOptions, open_model
 
     options = ModelOptions(
         device, model, server, retriever, config, Wording.given(phrases, templates)
     )
-    triples = triples_of(path) if is_knowledge_base(path) else None
+    triples = triples_of(path, wide=wide, split=split) if is_knowledge_base(path) else None
     place = checked_path(path, "path") if isinstance(path, str | PathLike) else None
-    return open_model(place, triples, None if case_base is None else triples_of(case_base), options)
+    cases = None if case_base is None else triples_of(case_base, wide=wide, split=split)
+    return open_model(place, triples, cases, options)
 
 
 def score(
@@ -151,6 +165,8 @@ def score(
     top: int = 1,
     out: str | PathLike[str] | None = None,
     language: str = "en",
+    wide: bool = False,
+    split: str | None = None,
 ) -> dict[str, Any]:
     """The workflow's metrics for anyone's predictions, matched to the references by query.
 
@@ -169,6 +185,8 @@ def score(
         top: Score the mean of each query's best `top` predictions.
         out: A .parquet, .tsv, .jsonl or .xlsx file for each query's scores.
         language: As in `read_triples`, for the files of `references` and `train`.
+        wide: Likewise.
+        split: Likewise.
     """
     from ckbc.api.scoring import score_systems
     from ckbc.kb.writing import check_output_path
@@ -178,10 +196,10 @@ def score(
     if file:
         given = (one for one in (*systems, references, train) if isinstance(one, str | PathLike))
         check_output_path(file, *(checked_path(one, "out") for one in given))
-    known = None if train is None else triples_of(train, as_typed, language)
-    return score_systems(
-        systems, triples_of(references, as_typed, language), known, all_metrics, by, top, file
-    )
+    reading = (as_typed, language, wide, split)
+    known = None if train is None else triples_of(train, *reading)
+    true = triples_of(references, *reading)
+    return score_systems(systems, true, known, all_metrics, by, top, file)
 
 
 def harvest(
@@ -200,6 +218,8 @@ def harvest(
     device: Device = "auto",
     phrases: Mapping[str, str] | None = None,
     server: str | None = None,
+    wide: bool = False,
+    split: str | None = None,
 ) -> pa.Table:
     """Generate new triples for a knowledge base's subjects and relations.
 
@@ -221,6 +241,8 @@ def harvest(
         device: `auto`, `cpu` or `cuda`.
         phrases: Relations in words, to stand between subject and object.
         server: An OpenAI-compatible address that has `model`. Nothing is tuned, and it samples.
+        wide: As in `read_triples`.
+        split: As in `read_triples`.
     """
     from ckbc.kb.writing import check_output_holds, check_output_path, write_table
     from ckbc.resuming import folder_beside
@@ -229,7 +251,7 @@ def harvest(
     if file:
         check_output_path(file, checked_path(kb, "kb") if isinstance(kb, str | PathLike) else None)
     recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device, server)
-    triples = list(dict.fromkeys(triples_of(kb)))
+    triples = list(dict.fromkeys(triples_of(kb, wide=wide, split=split)))
     queries = chosen_queries(triples, subjects, relations)
     wording = Wording.given(phrases, templates).of(triple.relation for triple in triples)
     sentences = wording.sentences()

@@ -13,7 +13,9 @@ import pyarrow as pa
 
 from ckbc.errors import CkbcError, excerpt, suggest
 from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import clean_table, clean_triples, normalise_space, read_kb
+from ckbc.kb.reading import clean_triples, normalise_space, read_kb
+from ckbc.kb.reading.layouts import check_three_columns
+from ckbc.kb.reading.results import KbFile
 from ckbc.kb.templates import Sentences, phrase_in, phrases_for
 from ckbc.kb.triples import Query, Triple, distinct_queries, to_triples
 from ckbc.models.folder import DESCRIPTION_FILE
@@ -43,48 +45,67 @@ def checked_path(path: Name, name: str) -> Path:
 
 
 def read_options(
-    columns: Sequence[str | int] | None, sheet: str | None, encoding: str | None, language: str
+    columns: Sequence[str | int] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    language: str = "en",
+    wide: bool = False,
+    split: str | None = None,
 ) -> ReadOptions:
     checked(sheet, str | None, "sheet", "a sheet's name")
     checked(encoding, str | None, "encoding", "an encoding's name")
     checked(language, str, "language", "a language's code, such as 'de'")
-    if columns is None:
-        return ReadOptions(sheet=sheet, encoding=encoding, language=language)
-    if isinstance(columns, str) or not isinstance(columns, Collection) or len(columns) != 3:
-        raise CkbcError(f"Name three columns, for subject, relation and object, not {columns!r}.")
-    subject, relation, object_ = map(str, columns)
+    checked(wide, bool, "wide", "True or False")
+    checked(split, str | None, "split", "what separates a cell's objects, such as ';'")
+    if split and '"' in split:
+        raise CkbcError("Quotes enclose objects, and cannot separate them. Split at another sign.")
+    if columns is not None and not (wide and columns and isinstance(columns, list | tuple)):
+        check_three_columns(columns)
+    names = None if columns is None else tuple(map(str, columns))
     return ReadOptions(
-        columns=(subject, relation, object_), sheet=sheet, encoding=encoding, language=language
+        columns=names, sheet=sheet, encoding=encoding, language=language, wide=wide, split=split
     )
 
 
-def table_of(
+def kb_file_of(
     kb: KnowledgeBase, options: ReadOptions | None = None, as_typed: bool = False
-) -> pa.Table:
+) -> KbFile:
+    """A knowledge base's triples and, if it is a wide sheet, its gaps. What was read is logged."""
+    options = options or ReadOptions()
     if isinstance(kb, str | PathLike):
-        name, read = (
-            Path(kb).name,
-            read_kb(checked_path(kb, "kb"), options or ReadOptions(), as_typed),
-        )
-    elif options and options != ReadOptions():
+        name, read = Path(kb).name, read_kb(checked_path(kb, "kb"), options, as_typed)
+    elif options != ReadOptions(wide=options.wide, split=options.split):
         raise CkbcError(
             "`columns`, `sheet`, `encoding` and `language` are for files. Leave them out here."
         )
     else:
         checked(kb, pa.Table | Iterable, "kb", "a file's path, an Arrow table, or triples")
-        name, read = (
-            "The triples",
-            clean_table(kb, as_typed) if isinstance(kb, pa.Table) else clean_triples(kb, as_typed),
-        )
-    if read.left_out or isinstance(kb, str | PathLike):
-        log.log(logging.WARNING if read.left_out else logging.INFO, f"{name}: {read.summary()}")
+        name, read = "The triples", clean_triples(kb, as_typed, options)
+    notable = read.left_out or (read.wide and not options.wide)
+    if notable or isinstance(kb, str | PathLike):
+        log.log(logging.WARNING if notable else logging.INFO, f"{name}: {read.summary()}")
     for warning in read.warnings:
         log.warning(f"{name}: {warning}")
-    return read.triples
+    if options.split is not None and not read.wide:
+        log.warning(f"{name} is no wide sheet, so its cells were not split.")
+    return read
 
 
-def triples_of(kb: KnowledgeBase, as_typed: bool = False, language: str = "en") -> list[Triple]:
-    return to_triples(table_of(kb, read_options(None, None, None, language), as_typed))
+def table_of(
+    kb: KnowledgeBase, options: ReadOptions | None = None, as_typed: bool = False
+) -> pa.Table:
+    return kb_file_of(kb, options, as_typed).triples
+
+
+def triples_of(
+    kb: KnowledgeBase,
+    as_typed: bool = False,
+    language: str = "en",
+    wide: bool = False,
+    split: str | None = None,
+) -> list[Triple]:
+    options = read_options(language=language, wide=wide, split=split)
+    return to_triples(table_of(kb, options, as_typed))
 
 
 def is_knowledge_base(model: KnowledgeBase) -> bool:

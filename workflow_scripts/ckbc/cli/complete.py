@@ -65,15 +65,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from ckbc.api.arguments import Wording, checked_query, is_knowledge_base, table_of
-    from ckbc.kb.read_options import ReadOptions
+    from ckbc.api.arguments import Wording, checked_query, is_knowledge_base, read_options, table_of
     from ckbc.kb.triples import to_triples
     from ckbc.models.folder import ModelFolder
     from ckbc.pipeline.retain import read_retained
 
     _check_usage(options)
     reading, kb, case_base = shared.reading_options(options), None, None
-    plainly = ReadOptions(language=options.language)
+    plainly = read_options(language=options.language, wide=options.wide, split=options.split)
     if is_knowledge_base(options.source):
         kb, reading = to_triples(table_of(options.source, reading)), plainly
     else:

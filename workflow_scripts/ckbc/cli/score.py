@@ -55,7 +55,7 @@ def main(options: Namespace) -> None:
         file and prediction_file(file, shared.reading_options(options))
         for file in (options.predictions, options.against)
     )
-    passed = ("train", "all_metrics", "as_typed", "by", "top", "out", "language")
+    passed = ("train", "all_metrics", "as_typed", "by", "top", "out", "language", "wide", "split")
     arguments = {name: getattr(options, name) for name in passed}
     scores = score(first, options.references, against=second, **arguments)
     if options.json:

@@ -16,7 +16,8 @@ def add_reading_options(parser: ArgumentParser, file: str) -> None:
         "--columns",
         type=comma_separated,
         metavar="S,R,O",
-        help="the subject, relation and object columns, by name or counted from 1",
+        help="the subject, relation and object columns, by name or counted from 1; of a wide "
+        "sheet, the subject's column and then any relations'",
     )
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--encoding", help="the text encoding, if it is not UTF-8")
@@ -26,12 +27,38 @@ def add_reading_options(parser: ArgumentParser, file: str) -> None:
         metavar="CODE",
         help="the language to take from a knowledge base in ConceptNet's or RDF's form (en)",
     )
+    group = parser.add_argument_group("a knowledge base as a wide sheet")
+    group.add_argument(
+        "--wide",
+        action="store_true",
+        help="it has a row for each subject and a column for each relation",
+    )
+    group.add_argument(
+        "--split",
+        type=lambda text: text.replace(r"\n", "\n"),
+        metavar="SIGN",
+        help="what separates the objects in a cell (semicolons and line breaks)",
+    )
 
 
 def reading_options(options: Namespace) -> "ReadOptions":
+    """All that was given. Readers of queries, subjects and candidates ignore `wide` and `split`."""
     from ckbc.api.arguments import read_options
 
-    return read_options(options.columns, options.sheet, options.encoding, options.language)
+    given = (options.columns, options.sheet, options.encoding, options.language)
+    return read_options(*given, options.wide, options.split)
+
+
+def kb_options(options: Namespace, file: Path | None) -> "ReadOptions":
+    """For a knowledge base beside the `file` that --columns, --sheet and --encoding are about.
+
+    A --sheet is the knowledge base's where that file is no workbook.
+    """
+    from ckbc.api.arguments import read_options
+    from ckbc.kb.reading.sources import WORKBOOK_SUFFIXES, format_suffix
+
+    sheet = None if file and format_suffix(file) in WORKBOOK_SUFFIXES else options.sheet
+    return read_options(None, sheet, None, options.language, options.wide, options.split)
 
 
 def add_device_option(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import math
 import re
 import shutil
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
 from itertools import count
@@ -21,7 +21,10 @@ import pyarrow.parquet as pq
 from ckbc.errors import CkbcError
 from ckbc.files import atomic
 from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading.sources import open_grid
+from ckbc.kb.reading.sources import RDF_SUFFIXES, open_grid
+from ckbc.kb.reading.vocabulary import fold
+from ckbc.kb.reading.wide import NOT_RELATIONS, USUAL_JOINT, Splitter
+from ckbc.kb.triples import Query, Triple, objects_by_query
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +77,26 @@ def check_output_holds(path: Path, texts: Iterable[str], most_rows: int) -> None
 
 def write_table(table: pa.Table, path: Path) -> None:
     write_batches(table.schema, table.to_batches(BATCH_ROWS), path)
+
+
+def write_wide(triples: Sequence[Triple], gaps: Sequence[Query], path: Path) -> None:
+    """A row for each subject and a column for each relation, also for those that have only gaps."""
+    objects = objects_by_query(triples)
+    subjects, relations = map(dict.fromkeys, zip(*objects, *gaps, strict=True))
+    if path.suffix.lower() in RDF_SUFFIXES:
+        raise CkbcError(f"RDF has no wide form. End the name of {path} with .xlsx or .csv.")
+    for relation in relations:
+        if fold(relation) in {"subject", *NOT_RELATIONS}:
+            raise CkbcError(
+                f"In a wide sheet, a column named {relation!r} is not read as a relation. "
+                "Rename that relation, or keep a row for each triple."
+            )
+    join = Splitter().join
+    cells = {
+        relation: [join(objects.get(Query(one, relation), []), USUAL_JOINT) for one in subjects]
+        for relation in relations
+    }
+    write_table(pa.table({"subject": list(subjects), **cells}), path)
 
 
 def write_batches(schema: pa.Schema, batches: Batches, path: Path) -> None:

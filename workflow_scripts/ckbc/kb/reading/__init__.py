@@ -44,7 +44,7 @@ Item = TypeVar("Item")
 
 def read_kb(path: Path, options: ReadOptions = NO_OPTIONS, as_typed: bool = False) -> KbFile:
     """The cleaned triples of a file in any supported format."""
-    request = Request(ROLES, options.columns, as_typed=as_typed, language=options.language)
+    request = Request.for_kb(options, as_typed=as_typed)
     with open_grid(Path(path), options, request.has_header, len(ROLES)) as grid:
         return _to_kb(grid, request)
 
@@ -53,7 +53,7 @@ def read_rows(
     kb: Path | pa.Table | Iterable[Sequence[str]], options: ReadOptions = NO_OPTIONS
 ) -> Rows:
     """Every row of a file, table or list with its other cells: also the false and incomplete."""
-    request = Request(ROLES, options.columns, every_row=True, language=options.language)
+    request = Request.for_kb(options, every_row=True)
     with ExitStack() as stack:
         if isinstance(kb, Path):
             grid = stack.enter_context(open_grid(kb, options, request.has_header, len(ROLES)))
@@ -69,19 +69,18 @@ def read_rows(
 def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> KbFile:
     """The triples that `read_kb` leaves out as labelled false. There may be none."""
     left_out: Counter[str] = Counter()
-    request = Request(ROLES, options.columns, false_rows=True, language=options.language)
+    request = Request.for_kb(options, false_rows=True)
     triples = _clean(_file_entries(path, options, request, left_out), left_out)
     return KbFile(_to_table(triples, TRIPLE_SCHEMA), dict(left_out))
 
 
-def clean_triples(rows: Iterable[Sequence[str]], as_typed: bool = False) -> KbFile:
-    """As `read_kb`, for rows of subject, relation and object, or for mappings with such keys."""
-    return _to_kb(_memory_grid(rows), Request(in_memory=True, as_typed=as_typed))
-
-
-def clean_table(table: pa.Table, as_typed: bool = False) -> KbFile:
-    """As `read_kb`, for an Arrow table."""
-    return _to_kb(_memory_grid(table), Request(in_memory=True, as_typed=as_typed))
+def clean_triples(
+    rows: pa.Table | Iterable[Sequence[str]],
+    as_typed: bool = False,
+    options: ReadOptions = NO_OPTIONS,
+) -> KbFile:
+    """As `read_kb`, for an Arrow table, or for rows that are sequences or mappings."""
+    return _to_kb(_memory_grid(rows), Request.for_kb(options, in_memory=True, as_typed=as_typed))
 
 
 def read_queries(path: Path, options: ReadOptions = NO_OPTIONS) -> Stream[Query]:
@@ -139,7 +138,9 @@ def _to_kb(grid: Grid, request: Request) -> KbFile:
         if left_out[not_in_language(request.language)] and not request.in_memory:
             message += f" For another language, give its code, as in {option('language', 'de')}."
         raise CkbcError(message)
-    return KbFile(table, dict(left_out), [*notes.warnings, *find_doubts(table, notes.columns)])
+    doubts = find_doubts(table, None if notes.layout else notes.columns)
+    gaps = [query for query, filled in notes.filled.items() if not filled]
+    return KbFile(table, dict(left_out), [*notes.warnings, *doubts], notes.layout, gaps)
 
 
 def _clean(

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from datetime import date, time, timedelta
 from math import isnan
 from numbers import Number
@@ -9,6 +10,9 @@ from typing import Any
 
 from ckbc.kb.reading.grid import ABSENT
 from ckbc.kb.reading.limits import LONG_CELL, MAX_CELL_CHARACTERS
+
+QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 class Typed(str):

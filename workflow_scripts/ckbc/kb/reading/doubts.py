@@ -15,10 +15,13 @@ RELATION_STYLE = r"^\S*([_/]\pL|\p{Ll}\p{Lu})\S*$"
 IDENTIFIER = r"^((/[a-z]/|https?://|[a-z]{2,4}:[a-zA-Z])\S*|Q\d+|\S+\.[nvasr]\.\d\d)$"
 
 
-def find_doubts(triples: pa.Table, columns: Mapping[str, str]) -> Iterator[str]:
-    """`columns` are the roles' columns as `--columns` would name them, if it can."""
+def find_doubts(triples: pa.Table, columns: Mapping[str, str] | None) -> Iterator[str]:
+    """`columns` are the roles' columns as `--columns` would name them, if it can.
+
+    It is None for a wide sheet, whose relations cannot be in the wrong column.
+    """
     relations = pc.unique(triples["relation"]).to_pylist()
-    if 2 * len(KNOWN_RELATIONS.intersection(relations)) <= len(relations):
+    if columns is not None and 2 * len(KNOWN_RELATIONS.intersection(relations)) <= len(relations):
         yield from _misplaced_relation(triples, relations, columns)
     spellings: dict[str, list[str]] = {}
     for relation in relations:

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ckbc.errors import CkbcError, suggest
+from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.reading.cells import NUMBER
 from ckbc.kb.reading.grid import Grid, Row, filled_width, is_filled, option, show
 from ckbc.kb.reading.known import KNOWN_HEADERS, KNOWN_ROWS
 from ckbc.kb.reading.vocabulary import (
@@ -19,14 +21,14 @@ from ckbc.kb.reading.vocabulary import (
     is_known_relation,
     label_of,
 )
+from ckbc.kb.reading.wide import other_separator, wide_columns, wide_signs
 
 ROLES = tuple(COLUMN_NAMES)
-NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 NAME_THE_COLUMNS = (
     f"If each row is a triple, give its subject, relation and object columns with "
     f"{option('columns')}: by name if there is a header, and only otherwise by position, from 1."
 )
-ONE_ROW_EACH = "A sheet with a column for each relation must first get a row for each triple."
+IF_WIDE = f"If it has a row for each subject and a column for each relation, give {option('wide')}."
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,18 @@ class Request:
     """Keep ATOMIC's "none" and closing full stops."""
     language: str = "en"
     """Of the ConceptNet URIs that are kept."""
+    wide: bool = False
+    split: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.columns and not self.wide:
+            check_three_columns(self.columns)
+
+    @classmethod
+    def for_kb(cls, options: ReadOptions, **wanted: Any) -> "Request":
+        """For a knowledge base, which alone may be declared wide."""
+        given = {name: getattr(options, name) for name in ("columns", "language", "wide", "split")}
+        return cls(**given, **wanted)
 
     @property
     def positions(self) -> list[int] | None:
@@ -54,7 +68,15 @@ class Request:
         return None
 
     def has_header(self, rows: Sequence[Row]) -> bool:
-        return _header_index(rows, self) is not None
+        if self.wide and self.columns:
+            names = set(map(fold, self.columns))
+            return any(len(row.cells) > 1 and names <= set(map(fold, row.cells)) for row in rows)
+        return not self.wide and _header_index(rows, self) is not None
+
+
+def check_three_columns(columns: object) -> None:
+    if isinstance(columns, str) or not isinstance(columns, Collection) or len(columns) != 3:
+        raise CkbcError(f"Name three columns, for subject, relation and object, not {columns!r}.")
 
 
 @dataclass(frozen=True)
@@ -71,9 +93,57 @@ class Layout:
     unpack: Callable[[Sequence[Any]], Sequence[Any]] | None = None
     """In a known layout, from a row's cells to those that `columns` count."""
     doubts: list[str] = field(default_factory=list)
+    wide: dict[int, str] = field(default_factory=dict)
+    """In a wide sheet, the relation of each column that has one."""
 
 
 def find_layout(grid: Grid, request: Request) -> Layout:
+    if request.wide:
+        if request.columns or not Request().has_header([Row(0, wide_columns(grid).header)]):
+            return _wide_layout(grid, request)
+        layout = _long_layout(grid, request)
+        doubt = "Its header is that of a row for each triple, so it was not read as a wide sheet."
+        return replace(layout, doubts=[doubt, *layout.doubts])
+    if request.roles != ROLES or request.columns or (request.in_memory and grid.names is None):
+        return _long_layout(grid, request)
+    rows = grid.sample if grid.names is None else [Row(0, grid.names)]
+    if request.has_header(rows) or any(map(_is_known_row, rows)):
+        return _long_layout(grid, request)
+    signs = wide_signs(grid)
+    if signs.unmistakable:
+        return _wide_layout(grid, request)
+    if signs.likely and not request.predictions:  # Their objects may well be empty.
+        raise CkbcError(
+            f"{grid.source} does not seem to have a triple in each row, under "
+            f"{show(wide_columns(grid).header)}. {IF_WIDE} {NAME_THE_COLUMNS}"
+        )
+    return _long_layout(grid, request)
+
+
+def _is_known_row(row: Row) -> bool:
+    return any(re.fullmatch(known.first_cell, str(row.cells[0])) for known in KNOWN_ROWS.values())
+
+
+def _wide_layout(grid: Grid, request: Request) -> Layout:
+    header, start, subject, relations = columns = wide_columns(grid, request.columns)
+    if not relations:
+        raise CkbcError(
+            f"{grid.source} has no column for a relation among {show(header)}. A wide sheet "
+            "begins with a row that names the subjects' column and each relation."
+        )
+    doubts = other_separator(grid, columns) if request.split is None else []
+    rows = [row.cells for row in grid.sample[start:] if row.cells != header]
+    if any(header[at] in row[at : at + 1] for at in relations for row in rows):
+        doubts.append(
+            f"The relations' names were taken from a row that may be data: {show(header)}. "
+            "If it is, put a row of names above it."
+        )
+    return Layout(
+        {"subject": subject}, 0, len(header), header, start, doubts=doubts, wide=relations
+    )
+
+
+def _long_layout(grid: Grid, request: Request) -> Layout:
     if grid.names is not None:
         return _with_header(grid, grid.names, 0, request)
     index = _header_index(grid.sample, request)
@@ -171,7 +241,11 @@ def _named_column(grid: Grid, header: Sequence[Any], role: str, request: Request
         problem = f"no column {name!r}. {suggest(name, map(str, filter(is_filled, header)))}"
     else:
         problem = f"no {role} column among {show(header)}."
-    raise CkbcError(f"{grid.source} has {problem} {NAME_THE_COLUMNS}")
+    raise CkbcError(f"{grid.source} has {problem} {NAME_THE_COLUMNS}{_if_wide(request)}")
+
+
+def _if_wide(request: Request) -> str:
+    return f" {IF_WIDE}" if request.roles == ROLES and not request.predictions else ""
 
 
 def _by_position(grid: Grid, request: Request, width: int) -> dict[str, int]:
@@ -224,7 +298,8 @@ def _too_few_columns(grid: Grid, rows: Sequence[Row], request: Request) -> CkbcE
     if len(cells) == 1 and str(cells[0]).strip().isdecimal():
         return grid.fault(number, f"seems to be a count of the rows. Delete that line. {mend}.")
     number, cells = rows[0]
-    return grid.fault(number, f"has no {ROLES[len(cells)]}: {show(cells)}. {mend}.")
+    wide = _if_wide(request) if len(cells) > 1 else ""
+    return grid.fault(number, f"has no {ROLES[len(cells)]}: {show(cells)}. {mend}.{wide}")
 
 
 def _by_content(grid: Grid, rows: Sequence[Row], width: int) -> dict[str, int]:
@@ -243,7 +318,7 @@ def _by_content(grid: Grid, rows: Sequence[Row], width: int) -> dict[str, int]:
     raise grid.fault(
         rows[0].number,
         f"has {width} columns and is no known header: {show(rows[0].cells)}. "
-        f"{NAME_THE_COLUMNS} {ONE_ROW_EACH}",
+        f"{NAME_THE_COLUMNS} {IF_WIDE}",
     )
 
 
@@ -269,12 +344,13 @@ def _unknown_header(
     problem = f"may be a header with unknown names: {show(cells)}."
     strong = wide or "relation" in named or len(named) > 1 or (worded and stands_out)
     if strong and not request.positions:
-        raise grid.fault(number, f"{problem} {NAME_THE_COLUMNS} {ONE_ROW_EACH}")
+        raise grid.fault(number, f"{problem} {NAME_THE_COLUMNS} {IF_WIDE}")
     recurs = any(cells[at] == row.cells[at] for row in filled[1:] for at in columns.values())
     if strong or worded or (stands_out and not recurs):
         return [
             f"{grid.unit.capitalize()} {number} was read as data, but {problem} "
             f"If it is one, name its subject, relation and object with {option('columns')}."
+            + _if_wide(request)
         ]
     return []
 

@@ -8,6 +8,8 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ckbc.kb.triples import Query
+
 Item = TypeVar("Item")
 
 
@@ -19,6 +21,10 @@ class KbFile:
     """How many tuples were left out, for each reason."""
     warnings: list[str] = field(default_factory=list)
     """Signs that the file was misread, each with its mend."""
+    wide: str = ""
+    """For a wide sheet, how its columns were taken, in words. Empty for any other layout."""
+    gaps: list[Query] = field(default_factory=list)
+    """A wide sheet's empty cells, row by row. Their subject or relation may be in no triple."""
 
     def summary(self) -> str:
         """The counts and the first triple, in which a misreading is plain to see."""
@@ -27,6 +33,8 @@ class KbFile:
             relations = summarise(len(pc.unique(self.triples["relation"])), "relation", {})
             cells = ", ".join(f"{role} {text[:80]!r}" for role, text in first.items())
             counts += f"; {relations}; the first has {cells}"
+        if self.wide:
+            return f"{self.wide}: {summarise(len(self.gaps), 'gap', {})}, {counts}"
         return counts
 
 

@@ -30,7 +30,9 @@ class Rows:
 def collect_rows(reader: RowReader) -> Rows:
     triples, sources, labels = [], [], []
     for row, entries in reader.rows():
-        for subject, relation, written, _ in entries or [Entry("", "", "", None)]:
+        if not entries and not reader.layout.wide:
+            entries = [Entry("", "", "", None)]
+        for subject, relation, written, _ in entries:
             triples.append(Triple(subject, relation, clean_object(relation, written)))
             sources.append(row)
             labels.append(reader.label(row.cells))
@@ -58,7 +60,8 @@ def free_column_name(name: str, taken: Sequence[str]) -> str:
 def _triple_columns(layout: Layout) -> set[int]:
     if layout.unpack:  # Its cells say more than their triple does, so all are kept.
         return set()
-    return {at for role, at in layout.columns.items() if role in ROLES} | {*layout.lists.values()}
+    roles = (at for role, at in layout.columns.items() if role in ROLES)
+    return {*roles, *layout.lists.values(), *layout.wide}
 
 
 def _name(layout: Layout, at: int, labels: list[bool | None]) -> str:

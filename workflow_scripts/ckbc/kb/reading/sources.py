@@ -32,15 +32,19 @@ DAMAGE = (
 )  # fmt: skip
 
 
+def format_suffix(path: Path) -> str:
+    """Such as ".csv", for kb.CSV.gz too."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 @contextmanager
 def open_grid(
     path: Path, options: ReadOptions, has_header: HeaderTest, columns: int
 ) -> Iterator[Grid]:
     """The file's cells, of which the caller needs at least `columns` in a row."""
     source = str(path)
-    name = path.name.lower()
-    packed = name.endswith(".gz")
-    suffix = Path(name.removesuffix(".gz")).suffix
+    packed = path.suffix.lower() == ".gz"
+    suffix = format_suffix(path)
     if suffix in FOREIGN_SUFFIXES:
         raise CkbcError(
             f"{path}: {suffix} files are not read. "
@@ -63,7 +67,7 @@ def open_grid(
             elif suffix in WORKBOOK_SUFFIXES:
                 from ckbc.kb.reading.workbook import workbook_grid
 
-                yield workbook_grid(source, whole, options.sheet, has_header)
+                yield workbook_grid(source, whole, options, has_header)
             elif suffix in RDF_SUFFIXES:
                 from ckbc.kb.reading.rdf import rdf_grid
 
@@ -77,7 +81,8 @@ def open_grid(
             else:
                 lines = read_lines(source, stream, options.encoding)
                 usual = "," if suffix == ".csv" else "\t"
-                yield separated_grid(source, lines, has_header, columns, usual)
+                least = min(columns, 2) if options.wide else columns
+                yield separated_grid(source, lines, has_header, least, usual)
     except FileNotFoundError:
         raise CkbcError(f"{path} does not exist. {_where_else(path)}") from None
     except (IsADirectoryError, NotADirectoryError, PermissionError) as error:

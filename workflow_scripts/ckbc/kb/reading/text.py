@@ -11,12 +11,11 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from ckbc.errors import CkbcError
-from ckbc.kb.reading.cells import parse_json
+from ckbc.kb.reading.cells import QUOTED, parse_json
 from ckbc.kb.reading.grid import ABSENT, SAMPLE_ROWS, Grid, HeaderTest, Row, option
 from ckbc.kb.reading.limits import LONG_CELL, MAX_LINE_CHARACTERS, MAX_WHOLE_BYTES, check_size
 from ckbc.kb.reading.vocabulary import is_known_relation
 
-QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
 TAB_CELL = re.compile(rf"(?:^|\t)({QUOTED.pattern}(?=\t|$)|[^\t]*)")
 
 Line = tuple[int, str]
@@ -73,10 +72,14 @@ def separated_grid(
         with suppress(CkbcError):  # A real fault comes again when the file is read.
             rows.extend(split(first, separator))
         widths = Counter(len(row.cells) for row in rows if len(row.cells) >= columns > 1)
+        # A wide sheet's rows may differ in length, and have another separator in their cells.
+        lengths = [len(row.cells) for row in rows] or [0]
+        headed = lengths[0] == max(lengths) > 2 and 4 * lengths.count(1) < len(first)
         return (
             has_header(rows),
             separator == "\t" and tabbed,
             sum(len(row.cells) > 1 and any(map(is_known_relation, row.cells)) for row in rows),
+            headed and len(rows) > 1,
             max(widths.values(), default=0),
             separator == usual,
         )

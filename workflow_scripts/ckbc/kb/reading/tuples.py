@@ -18,6 +18,8 @@ from ckbc.kb.reading.grid import Grid, Row, filled_width, is_filled, show
 from ckbc.kb.reading.known import CONCEPT_URI, concept_words, kgtk_words
 from ckbc.kb.reading.layouts import ROLES, Request, find_layout
 from ckbc.kb.reading.vocabulary import ATOMIC_RELATIONS, LIST_NAMES, fold, label_of
+from ckbc.kb.reading.wide import UNKNOWN_MARK, Splitter, is_mark
+from ckbc.kb.triples import Query
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,8 @@ LABELLED_TRUE = "not labelled false"
 ABOVE_HEADER = "above the header"
 COMMENTED_OUT = "commented out"
 REPEATED_HEADER = "repeating the header"
+NOT_APPLICABLE = "marked as not applying"
+UNNAMED_COLUMN = "in a column without a name"
 
 
 def not_in_language(language: str) -> str:
@@ -50,6 +54,10 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     """Each role's column as `--columns` names it, where that option could choose another."""
+    layout: str = ""
+    """How a wide sheet's columns were taken."""
+    filled: dict[Query, bool] = field(default_factory=dict)
+    """For each subject and relation of a wide sheet, whether a cell of theirs is filled."""
 
 
 def read_entries(
@@ -92,7 +100,8 @@ class RowReader:
         names = list(map(fold, layout.header))
         name_of = {role: names[at] for role, at in layout.columns.items() if names}
         self.object_lists = name_of.get("object") in LIST_NAMES
-        self.kgtk = name_of.get("subject") == "node1"
+        self.splitter = Splitter(request.split)
+        self.kgtk = name_of.get("subject") == "node1" and not layout.wide
         self.kgtk_labels = {
             role: names.index(f"{name};label")
             for role, name in name_of.items()
@@ -104,7 +113,9 @@ class RowReader:
         grid, layout, roles = self.grid, self.layout, self.request.roles
         for doubt in layout.doubts:
             self._warn(doubt)
-        if self.notes and not (self.request.in_memory or layout.lists or layout.unpack):
+        if layout.wide:
+            self._note_wide_layout()
+        elif self.notes and not (self.request.in_memory or layout.lists or layout.unpack):
             names = layout.header or range(1, layout.most_cells + 1)
             self.notes.columns = {role: str(names[layout.columns[role]]) for role in roles}
         for row in grid.sample[: max(layout.start - 1, 0)]:
@@ -139,6 +150,17 @@ class RowReader:
         weight = self._number(cells, "weight")
         return None if weight is None else weight > 0
 
+    def _note_wide_layout(self) -> None:
+        header, used = self.layout.header, {self.columns["subject"], *self.layout.wide}
+        subjects = header[self.columns["subject"]] or f"column {self.columns['subject'] + 1}"
+        text = f"read as a wide sheet, with the subjects under {show([subjects])}"
+        if ignored := [one for at, one in enumerate(header) if at not in used and is_filled(one)]:
+            text += f" and no facts under {show(ignored)}"
+        if self.notes:
+            self.notes.layout = text
+        else:
+            log.info(f"{self.grid.source}: {text}")
+
     def _warn(self, text: str) -> None:
         if self.notes:
             self.notes.warnings.append(text)
@@ -148,12 +170,15 @@ class RowReader:
     def _entries(self, cells: Sequence[Any]) -> Iterator[Entry]:
         if len(cells) != self.layout.least_cells:
             self._check_width(cells)
+        if self.layout.wide:  # Some programs leave out the empty cells at a row's end.
+            cells = [*cells, *[""] * (self.layout.most_cells - len(cells))]
         if self.layout.unpack:
             cells = self.layout.unpack(cells)
         subject = normalise_space(self._text(cells, "subject"))
         score = self._number(cells, "score") if self.predictions else None
         is_false = self.wants_object and not self.predictions and self._is_false(cells)
-        for relation, text in self._pairs(cells):
+        pairs = self._wide_pairs(subject, cells) if self.layout.wide else self._pairs(cells)
+        for relation, text in pairs:
             entry = self._as_words(Entry(subject, relation, text, score))
             if entry is None:
                 self.left_out[not_in_language(self.language)] += 1
@@ -179,6 +204,26 @@ class RowReader:
                 f"has {filled_width(cells)} cells where {expected} are expected. "
                 "Put quotes around a cell that holds the separator, or delete the extra cells."
             )
+
+    def _wide_pairs(self, subject: str, cells: Sequence[Any]) -> list[tuple[str, str]]:
+        pairs = []
+        for at, relation in self.layout.wide.items():
+            cell = cells[at] if is_filled(cells[at]) else ""
+            if isinstance(cell, list):
+                items = objects = [cell_text(item, relation) for item in cell if is_filled(item)]
+            else:
+                items = self.splitter.items(cell_text(cell, relation))
+                items = [item for item in items if item != UNKNOWN_MARK]
+                objects = list(filter(None, map(self.splitter.object_of, items)))
+                self.left_out.update(NOT_APPLICABLE for item in items if is_mark(item))
+            pairs += [(relation, text) for text in objects]
+            if self.notes and subject:
+                query = Query(subject, relation)
+                self.notes.filled[query] = bool(items) or self.notes.filled.get(query, False)
+        for at, name in enumerate(self.layout.header):
+            if at > self.columns["subject"] and not is_filled(name) and is_filled(cells[at]):
+                self.left_out[UNNAMED_COLUMN] += 1
+        return pairs
 
     def _pairs(self, cells: Sequence[Any]) -> list[tuple[str, str]]:
         """The row's relations and objects."""

@@ -51,6 +51,8 @@ LABELS: dict[str | float, bool] = {
 }
 OWN_FLAGS = {"known", "cutoff"}
 """The folded names of ckbc's own true-or-false columns, which are no labels."""
+PROVENANCE = "provenance"
+"""The column in which a merge records where its additions came from."""
 
 
 def fold(name: Any) -> str:

@@ -10,16 +10,19 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ckbc.errors import CkbcError, suggest
+from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading.cells import Typed
 from ckbc.kb.reading.grid import Grid, HeaderTest, Row, option
 from ckbc.kb.reading.limits import MAX_WHOLE_BYTES, check_size
+from ckbc.kb.reading.wide import wide_fit
 
 SHARED_STRINGS = "xl/sharedStrings.xml"
 SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
 
 
-def workbook_grid(source: str, path: Path, sheet: str | None, has_header: HeaderTest) -> Grid:
+def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: HeaderTest) -> Grid:
     """The named sheet, else the only one with anything in it, else the only one with a header."""
+    sheet = options.sheet
     _check_archive(source, path)
     try:
         with CalamineWorkbook.from_path(path) as workbook:
@@ -39,7 +42,11 @@ def workbook_grid(source: str, path: Path, sheet: str | None, has_header: Header
             ) from None
         raise zipfile.BadZipFile(error) from error
     filled = [name for name, grid in grids.items() if grid.sample]
-    candidates = [name for name in filled if has_header(grids[name].sample)] or filled
+    candidates = [name for name in filled if has_header(grids[name].sample)]
+    if not candidates:
+        # Unless a wide sheet is asked for, only an unmistakable one stands out.
+        fits = {name: wide_fit(grids[name])[: None if options.wide else 1] for name in filled}
+        candidates = [name for name in filled if fits[name] == max(fits.values())]
     if len(candidates) > 1:
         raise CkbcError(
             f"{source} has several sheets that could be meant: {', '.join(map(repr, candidates))}. "
