@@ -183,7 +183,7 @@ def test_a_faulty_file_adds_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("user_version = 2", "Upgrade ckbc"), ("application_id = 0", "not a review store")],
+    [("user_version = 3", "Upgrade ckbc"), ("application_id = 0", "not a review store")],
 )
 def test_a_newer_or_foreign_store_is_refused_untouched(candidates, change, message):
     path = store_of(candidates).path

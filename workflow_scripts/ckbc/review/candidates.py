@@ -1,5 +1,7 @@
-"""Reading proposed triples, with the scores and cases that their file has."""
+"""Reading proposed triples, with the scores, confidences and cases that their file has."""
 
+import logging
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,9 +21,12 @@ from ckbc.kb.reading.sources import open_grid
 from ckbc.kb.reading.tuples import EMPTY_CELL, read_entries
 from ckbc.retrieval.cases import Case
 
+log = logging.getLogger(__name__)
+
 CASES = TypeAdapter(list[Case])
 CUT_OFF = ", cut off at the token limit"
 """Ends the origin of such a candidate."""
+_FURTHER_COLUMNS = ("cases", "cut_off", "confidence")
 
 
 class Candidate(NamedTuple):
@@ -31,6 +36,12 @@ class Candidate(NamedTuple):
     score: float | None
     cases: list[Case]
     origin: str
+    confidence: float | None = None
+
+
+def source_of(origin: str) -> str:
+    """The file's name without the row, or the model that was asked."""
+    return re.sub(r", \w+ \d+$", "", origin.removesuffix(CUT_OFF))
 
 
 @dataclass(frozen=True)
@@ -52,21 +63,37 @@ def read_candidates(
     with open_grid(path, options, request.has_header, len(ROLES)) as plain:
         grid = _WatchedGrid(**vars(plain))
         header = list(find_layout(grid, request).header) if grid.sample else []
-        column = header.index("cases") if "cases" in header else None
-        flag = header.index("cut_off") if "cut_off" in header else None
-        nested = _parquet_cases(path)
+        columns = {name: header.index(name) for name in _FURTHER_COLUMNS if name in header}
+        nested, unclear = _parquet_cases(path), 0
         for subject, relation, written, score in read_entries(grid, request, left_out):
             [(number, cells)] = grid.latest
-            cell = None if column is None else cells[column]
+            further = {name: cells[at] for name, at in columns.items() if is_filled(cells[at])}
+            cell = cells[columns["cases"]] if "cases" in columns else None
             if cell == {}:  # The reader leaves Parquet's nested cells packed.
                 cell = next((cases for row, cases in nested if row == number), cell)
             if object_ := normalise_space(written):
                 origin = f"{path.name}, {grid.unit} {number}"
-                if flag is not None and str(cells[flag]).lower() == "true":
+                if str(further.get("cut_off")).lower() == "true":
                     origin += CUT_OFF
-                yield Candidate(subject, relation, object_, score, _cases(cell, grid), origin)
+                confidence = _chance(further.get("confidence"))
+                unclear += confidence is None and "confidence" in further
+                cases = _cases(cell, grid)
+                yield Candidate(subject, relation, object_, score, cases, origin, confidence)
             else:
                 left_out[EMPTY_CELL] += 1
+    if unclear:
+        log.warning(
+            f"{path.name}: a confidence that is no number from 0 to 1 is not used. "
+            f"Candidates with one: {unclear:,}."
+        )
+
+
+def _chance(cell: Any) -> float | None:
+    try:
+        number = float(cell)
+    except (TypeError, ValueError):
+        return None
+    return number if 0 <= number <= 1 else None
 
 
 def _parquet_cases(path: Path) -> Iterator[tuple[int, Any]]:

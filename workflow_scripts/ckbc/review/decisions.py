@@ -1,15 +1,21 @@
-"""Candidates in the store, and what people decided about them."""
+"""Candidates in the store, and what was decided about them.
 
+A candidate has at most one decision that stands. Edits can bring several candidates to one triple;
+then a person's latest verdict on that triple counts, and a person outranks an acceptance in bulk.
+"""
+
+import json
 import logging
 import sqlite3
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
-from pydantic import BaseModel, FiniteFloat
 
 from ckbc.errors import CkbcError
 from ckbc.files import sha256
@@ -18,8 +24,9 @@ from ckbc.kb.reading import normalise_space
 from ckbc.kb.reading.results import summarise
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
 from ckbc.retrieval.cases import CASES_TYPE
-from ckbc.review.candidates import CASES, Candidate, read_candidates
-from ckbc.review.store import Store
+from ckbc.review.candidates import CASES, Candidate, read_candidates, source_of
+from ckbc.review.filters import Condition, Filter, Search, plain, subjects_meant
+from ckbc.review.store import FORMAT_VERSION, Store, migrate, version_of
 
 log = logging.getLogger(__name__)
 
@@ -33,96 +40,182 @@ EXPORT_SCHEMA = pa.schema(
         ("proposed_score", pa.float64()),
         ("cases", CASES_TYPE),
         ("accepted_at", pa.string()),
+        ("proposed_confidence", pa.float64()),
+        ("accepted_by", pa.string()),
+        ("promised_precision", pa.float64()),
     ]
 )
-_CONDITIONS = {
-    "relation": "relation = ?",
-    "subject": "subject = ?",
-    "min_score": "score >= ?",
-    "max_score": "score <= ?",
-}
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
 _STANDING = """
-    SELECT d.id, d.verdict, d.subject, c.relation, d.object, c.origin, c.cases,
+    SELECT d.id, d.candidate, d.verdict, d.subject, c.relation, d.object, d.bulk, c.origin, c.cases,
         c.subject AS proposed_subject, c.object AS proposed_object, c.score AS proposed_score,
-        d.time AS accepted_at
+        c.confidence AS proposed_confidence, d.time AS accepted_at,
+        iif(d.bulk IS NULL, 'person', 'bulk') AS accepted_by,
+        (SELECT precision FROM bulks WHERE id = d.bulk) AS promised_precision
     FROM decisions d CROSS JOIN candidates c ON c.id = d.candidate WHERE NOT d.undone
 """
-_ACCEPTED = f"{_STANDING} AND d.verdict = 'accepted'"
 
 
-class Filter(BaseModel):
-    relation: str | None = None
-    subject: str | None = None
-    min_score: FiniteFloat | None = None
-    max_score: FiniteFloat | None = None
+class Addition(NamedTuple):
+    triple: Triple
+    in_bulk: bool
+    """Nobody read it: a sample vouches for it."""
+    source: str
+    """The name of the candidates' file, or the model that was asked."""
 
-    def sql(self) -> tuple[str, list[Any]]:
-        given = {name: value for name in _CONDITIONS if (value := getattr(self, name)) is not None}
-        conditions = ["verdict IS NULL", *(_CONDITIONS[name] for name in given)]
-        return " AND ".join(conditions), list(given.values())
+
+class Changes(NamedTuple):
+    """What a review asks of the knowledge base. Only an audit removes and replaces."""
+
+    added: list[Addition]
+    removed: list[Triple]
+    replaced: dict[Triple, Triple]
+    """The knowledge base's triple, and what it was edited to."""
+
+
+class DecidedMeanwhileError(CkbcError):
+    """Another decision on the candidate stands."""
+
+    def __init__(self, standing: sqlite3.Row) -> None:
+        super().__init__(
+            "That candidate was decided in another window meanwhile, and that decision stands."
+        )
+        self.standing = standing
 
 
 class DecisionStore(Store):
-    @property
+    """A store of an older version is read through a copy in memory, and migrated when written."""
+
+    _subjects: tuple[int | None, dict[str, list[str]]] = (None, {})
+
+    @cached_property
     def id(self) -> str:
         return self._read("SELECT id FROM review")[0]["id"]
 
-    def add_file(self, path: Path, options: ReadOptions) -> None:
+    @property
+    def is_audit(self) -> bool:
+        return bool(self._read("SELECT audit FROM review")[0]["audit"])
+
+    def upgrade(self) -> None:
+        with self._transaction():
+            pass
+
+    def add_file(self, path: Path, options: ReadOptions, audit: bool = False) -> None:
         """All of a file's candidates or, if it is faulty, none."""
         left_out: Counter[str] = Counter()
         candidates = read_candidates(path, options, left_out)
         if not (first := list(islice(candidates, 1))):
             raise CkbcError(f"{path} has {summarise(0, 'candidate', left_out)}. Name another file.")
         with self._transaction() as database:
-            if database.execute("INSERT OR IGNORE INTO files VALUES (?)", [sha256(path)]).rowcount:
+            checksum = sha256(path)
+            self._choose_job(database, audit, checksum)
+            if database.execute("INSERT OR IGNORE INTO files VALUES (?)", [checksum]).rowcount:
                 log.info(f"Reading {path} into {self.path}")
                 added = _insert(database, chain(first, candidates), left_out)
                 database.execute("ANALYZE")  # Or SQLite seeks a subject through a whole relation.
                 log.info(f"{path.name}: {summarise(added, 'new candidate', left_out)}")
 
+    def _choose_job(self, database: sqlite3.Connection, audit: bool, checksum: str) -> None:
+        """A rejection removes a triple in an audit and not otherwise, so the two never mix."""
+        changed = database.execute("UPDATE review SET audit = ?1 WHERE audit != ?1", [audit])
+        other_work = "SELECT 1 FROM decisions UNION ALL SELECT 1 FROM files WHERE sha256 != ?"
+        if changed.rowcount and database.execute(other_work, [checksum]).fetchone():
+            job, mend = ("a review of candidates", "Leave out") if audit else ("an audit", "Add")
+            raise CkbcError(f"{self.path} holds {job}. {mend} --audit, or name another --store.")
+
     def add(self, candidates: Iterable[Candidate]) -> None:
         with self._transaction() as database:
             _insert(database, candidates, Counter())
 
-    def waiting(self, wanted: Filter, skip: int = 0) -> tuple[sqlite3.Row | None, int]:
-        """The best-scored candidate without a decision, and their number up to `MOST_COUNTED`."""
-        where, values = wanted.sql()
-        query = f"SELECT * FROM candidates WHERE {where} ORDER BY score DESC, id LIMIT 1 OFFSET ?"
-        counting = f"SELECT count(*) FROM (SELECT 1 FROM candidates WHERE {where} LIMIT ?)"
-        [(count,)] = self._read(counting, *values, MOST_COUNTED)
-        return next(iter(self._read(query, *values, skip)), None), count
+    def templates(self) -> dict[str, str]:
+        return dict(map(tuple, self._read("SELECT relation, template FROM templates")))
+
+    def has(self, column: Literal["score", "confidence"]) -> bool:
+        """Whether any candidate has one."""
+        return bool(self._read(f"SELECT 1 FROM candidates WHERE {column} IS NOT NULL LIMIT 1"))
+
+    def subjects(self) -> dict[str, list[str]]:
+        """The spellings of the candidates' subjects, by their `plain` form."""
+        [(newest,)] = self._read("SELECT max(id) FROM candidates")
+        if self._subjects[0] != newest:
+            spellings = defaultdict(list)
+            for (subject,) in self._read("SELECT DISTINCT subject FROM candidates"):
+                spellings[plain(subject)].append(subject)
+            self._subjects = newest, dict(spellings)
+        return self._subjects[1]
+
+    def first_waiting(
+        self, wanted: Filter, but: Collection[int] = (), skip: int = 0
+    ) -> sqlite3.Row | None:
+        """The likeliest candidate without a decision, or in an audit the least likely."""
+        where, values = self._waiting(wanted)
+        order = "confidence NULLS LAST, score" if self.is_audit else "confidence DESC, score DESC"
+        query = (
+            f"SELECT * FROM candidates WHERE {where} AND id NOT {_IN_LIST} "
+            f"ORDER BY {order}, id LIMIT 1 OFFSET ?"
+        )
+        return self._one(query, *values, json.dumps(list(but)), skip)
+
+    def count_waiting(self, wanted: Filter) -> int:
+        """Up to `MOST_COUNTED`."""
+        where, values = self._waiting(wanted)
+        query = f"SELECT count(*) FROM (SELECT 1 FROM candidates WHERE {where} LIMIT ?)"
+        return self._read(query, *values, MOST_COUNTED)[0][0]
+
+    def _waiting(self, wanted: Filter) -> Condition:
+        conditions = [Condition("verdict IS NULL", []), *wanted.conditions()]
+        if wanted.subject is not None:
+            meant = subjects_meant(wanted.subject, self.subjects())
+            conditions.append(Condition(f"subject {_IN_LIST}", [json.dumps(meant)]))
+        return Condition.all_of(conditions)
 
     def undecided(self, candidate: int) -> sqlite3.Row | None:
-        rows = self._read("SELECT * FROM candidates WHERE id = ? AND verdict IS NULL", candidate)
-        return next(iter(rows), None)
+        return self._one("SELECT * FROM candidates WHERE id = ? AND verdict IS NULL", candidate)
+
+    def about(self, subject: str) -> set[Triple]:
+        """The triples with this subject that were accepted, and in an audit those that wait."""
+        query = "SELECT * FROM candidates WHERE subject = ? AND verdict IS NULL"
+        waiting = self._read(query, subject) if self.is_audit else []
+        return self.accepted(subject) | set(map(triple_of, waiting))
+
+    def undone(self, candidate: int) -> sqlite3.Row | None:
+        """The last decision on a candidate that is waiting again."""
+        query = "SELECT * FROM decisions WHERE candidate = ? ORDER BY id DESC LIMIT 1"
+        return last if (last := self._one(query, candidate)) and last["undone"] else None
 
     def decide(
         self,
         request: str,
-        browser: str,
+        tab: str,
         candidate: int,
         verdict: Literal["accepted", "rejected"],
         subject: str | None = None,
         object_: str | None = None,
+        replaces: int | None = None,
     ) -> None:
-        """A subject or an object replaces the proposed one. A repeated request does nothing."""
+        """A subject or an object replaces the proposed one. A repeated request does nothing.
+
+        `replaces` is a decision on this candidate that the person has seen, and overrules.
+        """
         edits = [text if text is None else normalise_space(text) for text in (subject, object_)]
         if "" in edits:
             raise CkbcError("A triple needs a subject and an object. Fill in both, or reject it.")
         with self._transaction() as database:
             if database.execute("SELECT 1 FROM decisions WHERE request = ?", [request]).fetchone():
                 return
+            query = f"{_STANDING} AND d.candidate = ?"
+            if standing := database.execute(query, [candidate]).fetchone():
+                if standing["id"] != replaces:
+                    raise DecidedMeanwhileError(standing)
+                database.execute("UPDATE decisions SET undone = 1 WHERE id = ?", [replaces])
             written = database.execute(
-                "INSERT INTO decisions (request, browser, candidate, verdict, subject, object) "
+                "INSERT INTO decisions (request, tab, candidate, verdict, subject, object) "
                 "SELECT ?, ?, id, ?, coalesce(?, subject), coalesce(?, object) FROM candidates "
-                "WHERE id = ? AND verdict IS NULL",
-                (request, browser, verdict, *edits, candidate),
+                "WHERE id = ?",
+                (request, tab, verdict, *edits, candidate),
             )
             if not written.rowcount:
-                raise CkbcError(
-                    "That candidate was decided in another window meanwhile, and that decision "
-                    "stands. To share the work, give each person a relation to filter by."
-                )
+                raise CkbcError(f"{self.path} has no such candidate. Go back to the candidates.")
 
     def undo(self, decision: int) -> int | None:
         """The candidate that is waiting again."""
@@ -130,38 +223,117 @@ class DecisionStore(Store):
             query = "UPDATE decisions SET undone = 1 WHERE id = ? RETURNING candidate"
             return next((row[0] for row in database.execute(query, [decision]).fetchall()), None)
 
-    def latest(self, browser: str, count: int) -> list[sqlite3.Row]:
-        return self._read(f"{_STANDING} AND browser = ? ORDER BY d.id DESC LIMIT ?", browser, count)
+    def latest(self, tab: str, count: int) -> list[sqlite3.Row]:
+        query = f"{_STANDING} AND d.bulk IS NULL AND tab = ? ORDER BY d.id DESC LIMIT ?"
+        return self._read(query, tab, count)
 
-    def decided(self, count: int, skip: int) -> list[sqlite3.Row]:
-        return self._read(f"{_STANDING} ORDER BY d.id DESC LIMIT ? OFFSET ?", count, skip)
+    def decided(self, count: int, skip: int, wanted: Search | None = None) -> list[sqlite3.Row]:
+        wanted = wanted or Search()
+        where, values = Condition.all_of(wanted.conditions())
+        order = "DESC" if wanted.order == "latest" else "ASC"
+        query = f"{_STANDING} AND {where} ORDER BY d.id {order} LIMIT ? OFFSET ?"
+        return self._read(query, *values, count, skip)
+
+    def count_decided(self, wanted: Search) -> int:
+        where, values = Condition.all_of(wanted.conditions())
+        return self._read(f"SELECT count(*) FROM ({_STANDING} AND {where})", *values)[0][0]
 
     def progress(self) -> list[sqlite3.Row]:
         return self._read("SELECT * FROM progress ORDER BY relation")
 
-    def accepted(self, subject: str | None = None) -> set[Triple]:
+    def verdicts(self, subject: str | None = None) -> dict[Triple, sqlite3.Row]:
+        """The decision that counts for each triple as it was decided, oldest first."""
         about = () if subject is None else (subject,)
-        rows = self._read(f"{_ACCEPTED} AND d.subject = ?" if about else _ACCEPTED, *about)
-        return {Triple(row["subject"], row["relation"], row["object"]) for row in rows}
+        where = "AND d.subject = ?" if about else ""
+        rows = self._read(f"{_STANDING} {where} ORDER BY d.bulk IS NULL, d.id", *about)
+        counting = {triple_of(row): row for row in rows}
+        return dict(sorted(counting.items(), key=lambda pair: pair[1]["id"]))
+
+    def accepted(self, subject: str | None = None) -> set[Triple]:
+        return set(map(triple_of, _accepted(self.verdicts(subject))))
+
+    def labels(self, subject: str | None = None) -> dict[Triple, bool]:
+        """What people decided, without acceptances in bulk. An edited triple was false before."""
+        about = () if subject is None else (subject,)
+        where = "AND ? IN (d.subject, c.subject)" if about else ""
+        rows = self._read(f"{_STANDING} AND d.bulk IS NULL {where} ORDER BY d.id", *about)
+        said = {triple_of(row): row["verdict"] == "accepted" for row in rows}
+        return dict.fromkeys(map(proposed_in, rows), False) | said
+
+    def changes(self) -> Changes:
+        accepted = {triple_of(row): row for row in _accepted(self.verdicts())}
+        rows = self._read(f"{_STANDING} ORDER BY d.id") if self.is_audit else []
+        audited = {proposed_in(row): triple_of(row) for row in rows}
+        gone = {old: new for old, new in audited.items() if old not in accepted}
+        replaced = {old: new for old, new in gone.items() if new in accepted}
+        present = {*audited, *replaced.values()}
+        added = [
+            Addition(triple, row["bulk"] is not None, source_of(row["origin"]))
+            for triple, row in accepted.items()
+            if triple not in present
+        ]
+        return Changes(added, [old for old in gone if old not in replaced], replaced)
 
     def export(self) -> pa.Table:
-        """The accepted triples, with where each came from."""
-        rows = self._read(f"{_ACCEPTED} ORDER BY d.id")
+        """Each accepted triple once, with where it came from."""
+        rows = _accepted(self.verdicts())
         unpacked = [dict(row, cases=CASES.validate_json(row["cases"])) for row in rows]
         return pa.Table.from_pylist(unpacked, EXPORT_SCHEMA)
+
+    def _one(self, query: str, *values: Any) -> sqlite3.Row | None:
+        return next(iter(self._read(query, *values)), None)
+
+    def _read(self, query: str, *values: Any) -> list[sqlite3.Row]:
+        with self._connection() as database:
+            if version_of(database) == FORMAT_VERSION:
+                return _rows(database, query, values)
+            with closing(sqlite3.connect(":memory:")) as copy:
+                database.backup(copy)
+                migrate(copy)
+                return _rows(copy, query, values)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with super()._transaction() as database:
+            migrate(database)
+            yield database
+
+
+def triple_of(row: sqlite3.Row) -> Triple:
+    return Triple(row["subject"], row["relation"], row["object"])
+
+
+def proposed_in(decision: sqlite3.Row) -> Triple:
+    return Triple(decision["proposed_subject"], decision["relation"], decision["proposed_object"])
+
+
+def _accepted(verdicts: dict[Triple, sqlite3.Row]) -> list[sqlite3.Row]:
+    return [row for row in verdicts.values() if row["verdict"] == "accepted"]
+
+
+def _rows(database: sqlite3.Connection, query: str, values: tuple[Any, ...]) -> list[sqlite3.Row]:
+    database.row_factory = sqlite3.Row
+    database.create_function("plain", 1, plain, deterministic=True)
+    return database.execute(query, values).fetchall()
 
 
 def _insert(
     database: sqlite3.Connection, candidates: Iterable[Candidate], left_out: Counter[str]
 ) -> int:
     added = 0
-    for subject, relation, object_, score, cases, origin in candidates:
+    for *triple, score, cases, origin, confidence in candidates:
         if database.execute(
-            "INSERT INTO candidates (subject, relation, object, score, cases, origin) "
-            "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            (subject, relation, object_, score, CASES.dump_json(cases).decode(), origin),
+            "INSERT INTO candidates (subject, relation, object, score, cases, origin, confidence) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            (*triple, score, CASES.dump_json(cases).decode(), origin, confidence),
         ).rowcount:
             added += 1
-        else:
-            left_out["that the store has already"] += 1
+            continue
+        left_out["that the store has already"] += 1
+        if confidence is not None:  # They may have been verified since.
+            database.execute(
+                "UPDATE candidates SET confidence = ? "
+                "WHERE (subject, relation, object) = (?, ?, ?)",
+                (confidence, *triple),
+            )
     return added

@@ -18,7 +18,8 @@ from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Triple
 from ckbc.kb.writing import write_table
 from ckbc.review.candidates import CASES, CUT_OFF
-from ckbc.review.decisions import MOST_COUNTED, DecisionStore, Filter
+from ckbc.review.decisions import MOST_COUNTED, DecisionStore
+from ckbc.review.filters import Filter
 from ckbc.review.server import new_app, parsed, request_id
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def revising_app(
     model: "OpenModel | None",
     wording: Wording | None = None,
 ) -> Flask:
+    store.upgrade()
     app = new_app()
     app.config["STORE"] = store.path
     app.jinja_env.globals.update(
@@ -84,7 +86,8 @@ def revising_app(
 
     @app.get("/")
     def queue() -> str:
-        candidate, waiting = store.waiting(g.view, g.view.skip)
+        candidate = store.first_waiting(g.view, skip=g.view.skip)
+        waiting = store.count_waiting(g.view)
         candidate = store.undecided(g.view.show) or candidate
         about = {}
         if candidate:

@@ -1,4 +1,4 @@
--- Format version 1. A change here needs a new FORMAT_VERSION in store.py.
+-- Format version 1, as released. Every store starts so; schema_2.sql takes it to version 2.
 
 -- One row: the name under which this review's triples are retained in a model.
 CREATE TABLE review (id TEXT NOT NULL);

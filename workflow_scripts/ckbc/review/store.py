@@ -10,22 +10,24 @@ from ckbc.errors import CkbcError
 from ckbc.evaluation.rating_tasks import Answers, Ratings, Task
 from ckbc.files import atomic, check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"ckbc")
 _WAIT_SECONDS = 60
 _VERSION = "SELECT coalesce(max(id), 0) FROM ratings WHERE rater = ? AND task_id = ?"
 
 
 class Store:
+    """Opening and reading one changes nothing on disk, whatever its version."""
+
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
         if not path.exists():
             if not create:
                 raise CkbcError(f"There is no review store {path}. Check the path.")
             _create(path)
-        [(application, version)] = self._read(
-            "SELECT * FROM pragma_application_id, pragma_user_version"
-        )
+        with self._connection() as database:
+            query = "SELECT * FROM pragma_application_id, pragma_user_version"
+            application, version = database.execute(query).fetchone()
         if application != _APPLICATION_ID:
             raise CkbcError(f"{path} is not a review store. Name another file.")
         check_version(path, version, FORMAT_VERSION)
@@ -57,13 +59,30 @@ class Store:
             ) from error
 
 
+def version_of(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Bring it to the newest version, within the transaction that is open."""
+    for version in range(version_of(database) + 1, FORMAT_VERSION + 1):
+        script = Path(__file__).with_name(f"schema_{version}.sql" if version > 1 else "schema.sql")
+        # One statement at a time, since `executescript` would commit first.
+        statement = ""
+        for line in script.read_text(encoding="utf-8").splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                database.execute(statement)
+                statement = ""
+        database.execute(f"PRAGMA user_version = {version}")
+
+
 def _create(path: Path) -> None:
-    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
     with atomic(path, sqlite3.Error) as partial, closing(sqlite3.connect(partial)) as database:
-        database.executescript(
-            f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; "
-            f"PRAGMA user_version = {FORMAT_VERSION}; {schema} COMMIT;"
-        )
+        database.execute("BEGIN")
+        database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        migrate(database)
+        database.commit()
 
 
 class StaleRatingError(Exception):
@@ -71,6 +90,8 @@ class StaleRatingError(Exception):
 
 
 class RatingStore(Store):
+    """Its table is the same in every version, so its file is never migrated."""
+
     def add(
         self, request: str, rater: str, task: Task, answers: Answers, replaces: int | None = None
     ) -> None:
