@@ -52,7 +52,7 @@ def test_parquet_keeps_its_types_and_metadata(tmp_path):
     assert table.schema.metadata == {b"made": b"here"}
 
 
-@pytest.mark.parametrize("suffix", [".parquet", ".tsv", ".jsonl", ".xlsx"])
+@pytest.mark.parametrize("suffix", [".parquet", ".tsv", ".jsonl", ".xlsx", ".csv"])
 def test_rows_of_any_type_are_written(tmp_path, suffix):
     table = read_rows(TYPED).table
     write_table(table, tmp_path / f"out{suffix}")

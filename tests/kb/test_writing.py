@@ -9,13 +9,15 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyoxigraph import Store
 from xlsxwriter import Workbook
 
 from ckbc.errors import CkbcError
 from ckbc.kb import writing
-from ckbc.kb.reading import normalise_space, read_kb, read_predictions
-from ckbc.kb.triples import TRIPLE_SCHEMA, to_table
+from ckbc.kb.reading import normalise_space, read_kb, read_predictions, read_rows
+from ckbc.kb.triples import TRIPLE_SCHEMA, to_table, to_triples
 from ckbc.kb.writing import check_output_holds, check_output_path, write_batches, write_table
+from office import resaved
 
 AWKWARD = Path(__file__).parent / "inputs/awkward_words.tsv"
 CASE = {"subject": "pot", "relation": "UsedFor", "object": 'thé "vert"', "similarity": 0.5}
@@ -30,13 +32,16 @@ PREDICTIONS = pa.table(
     }
 )
 PIECES = ['"', "\\", ",", ";", "|", " ", "=", "[", "<r>", "</r>", "&amp;", "_x0041_", "007", "😀"]
+PIECES += ["'", "-", "_", "%20", ".", "#"]
 CELLS = (
     st.lists(st.sampled_from(PIECES) | st.characters(categories="LNPS"), min_size=1, max_size=6)
     .map(lambda pieces: normalise_space("".join(pieces)))
     .filter(bool)
 )
 
-every_format = pytest.mark.parametrize("suffix", [".parquet", ".tsv", ".jsonl", ".xlsx"])
+TABLE_SUFFIXES = [".parquet", ".tsv", ".jsonl", ".xlsx", ".csv"]
+every_table = pytest.mark.parametrize("suffix", TABLE_SUFFIXES)
+every_format = pytest.mark.parametrize("suffix", [*TABLE_SUFFIXES, ".nt", ".ttl"])
 
 
 @every_format
@@ -55,7 +60,7 @@ def test_any_clean_triples_survive(tmp_path_factory, suffix, rows):
     assert read_kb(path).triples == to_table(rows)
 
 
-@every_format
+@every_table
 def test_predictions_survive_in_batches(tmp_path, suffix):
     path = tmp_path / f"predictions{suffix}"
     write_batches(PREDICTIONS.schema, iter(PREDICTIONS.to_batches(2)), path)
@@ -126,7 +131,7 @@ def test_an_interruption_keeps_the_old_file(tmp_path, suffix):
 def test_output_paths(tmp_path):
     check_output_path(tmp_path / "kb.TSV")
     with pytest.raises(CkbcError, match=r"\.parquet, \.tsv, \.jsonl, \.xlsx"):
-        check_output_path(tmp_path / "kb.csv")
+        check_output_path(tmp_path / "kb.ods")
     (tmp_path / "kb.tsv").mkdir()
     with pytest.raises(CkbcError, match="folder"):
         check_output_path(tmp_path / "kb.tsv")
@@ -155,8 +160,8 @@ def test_an_earlier_output_is_just_replaced(tmp_path, caplog, suffix, earlier):
     write_table(earlier, path)
     write_table(PREDICTIONS.slice(0, 1), path)
     assert list(tmp_path.iterdir()) == [path]
-    assert len(read_predictions(path)) == 1
     assert not caplog.text
+    assert len(read_predictions(path)) == 1
 
 
 @every_format
@@ -170,7 +175,7 @@ def test_each_file_with_other_columns_is_kept(tmp_path, caplog, suffix):
         f"kb.old{suffix}": b"\xff not a table",
         f"kb.old2{suffix}": kb,
     }
-    assert len(read_predictions(path)) == 3
+    assert read_predictions(path)["subject"][0].as_py() == "kettle"
     assert f"kept as {tmp_path / f'kb.old2{suffix}'}" in caplog.messages[1]
 
 
@@ -214,6 +219,61 @@ def test_tsv_keeps_formulas_as_they_are_and_counts_them(tmp_path, caplog):
     assert "4 cells that a spreadsheet would run as a formula" in caplog.text
 
 
+FORMULAS = [("=1+1", "IsA", "@SUM(1)"), ("-ing", "'=2", "+A1"), ("thé, 'vert'", "-1.5", "a;=1+1")]
+
+
+def test_csv_guards_formulas_and_reads_back(tmp_path):
+    write_table(to_table(FORMULAS), tmp_path / "kb.csv")
+    assert (tmp_path / "kb.csv").read_bytes().decode().split("\r\n") == [
+        '\ufeff"subject","relation","object"',
+        """\"'=1+1","IsA","'@SUM(1)\"""",
+        """\"'-ing","''=2","'+A1\"""",
+        """\"thé, 'vert'","-1.5","a;=1+1\"""",
+        "",
+    ]
+    assert read_kb(tmp_path / "kb.csv").triples == to_table(FORMULAS)
+    write_table(to_table(FORMULAS[:2]), tmp_path / "kb.csv")
+    assert (tmp_path / "kb.csv").read_bytes().isascii()
+
+
+@pytest.mark.slow
+def test_csv_opens_right_in_libreoffice(tmp_path):
+    table = to_table(FORMULAS).append_column("confidence", [[0.5, None, -1.0]])
+    write_table(table, tmp_path / "kb.csv")
+    (tmp_path / "unguarded.csv").write_text("subject,relation,object\n=1+1,IsA,b\n")
+    assert to_triples(read_kb(resaved(tmp_path / "unguarded.csv")).triples) == [("2", "IsA", "b")]
+    assert [
+        tuple(row.values()) for row in read_rows(resaved(tmp_path / "kb.csv")).table.to_pylist()
+    ] == [
+        ("'=1+1", "IsA", "'@SUM(1)", 0.5),
+        ("'-ing", "''=2", "'+A1", None),
+        (*FORMULAS[2], -1),
+    ]
+
+
+@pytest.mark.parametrize("suffix", [".nt", ".ttl"])
+def test_rdf_states_the_true_rows_and_describes_all(tmp_path, suffix):
+    rows = [("double bass", "made_of", "fir"), ("oboe", "made_of", "ice"), ("oboe", "made_of", "")]
+    table = to_table(rows).append_column("label", [["yes", "no", None]])
+    path = tmp_path / f"kb{suffix}"
+    write_table(table.append_column("confidence", [[0.75, 0.25, None]]), path)
+    kb = read_kb(path)
+    assert (to_triples(kb.triples), list(kb.left_out)) == (rows[:1], ["describing a statement"])
+    store = Store()
+    store.load(path=path)
+    found = store.query(
+        "SELECT ?s { ?row <http://www.w3.org/1999/02/22-rdf-syntax-ns#subject> ?s ; "
+        "<urn:ckbc:column#confidence> ?c FILTER (?c > 0.5) }"
+    )
+    assert [one["s"].value for one in found] == ["urn:ckbc:concept#double_bass"]
+
+
+def test_another_programs_rdf_is_kept(tmp_path):
+    (tmp_path / "kb.nt").write_text("<a:b> <a:c> <a:d> .")
+    write_table(to_table([("a", "IsA", "b")]), tmp_path / "kb.nt")
+    assert (tmp_path / "kb.old.nt").read_text() == "<a:b> <a:c> <a:d> ."
+
+
 FULL_DISK = """
 import gc, resource, sys
 from pathlib import Path
@@ -234,7 +294,7 @@ for room in 100, 3_000, 8_000, 30_000:
 """
 
 
-@every_format
+@pytest.mark.parametrize("suffix", [*TABLE_SUFFIXES[:4], ".ttl"])
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files as POSIX does")
 def test_a_full_disk_gives_one_error_and_no_other_output(tmp_path, suffix):
     command = [sys.executable, "-B", "-c", FULL_DISK, tmp_path / f"kb{suffix}"]

@@ -183,7 +183,7 @@ def score(
         as_typed: Keep "none" and closing full stops in the references, as that paper does.
         by: With "relation", the result also has the same for each, under `by_relation`.
         top: Score the mean of each query's best `top` predictions.
-        out: A .parquet, .tsv, .jsonl or .xlsx file for each query's scores.
+        out: A file for each query's scores. Its suffix gives the format.
         language: As in `read_triples`, for the files of `references` and `train`.
         wide: Likewise.
         split: Likewise.
@@ -227,7 +227,7 @@ def harvest(
 
     Args:
         kb: A file, an Arrow table, or (subject, relation, object) rows.
-        out: A .parquet, .tsv, .jsonl or .xlsx file to write. With one, an interrupted call goes
+        out: A file, whose suffix gives the format, to write. With one, an interrupted call goes
             on where it stopped when it is made again.
         subjects: Only these subjects.
         relations: Only these relations. With `subjects`, each is asked of each subject.

@@ -49,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--case-base", type=shared.path, metavar="KB", help="take the cases from this file"
     )
     parser.add_argument(
-        "--out", type=shared.path, metavar="FILE", help="write .parquet, .tsv, .jsonl or .xlsx"
+        "--out", type=shared.path, metavar="FILE", help=f"write {shared.OUTPUT_FORMATS}"
     )
     parser.add_argument("--json", action="store_true", help="print a JSON list")
     parser.add_argument(

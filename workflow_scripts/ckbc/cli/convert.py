@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "input", type=shared.path, metavar="IN", help="a file in any supported format"
     )
     parser.add_argument(
-        "out", type=shared.path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file"
+        "out", type=shared.path, metavar="OUT", help=f"a {shared.OUTPUT_FORMATS} file"
     )
     parser.add_argument(
         "--to-wide",

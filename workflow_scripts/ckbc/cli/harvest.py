@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=shared.path,
         required=True,
         metavar="FILE",
-        help="write .parquet, .tsv, .jsonl or .xlsx",
+        help=f"write {shared.OUTPUT_FORMATS}",
     )
     parser.add_argument(
         "--subjects", metavar="S1,S2", help="only these subjects, or those in this file"

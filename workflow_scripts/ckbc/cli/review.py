@@ -56,9 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     own = add(export)
     own.add_argument("store", type=shared.path, metavar="STORE")
-    own.add_argument(
-        "out", type=shared.path, metavar="OUT", help="a .parquet, .tsv, .jsonl or .xlsx file"
-    )
+    own.add_argument("out", type=shared.path, metavar="OUT", help=f"a {shared.OUTPUT_FORMATS} file")
 
     own = add(rate)
     own.add_argument(

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ckbc.kb.read_options import ReadOptions
 
+OUTPUT_FORMATS = ".parquet, .xlsx, .csv, .tsv, .jsonl, .nt or .ttl"
+
 
 def add_reading_options(parser: ArgumentParser, file: str) -> None:
     group = parser.add_argument_group(f"reading {file}, where its layout is not recognised")

@@ -6,12 +6,13 @@ import math
 import re
 import shutil
 import traceback
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +21,9 @@ import pyarrow.parquet as pq
 
 from ckbc.errors import CkbcError
 from ckbc.files import atomic
+from ckbc.kb.formulas import FORMULA, SIGNED_NUMBER, guarded
 from ckbc.kb.read_options import ReadOptions
+from ckbc.kb.reading.cells import in_quotes
 from ckbc.kb.reading.sources import RDF_SUFFIXES, open_grid
 from ckbc.kb.reading.vocabulary import fold
 from ckbc.kb.reading.wide import NOT_RELATIONS, USUAL_JOINT, Splitter
@@ -35,9 +38,6 @@ XLSX_CELL_CHARACTERS = 32_767
 NOT_IN_TSV = re.compile(r"[\0\n\r]")
 # What XML forbids, and overlapping _xHHHH_ escapes, of which XlsxWriter protects only the first.
 NOT_IN_XLSX = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|(?:_x[0-9A-Fa-f]{4}){2}")
-# How a formula begins, and the texts that begin so but are numbers.
-FORMULA = r"(?s)^[-+=@]."
-SIGNED_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$"
 
 Batches = Iterable[pa.RecordBatch]
 _to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
@@ -69,7 +69,7 @@ def check_output_holds(path: Path, texts: Iterable[str], most_rows: int) -> None
     suffix = path.suffix.lower()
     if suffix == ".xlsx" and most_rows >= XLSX_ROWS:
         raise _refusal(path, f"it may get {most_rows:,} rows, and {_xlsx_row_limit()}")
-    if find_fault := {".tsv": _tsv_fault, ".xlsx": _xlsx_fault}.get(suffix):
+    if find_fault := {".tsv": _tsv_fault, ".csv": _csv_fault, ".xlsx": _xlsx_fault}.get(suffix):
         for text in texts:
             if fault := find_fault(text):
                 raise _refusal(path, f"the text {text[:40]!r} has {fault}")
@@ -120,7 +120,7 @@ def write_batches(schema: pa.Schema, batches: Batches, path: Path) -> None:
             if path.is_file() and path.stat().st_size and not _has_only(path, schema.names):
                 log.warning(
                     f"{path} had other columns or sheets than this output. "
-                    f"The old file is kept as {_keep_copy(path)}."
+                    f"The old file is kept as {keep_copy(path)}."
                 )
     except _UnwritableError as error:
         raise _refusal(path, str(error)) from None
@@ -128,7 +128,7 @@ def write_batches(schema: pa.Schema, batches: Batches, path: Path) -> None:
         log.warning(
             f"{path.name} has {formulas:,} {'cell' if formulas == 1 else 'cells'} that a "
             "spreadsheet would run as a formula (beginning with =, +, - or @). For a spreadsheet, "
-            "write .xlsx, where text stays text."
+            "write .xlsx or .csv, where text stays text."
         )
 
 
@@ -138,6 +138,10 @@ def _refusal(path: Path, cause: str) -> CkbcError:
 
 def _has_only(path: Path, columns: list[str]) -> bool:
     """Whether a file has these columns, and no other column, title or sheet."""
+    if path.suffix.lower() in RDF_SUFFIXES:
+        from ckbc.kb.rdf_writing import is_earlier_output
+
+        return is_earlier_output(path, columns)
     try:
         with open_grid(path, ReadOptions(), lambda _: False, len(columns)) as grid:
             header = grid.names or (grid.sample[0].cells if grid.sample else [])
@@ -153,7 +157,7 @@ def _has_only(path: Path, columns: list[str]) -> bool:
     return list(header) == columns and not wider
 
 
-def _keep_copy(path: Path) -> Path:
+def keep_copy(path: Path) -> Path:
     """Copy kb.xlsx to the first free name of kb.old.xlsx, kb.old2.xlsx and so on."""
     for number in count(1):
         kept = path.with_stem(f"{path.stem}.old{number if number > 1 else ''}")
@@ -193,9 +197,9 @@ def _write_jsonl(schema: pa.Schema, batches: Batches, path: Path) -> None:
 
 def _write_tsv(schema: pa.Schema, batches: Batches, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write("\t".join(map(_tsv_cell, schema.names)) + "\n")
+        file.write("\t".join(map(tsv_cell, schema.names)) + "\n")
         for number, row in enumerate(_rows(batches), 1):
-            line = "\t".join(map(_tsv_cell, row))
+            line = "\t".join(map(tsv_cell, row))
             if fault := _tsv_fault(line):
                 raise _UnwritableError(f"row {number} has {fault}")
             file.write(line + "\n")
@@ -206,11 +210,44 @@ def _tsv_fault(text: str) -> str | None:
     return f"{found[0]!r}, which TSV cannot hold" if found else None
 
 
-def _tsv_cell(value: Any) -> str:
-    text = value if isinstance(value, str) else "" if value is None else _to_json(value)
-    if text.startswith('"') or "\t" in text:
-        return '"' + text.replace('"', '""') + '"'
-    return text
+def tsv_cell(value: Any) -> str:
+    text = _text(value)
+    return in_quotes(text) if text.startswith('"') or "\t" in text else text
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else _to_json(value)
+
+
+def _write_csv(schema: pa.Schema, batches: Batches, path: Path) -> None:
+    is_ascii = True
+    with TemporaryFile(dir=path.parent) as lines, path.open("wb") as file:
+        for number, row in enumerate(chain([schema.names], _rows(batches))):
+            line = ",".join(map(_csv_cell, row))
+            if fault := _csv_fault(line):
+                raise _UnwritableError(f"row {number} has {fault}")
+            is_ascii = is_ascii and line.isascii()
+            lines.write(f"{line}\r\n".encode())
+        # Excel needs the mark to see UTF-8. Some other programs show it as text.
+        file.write(b"" if is_ascii else BOM_UTF8)
+        lines.seek(0)
+        shutil.copyfileobj(lines, file)
+
+
+def _csv_fault(text: str) -> str | None:
+    return r"'\x00', which CSV cannot hold" if "\0" in text else None
+
+
+def _csv_cell(value: Any) -> str:
+    """All text is quoted: a spreadsheet may be set to split at semicolons or spaces too."""
+    text = _text(value)
+    return in_quotes(guarded(text)) if text and not isinstance(value, int | float) else text
+
+
+def _write_rdf(schema: pa.Schema, batches: Batches, path: Path) -> None:
+    from ckbc.kb.rdf_writing import write_rdf
+
+    write_rdf(schema.names, _rows(batches), path)
 
 
 def _write_xlsx(schema: pa.Schema, batches: Batches, path: Path) -> None:
@@ -301,4 +338,7 @@ _WRITERS: dict[str, Callable[[pa.Schema, Batches, Path], None]] = {
     ".tsv": _write_tsv,
     ".jsonl": _write_jsonl,
     ".xlsx": _write_xlsx,
+    ".csv": _write_csv,
+    ".nt": _write_rdf,
+    ".ttl": _write_rdf,
 }

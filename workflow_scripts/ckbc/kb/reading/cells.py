@@ -45,6 +45,10 @@ def strip_closing_stops(text: str) -> str:
     return text.rstrip(". ")
 
 
+def in_quotes(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
 def cell_text(cell: Any, role: str) -> str:
     if isinstance(cell, str):
         if len(cell) > MAX_CELL_CHARACTERS:

@@ -13,7 +13,9 @@ from ckbc.errors import CkbcError
 from ckbc.kb.reading.grid import Grid, Row
 from ckbc.kb.triples import Triple
 
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 LABEL = NamedNode("http://www.w3.org/2000/01/rdf-schema#label")
+STATEMENT = NamedNode(f"{RDF}Statement")
 CONCEPTNET = re.compile(r"^https?://(api\.)?conceptnet\.io(?=/[cr]/)")
 
 
@@ -35,7 +37,10 @@ def rdf_grid(source: str, text: IO[str], suffix: str, language: str) -> Grid:
 
     # A label may come after its node's other statements. The wanted language wins, then none.
     labels: dict[Any, tuple[int, str]] = {}
+    descriptions = set()
     for node, predicate, label in statements():
+        if isinstance(node, int) and label == STATEMENT:
+            descriptions.add(node)
         if predicate == LABEL and isinstance(label, Literal):
             rank = {language: 0, "": 1}.get((label.language or "").partition("-")[0], 2)
             if node not in labels or rank < labels[node][0]:
@@ -44,11 +49,13 @@ def rdf_grid(source: str, text: IO[str], suffix: str, language: str) -> Grid:
     def rows() -> Iterator[Row]:
         for number, (subject, predicate, object_) in enumerate(statements(), 1):
             cells = [
-                labels[term][1] if term in labels else _name(term, space)
+                labels[term][1] if term in labels else name_of(term, space)
                 for term, space in ((subject, " "), (predicate, "_"), (object_, " "))
             ]
             if predicate == LABEL:
                 left_out["giving a name (rdfs:label)"] += 1
+            elif None in cells and subject in descriptions:
+                left_out["describing a statement"] += 1
             elif None in cells:
                 left_out["with a node that has no name"] += 1
             else:
@@ -57,7 +64,7 @@ def rdf_grid(source: str, text: IO[str], suffix: str, language: str) -> Grid:
     return replace(Grid.of(source, "statement", rows(), Triple._fields), left_out=left_out)
 
 
-def _name(term: Any, space: str) -> str | None:
+def name_of(term: Any, space: str) -> str | None:
     """A literal's text, or the last part of an IRI, with `space` for its underscores."""
     if not isinstance(term, NamedNode):
         return term.value if isinstance(term, Literal) else None

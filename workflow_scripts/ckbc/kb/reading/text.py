@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from ckbc.errors import CkbcError
+from ckbc.kb.formulas import unguarded
 from ckbc.kb.reading.cells import QUOTED, parse_json
 from ckbc.kb.reading.grid import ABSENT, SAMPLE_ROWS, Grid, HeaderTest, Row, option
 from ckbc.kb.reading.limits import LONG_CELL, MAX_LINE_CHARACTERS, MAX_WHOLE_BYTES, check_size
@@ -106,7 +107,7 @@ def _csv_rows(source: str, lines: Iterable[Line], separator: str) -> Iterator[Ro
 
     try:
         for cells in csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True):
-            yield Row(numbers[0], cells)
+            yield Row(numbers[0], list(map(unguarded, cells)))
             numbers.clear()
     except csv.Error as error:
         problem = (

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ckbc.errors import CkbcError, suggest
-from ckbc.kb.reading.cells import NUMBER, QUOTED, normalise_space
+from ckbc.kb.reading.cells import NUMBER, QUOTED, in_quotes, normalise_space
 from ckbc.kb.reading.grid import Grid, Row, is_filled, option
 from ckbc.kb.reading.vocabulary import COLUMN_NAMES, PROVENANCE, fold, is_known_relation
 
@@ -57,7 +57,7 @@ class Splitter:
 
     def written(self, text: str) -> str:
         if text.startswith('"') or is_mark(text) or re.search(self._between, text):
-            return '"' + text.replace('"', '""') + '"'
+            return in_quotes(text)
         return text
 
     def joints(self, text: str) -> list[str]:
