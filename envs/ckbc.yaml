@@ -14,6 +14,7 @@ dependencies:
       - filelock==4.7.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
+      - lxml==6.2.1
       - matplotlib==3.11.2
       - nltk==3.10.4
       - openai==3.76.1

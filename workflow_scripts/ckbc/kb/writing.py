@@ -25,8 +25,8 @@ from ckbc.kb.formulas import FORMULA, SIGNED_NUMBER, guarded
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading.cells import in_quotes
 from ckbc.kb.reading.sources import RDF_SUFFIXES, open_grid
-from ckbc.kb.reading.vocabulary import fold
-from ckbc.kb.reading.wide import NOT_RELATIONS, USUAL_JOINT, Splitter
+from ckbc.kb.reading.vocabulary import NOT_RELATIONS, fold
+from ckbc.kb.reading.wide import USUAL_JOINT, Splitter
 from ckbc.kb.triples import Query, Triple, objects_by_query
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,11 @@ def check_output_path(path: Path, *inputs: Path | None) -> None:
             f"Cannot tell from its name which format {path} should have. "
             f"End the name with one of: {', '.join(_WRITERS)}."
         )
+    check_place(path, *inputs)
+
+
+def check_place(path: Path, *inputs: Path | None) -> None:
+    """As `check_output_path`, whatever the format."""
     if path.is_dir():
         raise CkbcError(f"Cannot write {path}: it is a folder. Choose another name.")
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
@@ -69,7 +74,7 @@ def check_output_holds(path: Path, texts: Iterable[str], most_rows: int) -> None
     suffix = path.suffix.lower()
     if suffix == ".xlsx" and most_rows >= XLSX_ROWS:
         raise _refusal(path, f"it may get {most_rows:,} rows, and {_xlsx_row_limit()}")
-    if find_fault := {".tsv": _tsv_fault, ".csv": _csv_fault, ".xlsx": _xlsx_fault}.get(suffix):
+    if find_fault := {".tsv": _tsv_fault, ".csv": _csv_fault, ".xlsx": xlsx_fault}.get(suffix):
         for text in texts:
             if fault := find_fault(text):
                 raise _refusal(path, f"the text {text[:40]!r} has {fault}")
@@ -288,7 +293,7 @@ def _fill_sheet(sheet: Any, names: list[str], bold: Any, batches: Batches) -> No
         for column, value in enumerate(row):
             if isinstance(value, str | list | dict):
                 text = value if isinstance(value, str) else _to_json(value)
-                if fault := _xlsx_fault(text):
+                if fault := xlsx_fault(text):
                     raise _UnwritableError(f"row {number} has {fault}")
                 sheet.write_string(number, column, text)
             elif value is not None:
@@ -299,7 +304,7 @@ def _xlsx_row_limit() -> str:
     return f"xlsx holds at most {XLSX_ROWS - 1:,} rows"
 
 
-def _xlsx_fault(text: str) -> str | None:
+def xlsx_fault(text: str) -> str | None:
     # Excel counts an emoji as two characters.
     length = len(text.encode("utf-16-le", "surrogatepass")) // 2
     if length > XLSX_CELL_CHARACTERS:

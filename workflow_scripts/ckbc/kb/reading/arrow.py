@@ -28,6 +28,13 @@ def parquet_grid(source: str, path: Path) -> Grid:
     return replace(grid, typed=lambda: pq.ParquetFile(path).read())
 
 
+def without_pandas_metadata(table: pa.Table) -> dict[bytes, bytes] | None:
+    """Its description of the rows and columns is no longer true once they are changed."""
+    return {
+        key: one for key, one in (table.schema.metadata or {}).items() if key != b"pandas"
+    } or None
+
+
 def _check_unpacked_size(source: str, path: Path) -> None:
     packed = path.stat().st_size
     metadata = pq.read_metadata(path)

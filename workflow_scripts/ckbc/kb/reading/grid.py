@@ -37,6 +37,10 @@ class Grid:
     """What never became a row, by reason; complete after the last row."""
     typed: Callable[[], pa.Table] | None = None
     """Loads the whole as it is stored, in formats whose columns have types."""
+    separator: str = ""
+    """Between the cells, in a text file."""
+    sheet: str = ""
+    """Its name, in a workbook."""
 
     @classmethod
     def of(

@@ -16,6 +16,8 @@ from ckbc.kb.triples import Triple
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 LABEL = NamedNode("http://www.w3.org/2000/01/rdf-schema#label")
 STATEMENT = NamedNode(f"{RDF}Statement")
+NO_BASE = "file:///"
+"""Stands in for the base of relative IRIs, in a file that gives none."""
 CONCEPTNET = re.compile(r"^https?://(api\.)?conceptnet\.io(?=/[cr]/)")
 
 
@@ -27,7 +29,7 @@ def rdf_grid(source: str, text: IO[str], suffix: str, language: str) -> Grid:
         blanks: dict[BlankNode, int] = {}
         text.seek(0)
         try:
-            for quad in parse(text, RdfFormat.from_extension(suffix[1:]), base_iri="file:///"):
+            for quad in parse(text, RdfFormat.from_extension(suffix[1:]), base_iri=NO_BASE):
                 yield [
                     blanks.setdefault(term, len(blanks)) if isinstance(term, BlankNode) else term
                     for term in quad.triple

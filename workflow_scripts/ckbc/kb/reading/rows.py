@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ckbc.kb.reading.arrow import without_pandas_metadata
 from ckbc.kb.reading.cells import Typed
 from ckbc.kb.reading.grid import ABSENT, is_filled
 from ckbc.kb.reading.layouts import ROLES, Layout
@@ -40,9 +41,7 @@ def collect_rows(reader: RowReader) -> Rows:
     stored = reader.grid.typed() if reader.grid.typed else None
     if stored is not None:
         stored = stored.take(pa.array([row.number - 1 for row in sources], pa.int64()))
-        # pandas' description of the columns would no longer be true.
-        kept = {key: one for key, one in (stored.schema.metadata or {}).items() if key != b"pandas"}
-        table = table.replace_schema_metadata(kept or None)
+        table = table.replace_schema_metadata(without_pandas_metadata(stored))
     for at in sorted(set(range(layout.most_cells)) - _triple_columns(layout)):
         cells = [row.cells[at] if at < len(row.cells) else None for row in sources]
         name = _name(layout, at, labels)

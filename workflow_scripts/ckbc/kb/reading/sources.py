@@ -32,6 +32,10 @@ DAMAGE = (
 )  # fmt: skip
 
 
+def is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def format_suffix(path: Path) -> str:
     """Such as ".csv", for kb.CSV.gz too."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
@@ -43,7 +47,7 @@ def open_grid(
 ) -> Iterator[Grid]:
     """The file's cells, of which the caller needs at least `columns` in a row."""
     source = str(path)
-    packed = path.suffix.lower() == ".gz"
+    packed = is_packed(path)
     suffix = format_suffix(path)
     if suffix in FOREIGN_SUFFIXES:
         raise CkbcError(

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
@@ -85,7 +86,8 @@ def separated_grid(
             separator == usual,
         )
 
-    return Grid.of(source, "line", split(chain(first, lines), max("\t,;|", key=fit)))
+    best = max("\t,;|", key=fit)
+    return replace(Grid.of(source, "line", split(chain(first, lines), best)), separator=best)
 
 
 def _tab_cells(line: str, usual_tabs: int) -> list[str]:

@@ -53,6 +53,8 @@ OWN_FLAGS = {"known", "cutoff"}
 """The folded names of ckbc's own true-or-false columns, which are no labels."""
 PROVENANCE = "provenance"
 """The column in which a merge records where its additions came from."""
+# Folded names of a wide sheet's columns that are about a row, and state no fact.
+NOT_RELATIONS = {"", "id", "note", "notes", "comment", "comments", "remark", "remarks", PROVENANCE}
 
 
 def fold(name: Any) -> str:

@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 from ckbc.errors import CkbcError, suggest
 from ckbc.kb.reading.cells import NUMBER, QUOTED, in_quotes, normalise_space
 from ckbc.kb.reading.grid import Grid, Row, is_filled, option
-from ckbc.kb.reading.vocabulary import COLUMN_NAMES, PROVENANCE, fold, is_known_relation
+from ckbc.kb.reading.vocabulary import COLUMN_NAMES, NOT_RELATIONS, fold, is_known_relation
 
 UNKNOWN_MARK = "?"
 NOT_APPLICABLE_MARKS = {"-", "\N{EN DASH}", "\N{EM DASH}", "n/a"}
-# Folded names of columns that are about a row, and state no fact.
-NOT_RELATIONS = {"", "id", "note", "notes", "comment", "comments", "remark", "remarks", PROVENANCE}
 # Folded names that belong to a table with a row for each triple.
 LONG_NAMES = {"link", "attribute", "verb", *COLUMN_NAMES["relation"][0], "object", "objects"}
 RELATION_STYLE = re.compile(r"\S*[^\W\d_]_[^\W\d_]\S*|[A-Z]?[a-z]+([A-Z][a-z]+)+")

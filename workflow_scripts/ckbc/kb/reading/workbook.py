@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,9 @@ def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: Hea
             f"{source} has several sheets that could be meant: {', '.join(map(repr, candidates))}. "
             f"Name one with {option('sheet')}."
         )
-    return grids[candidates[0]] if candidates else Grid.of(source, "row", [])
+    if not candidates:
+        return Grid.of(source, "row", [])
+    return replace(grids[candidates[0]], sheet=candidates[0])
 
 
 def _check_archive(source: str, path: Path) -> None:
