@@ -106,11 +106,22 @@ def test_a_wide_sheet_grows_by_rows_and_columns(tmp_path):
     assert merged_text(
         tmp_path, "kb.tsv", before, changes, True, wide=True, split=","
     ).splitlines() == [
-        "x\tmade_of\tprovenance\thas",
-        'harp\tgut, "fir, aged"\tmade_of: fir, aged (new.csv)\t',
+        "x\tmade_of\thas\tprovenance",
+        'harp\tgut, "fir, aged"\t\tmade_of: fir, aged (new.csv)',
         "bell\t\t\t",
-        "lute\toak\tmade_of: oak (new.csv); has: frets (new.csv)\tfrets",
+        "lute\toak\tfrets\tmade_of: oak (new.csv); has: frets (new.csv)",
     ]
+
+
+def test_an_edit_may_lead_to_what_another_changes(tmp_path):
+    changes = [
+        change("a|r|b", "a|r|c"),
+        change("a|r|c", "a|r|d"),
+        change("a|r|e", "f|r|g"),
+        change("f|r|g"),
+    ]
+    after = merged_text(tmp_path, "kb.tsv", "x\tr\na\tb; c; e\nf\tg\n", changes, wide=True)
+    assert after == "x\tr\na\tc; d\nf\tg\n"
 
 
 def test_nothing_is_added_twice_or_against_a_label(tmp_path):

@@ -58,7 +58,7 @@ def read(tmp_path, text, **options):
         [["", *SHEET[0][1:]], *SHEET[1:]],
         [[str(number or "No."), *row] for number, row in enumerate(SHEET)],
         [[*row, note] for row, note in zip(SHEET, ["Notes", "", "gone; sadly", ""], strict=True)],
-        [SHEET[0], SHEET[1][:3], SHEET[2][:1], SHEET[3]],
+        [SHEET[0], SHEET[1][:3], SHEET[2][:1], SHEET[3], ["```"]],
     ],
     ids=["plain", "titles", "margin", "empty corner", "numbered", "notes", "short rows"],
 )
@@ -138,6 +138,13 @@ def test_marks_repeated_subjects_and_stray_cells(tmp_path):
     assert list(kb.left_out.values()) == [1, 1, 1]
 
 
+def test_subjects_from_a_column_of_lists_are_doubted(tmp_path):
+    text = "has_part,made_of,kept_in,thing\nbow; rest,fir,case,violin\nreed,,,oboe\n"
+    with pytest.raises(CkbcError, match="--wide"):
+        read(tmp_path, text)
+    assert "name it with --columns" in read(tmp_path, text, wide=True).warnings[0]
+
+
 def test_chosen_columns(tmp_path):
     path = save(tmp_path / "kb.xlsx", [row[::-1] for row in SHEET])
     assert to_triples(ckbc.read_triples(path, wide=True, columns=["animal", 1])) == FACTS[4:]
@@ -160,7 +167,8 @@ def test_a_table_with_lists_and_the_rows_of_a_sheet(tmp_path):
 )
 def test_any_objects_survive_in_a_cell(separator, objects):
     splitter = Splitter(separator)
-    assert splitter.split(splitter.join(objects, separator or "; ")) == objects
+    items = splitter.items(splitter.join(objects, separator or "; "))
+    assert list(map(splitter.object_of, items)) == objects
 
 
 def test_the_example_as_a_wide_sheet_and_the_option_is_the_references(tmp_path, capsys):

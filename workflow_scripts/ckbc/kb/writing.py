@@ -96,12 +96,14 @@ def write_wide(triples: Sequence[Triple], gaps: Sequence[Query], path: Path) -> 
                 f"In a wide sheet, a column named {relation!r} is not read as a relation. "
                 "Rename that relation, or keep a row for each triple."
             )
-    join = Splitter().join
-    cells = {
-        relation: [join(objects.get(Query(one, relation), []), USUAL_JOINT) for one in subjects]
-        for relation in relations
-    }
-    write_table(pa.table({"subject": list(subjects), **cells}), path)
+    splitter = Splitter()
+
+    def cell(query: Query) -> str | None:
+        return splitter.join(objects[query], USUAL_JOINT) if query in objects else None
+
+    cells = {relation: [cell(Query(one, relation)) for one in subjects] for relation in relations}
+    columns = {"subject": list(subjects), **cells}
+    write_table(pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string()))), path)
 
 
 def write_batches(schema: pa.Schema, batches: Batches, path: Path) -> None:

@@ -1,9 +1,11 @@
 """From changes of triples to edits of rows and cells, in a long or a wide layout."""
 
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from ckbc.errors import CkbcError
@@ -91,18 +93,21 @@ class Edits:
 
 def plan_edits(contents: Contents, changes: Sequence[Change], provenance: bool) -> Edits:
     planner = (_WidePlanner if contents.layout.wide else _LongPlanner)(contents, provenance)
-    for change in changes:
-        planner.apply(change)
+    planner.plan(changes)
     return planner.edits
 
 
-class _Planner:
+class _Planner(ABC):
     def __init__(self, contents: Contents, provenance: bool) -> None:
         self.contents = contents
         self.layout = contents.layout
         self.provenance = provenance
         widths = (filled_width(row.cells) for row in contents.rows)
         self.edits = Edits(contents.rows, len(contents.grid.names or ()) or max(widths))
+
+    @abstractmethod
+    def plan(self, changes: Sequence[Change]) -> None:
+        """Fill `edits`."""
 
     def cells_of(self, row: Row) -> Cells:
         return self.edits.cells.setdefault(row.number, {})
@@ -134,8 +139,11 @@ class _LongPlanner(_Planner):
             spellings = Counter(row.cells[columns["label"]] for row in true)
             self.as_true[columns["label"]] = max(spellings, key=spellings.__getitem__, default="1")
 
-    def apply(self, change: Change) -> None:
-        old, new, origin = change
+    def plan(self, changes: Sequence[Change]) -> None:
+        for change in changes:
+            self._apply(*change)
+
+    def _apply(self, old: Triple | None, new: Triple | None, origin: str) -> None:
         rows = self.contents.rows_of[old] if old else []
         self.edits.deleted.update(row.number for row in (rows[1:] if new else rows))
         if not new:
@@ -169,37 +177,41 @@ class _WidePlanner(_Planner):
         cells = (cell for row in contents.data for cell in enumerate(row.cells))
         self.numeric = {at for at, cell in cells if isinstance(cell, Typed)}
 
-    def apply(self, change: Change) -> None:
-        old, new, origin = change
-        row = self._remove(old, new) if old else None
-        if not new:
-            return
-        if not row:
-            row = self.row_of.get(new.subject)
-            at = self._column(new.relation)
-            kept = [one for one in self._items(row, new.subject, at) if not is_mark(one)]
-            self._write(row, new.subject, at, [*kept, self.splitter.written(new.object)])
-        if self.provenance:
-            at = self.provenance_column()
+    def plan(self, changes: Sequence[Change]) -> None:
+        edited_in = self._take_out({old: new for old, new, _ in changes if old})
+        arriving = [(new, origin) for _, new, origin in changes if new]
+        for new, _ in arriving:
+            if new not in edited_in:
+                row, at = self.row_of.get(new.subject), self._column(new.relation)
+                kept = [one for one in self._items(row, new.subject, at) if not is_mark(one)]
+                self._write(row, new.subject, at, [*kept, self.splitter.written(new.object)])
+        for new, origin in arriving if self.provenance else ():
+            row, at = edited_in.get(new, self.row_of.get(new.subject)), self.provenance_column()
             notes = [self._text(row, new.subject, at), f"{new.relation}: {new.object} ({origin})"]
             self._cells(row, new.subject)[at] = USUAL_JOINT.join(filter(None, notes))
 
-    def _remove(self, old: Triple, new: Triple | None) -> Row | None:
-        """Take out every repeat. Returns the row in which `new` took the first one's place."""
-        successor = new.object if new and new.query == old.query else None
-        edited = None
-        for row in self.contents.rows_of[old]:
-            for at in (at for at, name in self.layout.wide.items() if name == old.relation):
-                items, kept = self._items(row, old.subject, at), []
-                for item in items:
-                    if clean_object(old.relation, self.splitter.object_of(item)) != old.object:
-                        kept.append(item)
-                    elif successor and not edited:
-                        kept.append(self.splitter.written(successor))
-                        edited = row
-                if kept != items:
-                    self._write(row, old.subject, at, kept)
-        return edited
+    def _take_out(self, successors: dict[Triple, Triple | None]) -> dict[Triple, Row]:
+        """All at once, as one edit's result may be what another replaces.
+
+        Returns the rows in which a successor took the place of its old triple.
+        """
+        edited_in: dict[Triple, Row] = {}
+        rows = {row.number: row for old in successors for row in self.contents.rows_of[old]}
+        for row, (at, relation) in product(rows.values(), self.layout.wide.items()):
+            subject = self.contents.subject(row)
+            items, kept = self._items(row, subject, at), []
+            for item in items:
+                old = Triple(
+                    subject, relation, clean_object(relation, self.splitter.object_of(item))
+                )
+                if old not in successors:
+                    kept.append(item)
+                elif (new := successors[old]) and new.query == old.query and new not in edited_in:
+                    kept.append(self.splitter.written(new.object))
+                    edited_in[new] = row
+            if kept != items:
+                self._write(row, subject, at, kept)
+        return edited_in
 
     def _column(self, relation: str) -> int:
         if relation not in self.column_of:

@@ -21,7 +21,7 @@ from ckbc.kb.reading.vocabulary import (
     is_known_relation,
     label_of,
 )
-from ckbc.kb.reading.wide import other_separator, wide_columns, wide_signs
+from ckbc.kb.reading.wide import wide_columns, wide_doubts, wide_signs
 
 ROLES = tuple(COLUMN_NAMES)
 NAME_THE_COLUMNS = (
@@ -131,13 +131,7 @@ def _wide_layout(grid: Grid, request: Request) -> Layout:
             f"{grid.source} has no column for a relation among {show(header)}. A wide sheet "
             "begins with a row that names the subjects' column and each relation."
         )
-    doubts = other_separator(grid, columns) if request.split is None else []
-    rows = [row.cells for row in grid.sample[start:] if row.cells != header]
-    if any(header[at] in row[at : at + 1] for at in relations for row in rows):
-        doubts.append(
-            f"The relations' names were taken from a row that may be data: {show(header)}. "
-            "If it is, put a row of names above it."
-        )
+    doubts = list(wide_doubts(grid, columns, request.split))
     return Layout(
         {"subject": subject}, 0, len(header), header, start, doubts=doubts, wide=relations
     )

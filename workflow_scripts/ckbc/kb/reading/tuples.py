@@ -30,6 +30,7 @@ ABOVE_HEADER = "above the header"
 COMMENTED_OUT = "commented out"
 REPEATED_HEADER = "repeating the header"
 NOT_APPLICABLE = "marked as not applying"
+RULE_SIGNS = "-=_*`. "
 UNNAMED_COLUMN = "in a column without a name"
 
 
@@ -217,7 +218,7 @@ class RowReader:
                 objects = list(filter(None, map(self.splitter.object_of, items)))
                 self.left_out.update(NOT_APPLICABLE for item in items if is_mark(item))
             pairs += [(relation, text) for text in objects]
-            if self.notes and subject:
+            if self.notes and subject.strip(RULE_SIGNS):  # Not a ruled line.
                 query = Query(subject, relation)
                 self.notes.filled[query] = bool(items) or self.notes.filled.get(query, False)
         for at, name in enumerate(self.layout.header):

@@ -1,7 +1,7 @@
 """Wide sheets: a row for each subject, a column for each relation, several objects in a cell."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ckbc.errors import CkbcError, suggest
 from ckbc.kb.reading.cells import NUMBER, QUOTED, in_quotes, normalise_space
-from ckbc.kb.reading.grid import Grid, Row, is_filled, option
+from ckbc.kb.reading.grid import Grid, Row, is_filled, option, show
 from ckbc.kb.reading.vocabulary import COLUMN_NAMES, NOT_RELATIONS, fold, is_known_relation
 
 UNKNOWN_MARK = "?"
@@ -37,15 +37,12 @@ class Splitter:
         end = rf"(?:{self._between}|\Z)"
         return re.compile(rf"(?s)( *{QUOTED.pattern} *?|.*?){end}")
 
-    def split(self, text: str) -> list[str]:
-        """The objects, without the marks that stand for none."""
-        return [one for written in self.items(text) if (one := self.object_of(written))]
-
     def items(self, text: str) -> list[str]:
         """The objects and marks as they are written."""
         return [item.strip() for item in self._item.findall(text) if item.strip()]
 
     def object_of(self, item: str) -> str:
+        """Empty for a mark."""
         if QUOTED.fullmatch(item):
             return normalise_space(item[1:-1].replace('""', '"'))
         return "" if is_mark(item) else normalise_space(item)
@@ -159,9 +156,11 @@ def wide_signs(grid: Grid) -> Signs:
     # Where subjects and objects have underscores too, a first row of such words proves nothing.
     styled_data = any(map(RELATION_STYLE.fullmatch, chain(names[:1], subjects, *columns.values())))
     if sum(map(is_known_relation if styled_data else _looks_like_relation, names[1:])) > 1:
-        return Signs(True, True, True)
+        return Signs(True, True, not _are_lists(subjects))
     if len(set(subjects)) < 0.9 * len(subjects):
         return Signs()
+    if _are_lists(subjects) and len(relations) > 2:
+        return Signs(True, True)
     # A table of triples has three columns that are full, with one value in each cell.
     uneven = [sum(not text or ";" in text for text in texts) for texts in columns.values()]
     lists_first = any(";" in text for text in columns[min(relations)])
@@ -170,6 +169,10 @@ def wide_signs(grid: Grid) -> Signs:
         return Signs(True, likely, lists_first and all(uneven) and len(relations) == 2)
     many = len(relations) >= 4 and len(rows) >= 10
     return Signs(True, any(uneven), len(rows) > 1 and (many or uneven.count(0) < 2))
+
+
+def _are_lists(subjects: Sequence[str]) -> bool:
+    return 10 * sum(";" in one for one in subjects) > len(subjects)
 
 
 def _looks_like_relation(text: str) -> bool:
@@ -186,10 +189,26 @@ def wide_fit(grid: Grid) -> tuple[bool, ...]:
     return signs.unmistakable, signs.possible, bool(wide_columns(grid).relations)
 
 
-def other_separator(grid: Grid, columns: WideColumns) -> list[str]:
-    """A warning where many cells hold a separator that was not asked for."""
-    rows = grid.sample[columns.start :]
-    texts = [text for at in columns.relations for text in _texts(rows, at)]
+def wide_doubts(grid: Grid, columns: WideColumns, split: str | None) -> Iterator[str]:
+    """Signs that a sheet's header, subjects or separator were mistaken, each with its mend."""
+    header, start, subject, relations = columns
+    rows = [row for row in grid.sample[start:] if row.cells != header]
+    if any(name in _texts(rows, at) for at, name in relations.items()):
+        yield (
+            f"The relations' names were taken from a row that may be data: {show(header)}. "
+            "If it is, put a row of names above it."
+        )
+    subjects = list(filter(None, _texts(rows, subject)))
+    if _are_lists(subjects) or 2 * len(set(subjects)) < len(subjects):
+        yield (
+            f"The subjects' column has lists or many repeats: {show(subjects[:3])}. "
+            f"If they are in another, give --wide and name it with {option('columns')}."
+        )
+    if split is None:
+        yield from _other_separator([text for at in relations for text in _texts(rows, at)])
+
+
+def _other_separator(texts: Sequence[str]) -> list[str]:
     for mark in ",|/":
         found = [text for text in texts if re.search(rf"\D[{mark}]\D", text) and not is_mark(text)]
         found = [text for text in found if not text.startswith(("[", '"', "http"))]
