@@ -94,6 +94,7 @@ def test_three_columns_that_are_plainly_wide(tmp_path, text):
     [
         "thing,stuff,place\na,steel,shed\nb,steel,\nc,wood,shed\nd,wood,\ne,tin,shed\n",
         "thing,stuff\nladle,steel\n",
+        "key,thing,kind,value,seen\n" + "".join(f"f{n},ladle,is,{n},today\n" for n in range(10)),
         "Begriff,Beziehung,Wert,Notiz\nKelle,aus,Stahl,\nRechen,aus,Holz,alt\n",
     ],
 )

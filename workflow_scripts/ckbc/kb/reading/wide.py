@@ -15,7 +15,8 @@ from ckbc.kb.reading.vocabulary import COLUMN_NAMES, NOT_RELATIONS, fold, is_kno
 UNKNOWN_MARK = "?"
 NOT_APPLICABLE_MARKS = {"-", "\N{EN DASH}", "\N{EM DASH}", "n/a"}
 # Folded names that belong to a table with a row for each triple.
-LONG_NAMES = {"link", "attribute", "verb", *COLUMN_NAMES["relation"][0], "object", "objects"}
+LONG_NAMES = {"link", "attribute", "verb", "value", "target", "object", "objects"}
+LONG_NAMES |= COLUMN_NAMES["relation"][0]
 RELATION_STYLE = re.compile(r"\S*[^\W\d_]_[^\W\d_]\S*|[A-Z]?[a-z]+([A-Z][a-z]+)+")
 MOST_TITLE_ROWS = 20
 USUAL_JOINT = "; "
