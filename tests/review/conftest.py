@@ -64,8 +64,8 @@ def serve():
     """Start `ckbc review` on a free port; gives the process and its address."""
     with ExitStack() as stack:
 
-        def start(*arguments):
-            command = [sys.executable, "-m", "ckbc", "review", *arguments, "--port", "0"]
+        def start(*arguments, port="0"):
+            command = [sys.executable, "-m", "ckbc", "review", *arguments, "--port", port]
             server = stack.enter_context(
                 subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
             )

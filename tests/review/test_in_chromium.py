@@ -1,4 +1,4 @@
-"""Both flows in a real browser, by keyboard alone."""
+"""Both flows in a real browser."""
 
 import json
 import subprocess
@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from ckbc.review.decisions import DecisionStore
 from ckbc.review.store import RatingStore
+from reviewing import verified_file
 
 pytestmark = pytest.mark.slow
 
@@ -56,12 +57,157 @@ def test_revising_and_retaining(page, serve, candidates, model):
     expect(ask()).to_contain_text("ladle is used for serving soup")
     turn(page, "v")
     expect(sentence).to_contain_text("spoon is used for")
+    turn(page, "r")
+    turn(page, "m")
+    page.keyboard.type("Spoon")
+    turn(page, "Enter")
+    expect(page.locator(".completions .tag")).to_have_text("rejected")
     command = [sys.executable, "-m", "ckbc", "complete", model, "fork", "UsedFor", "--json"]
     [completion] = json.loads(subprocess.check_output(command))
     assert "serving soup" in [case["object"] for case in completion["cases"]]
     turn(page, "d")
     turn(page, "z")
     expect(ask()).not_to_contain_text("ladle")
+
+
+def decided(file):
+    rows = DecisionStore(file.with_suffix(".sqlite")).decided(99, 0)
+    return [(row["verdict"], row["object"]) for row in reversed(rows)]
+
+
+def test_a_double_click_or_an_early_key_decides_nothing_unseen(page, serve, candidates):
+    page.goto(serve("revise", candidates)[1])
+    box = page.locator("[data-key=a]").bounding_box()
+    page.mouse.move(box["x"] + 9, box["y"] + 9)
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        expect(page.locator("h1")).to_contain_text("soup")
+    held = []
+    page.route("**/skip*", lambda route: held.append(route))
+    page.keyboard.type("sa")
+    page.locator("[data-key=r]").click()
+    held.pop().continue_()
+    expect(page.locator("h1")).to_contain_text("moon")
+    assert decided(candidates) == [("accepted", "beating eggs")]
+
+
+def test_an_open_edit_is_saved_or_cancelled_by_mouse_and_survives_undoing(page, serve, candidates):
+    def click(name, then):
+        page.get_by_role("button", name=name).click()
+        expect(page.locator("h1")).to_contain_text(then)
+
+    page.goto(serve("revise", candidates)[1])
+    page.keyboard.type("ewhipping")
+    click("Accept", then="soup")
+    page.keyboard.type("enonsense")
+    click("Cancel", then="soup")
+    click("Accept", then="moon")
+    page.keyboard.type("ehalf typed")
+    click("Reject", then="kitchen")
+    saved = [("accepted", "whipping"), ("accepted", "soup"), ("rejected", "moon")]
+    assert decided(candidates) == saved
+    for key in "uuu":
+        turn(page, key)
+    expect(page.get_by_label("Object")).to_be_visible()
+    turn(page, "a")
+    assert decided(candidates) == saved[:1]
+
+
+def test_edits_to_one_text_are_exported_once(page, serve, candidates):
+    page.goto(serve("revise", candidates)[1])
+    for _ in range(2):
+        page.keyboard.type("ecooking")
+        page.get_by_label("Subject").first.fill("pot")
+        turn(page, "Enter")
+    turn(page, "d")
+    expect(page.locator("h1")).to_have_text("Accepted triples: 1")
+    with page.expect_download() as download:
+        page.get_by_role("link", name=".jsonl").click()
+    assert len(download.value.path().read_text().splitlines()) == 1
+
+
+def test_a_tab_of_an_earlier_review_is_refused(page, serve, candidates, tmp_path):
+    server, address = serve("revise", candidates)
+    page.goto(address)
+    server.kill()
+    server.wait()
+    other = verified_file(tmp_path / "other.tsv", 5)
+    serve("revise", other, port=address.rstrip("/").rpartition(":")[2])
+    turn(page, "a")
+    expect(page.locator("main")).to_contain_text("from another review")
+    assert decided(other) == []
+    turn(page, "Enter")
+    expect(page.locator("h1")).to_contain_text("thing 0")
+
+
+def test_each_tab_has_its_own_candidate_skips_and_undoing(page, serve, candidates):
+    address, second = serve("revise", candidates)[1], page.context.new_page()
+    page.goto(address)
+    second.goto(page.url)
+    expect(second.locator("h1")).to_contain_text("soup")
+    turn(page, "a")
+    second.keyboard.type("estew")
+    turn(second, "Enter")
+    turn(page, "r")
+    page.reload()
+    for key in "dcuu":
+        turn(page, key)
+    assert decided(candidates) == [("accepted", "stew")]
+
+    for key in "ss":
+        turn(page, key)
+    for key in "aa":
+        turn(second, key)
+    turn(page, "c")
+    expect(page.locator("h1")).to_have_text("Only skipped candidates are left.")
+    turn(page, "s")
+    page.keyboard.type("edrawer")
+    turn(second, "r")
+    turn(page, "Enter")
+    expect(page.locator("main")).to_contain_text("Not saved")
+    turn(page, "y")
+    assert decided(candidates)[-1] == ("accepted", "drawer")
+
+
+def test_finding_a_candidate_and_a_decision(page, serve, tmp_path):
+    file = verified_file(tmp_path / "in.tsv", 130)
+    address = serve("revise", file)[1]
+    store = DecisionStore(file.with_suffix(".sqlite"))
+    for number in range(1, 121):
+        store.decide(str(number), "earlier", number, "accepted", object_=f"edit {number}.")
+    page.goto(address)
+    subject = page.locator("h1 .subject").inner_text()
+    shown = page.get_by_title("verifier's estimate").inner_text().split()[1]
+    page.locator(".filter [name=subject]").fill(subject.upper()[1:])
+    for name in ("min_confidence", "max_confidence"):
+        page.locator(f"[name={name}]").fill(shown)
+    turn(page, "Enter")
+    expect(page.locator("h1 .subject")).to_have_text(subject)
+
+    for key in "doon":
+        turn(page, key)
+    page.locator(".decisions li", has_text="edit 30.").get_by_role("button").click()
+    expect(page.get_by_role("status")).to_contain_text("edit 30.")
+    expect(page.get_by_text("edit 29.")).to_be_in_viewport()
+    page.keyboard.type("fEDIT 117.")
+    turn(page, "Enter")
+    expect(page.locator(".decisions .object")).to_have_text(["edit 117."])
+
+
+def test_accepting_in_bulk_and_taking_it_back(page, serve, tmp_path):
+    file = verified_file(tmp_path / "in.tsv", 300)
+    page.goto(serve("revise", file, "--precision", "0.9")[1])
+    places = set()
+    while not page.locator("[data-key=b]").count():
+        places.add(page.locator("[data-key=a]").bounding_box()["y"])
+        turn(page, "a")
+    assert places == {page.locator("[data-key=a]").bounding_box()["y"]}
+    store = DecisionStore(file.with_suffix(".sqlite"))
+    turn(page, "b")
+    assert len(store.labels()) < 60 < len(store.accepted())
+    turn(page, "z")
+    assert len(store.labels()) == len(store.accepted())
 
 
 def test_rating(page, serve, tasks_file):

@@ -14,6 +14,7 @@ from ckbc.review.candidates import Candidate
 from ckbc.review.decisions import DecisionStore
 from ckbc.review.open_model import OpenModel
 from ckbc.review.revising_page import revising_app
+from reviewing import Reviewer
 from servers import chatting
 
 WHISK = Triple("whisk", "UsedFor", "beating eggs")
@@ -114,3 +115,25 @@ def test_a_knowledge_base_is_asked_and_retained_in_and_stays_as_it_is(models, tm
     assert WHISK in [case[:3] for case in found.cases]
     assert (retain(store, kb, "--undo"), kb.read_text()) == (0, content)
     assert not list(tmp_path.glob("*.parquet"))
+
+
+def test_a_subject_in_other_letters_gets_none_of_its_own_cases_and_decisions_show(models, tmp_path):
+    kb = tmp_path / "kb.tsv"
+    kb.write_text("violin\tUsedFor\tfiddling\nfork\tUsedFor\teating\n")
+    store = accepting(tmp_path / "store.sqlite")
+    with chatting(lambda _: "music") as (url, _):
+        model = OpenModel(
+            kb, ModelOptions("cpu", "m", url, config=tiny.config(models)), triples_of(kb)
+        )
+        asking = "/ask?subject=Violin&relation=UsedFor"
+        reviewer, marks = Reviewer(store, address=asking, model=model), []
+        assert reviewer.texts("//ul[contains(@class, 'cases')]//bdi") == ["fork", "eating"]
+        for keys in ("v", "vr", "ua"):
+            for key in keys:
+                reviewer.press(key)
+            reviewer.open(asking)
+            marks.append(reviewer.texts("//small[contains(@class, 'tag')]"))
+            if keys == "vr":
+                reviewer.open("/")
+    assert marks == [[], ["rejected"], ["accepted"]]
+    assert store.accepted() == {("violin", "UsedFor", "music")}

@@ -4,55 +4,19 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from lxml import html
 
 import ckbc
 from ckbc.cli.main import main
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.kb.writing import write_table
+from ckbc.review import desks, revising_page
 from ckbc.review.decisions import DecisionStore
-from ckbc.review.revising_page import revising_app
+from reviewing import Reviewer, store_of, verified_file
 
 AWKWARD = Path(__file__).parents[1] / "kb/inputs/awkward_words.tsv"
 FORMATS = ["parquet", "tsv", "jsonl", "xlsx"]
 CASE = {"subject": "007", "relation": "IsA", "object": 'a "spy"', "similarity": 0.5}
-
-
-def store_of(file, folder=None):
-    store = DecisionStore((folder or file.parent) / "store.sqlite", create=True)
-    store.add_file(file, ReadOptions())
-    return store
-
-
-class Reviewer:
-    def __init__(self, store, kb=(), address="/"):
-        self.client = revising_app(store, kb, None).test_client()
-        self.see(self.client.get(address))
-
-    def see(self, response):
-        self.status, self.page = response.status_code, html.fromstring(response.text)
-
-    def texts(self, path):
-        return [" ".join(found.text_content().split()) for found in self.page.xpath(path)]
-
-    @property
-    def sentence(self):
-        return self.texts("//h1")[0]
-
-    def request(self, key, **edits):
-        [button] = self.page.xpath(f"//button[@data-key='{key}']")
-        form = next(button.iterancestors("form"))
-        return form.action, dict(form.form_values()) | {
-            button.get("name"): button.get("value")
-        } | edits
-
-    def send(self, address, data):
-        self.see(self.client.post(address, data=data, follow_redirects=True))
-
-    def press(self, key, **edits):
-        self.send(*self.request(key, **edits))
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
@@ -202,6 +166,7 @@ def test_a_newer_or_foreign_store_is_refused_untouched(candidates, change, messa
         ("revise missing.tsv", "There is no file"),
         ("revise candidates.tsv --store candidates.tsv", "is a review store"),
         ("revise --model missing", "no model folder"),
+        ("revise candidates.tsv --audit --model m", "Leave out --model"),
         ("export missing.sqlite out.tsv", "no review store"),
         ("rate missing.json", "snakemake table3"),
     ],
@@ -211,3 +176,135 @@ def test_a_mistake_gets_one_message(candidates, monkeypatch, capsys, arguments, 
     assert main(["review", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
     assert list(candidates.parent.iterdir()) == [candidates]
+
+
+@pytest.mark.parametrize("job", ["--audit", "--precision=0.9"])
+def test_an_audit_and_a_precision_need_confidences(candidates, capsys, job):
+    assert main(["review", "revise", str(candidates), job]) == 2
+    assert "`ckbc verify" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("precision", ["90", "1", "nan", "high"])
+def test_a_precision_is_a_share(candidates, capsys, precision):
+    with pytest.raises(SystemExit, match="2"):
+        main(["review", "revise", str(candidates), "--precision", precision])
+    assert "such as 0.9" in capsys.readouterr().err
+
+
+def test_an_audit_goes_least_likely_first_and_records_what_to_change(tmp_path):
+    file = tmp_path / "verified.tsv"
+    file.write_text(
+        "subject\trelation\tobject\tconfidence\n"
+        "owl\tIsA\tbird\t0.99\nowl\tIsA\tfish\t0.031\nbat\tIsA\tbird\t0.4\n"
+    )
+    store = store_of(file, audit=True)
+    auditor = Reviewer(store)
+    assert "confidence 0.03" in auditor.texts("//span")
+    assert auditor.texts("//ul[contains(@class, 'known')]/li") == ["owl is a kind of bird"]
+    auditor.press("r")
+    auditor.press("a", object="mammal")
+    auditor.press("a")
+    auditor.press("d")
+    assert auditor.sentence == "To remove: 1. To replace: 1."
+    replaced = {("bat", "IsA", "bird"): ("bat", "IsA", "mammal")}
+    assert store.changes() == ([], [("owl", "IsA", "fish")], replaced)
+
+
+@pytest.mark.parametrize("key", "asu")
+def test_a_form_from_another_review_is_refused(candidates, tmp_path, key):
+    (tmp_path / "other").mkdir()
+    stale, other = Reviewer(store_of(candidates)), store_of(candidates, tmp_path / "other")
+    restarted = Reviewer(other)
+    for reviewer in (stale, restarted):
+        reviewer.press("r")
+    restarted.send(*stale.request(key))
+    assert (restarted.status, len(other.decided(9, 0))) == (400, 1)
+    assert "from another review" in restarted.texts("//main//p")[0]
+
+
+def test_people_get_different_candidates_while_there_are_any(candidates, monkeypatch):
+    first = Reviewer(store_of(candidates))
+    others = [first.colleague() for _ in range(4)]
+    shown = [one.texts("//h1/bdi")[1] for one in (first, *others)]
+    assert shown == ["beating eggs", "soup", "moon", "kitchen", "beating eggs"]
+    others[0].open("/")
+    assert "soup" in others[0].sentence
+    monkeypatch.setattr(desks, "monotonic", lambda: float("inf"))
+    others[0].open("/")
+    assert "beating eggs" in others[0].sentence
+
+
+def test_an_edit_that_came_second_is_kept_and_can_be_saved(candidates):
+    store = store_of(candidates)
+    first, second = Reviewer(store), Reviewer(store)
+    first.press("r")
+    second.press("a", object="whipping cream")
+    assert "whipping cream" in second.texts("//li")[1]
+    assert not store.accepted()
+    second.press("y")
+    assert store.labels() == {
+        ("whisk", "UsedFor", "beating eggs"): False,
+        ("whisk", "UsedFor", "whipping cream"): True,
+    }
+
+
+def test_only_what_was_skipped_counts_as_skipped(candidates):
+    skipper = Reviewer(store_of(candidates))
+    for key in "ss":
+        skipper.press(key)
+    colleague = skipper.colleague()
+    for key in "aa":
+        colleague.press(key)
+    skipper.open("/")
+    assert "moon" in skipper.sentence
+    for key in "ss":
+        skipper.press(key)
+    assert skipper.sentence == "Only skipped candidates are left."
+    skipper.press("s")
+    assert "moon" in skipper.sentence
+
+
+@pytest.mark.parametrize(
+    ("query", "waiting"),
+    [
+        ("subject=Penguin", 1),
+        ("subject=peng", 2),
+        ("subject=%25", 0),
+        ("subject=ÉMU ", 1),
+        ("min_score=-0.12&max_score=-0.12", 2),
+        ("min_score=-0.121", 1),
+        ("min_confidence=0.9&max_confidence=0.9", 1),
+    ],
+)
+def test_a_filter_finds_what_the_page_shows(tmp_path, query, waiting):
+    file = tmp_path / "in.tsv"
+    file.write_text(
+        "subject\trelation\tobject\tscore\tconfidence\n"
+        "penguin\tIsA\tbird\t-0.1249\t0.896\nking penguin\tIsA\tbird\t-0.1151\t0.8\n"
+        "ému\tIsA\tbird\t-0.126\t0.7\n",
+        encoding="utf-8",
+    )
+    reviewer = Reviewer(store_of(file), address=f"/?{query}")
+    assert reviewer.texts("//aside//small") == [f"{waiting} waiting"]
+
+
+def test_decisions_are_searched_paged_both_ways_and_undone_in_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(revising_page, "_DECISIONS_PER_PAGE", 2)
+    reviewer = Reviewer(store_of(verified_file(tmp_path / "in.tsv", 5)))
+    for key, edit in zip("aarar", ["true", "Mended", "true", "true", "true"], strict=True):
+        reviewer.press(key, object=edit)
+
+    def listed(step=None):
+        if step:
+            reviewer.open(step) if step.startswith("/") else reviewer.press(step)
+        return "".join(one[-1] for one in reviewer.texts("//form//bdi[@class='subject']"))
+
+    assert [listed(key) for key in "doon"] == ["43", "21", "0", "21"]
+    reviewer.send(*reviewer.request_of("(//button[@name='decision'])[2]"))
+    assert (listed(), "Mended" in reviewer.texts("//*[@role='status']")[0]) == ("20", True)
+    reviewer.press("e")
+    assert reviewer.page.xpath("//input/@data-undone") == ["Mended"]
+    reviewer.press("a", object="Mended")
+    assert listed("d") == "32"
+    found = ["order=oldest", "kind=rejected", "kind=edited", "words=mended THING", "words=_"]
+    assert [listed(f"/decided?{query}") for query in found] == ["02", "42", "1", "1", ""]

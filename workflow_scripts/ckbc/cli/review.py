@@ -1,8 +1,9 @@
 """Revise and retain a model's candidates, or rate two systems, on a local page."""
 
 import logging
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from ckbc.errors import CkbcError
 if TYPE_CHECKING:
     from ckbc.api.arguments import Wording
     from ckbc.kb.triples import Triple
+    from ckbc.review.decisions import DecisionStore
     from ckbc.review.open_model import OpenModel
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--store",
         type=shared.path,
         help="the decisions (default: FILE's name with .sqlite as its suffix)",
+    )
+    job = own.add_mutually_exclusive_group()
+    job.add_argument(
+        "--precision",
+        type=_precision,
+        metavar="P",
+        help="such as 0.9: ask about a sample, and offer to accept unread as many of the rest as "
+        "can be shown to be true that often",
+    )
+    job.add_argument(
+        "--audit",
+        action="store_true",
+        help="FILE is a verified knowledge base: go through it, least likely first",
     )
     shared.add_server_option(own)
     shared.add_retriever_option(own)
@@ -77,13 +92,20 @@ def _add_address_options(parser: ArgumentParser) -> None:
     )
 
 
+def _precision(text: str) -> float:
+    with suppress(ValueError):
+        if 0.5 <= float(text) <= 0.99:
+            return float(text)
+    raise ArgumentTypeError(f"give a share from 0.5 to 0.99, such as 0.9, not {text!r}")
+
+
 def main(options: Namespace) -> None:
     options.action(options)
 
 
 def revise(options: Namespace) -> None:
     """Accept, edit or reject candidates, on a page."""
-    from ckbc.api.arguments import Wording, triples_of
+    from ckbc.api.arguments import Wording
     from ckbc.kb.templates import check_template
     from ckbc.review.decisions import DecisionStore
     from ckbc.review.revising_page import revising_app
@@ -96,7 +118,9 @@ def revise(options: Namespace) -> None:
         raise CkbcError(f"There is no file {file}. `ckbc complete --out FILE` writes one.")
     if file and file.suffix == ".sqlite":
         raise CkbcError(f"{file} looks like a store. To go on with it, write --store {file}.")
-    kb = triples_of(options.kb, language=options.language) if options.kb else []
+    if options.audit and options.model:
+        raise CkbcError("An audit has no use for a model's new triples. Leave out --model.")
+    kb = _read_kb(options.kb, options) if options.kb else []
     if not options.model and (options.server or options.retriever or options.config):
         raise CkbcError(
             "--server, --retriever and --config are for a model. Name one with --model."
@@ -108,10 +132,12 @@ def revise(options: Namespace) -> None:
     path = options.store or (file or Path("review")).with_suffix(".sqlite")
     store = DecisionStore(path, create=bool(file or model))
     if file:
-        store.add_file(file, shared.reading_options(options))
+        store.add_file(file, shared.reading_options(options), options.audit)
+    _check_job(store, options)
     if model and not kb:
         kb = model.case_base(store.id)
-    serve(revising_app(store, kb, model, wording), options.host, options.port, options.allow_host)
+    app = revising_app(store, kb, model, wording, options.precision)
+    serve(app, options.host, options.port, options.allow_host)
 
 
 def retain(options: Namespace) -> None:
@@ -159,8 +185,28 @@ def rate(options: Namespace) -> None:
     serve(rating_app(tasks, store), options.host, options.port, options.allow_host)
 
 
+def _read_kb(path: Path, options: Namespace) -> "list[Triple]":
+    from ckbc.api.arguments import table_of
+    from ckbc.kb.triples import to_triples
+
+    return to_triples(table_of(path, shared.kb_options(options, options.file)))
+
+
+def _check_job(store: "DecisionStore", options: Namespace) -> None:
+    if store.is_audit and (options.precision or options.model):
+        raise CkbcError(f"{store.path} holds an audit. Leave out --precision and --model.")
+    if options.audit and not store.is_audit:
+        raise CkbcError(f"{store.path} holds a review of candidates. Leave out --audit.")
+    if (options.audit or options.precision) and not store.has("confidence"):
+        raise CkbcError(
+            f"The triples in {options.file or store.path} have no confidence, which "
+            f"--{'audit' if options.audit else 'precision'} needs. `ckbc verify FILE --out FILE` "
+            "gives them one."
+        )
+
+
 def _open_model(options: Namespace, kb: "list[Triple]", wording: "Wording") -> "OpenModel":
-    from ckbc.api.arguments import is_knowledge_base, triples_of
+    from ckbc.api.arguments import is_knowledge_base
     from ckbc.models.folder import DESCRIPTION_FILE, ModelFolder
 
     path, name, triples = shared.path(options.model), None, None
@@ -169,7 +215,7 @@ def _open_model(options: Namespace, kb: "list[Triple]", wording: "Wording") -> "
             raise CkbcError(
                 f"With a server, write --kb {path} --model NAME, its name for the model."
             )
-        triples = triples_of(path, language=options.language)
+        triples = _read_kb(path, options)
     elif kb and not (path / DESCRIPTION_FILE).exists():
         path, name, triples = options.kb, options.model, kb
     else:

@@ -7,7 +7,7 @@ then a person's latest verdict on that triple counts, and a person outranks an a
 import json
 import logging
 import sqlite3
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -25,7 +25,7 @@ from ckbc.kb.reading.results import summarise
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
 from ckbc.retrieval.cases import CASES_TYPE
 from ckbc.review.candidates import CASES, Candidate, read_candidates, source_of
-from ckbc.review.filters import Condition, Filter, Search, plain, subjects_meant
+from ckbc.review.filters import Condition, Filter, Search, by_plain_form, plain, subjects_meant
 from ckbc.review.store import FORMAT_VERSION, Store, migrate, version_of
 
 log = logging.getLogger(__name__)
@@ -138,10 +138,8 @@ class DecisionStore(Store):
         """The spellings of the candidates' subjects, by their `plain` form."""
         [(newest,)] = self._read("SELECT max(id) FROM candidates")
         if self._subjects[0] != newest:
-            spellings = defaultdict(list)
-            for (subject,) in self._read("SELECT DISTINCT subject FROM candidates"):
-                spellings[plain(subject)].append(subject)
-            self._subjects = newest, dict(spellings)
+            rows = self._read("SELECT DISTINCT subject FROM candidates")
+            self._subjects = newest, by_plain_form(subject for (subject,) in rows)
         return self._subjects[1]
 
     def first_waiting(
@@ -163,7 +161,7 @@ class DecisionStore(Store):
         return self._read(query, *values, MOST_COUNTED)[0][0]
 
     def _waiting(self, wanted: Filter) -> Condition:
-        conditions = [Condition("verdict IS NULL", []), *wanted.conditions()]
+        conditions = [Condition("verdict IS NULL", []), *wanted.on_candidates()]
         if wanted.subject is not None:
             meant = subjects_meant(wanted.subject, self.subjects())
             conditions.append(Condition(f"subject {_IN_LIST}", [json.dumps(meant)]))
@@ -229,13 +227,13 @@ class DecisionStore(Store):
 
     def decided(self, count: int, skip: int, wanted: Search | None = None) -> list[sqlite3.Row]:
         wanted = wanted or Search()
-        where, values = Condition.all_of(wanted.conditions())
+        where, values = Condition.all_of(wanted.on_decisions())
         order = "DESC" if wanted.order == "latest" else "ASC"
         query = f"{_STANDING} AND {where} ORDER BY d.id {order} LIMIT ? OFFSET ?"
         return self._read(query, *values, count, skip)
 
     def count_decided(self, wanted: Search) -> int:
-        where, values = Condition.all_of(wanted.conditions())
+        where, values = Condition.all_of(wanted.on_decisions())
         return self._read(f"SELECT count(*) FROM ({_STANDING} AND {where})", *values)[0][0]
 
     def progress(self) -> list[sqlite3.Row]:

@@ -41,7 +41,7 @@ class Filter(BaseModel):
     def is_set(self) -> bool:
         return any(getattr(self, name) is not None for name in Filter.model_fields)
 
-    def conditions(self) -> list[Condition]:
+    def on_candidates(self) -> list[Condition]:
         """All but the subject's, which depends on the subjects that there are."""
         found = [] if self.relation is None else [Condition("relation = ?", [self.relation])]
         for column in ("score", "confidence"):
@@ -62,6 +62,13 @@ def plain(text: str) -> str:
     return normalise_space(text).casefold()
 
 
+def by_plain_form(texts: Iterable[str]) -> dict[str, list[str]]:
+    spellings: dict[str, list[str]] = {}
+    for text in sorted(texts):
+        spellings.setdefault(plain(text), []).append(text)
+    return spellings
+
+
 def subjects_meant(typed: str, subjects: dict[str, list[str]]) -> list[str]:
     """That very subject in any letter case, or else all that contain it. `subjects` by `plain`."""
     sought = plain(typed)
@@ -77,7 +84,7 @@ class Search(BaseModel):
     kind: Literal["accepted", "edited", "rejected", "bulk"] | None = None
     order: Literal["latest", "oldest"] = "latest"
 
-    def conditions(self) -> list[Condition]:
+    def on_decisions(self) -> list[Condition]:
         """Each word must be in the triple, as proposed or as edited."""
         text = " || ' ' || ".join(["c.subject", "c.relation", "c.object", "d.subject", "d.object"])
         found = [Condition(f"instr(plain({text}), ?)", [one]) for one in plain(self.words).split()]

@@ -11,6 +11,7 @@ from ckbc.kb.triples import Triple, to_triples
 from ckbc.models.folder import ModelFolder
 from ckbc.pipeline.retain import read_retained, retain, retained_by, retained_file
 from ckbc.review.candidates import CUT_OFF, Candidate
+from ckbc.review.filters import by_plain_form, plain
 
 _OBJECTS_PER_RELATION = 3
 
@@ -22,9 +23,10 @@ class OpenModel:
         """`path` is a model folder, or the file that `kb` was read from."""
         self._path, self._kb, self._device = path, kb, options.device
         self._one_at_a_time = Lock()
-        # Both are cached by the time of the retained triples, so a change to those renews them.
+        # These are cached by the time of the retained triples, so a change to those renews them.
         self._model = lru_cache(1)(lambda _: open_model(path, kb, None, options))
         self._completions = lru_cache(32)(self._complete)
+        self._subjects = lru_cache(1)(self._read_subjects)
         self.name = path.resolve().name
         self.wording = self._model(self._retained_at())._wording
 
@@ -42,6 +44,10 @@ class OpenModel:
         with self._one_at_a_time:
             return self._completions(subject, relation, self._retained_at())
 
+    def spellings(self, subject: str) -> list[str]:
+        """How the cases write this subject, in any letter case."""
+        return self._subjects(self._retained_at()).get(plain(subject), [])
+
     def retained(self, review: str) -> set[Triple]:
         return retained_by(self._path, review)
 
@@ -57,6 +63,9 @@ class OpenModel:
             for completions in model.complete_many(queries, n=_OBJECTS_PER_RELATION)
             for found in completions
         ]
+
+    def _read_subjects(self, retained_at: int) -> dict[str, list[str]]:
+        return by_plain_form({triple.subject for triple in self.case_base(review="")})
 
     def _retained_at(self) -> int:
         path = retained_file(self._path)

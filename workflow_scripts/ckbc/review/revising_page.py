@@ -1,14 +1,15 @@
 """The page on which candidates are accepted, mended or rejected, and then retained."""
 
-import secrets
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-from flask import Flask, Response, g, redirect, render_template, request, send_file, url_for
+from flask import Flask, g, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
@@ -17,30 +18,21 @@ from ckbc.errors import CkbcError
 from ckbc.kb.reading import normalise_space
 from ckbc.kb.triples import Triple
 from ckbc.kb.writing import write_table
-from ckbc.review.candidates import CASES, CUT_OFF
-from ckbc.review.decisions import MOST_COUNTED, DecisionStore
-from ckbc.review.filters import Filter
+from ckbc.review.bulk import BulkReview
+from ckbc.review.candidates import CASES, CUT_OFF, Candidate
+from ckbc.review.decisions import MOST_COUNTED, DecidedMeanwhileError, DecisionStore, triple_of
+from ckbc.review.desks import Desks
+from ckbc.review.filters import plain
+from ckbc.review.precision import RISK
+from ckbc.review.rounds import RoundStore
 from ckbc.review.server import new_app, parsed, request_id
+from ckbc.review.visits import Number, follow_visits
 
 if TYPE_CHECKING:
     from ckbc.review.open_model import OpenModel
 
 _LATEST_SHOWN = 3
 _DECISIONS_PER_PAGE = 50
-_YEAR_SECONDS = 365 * 24 * 3600
-
-Number = Annotated[int, Field(ge=0, lt=2**62)]
-
-
-class View(Filter):
-    """A page's address. Forms pass it on, so that the filter lasts."""
-
-    skip: Number = 0
-    show: Number = 0
-    """A candidate to show out of turn, after its decision was undone."""
-
-    def url(self, page: str, **changes: Any) -> str:
-        return url_for(page, **self.model_dump(exclude_defaults=True, exclude={"show"}) | changes)
 
 
 class Decision(BaseModel):
@@ -48,10 +40,26 @@ class Decision(BaseModel):
     verdict: Literal["accepted", "rejected"]
     subject: str | None = None
     object_: str | None = Field(None, alias="object")
+    replaces: Number | None = None
+
+
+class Skipping(BaseModel):
+    candidate: Number | None = None
+    """Without one, the skipped candidates come up again."""
 
 
 class Undoing(BaseModel):
     decision: Number
+    then: Literal["queue", "decided"] = "queue"
+
+
+class Accepting(BaseModel):
+    round: Number
+    size: Number
+
+
+class TakingBack(BaseModel):
+    bulk: Number
 
 
 def revising_app(
@@ -59,77 +67,135 @@ def revising_app(
     kb: Iterable[Triple],
     model: "OpenModel | None",
     wording: Wording | None = None,
+    precision: float | None = None,
 ) -> Flask:
+    """With a `precision` it asks about a sample, and offers to accept the rest in bulk."""
     store.upgrade()
     app = new_app()
     app.config["STORE"] = store.path
     app.jinja_env.globals.update(
-        model=model, wording=model.wording if model else wording or Wording.given()
+        model=model,
+        wording=model.wording if model else wording or Wording.given(),
+        audit=store.is_audit,
     )
+    follow_visits(app, store.id)
     facts = defaultdict(set)
     for triple in kb:
-        facts[triple.subject.casefold()].add(triple)
+        facts[plain(triple.subject)].add(triple)
+    _add_queue(app, RoundStore(store.path), dict(facts), precision)
+    _add_decisions(app, store, model)
+    if model:
+        _add_model_pages(app, store, model, dict(facts))
+    return app
 
-    @app.before_request
-    def read_address() -> None:
-        g.view = parsed(View, {name: value for name, value in request.args.items() if value})
-        # So that undoing takes back one's own decision, and not a colleague's.
-        g.browser = request.cookies.get("ckbc_browser") or secrets.token_hex(8)
 
-    @app.after_request
-    def mark_browser(response: Response) -> Response:
-        if "browser" in g:
-            response.set_cookie(
-                "ckbc_browser", g.browser, _YEAR_SECONDS, httponly=True, samesite="Lax"
-            )
-        return response
+def _add_queue(
+    app: Flask, store: RoundStore, facts: dict[str, set[Triple]], precision: float | None
+) -> None:
+    desks, review = Desks(), BulkReview(store, precision) if precision else None
+    has_scores, has_confidences = store.has("score"), store.has("confidence")
+
+    def next_candidate(to_ask: Iterable[int]) -> sqlite3.Row | None:
+        if g.view.skip:
+            return store.undecided(g.view.show) or store.first_waiting(g.view, skip=g.view.skip)
+        # A filter is the person's own choice, and goes before the sample.
+        asked = [] if g.view.is_set else list(islice(to_ask, MOST_COUNTED))
+
+        def first_but(others: set[int]) -> sqlite3.Row | None:
+            sampled = next((one for one in asked if one not in others), 0)
+            chosen = store.undecided(g.view.show) or store.undecided(sampled)
+            return chosen or store.first_waiting(g.view, others)
+
+        return desks.take(g.tab, first_but)
 
     @app.get("/")
     def queue() -> str:
-        candidate = store.first_waiting(g.view, skip=g.view.skip)
-        waiting = store.count_waiting(g.view)
-        candidate = store.undecided(g.view.show) or candidate
-        about = {}
+        standing = review.standing() if review else None
+        candidate, about = next_candidate(standing.to_ask if standing else ()), {}
         if candidate:
             subject = candidate["subject"]
+            known = facts.get(plain(subject), set()) | store.about(subject)
             about = {
                 "cases": CASES.validate_json(candidate["cases"]),
-                "known": facts.get(subject.casefold(), set()) | store.accepted(subject),
+                "known": known - {triple_of(candidate)} if store.is_audit else known,
+                "undone": store.undone(candidate["id"]),
             }
+        waiting = store.count_waiting(g.view)
         return render_template(
             "queue.html",
             candidate=candidate,
             waiting=waiting,
             or_more=waiting == MOST_COUNTED,
             has_kb=bool(facts),
-            latest=store.latest(g.browser, _LATEST_SHOWN),
+            has_scores=has_scores or not has_confidences,
+            has_confidences=has_confidences,
+            latest=store.latest(g.tab, _LATEST_SHOWN),
             progress=store.progress(),
+            review=review,
+            standing=standing,
+            bulks=store.bulks(),
+            risk=RISK,
             **about,
         )
 
     @app.post("/decide")
     def decide() -> ResponseReturnValue:
-        store.decide(request_id(), g.browser, **dict(parsed(Decision, request.form.to_dict())))
+        decision = parsed(Decision, request.form.to_dict())
+        try:
+            store.decide(request_id(), g.tab, **dict(decision))
+        except DecidedMeanwhileError as error:
+            return render_template("conflict.html", error=error, own=decision), 400
         return redirect(g.view.url("queue"), 303)
 
+    @app.post("/skip")
+    def skip() -> ResponseReturnValue:
+        if candidate := parsed(Skipping, request.form.to_dict()).candidate:
+            desks.skip(g.tab, candidate)
+        else:
+            desks.forget_skips(g.tab)
+        return redirect(g.view.url("queue", skip=None), 303)
+
+    @app.post("/bulk")
+    def accept_in_bulk() -> ResponseReturnValue:
+        if not review:
+            raise CkbcError("The server was started without --precision. Start it again with that.")
+        offer = parsed(Accepting, request.form.to_dict())
+        if request.form.get("precision", type=float) != precision:
+            raise CkbcError("The server now has another --precision. Go back to see its offer.")
+        review.accept(request_id(), g.tab, offer.round, offer.size)
+        return redirect(g.view.url("queue"), 303)
+
+    @app.post("/bulk/undo")
+    def take_back() -> ResponseReturnValue:
+        store.take_back(parsed(TakingBack, request.form.to_dict()).bulk)
+        return redirect(g.view.url("queue"), 303)
+
+
+def _add_decisions(app: Flask, store: DecisionStore, model: "OpenModel | None") -> None:
     @app.post("/undo")
     def undo() -> ResponseReturnValue:
-        candidate = store.undo(parsed(Undoing, request.form.to_dict()).decision)
-        return redirect(g.view.url("queue", show=candidate), 303)
+        undoing = parsed(Undoing, request.form.to_dict())
+        return redirect(g.view.url(undoing.then, show=store.undo(undoing.decision)), 303)
 
     @app.get("/decided")
     def decided() -> str:
-        start = max(0, min(request.args.get("start", 0, type=int), 2**62))
-        rows = store.decided(_DECISIONS_PER_PAGE + 1, start)
+        verdicts = store.verdicts()
+        accepted = {triple: row for triple, row in verdicts.items() if row["verdict"] == "accepted"}
         return render_template(
             "decided.html",
-            decisions=rows[:_DECISIONS_PER_PAGE],
-            older=start + _DECISIONS_PER_PAGE if len(rows) > _DECISIONS_PER_PAGE else None,
-            accepted=store.accepted(),
+            decisions=store.decided(_DECISIONS_PER_PAGE, g.view.start, g.view),
+            found=store.count_decided(g.view),
+            per_page=_DECISIONS_PER_PAGE,
+            verdicts=verdicts,
+            accepted=set(accepted),
+            in_bulk=sum(row["bulk"] is not None for row in accepted.values()),
+            changes=store.changes() if store.is_audit else None,
+            reopened=store.undecided(g.view.show),
+            undone=store.undone(g.view.show),
             retained=model.retained(store.id) if model else set(),
         )
 
-    @app.get("/accepted.<any(parquet, tsv, jsonl, xlsx):suffix>")
+    @app.get("/accepted.<any(parquet, tsv, csv, jsonl, xlsx):suffix>")
     def export(suffix: str) -> ResponseReturnValue:
         with TemporaryDirectory() as folder:
             path = Path(folder, f"accepted.{suffix}")
@@ -137,24 +203,44 @@ def revising_app(
             content = BytesIO(path.read_bytes())
         return send_file(content, as_attachment=True, download_name=path.name)
 
-    if model:
-        _add_model_pages(app, store, model)
-    return app
 
+def _add_model_pages(
+    app: Flask, store: DecisionStore, model: "OpenModel", facts: dict[str, set[Triple]]
+) -> None:
+    def completions() -> list[Candidate]:
+        """In the spelling that the subject has elsewhere, or it would be shown its own triples."""
+        if not (typed := normalise_space(g.view.subject or "")):
+            raise CkbcError("The subject is empty. Give a word or a phrase.")
+        spellings = model.spellings(typed) or store.subjects().get(plain(typed), [typed])
+        return model.complete(typed if typed in spellings else spellings[0], g.view.relation)
 
-def _add_model_pages(app: Flask, store: DecisionStore, model: "OpenModel") -> None:
+    def marks(subject: str) -> dict[tuple[str, str], str]:
+        """By relation and plain object."""
+        found = dict.fromkeys(facts.get(plain(subject), ()), "in_kb")
+        for spelling in {subject, *store.subjects().get(plain(subject), ())}:
+            labels = dict.fromkeys(store.accepted(spelling), True) | store.labels(spelling)
+            found |= {one: "accepted" if true else "rejected" for one, true in labels.items()}
+        return {
+            (one.relation, plain(one.object)): mark
+            for one, mark in found.items()
+            if plain(one.subject) == plain(subject)
+        }
+
     @app.get("/ask")
     def ask() -> str:
-        subject = g.view.subject
-        found = model.complete(subject, g.view.relation) if subject else []
-        return render_template("ask.html", completions=found, cut_off=CUT_OFF)
+        found = completions() if g.view.subject else []
+        marked = marks(found[0].subject) if found else {}
+        return render_template(
+            "ask.html",
+            completions=found,
+            marks={one[:3]: marked.get((one.relation, plain(one.object))) for one in found},
+            cut_off=CUT_OFF,
+        )
 
     @app.post("/ask")
     def review_completions() -> ResponseReturnValue:
-        if not (subject := normalise_space(g.view.subject or "")):
-            raise CkbcError("The subject is empty. Give a word or a phrase.")
-        store.add(model.complete(g.view.subject, g.view.relation))
-        return redirect(url_for("queue", subject=subject, relation=g.view.relation), 303)
+        store.add(completions())
+        return redirect(url_for("queue", subject=g.view.subject, relation=g.view.relation), 303)
 
     @app.post("/retain")
     def retain() -> ResponseReturnValue:

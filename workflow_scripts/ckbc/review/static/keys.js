@@ -2,6 +2,7 @@
 
 import { prepareRating, pressInRating } from "./rating.js";
 
+const tab = document.body.dataset.tab;
 let sending = false;
 
 function press(event) {
@@ -9,7 +10,6 @@ function press(event) {
   const typing = target.matches("input:not([type=radio]), select");
   if (key === "Escape") {
     target.blur();
-    document.getElementById("edit")?.setAttribute("hidden", "");
     document.querySelector("[data-key=escape]")?.click();
   } else if (key === "Enter" && target.matches("select")) {
     target.form.requestSubmit();
@@ -37,12 +37,14 @@ async function send(form, button) {
   document.body.setAttribute("aria-busy", "true");
   try {
     const body = new URLSearchParams(new FormData(form, button));
-    const response = await fetch(form.action, { method: "POST", body });
+    const action = button?.getAttribute("formaction") ?? form.action;
+    const response = await fetch(action, { method: "POST", body, headers: { "X-Ckbc-Tab": tab } });
     const next = new DOMParser().parseFromString(await response.text(), "text/html");
+    const place = "stay" in form.dataset && response.ok ? scrollY : 0;
     document.title = next.title;
     document.body = next.body;
     if (response.ok) history.replaceState(null, "", response.url);
-    scrollTo(0, 0);
+    scrollTo(0, place);
     prepare();
   } catch {
     document.getElementById("unreachable").hidden = false;
@@ -58,13 +60,46 @@ document.addEventListener("submit", (event) => {
   if (!sending) send(event.target, event.submitter);
 });
 
-function prepare() {
-  document.querySelector("[aria-controls=edit]")?.addEventListener("click", () => {
-    document.getElementById("edit").hidden = false;
-    const field = document.querySelector("#edit [data-start]");
-    field.focus();
-    field.select();
+// The second half of a double click lands on the next page, which nobody has read.
+document.addEventListener(
+  "click",
+  (event) => {
+    if ((event.detail > 1 || sending) && event.target.closest("button, a")) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);
+
+// A link or a reload cannot send a header, so a brief cookie tells the next page which tab this is.
+addEventListener("beforeunload", () => {
+  if (tab) document.cookie = `ckbc_tab=${tab}; max-age=5; path=/; samesite=strict`;
+});
+
+function prepareEdit(edit) {
+  const form = edit.closest("form");
+  form.querySelector("[aria-controls=edit]").addEventListener("click", () => {
+    edit.hidden = false;
+    form.elements.object.focus();
+    form.elements.object.select();
   });
+  for (const button of form.querySelectorAll("[data-drops-edit]")) {
+    button.addEventListener("click", () => {
+      form.reset();
+      edit.hidden = true;
+    });
+  }
+  // An undone edit comes back open, but without the focus, so that U can be pressed again.
+  for (const field of edit.querySelectorAll("[data-undone]")) {
+    field.value = field.dataset.undone;
+    edit.hidden = false;
+  }
+}
+
+function prepare() {
+  const edit = document.getElementById("edit");
+  if (edit) prepareEdit(edit);
   document.querySelector("[autofocus]")?.focus();
   prepareRating();
 }

@@ -1,0 +1,73 @@
+"""Working the revising page without a browser."""
+
+import copy
+import random
+
+from lxml import html
+
+from ckbc.kb.read_options import ReadOptions
+from ckbc.review.decisions import DecisionStore
+from ckbc.review.revising_page import revising_app
+
+
+def store_of(file, folder=None, audit=False):
+    store = DecisionStore((folder or file.parent) / "store.sqlite", create=True)
+    store.add_file(file, ReadOptions(), audit)
+    return store
+
+
+def verified_file(path, count, false=()):
+    """The likeliest first. A candidate's object says whether it is true."""
+    rows = [
+        f"thing {at}\tIsA\t{'false' if at in false else 'true'}\t{1 - (at + 1) / (count + 1)}\n"
+        for at in range(count)
+    ]
+    random.Random(0).shuffle(rows)
+    path.write_text("subject\trelation\tobject\tconfidence\n" + "".join(rows))
+    return path
+
+
+class Reviewer:
+    """One tab, on a server of its own."""
+
+    def __init__(self, store, kb=(), address="/", model=None, **options):
+        self.client = revising_app(store, kb, model, **options).test_client()
+        self.open(address)
+
+    def colleague(self):
+        """Another tab, on the same server."""
+        other = copy.copy(self)
+        other.client = self.client.application.test_client()
+        other.open("/")
+        return other
+
+    def open(self, address):
+        self.see(self.client.get(address))
+
+    def see(self, response):
+        self.status, self.page = response.status_code, html.fromstring(response.text)
+
+    def texts(self, path):
+        return [" ".join(found.text_content().split()) for found in self.page.xpath(path)]
+
+    @property
+    def sentence(self):
+        return self.texts("//h1")[0]
+
+    def request(self, key, **edits):
+        return self.request_of(f"//button[@data-key='{key}']", **edits)
+
+    def request_of(self, path, **edits):
+        [button] = self.page.xpath(path)
+        form = next(button.iterancestors("form"))
+        pressed = {button.get("name"): button.get("value")} if button.get("name") else {}
+        return button.get("formaction", form.action), dict(form.form_values()) | pressed | edits
+
+    def send(self, address, data):
+        self.see(self.client.post(address, data=data, follow_redirects=True))
+
+    def press(self, key, **edits):
+        if links := self.page.xpath(f"//a[@data-key='{key}']/@href"):
+            self.open(links[0])
+        else:
+            self.send(*self.request(key, **edits))

@@ -1,0 +1,95 @@
+"""Showing from a sample that candidates which nobody has read are mostly true.
+
+The promise: whatever the verifier is worth, and whenever the person stops, the chance is at most
+`RISK` that a round ever offers a set in which the true share is below the precision.
+
+A round fixes three things before its first label: a ranking, a few *parts* (the top so many of that
+ranking) with a share of the risk each, and a random order. A part's candidates, in that order, are
+a sample without replacement. Against the claim "this part holds F false ones" we bet on each label
+in turn, at odds that are fair if the claim holds. By Ville's inequality the stake then ever grows
+to 1 / risk with a chance of at most that risk, so it may be looked at after every label. The stake
+grows with F, so refuting one F refutes all above it. A part is offered once the least F that would
+spoil its unread rest is refuted.
+
+Nothing depends on the order in which labels came, or on which part was being asked about. A label
+that is missing, because it was skipped or undone, is bet on as false, which only lowers the stake.
+Which parts to have, and which to ask about, is guessed in `planning.py`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import floor
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+Labels: TypeAlias = Mapping[int, bool]
+"""By candidate: whether a person found it true as it stood."""
+
+RISK = 0.1
+MOST_DRAWS = 1000
+# A bet expects false ones at this fraction of the claimed rate. The stake is split among them.
+# Stored rounds are judged by these too, so changing them needs a new version of the store.
+BETS = np.array([0.18, 0.45, 0.7])
+BET_SHARES = np.array([0.8, 0.15, 0.05])
+
+
+class Offer(NamedTuple):
+    size: int
+    """Of the part."""
+    unread: int
+
+
+@dataclass(frozen=True)
+class Round:
+    ranked: Sequence[int]
+    """The candidates, likeliest first. None had a label when the round was made."""
+    draws: Sequence[int]
+    """Each one's turn in the random order."""
+    risks: Mapping[int, float]
+    """By the size of the part. They add up to `RISK` at most."""
+
+    def sample(self, size: int) -> list[int]:
+        """The part's candidates, in the order in which to ask about them."""
+        return self._samples[size]
+
+    def offer(self, labels: Labels, precision: float) -> Offer | None:
+        """The largest part whose candidates without a label may be accepted now."""
+        for size in sorted(self.risks, reverse=True):
+            if self.shows(size, labels, precision):
+                return Offer(size, size - len(self.within(size, labels)))
+        return None
+
+    def shows(self, size: int, labels: Labels, precision: float) -> bool:
+        known = self.within(size, labels)
+        if len(known) == size:
+            return False
+        # The small term keeps (1 - 0.9) * 50 from rounding down to 4.
+        spoiling = known.count(False) + floor((1 - precision) * (size - len(known)) + 1e-9) + 1
+        false = np.array([not labels.get(one, False) for one in self.sample(size)])
+        return bool(stakes(false, size, spoiling).max() * self.risks[size] >= 1)
+
+    def within(self, size: int, labels: Labels) -> list[bool]:
+        return [true for one, true in labels.items() if self.places.get(one, size) < size]
+
+    @cached_property
+    def places(self) -> dict[int, int]:
+        return {candidate: place for place, candidate in enumerate(self.ranked)}
+
+    @cached_property
+    def _samples(self) -> dict[int, list[int]]:
+        order = np.argsort(self.draws)
+        return {
+            size: [self.ranked[place] for place in order[order < size][:MOST_DRAWS]]
+            for size in self.risks
+        }
+
+
+def stakes(false: np.ndarray, size: int, claimed: int) -> np.ndarray:
+    """What a stake of 1 is worth after each draw, against `claimed` false ones among `size`."""
+    false_left = claimed - (np.cumsum(false) - false)
+    rates = (false_left / (size - np.arange(len(false)))).clip(0, 1 - 1e-9)[:, None]
+    # Under the claim each factor's mean is rate * bet + (1 - rate * bet) = 1.
+    factors = np.where(false[:, None], BETS, (1 - rates * BETS) / (1 - rates))  # (draws, bets)
+    return np.exp(np.log(factors).cumsum(0).clip(max=100)) @ BET_SHARES
