@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_cache_path
 
@@ -33,19 +34,30 @@ class Cache:
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
         """Those that are there."""
+        return self._select("value", keys)
+
+    def having(self, keys: Iterable[str]) -> set[str]:
+        """The same without their values, which may not all fit in memory."""
+        return set(self._select("1", keys))
+
+    def put(self, values: Mapping[str, bytes]) -> bool:
+        """Whether they were kept."""
+        rows = [(_mark(key), value) for key, value in values.items()]
+        with self._warning_of_faults():
+            with self._opened() as database:
+                database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?)", rows)
+            return True
+        return False
+
+    def _select(self, column: Literal["value", "1"], keys: Iterable[str]) -> dict[str, bytes]:
         found = {}
         with self._warning_of_faults(), self._opened() as database:
             database.execute("BEGIN")
             for key in keys:
-                query = database.execute("SELECT value FROM kept WHERE key = ?", [_mark(key)])
+                query = database.execute(f"SELECT {column} FROM kept WHERE key = ?", [_mark(key)])
                 if row := query.fetchone():
                     found[key] = row[0]
         return found
-
-    def put(self, values: Mapping[str, bytes]) -> None:
-        rows = [(_mark(key), value) for key, value in values.items()]
-        with self._warning_of_faults(), self._opened() as database:
-            database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?)", rows)
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:

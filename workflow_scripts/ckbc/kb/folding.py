@@ -25,6 +25,11 @@ def gist(text: str) -> tuple[str, ...]:
     return tuple(map(_stem, _words(text, _LIGHT_WORDS)))
 
 
+def restates(triple: Triple) -> bool:
+    """Its object is its subject again, but for word order, endings and small words."""
+    return set(gist(triple.object)) == set(gist(triple.subject))
+
+
 def saying_something_new(objects: Sequence[str]) -> list[int]:
     """The places of the objects that do not reword, extend, shorten or list an earlier one."""
     said: list[tuple[str, ...]] = []

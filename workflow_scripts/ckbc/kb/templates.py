@@ -1,11 +1,28 @@
 """Relations in words: as a phrase, and as a sentence that ends in the object."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from ckbc.errors import CkbcError, suggest
+from ckbc.files import check_version
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_NOTE_KEY, _NOTE_VERSION = b"ckbc", 1
+_OPEN_END = re.compile(
+    "an?|about|after|against|as|at|before|by|for|from|into|in|near|o[fn]|than|to|with"
+)
+_VERB = re.compile(
+    "is|are|was|were|can|cannot|could|may|must|should|will|does|has|have|had|(affect|attack|become"
+    "|carrie|cause|contain|cost|cover|create|cure|dislike|drink|eat|feel|give|hold|hunt|include"
+    "|like|look|make|mean|measure|need|own|play|prevent|produce|provide|require|resemble|smell"
+    "|speak|support|take|taste|treat|use|want|wear|weigh)s"
+)
 
 ATOMIC_PHRASES = {
     "oEffect": "Others then",
@@ -121,6 +138,46 @@ def frame(
     return "", f" {own_phrase or phrase(relation)} "
 
 
+def guess_template(relation: str) -> str:
+    """A sentence for a relation's name, by the look of its first and last word.
+
+    `made_of` gives "{subject} is made of {object}", and `habitat` "The habitat of {subject} is
+    {object}". It is a guess about English, which the user is shown and can overrule.
+    """
+    if relation in TEMPLATES:
+        return TEMPLATES[relation]
+    words = phrase(relation).split() or [relation]
+    first, said, open_ended = words[0], " ".join(words), _OPEN_END.fullmatch(words[-1])
+    if said in ("has part", "has parts", "parts"):
+        return "{subject} has a part called {object}"
+    if first == "has" and len(words) > 1 and not open_ended:
+        return f"The {' '.join(words[1:])} of {{subject}} is {{object}}"
+    if _VERB.fullmatch(first) or (open_ended and re.search("[^su]s$", first)):
+        return f"{{subject}} {said} {{object}}"
+    if open_ended:
+        return f"{{subject}} is {said} {{object}}"
+    return f"The {said} of {{subject}} is {{object}}"
+
+
+def with_templates(table: "pa.Table", templates: Mapping[str, str]) -> "pa.Table":
+    """Note in a table how its relations were worded. Of the file formats, Parquet keeps that."""
+    note = json.dumps({"version": _NOTE_VERSION, "templates": dict(templates)})
+    return table.replace_schema_metadata({**(table.schema.metadata or {}), _NOTE_KEY: note})
+
+
+def templates_in(path: Path) -> dict[str, str]:
+    """Those that `with_templates` noted in the file's table, if any."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        note = json.loads((pq.read_schema(path).metadata or {})[_NOTE_KEY])
+    except (KeyError, OSError, pa.ArrowException):
+        return {}
+    check_version(path, note["version"], _NOTE_VERSION)
+    return note["templates"]
+
+
 def check_template(relation: str, template: str) -> None:
     slots = [template.count(slot) for slot in ("{subject}", "{object}")]
     if slots != [1, 1] or not template.endswith("{object}"):
@@ -167,6 +224,16 @@ class Sentences:
                 )
             check_template(relation, template)
         return cls(chosen | dict(templates))
+
+    @classmethod
+    def guessed(
+        cls, relations: Collection[str], templates: Mapping[str, str], phrases: Mapping[str, str]
+    ) -> "Sentences":
+        """The same, but with `guess_template` where a relation has only its name to go by."""
+        unworded = [one for one in set(relations) if phrases.get(one) in (None, phrase(one))]
+        guesses = {relation: guess_template(relation) for relation in unworded}
+        plain = cls.for_relations(relations, templates, phrases)
+        return cls(plain.templates | guesses | dict(templates))
 
     def opening(self, query: _Query) -> str:
         """The sentence up to its object."""

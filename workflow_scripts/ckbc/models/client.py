@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from statistics import fmean
@@ -19,7 +20,7 @@ from ckbc.progress import duration
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 7
-_OPTIONAL = ("logprobs", "temperature", "max_tokens", "seed", "stop")
+_OPTIONAL = ("logprobs", "top_logprobs", "temperature", "max_tokens", "seed", "stop")
 # A model that refuses `max_tokens` reasons before it replies, and that counts against the limit.
 _REASONING_TOKENS = 4096
 _OWN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
@@ -30,6 +31,8 @@ class Reply(NamedTuple):
     score: float | None
     """The mean log-probability of its tokens, if the server gives them."""
     cut_off: bool
+    first_tokens: Sequence[tuple[str, float]] = ()
+    """The likeliest first tokens with their log-probabilities, if they were asked for and given."""
 
 
 class _RefusedError(CkbcError):
@@ -92,6 +95,8 @@ class Client:
         sent = {name: own for name, own in request.items() if name not in {"n", *self._refused}}
         if (count := min(wanted, self._most_replies or wanted)) > 1:
             sent["n"] = count
+        if "logprobs" not in sent:
+            sent.pop("top_logprobs", None)
         if "seed" in sent:
             sent["seed"] += drawn
         if "max_tokens" in request and "max_tokens" not in sent:
@@ -157,6 +162,7 @@ class Client:
                     self._without_key(_text_of(choice)),
                     _score_of(choice.get("logprobs") or {}),
                     choice.get("finish_reason") == "length",
+                    _first_tokens(choice.get("logprobs") or {}),
                 )
                 for choice in parsed["choices"]
             ]
@@ -185,6 +191,12 @@ def _score_of(logprobs: dict[str, Any]) -> float | None:
     tokens = logprobs.get("content") or []
     scores = logprobs.get("token_logprobs") or [token.get("logprob") for token in tokens]
     return fmean(scores) if scores and None not in scores else None
+
+
+def _first_tokens(logprobs: dict[str, Any]) -> list[tuple[str, float]]:
+    if tokens := logprobs.get("content"):
+        return [(one["token"], one["logprob"]) for one in tokens[0].get("top_logprobs") or []]
+    return list(((logprobs.get("top_logprobs") or [None])[0] or {}).items())
 
 
 def _message_in(body: Any) -> str:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from ckbc.models.statements import Assessment, Statement
 from ckbc.progress import Progress
 from ckbc.settings import DecodingSettings, SearchSettings
 
@@ -104,3 +105,9 @@ class LanguageModel(Protocol):
 
     def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
         """Many different continuations of each prompt, each up to its first break."""
+
+    def announce_statements(self, statements: Sequence[Statement]) -> None:
+        """As `announce`, for `assess`."""
+
+    def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
+        """The signs of whether each is true."""

@@ -6,6 +6,7 @@ every search is done by sampling. Each answer is cached as it arrives.
 
 import json
 import logging
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,8 +18,10 @@ from ckbc.cache import Cache, user_cache
 from ckbc.errors import CkbcError
 from ckbc.files import digest
 from ckbc.kb.breaks import first_break
+from ckbc.models import statements as wording
 from ckbc.models.client import Client, Reply
 from ckbc.models.interface import Answer, Generation, Loss, Prompt
+from ckbc.models.statements import Assessment, Statement
 from ckbc.pretrained import Pretrained
 from ckbc.progress import Progress, counted
 from ckbc.settings import DecodingSettings, SearchSettings, Server
@@ -30,7 +33,12 @@ _CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_TURN = 5
 _ROOM_FOR_CHAT = 16
 """Further tokens for a chat model, which may say the query again before it answers."""
+_ROOM_FOR_VERDICT = 4
+_FIRST_TOKENS = 5
+_PLAIN_MARGIN = 3.5
+"""What a bare yes or no counts for."""
 
+_VERDICT = re.compile(r"(?i)\W*(?:(?P<yes>yes|true)|no|false)\b")
 _THOUGHTS = re.compile(r"(?s)^.*</think>|<think>.*")
 _LEAD_IN = re.compile(
     r"(?i)^(?:(?:sure|certainly|of course|okay)[!,.:]+\s*"
@@ -101,6 +109,34 @@ class ServerModel:
         drawn = self._sample(prompts, settings, [""] * len(prompts), None)
         return [list(map(_up_to_a_break, own)) for own in drawn]
 
+    def announce_statements(self, statements: Sequence[Statement]) -> None:
+        characters = sum(len(wording.before_question() + one.sentence) for one in statements)
+        turns = 2 * len(wording.WORKED_EXAMPLES) * len(statements) if self._chat else 0
+        log.info(
+            f"Sending up to {counted(len(statements), 'request')}, each with one of your triples, "
+            f"to {self._client.url}: about "
+            f"{characters // _CHARACTERS_PER_TOKEN + turns * _TOKENS_PER_TURN:,} tokens in."
+        )
+
+    def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
+        requests = []
+        for one in statements:
+            request = {"model": self._name, "temperature": 0, "max_tokens": _ROOM_FOR_VERDICT}
+            if self._chat:
+                messages = wording.question_in_turns(one)
+                request |= {"messages": messages, "logprobs": True, "top_logprobs": _FIRST_TOKENS}
+            else:
+                text = wording.before_question() + one.sentence + wording.STOP + wording.QUESTION
+                request |= {"prompt": text, "logprobs": _FIRST_TOKENS}
+            requests.append(request)
+        margins = [margin_in(own[0]) for own in self._replies(requests)]
+        if unclear := margins.count(None):
+            log.warning(
+                f"{unclear:,} of {len(margins):,} replies said neither yes nor no, and count as "
+                "even odds. A model that follows instructions does better."
+            )
+        return [Assessment(margin or 0.0) for margin in margins]
+
     def _sample(
         self,
         prompts: Sequence[Prompt],
@@ -112,6 +148,12 @@ class ServerModel:
         asked = list(zip(prompts, seeds, strict=True))
         self.announce(asked, settings)
         requests = [self._request(prompt, settings, seed) for prompt, seed in asked]
+        replies = self._replies(requests, progress)
+        return list(map(self._objects, prompts, replies))
+
+    def _replies(
+        self, requests: Sequence[dict[str, Any]], progress: Progress | None = None
+    ) -> list[list[Reply]]:
         by_key = {self._key(request): request for request in requests}
         answers = self._cache.get(by_key)
 
@@ -134,7 +176,7 @@ class ServerModel:
                 "Some replies reached the token limit before their first word. If the model "
                 "reasons first, turn that off in the server, or raise `max_new_tokens`."
             )
-        return list(map(self._objects, prompts, replies))
+        return replies
 
     def _objects(self, prompt: Prompt, replies: Sequence[Reply]) -> Counter[Generation]:
         first: dict[tuple[str, bool], Generation] = {}
@@ -195,6 +237,22 @@ def object_in(reply: Reply, prompt: Prompt) -> Generation:
     # A closing stop goes, unless it belongs to the word, as in "U.S."
     text = re.sub(r"(?<!\.\w)[.!]+$", "", text).strip(' *"“”')
     return Generation(text, reply.score, cut_off)
+
+
+def margin_in(reply: Reply) -> float | None:
+    """The log-odds of yes against no: by its first token's probabilities, or else by its words."""
+    chances = {"yes": 0.0, "no": 0.0}
+    for token, score in reply.first_tokens:
+        if (word := token.strip().casefold()) in chances:
+            chances[word] += math.exp(score)
+    if sum(chances.values()) > 0.5:
+        # One that is not among the likeliest tokens is at most as likely as the last of them.
+        least = max(math.exp(min(score for _, score in reply.first_tokens)), 1e-9)
+        least = min(least, max(1 - sum(chances.values()), 1e-9))
+        return math.log(max(chances["yes"], least) / max(chances["no"], least))
+    if not (verdict := _VERDICT.match(_THOUGHTS.sub("", reply.text))):
+        return None
+    return _PLAIN_MARGIN if verdict["yes"] else -_PLAIN_MARGIN
 
 
 def _first_line(reply: Reply) -> Generation:

@@ -4,6 +4,7 @@ A stage takes rows out of it, or appends a column:
 
 - `samples`, how often the object was drawn, from `propose`;
 - `reference_nats` and `reference_tokens`, the loss of the query's true objects, from `propose`;
+- `confidence`, the estimated chance of being true, from `verify`;
 - `accepted`, the critic's verdict, from `verify`;
 - `known`, whether the knowledge base has the triple, from `select`.
 

@@ -85,6 +85,20 @@ def distinct_objects(candidates: pa.Table, most: int, min_score: float | None) -
     return take(candidates.set_column(2, "object", pa.array(texts, pa.string())), kept)
 
 
+def most_confident(
+    candidates: pa.Table, most: int | None, min_confidence: float | None
+) -> pa.Table:
+    """Of each query's verified candidates the `most` likeliest to be true, in that order.
+
+    One with a confidence of 0, such as the subject again, is never kept.
+    """
+    confidences, kept = candidates["confidence"].to_pylist(), []
+    for rows in rows_by_query(candidates).values():
+        rows = [row for row in rows if 0 < confidences[row] >= (min_confidence or 0)]
+        kept += sorted(rows, key=lambda row: -confidences[row])[:most]
+    return take(candidates, kept)
+
+
 def with_known(candidates: pa.Table, known: Collection[Triple]) -> pa.Table:
     flags = [triple in known for triple in to_triples(candidates)]
     return candidates.append_column("known", pa.array(flags, pa.bool_()))

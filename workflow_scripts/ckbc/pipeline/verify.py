@@ -1,10 +1,208 @@
-"""Verifying: a verdict on each candidate. It takes none out."""
+"""Verifying: a confidence, or the critic's verdict, for each candidate. It takes none out."""
 
-from collections.abc import Callable, Sequence
+import random
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from hashlib import blake2b
+from heapq import nsmallest
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from ckbc.cache import Cache
+from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.files import digest
+from ckbc.kb.corruptions import Corrupter
+from ckbc.kb.folding import gist
+from ckbc.kb.reading import read_kb
+from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple, to_triples
+from ckbc.models.interface import LanguageModel
+from ckbc.models.statements import WORDING_VERSION, Statement
+from ckbc.pipeline import learning
+from ckbc.pipeline.learning import Assessed, Labelled, Unlabelled
+from ckbc.pretrained import Pretrained
+from ckbc.progress import Progress
+from ckbc.settings import Corruption, VerifySettings
+
+_STATEMENTS_BETWEEN_SAVES = 96
+_TRIPLES_IN_MEMORY = 8192
+_FACTS = 8
+_LEAST_EXAMPLES = 30
+_EXAMPLE_KB = WORKFLOW_DIR / "presets" / "example_kb.tsv"
+_CORRUPTIONS: dict[Corruption, float] = {
+    "object_of_the_relation": 50,
+    "other_relation": 25,
+    "random_object": 8,
+    "repeated": 8,
+    "swapped": 5,
+    "run_on": 4,
+}
+# ATOMIC's and CKBP's placeholders read better as people.
+_PEOPLE = {"PersonX": "Alex", "PersonY": "Chris", "PersonZ": "Sam", "PeopleX": "they"}
+_PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(_PEOPLE)})\b")
+
+
+class Verifier:
+    """Gives triples their estimated chance of being true. docs/verify.md has the method."""
+
+    def __init__(
+        self,
+        open_model: Callable[[], LanguageModel],
+        pretrained: Pretrained,
+        sentences: Sentences,
+        settings: VerifySettings,
+        cache_file: Path,
+        kb: Iterable[Triple] = (),
+        server_url: str | None = None,
+    ) -> None:
+        """The model is opened only for a statement that is not in the cache.
+
+        `sentences` words the relations of `kb`, and of all triples that will be given.
+        """
+        self._open_model, self._settings, self._served = open_model, settings, pretrained.is_served
+        self._kb = [one for one in dict.fromkeys(kb) if all(one)]
+        self._statement = _Statements(self._kb, sentences, settings.seed)
+        self._cache = Cache(cache_file)
+        self._unsaved: dict[str, bytes] = {}
+        """What a cache that cannot be written has not taken."""
+        precision = "auto" if settings.precision == "fastest" else settings.precision
+        model = (pretrained.name, server_url) if self._served else (pretrained.revision, precision)
+        self._made_by = digest(WORDING_VERSION, model)
+
+    def confidences(
+        self, triples: Sequence[Triple], labels: Mapping[Triple, bool] | None = None
+    ) -> list[float]:
+        """From 0 to 1. No triple's own label, nor any of its subject's, bears on its confidence."""
+        labels = {one: own for one, own in (labels or {}).items() if not learning.says_nothing(one)}
+        asked = [one for one in dict.fromkeys(triples) if not learning.says_nothing(one)]
+        if not asked:
+            return [0.0] * len(triples)
+        self._assess_missing([*self._examples[1], *map(self._statement, [*labels, *asked])])
+        labelled = None
+        if labels:
+            examples, _ = self._assessed(list(labels))
+            labelled = Labelled(examples, self._log_odds(examples), list(labels.values()))
+        found: dict[Triple, float] = {}
+        for start in range(0, len(asked), _TRIPLES_IN_MEMORY):
+            block = asked[start : start + _TRIPLES_IN_MEMORY]
+            assessed, keys = self._assessed(block)
+            log_odds = self._log_odds(assessed)
+            log_odds = labelled.log_odds(assessed, log_odds) if labelled else log_odds
+            own = learning.as_confidences(block, log_odds)
+            pointers = map(learning.pointer, block, own)
+            self._cache.put(dict(zip(pointers, map(str.encode, keys), strict=True)))
+            found.update(zip(block, own, strict=True))
+        return [found.get(one, 0.0) for one in triples]
+
+    @cached_property
+    def _model(self) -> LanguageModel:
+        return self._open_model()
+
+    @cached_property
+    def _examples(self) -> tuple[dict[Triple, bool], list[Statement]]:
+        """True and corrupted triples to learn from. A server gives nothing to learn on."""
+        if self._served:
+            return {}, []
+        kb, statement, seed = self._kb, self._statement, self._settings.seed
+        if len(kb) < _LEAST_EXAMPLES:
+            kb = to_triples(read_kb(_EXAMPLE_KB).triples)
+            sentences = Sentences.for_relations((one.relation for one in kb), {}, {})
+            statement = _Statements(kb, sentences, seed)
+        corrupter, examples = Corrupter(kb, ()), {}
+        for triple in _drawn(kb, self._settings.examples, seed):
+            examples[triple] = True
+            if false := corrupter.any_kind(triple, _CORRUPTIONS, random.Random(f"{seed} {triple}")):
+                examples[false] = False
+        return examples, list(map(statement, examples))
+
+    @cached_property
+    def _log_odds(self) -> Callable[[Assessed], np.ndarray]:
+        examples, statements = self._examples
+        if not examples:
+            return learning.from_margins
+        assessed, _ = self._assessed(list(examples), statements)
+        return Unlabelled(assessed, list(examples.values())).log_odds
+
+    def _assessed(
+        self, triples: Sequence[Triple], statements: Sequence[Statement] | None = None
+    ) -> tuple[Assessed, list[str]]:
+        """From the cache, with their keys in it."""
+        keys = list(map(self._key, statements or map(self._statement, triples)))
+        stored = self._cache.get(keys) | self._unsaved
+        return Assessed.unpacked(triples, [stored[key] for key in keys]), keys
+
+    def _assess_missing(self, statements: Iterable[Statement]) -> None:
+        keys = {statement: self._key(statement) for statement in statements}
+        kept = self._cache.having(keys.values()) | self._unsaved.keys()
+        missing = sorted(statement for statement, key in keys.items() if key not in kept)
+        if not missing:
+            return
+        self._model.announce_statements(missing)
+        progress = Progress("Verifying", len(keys), len(keys) - len(missing))
+        for start in range(0, len(missing), _STATEMENTS_BETWEEN_SAVES):
+            block = missing[start : start + _STATEMENTS_BETWEEN_SAVES]
+            assessments = map(learning.packed, self._model.assess(block))
+            new = dict(zip(map(keys.__getitem__, block), assessments, strict=True))
+            if not self._cache.put(new):
+                self._unsaved.update(new)
+            progress.advance(len(block))
+
+    def _key(self, statement: Statement) -> str:
+        return digest(self._made_by, statement._replace(facts=()) if self._served else statement)
+
+
+class _Statements:
+    """Words a triple, with facts of its relation that are about other subjects.
+
+    A relation has two sets of facts, so that a model reads few of them. A subject of the first
+    gets the second.
+    """
+
+    def __init__(self, kb: Sequence[Triple], sentences: Sentences, seed: int) -> None:
+        self._sentences = sentences
+        by_relation = defaultdict(list)
+        for triple in kb:
+            by_relation[triple.relation].append(triple)
+        self._facts: dict[str, list[tuple[str, ...]]] = defaultdict(lambda: [(), ()])
+        self._shown: set[tuple[tuple[str, ...], str]] = set()
+        for relation, own in by_relation.items():
+            by_subject = {gist(one.subject): one for one in _drawn(own, 8 * _FACTS, seed)}
+            chosen = list(by_subject.values())[: 2 * _FACTS]
+            self._shown.update((gist(one.subject), relation) for one in chosen[::2])
+            self._facts[relation] = [
+                tuple(self._worded(one).sentence for one in chosen[first::2]) for first in (0, 1)
+            ]
+
+    def __call__(self, triple: Triple) -> Statement:
+        first, second = self._facts[triple.relation]
+        shown = (gist(triple.subject), triple.relation) in self._shown
+        return self._worded(triple)._replace(facts=second if shown else first)
+
+    def _worded(self, triple: Triple) -> Statement:
+        opening, object_ = (
+            _PLACEHOLDER.sub(lambda found: _PEOPLE[found[0]], text)
+            for text in (self._sentences.opening(triple).rstrip(), triple.object)
+        )
+        return Statement((), opening[:1].upper() + opening[1:], object_)
+
+
+def _drawn(triples: Collection[Triple], count: int, seed: int) -> list[Triple]:
+    """A sample that stays mostly the same as a knowledge base grows, and with it the cache."""
+    return nsmallest(
+        count, triples, key=lambda one: blake2b("\n".join([str(seed), *one]).encode()).digest()
+    )
+
+
+def with_confidence(
+    candidates: pa.Table, confidences_of: Callable[[Sequence[Triple]], Sequence[float]]
+) -> pa.Table:
+    """Append `confidence`."""
+    confidences = confidences_of(to_triples(candidates))
+    return candidates.append_column("confidence", pa.array(confidences, pa.float64()))
 
 
 def with_verdicts(

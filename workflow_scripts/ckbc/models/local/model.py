@@ -7,14 +7,16 @@ from pathlib import Path
 import torch
 
 from ckbc.devices import own_random_state, resolved
-from ckbc.errors import loading
+from ckbc.errors import CkbcError, loading
 from ckbc.experiments.schema import ModelSize
 from ckbc.models.interface import Answer, Generation, Loss, Prompt
 from ckbc.models.local import decoding, pdbs
 from ckbc.models.local.adapters import LowRank
+from ckbc.models.local.assessing import Assessor
 from ckbc.models.local.batches import Tokens, batched_by_length, pad
 from ckbc.models.local.loading import load_network
-from ckbc.models.local.networks import PromptCache
+from ckbc.models.local.networks import Causal, PromptCache
+from ckbc.models.statements import Assessment, Statement
 from ckbc.progress import Progress, in_mixed_order
 from ckbc.settings import DecodingSettings, Precision, PromptSettings, SearchSettings
 
@@ -122,6 +124,12 @@ class LocalModel:
             found.update(zip(rows, batch, strict=True))
         return [found[row] for row in range(len(prompts))]
 
+    def announce_statements(self, statements: Sequence[Statement]) -> None:
+        """They cost only time."""
+
+    def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
+        return self._assessor.assess(statements)
+
     def save(self, folder: Path) -> None:
         """The adapters if there are any, or else all weights and the tokenizer."""
         if self.low_rank:
@@ -139,6 +147,15 @@ class LocalModel:
         )
         shared_heads = getattr(config, "num_key_value_heads", None) or heads
         return 2 * layers * width * shared_heads // heads * dtype.itemsize
+
+    @cached_property
+    def _assessor(self) -> Assessor:
+        if not isinstance(self.network, Causal):
+            raise CkbcError(
+                "An encoder-decoder model cannot verify. Name a causal one, such as "
+                "HuggingFaceTB/SmolLM2-360M-Instruct."
+            )
+        return Assessor(self.network)
 
     @cached_property
     def _breaks(self) -> pdbs.Breaks:

@@ -126,6 +126,13 @@ class Network(ABC):
             tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
         ).strip()
 
+    def text_tokens(self, text: str) -> Tokens:
+        """With any special tokens that a text starts with."""
+        return self._tokens(text)
+
+    def plain_tokens(self, text: str) -> Tokens:
+        return self._tokens(text, special=False)
+
     def _tokens(self, *texts: str, special: bool = True) -> Tokens:
         # Split, so that "</s>" in a user's text is text and not the end of it.
         return self.tokenizer(
@@ -277,7 +284,13 @@ class Causal(Network):
         positions = (cache.mask.cumsum(1) - 1).clamp(min=0)[:, -batch.mask.shape[1] :]
         return self._continue(cache, batch, logits_at, self.to_device(cache.mask), positions)
 
-    def feed_apart(self, cache: PromptCache, batch: Padded, visible: torch.Tensor) -> torch.Tensor:
+    def feed_apart(
+        self,
+        cache: PromptCache,
+        batch: Padded,
+        visible: torch.Tensor,
+        logits_at: torch.Tensor | None = None,
+    ) -> torch.Tensor:
         """Feed tokens that each see only their own part of a row. This needs `plain_attention`.
 
         `visible` is (batch, new tokens, old and new tokens): which of its row a token attends to.
@@ -294,7 +307,8 @@ class Causal(Network):
             mask = (
                 masks["sliding_attention"] if self.model.config.model_type == "mistral" else masks
             )
-        return self._continue(cache, batch, batch.mask, mask, positions)
+        logits_at = batch.mask if logits_at is None else logits_at
+        return self._continue(cache, batch, logits_at, mask, positions)
 
     def _continue(
         self,

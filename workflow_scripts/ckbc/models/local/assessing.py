@@ -1,0 +1,158 @@
+"""Reading many short statements behind a shared opening.
+
+The opening is read once. What follows is packed into one row as a tree, in which statements that
+start alike share their first tokens, and a mask hides the branches from one another.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import nn
+
+from ckbc.errors import CkbcError, excerpt
+from ckbc.models import statements as wording
+from ckbc.models.local.batches import Padded, Tokens, pad
+from ckbc.models.local.networks import Causal, PromptCache
+from ckbc.models.statements import Assessment, Statement
+
+_TOKENS_PER_PASS = 384
+_PROBED_DEPTH = 2 / 3
+
+
+class Assessor:
+    def __init__(self, network: Causal) -> None:
+        self._network = network
+        layers = max(
+            (one for one in network.model.modules() if isinstance(one, nn.ModuleList)), key=len
+        )
+        self._probed = layers[round(len(layers) * _PROBED_DEPTH) - 1]
+        self._read = lru_cache(maxsize=3)(self._read_opening)
+        self._stop, self._question = map(network.plain_tokens, (wording.STOP, wording.QUESTION))
+        yes, no = (network.plain_tokens(f" {word}") for word in (wording.YES, wording.NO))
+        # Some tokenizers give the space a token of its own, which then belongs to the question.
+        shared = int(yes[0] == no[0])
+        self._question += yes[:shared]
+        self._yes, self._no = yes[shared], no[shared]
+
+    @torch.inference_mode()
+    def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
+        objects = [self._network.plain_tokens(f" {one.object}") for one in statements]
+        sentences = [
+            self._network.plain_tokens(one.opening) + own
+            for one, own in zip(statements, objects, strict=True)
+        ]
+        for statement, tokens in zip(statements, sentences, strict=True):
+            self._check_length(statement, tokens)
+
+        opening = self._fitting(wording.before_question, wording.WORKED_EXAMPLES)
+        asked = [tokens + self._stop + self._question for tokens in sentences]
+        margins, states = {}, {}
+        for row, logits, hidden in self._continue(opening, asked, [1] * len(asked)):
+            margins[row] = float(logits[0, self._yes] - logits[0, self._no])
+            states[row] = hidden[-len(self._question) - 1].float().cpu().numpy()
+
+        likelihoods, by_facts = {}, defaultdict(list)
+        for row, statement in enumerate(statements):
+            by_facts[statement.facts].append(row)
+        for facts, rows in by_facts.items():
+            opening = self._fitting(wording.before_object, facts)
+            texts = [sentences[row] for row in rows]
+            counts = [len(objects[row]) + 1 for row in rows]
+            for place, logits, _ in self._continue(opening, texts, counts):
+                targets = torch.tensor(objects[rows[place]] + self._stop[:1], device=logits.device)
+                likelihoods[rows[place]] = -float(nn.functional.cross_entropy(logits, targets))
+        return [Assessment(margins[at], likelihoods[at], states[at]) for at in range(len(asked))]
+
+    def _check_length(self, statement: Statement, tokens: Tokens) -> None:
+        room = self._network.positions // 2 - len(self._stop + self._question)
+        if len(tokens) > room:
+            raise CkbcError(
+                f"The sentence {excerpt(statement.sentence)} takes {len(tokens):,} tokens, and the "
+                f"model has room for {room:,}. Shorten it, and run again: the work so far is kept."
+            )
+
+    def _fitting(self, text_of: Callable[[Any], str], examples: Sequence[Any]) -> tuple[int, ...]:
+        """An opening with as many of the examples as fit in half of the model's positions."""
+        room = self._network.positions // 2
+        for count in range(len(examples), -1, -1):
+            if len(tokens := self._network.text_tokens(text_of(examples[:count]))) <= room:
+                break
+        return tuple(tokens[:room])
+
+    def _read_opening(self, tokens: tuple[int, ...]) -> PromptCache:
+        return self._network.read([[*tokens, self._network.pad_id]])  # The last is not read.
+
+    def _continue(
+        self, opening: tuple[int, ...], texts: Sequence[Tokens], counts: Sequence[int]
+    ) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
+        """For each text, in any order: its number, the logits after its last `count` tokens, and
+        the probed layer's states at all of its tokens."""
+        network, cache = self._network, self._read(opening)
+        feed = self._feed_as_tree if network.plain_attention else self._feed_as_rows
+        for rows in _passes(texts):
+            outputs: list[torch.Tensor] = []
+            with self._probed.register_forward_hook(lambda *call, to=outputs: to.append(call[2])):
+                logits, paths, places = feed(
+                    cache, [texts[row] for row in rows], [counts[row] for row in rows]
+                )
+            hidden = (outputs[0][0] if isinstance(outputs[0], tuple) else outputs[0]).flatten(0, 1)
+            for row, path in zip(rows, paths, strict=True):
+                yield row, logits[places[path[-counts[row] :]]], hidden[path]
+
+    def _feed_as_tree(
+        self, cache: PromptCache, texts: Sequence[Tokens], counts: Sequence[int]
+    ) -> tuple[torch.Tensor, list[list[int]], torch.Tensor]:
+        """The logits, each text's positions in the batch, and each position's row of logits."""
+        nodes: dict[tuple[int, int], int] = {}
+        paths = []
+        for text in texts:
+            path = [-1]
+            for token in text:
+                path.append(nodes.setdefault((path[-1], token), len(nodes)))
+            paths.append(path[1:])
+        ancestors = torch.eye(len(nodes), dtype=torch.bool)
+        for (parent, _), node in nodes.items():
+            if parent >= 0:
+                ancestors[node] |= ancestors[parent]
+        visible = torch.cat([cache.mask.expand(len(nodes), -1), ancestors], dim=1)
+        tokens = torch.tensor([[token for _, token in nodes]])
+        batch = Padded(tokens, torch.ones_like(tokens, dtype=torch.bool))
+        wanted = _last_of(paths, counts, batch)
+        own = cache.branch(torch.tensor([0]))
+        logits = self._network.feed_apart(own, batch, visible[None], wanted)
+        return logits, paths, wanted.flatten().cumsum(0) - 1
+
+    def _feed_as_rows(
+        self, cache: PromptCache, texts: Sequence[Tokens], counts: Sequence[int]
+    ) -> tuple[torch.Tensor, list[list[int]], torch.Tensor]:
+        """The same for a model that takes no mask of ours, with a row for each text."""
+        batch = pad(texts, self._network.pad_id)
+        width = batch.mask.shape[1]
+        paths = [[row * width + at for at in range(len(text))] for row, text in enumerate(texts)]
+        wanted = _last_of(paths, counts, batch)
+        own = cache.branch(torch.zeros(len(texts), dtype=torch.long))
+        return self._network.feed(own, batch, wanted), paths, wanted.flatten().cumsum(0) - 1
+
+
+def _last_of(paths: Sequence[list[int]], counts: Sequence[int], batch: Padded) -> torch.Tensor:
+    wanted = torch.zeros_like(batch.mask)
+    positions = [at for path, count in zip(paths, counts, strict=True) for at in path[-count:]]
+    wanted.view(-1)[positions] = True
+    return wanted
+
+
+def _passes(texts: Sequence[Tokens]) -> Iterator[list[int]]:
+    """The texts' numbers in sorted order, so that those that start alike go together."""
+    rows: list[int] = []
+    nodes: set[tuple[int, ...]] = set()
+    for row in sorted(range(len(texts)), key=texts.__getitem__):
+        if len(nodes) >= _TOKENS_PER_PASS:
+            yield rows
+            rows, nodes = [], set()
+        rows.append(row)
+        nodes.update(tuple(texts[row][: end + 1]) for end in range(len(texts[row])))
+    if rows:
+        yield rows

@@ -1,0 +1,219 @@
+"""From a model's assessments of triples to their log-odds of being true. It needs no model.
+
+Without labels, three signs are added up: the margin of "Yes" over "No", the object's likelihood,
+and a probe, which is a logistic regression on the hidden state that has learnt to tell a knowledge
+base's triples from corrupted ones. Labels then correct that sum, as far as their number warrants.
+
+A triple is never judged by what was learnt from its own subject. Subjects are dealt into folds,
+and a subject that was learnt from gets the regression that left its fold out.
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from ckbc.cache import Cache, user_cache
+from ckbc.kb.folding import gist, restates
+from ckbc.kb.triples import Triple
+from ckbc.models.statements import Assessment
+
+CACHE_FILE = "assessments.sqlite"
+DECIMALS = 4
+_FOLDS = 5
+# These were chosen on dev sets of three domains: see docs/verify.md.
+_WEIGHTS = np.array([1.0, 2.0, 1.0])
+"""Of margin, likelihood and probe, each in standard deviations."""
+_SLOPE, _OFFSET = 1.0, 0.0
+"""Corrupted triples are plainer to see than a generator's errors, so their scale is damped."""
+_MARGIN_ALONE = 0.5
+# How far labels may move a weight from 0, as the variance of its normal prior.
+_STATE_VARIANCE, _SIGN_VARIANCE, _OFFSET_VARIANCE = 0.002, 0.1, 4.0
+
+
+@dataclass(frozen=True)
+class Assessed:
+    triples: Sequence[Triple]
+    signs: np.ndarray
+    """(triples, 2): margin and likelihood. NaN where there is none."""
+    states: np.ndarray
+    """(triples, width), where the width may be 0."""
+
+    @classmethod
+    def unpacked(cls, triples: Sequence[Triple], stored: Sequence[bytes]) -> Self:
+        """From what `packed` made. An empty one, or one of another model, gives NaN."""
+        size = max([8, *map(len, stored)])
+        signs = np.full((len(stored), 2), np.nan)
+        states = np.full((len(stored), (size - 8) // 2), np.nan, np.float16)
+        for row, own in enumerate(stored):
+            if len(own) == size:
+                signs[row] = np.frombuffer(own[:8], "<f4")
+                states[row] = np.frombuffer(own[8:], "<f2")
+        return cls(triples, signs, states)
+
+
+def packed(assessment: Assessment) -> bytes:
+    margin, likelihood, state = assessment
+    limit = np.finfo(np.float16).max
+    halves = np.clip([] if state is None else state, -limit, limit).astype("<f2")
+    return np.array([margin, likelihood], "<f4").tobytes() + halves.tobytes()
+
+
+class Regression:
+    """A logistic regression for each fold of subjects, trained on all the other folds."""
+
+    def __init__(
+        self,
+        triples: Sequence[Triple],
+        features: np.ndarray,
+        true: np.ndarray,
+        variances: np.ndarray,
+        offsets: np.ndarray | None = None,
+    ) -> None:
+        """It learns what to add to the log-odds `offsets`."""
+        subjects = [gist(triple.subject) for triple in triples]
+        self._seen, folds = set(subjects), np.array(list(map(_fold_of, subjects)))
+        offsets = np.zeros(len(true)) if offsets is None else offsets
+        self._weights = np.stack(
+            [
+                _fit(features[rows], true[rows], variances, offsets[rows])
+                for rows in (folds != fold for fold in range(_FOLDS))
+            ]
+        )
+
+    def log_odds(self, triples: Sequence[Triple], features: np.ndarray) -> np.ndarray:
+        by_fold = features @ self._weights[:, 1:].T + self._weights[:, 0]
+        subjects = [gist(triple.subject) for triple in triples]
+        held_out = by_fold[np.arange(len(subjects)), list(map(_fold_of, subjects))]
+        return np.where([one in self._seen for one in subjects], held_out, by_fold.mean(1))
+
+
+class Standardiser:
+    def __init__(self, rows: np.ndarray, steady: bool = False) -> None:
+        """With `steady`, no column is stretched far because a few rows happen to agree in it."""
+        rows = rows[~np.isnan(rows).all(1)].astype(np.float32)
+        self._mean, variance = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
+        if rows.size:
+            self._mean, variance = rows.mean(0), rows.var(0)
+            variance = (variance + np.median(variance)) / 2 if steady else variance
+        self._deviation = np.sqrt(np.where(variance > 1e-12, variance, np.inf))
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((rows - self._mean) / self._deviation).astype(np.float32)
+
+
+class Unlabelled:
+    """Log-odds from no labels but a knowledge base's triples and their corruptions."""
+
+    def __init__(self, examples: Assessed, true: Sequence[bool]) -> None:
+        self._states = Standardiser(examples.states, steady=True)
+        labels, width = np.array(true, bool), examples.states.shape[1]
+        self._probe = Regression(
+            examples.triples, self._states(examples.states), labels, np.full(width, _STATE_VARIANCE)
+        )
+        self._signs = Standardiser(self._three_signs(examples))
+        self._offset, slope = _fit(self._sum(examples)[:, None], labels, np.ones(1), 0.0)
+        self._slope = max(slope, 0.05)  # A model that tells nothing apart must not rank backwards.
+
+    def log_odds(self, assessed: Assessed) -> np.ndarray:
+        return _OFFSET + _SLOPE * (self._offset + self._slope * self._sum(assessed))
+
+    def _three_signs(self, assessed: Assessed) -> np.ndarray:
+        probed = self._probe.log_odds(assessed.triples, self._states(assessed.states))
+        return np.column_stack([assessed.signs, probed])
+
+    def _sum(self, assessed: Assessed) -> np.ndarray:
+        return self._signs(self._three_signs(assessed)) @ _WEIGHTS
+
+
+def from_margins(assessed: Assessed) -> np.ndarray:
+    """Log-odds where a server's Yes or No is all that there is."""
+    return _MARGIN_ALONE * assessed.signs[:, 0]
+
+
+class Labelled:
+    """Corrects log-odds by labels. A few move the scale, and a hundred the ranking too."""
+
+    def __init__(self, labelled: Assessed, log_odds: np.ndarray, true: Sequence[bool]) -> None:
+        self._signs = Standardiser(labelled.signs)
+        self._states = Standardiser(labelled.states, steady=True)
+        variances = np.repeat([_SIGN_VARIANCE, _STATE_VARIANCE], [3, labelled.states.shape[1]])
+        features = self._features(labelled, log_odds)
+        self._regression = Regression(
+            labelled.triples, features, np.array(true, bool), variances, log_odds
+        )
+
+    def log_odds(self, assessed: Assessed, before: np.ndarray) -> np.ndarray:
+        return before + self._regression.log_odds(
+            assessed.triples, self._features(assessed, before)
+        )
+
+    def _features(self, assessed: Assessed, log_odds: np.ndarray) -> np.ndarray:
+        parts = [log_odds, self._signs(assessed.signs), self._states(assessed.states)]
+        return np.column_stack(parts).astype(np.float32)
+
+
+def as_confidences(triples: Sequence[Triple], log_odds: np.ndarray) -> list[float]:
+    """An object that is empty, or only restates its subject, counts as false."""
+    least = 10**-DECIMALS
+    chances = expit(log_odds).clip(least, 1 - least).round(DECIMALS).tolist()
+    return [0.0 if says_nothing(one) else own for one, own in zip(triples, chances, strict=True)]
+
+
+def says_nothing(triple: Triple) -> bool:
+    return not all(triple) or restates(triple)
+
+
+def pointer(triple: Triple, confidence: float) -> str:
+    """The cache's key for where the assessment behind this confidence is."""
+    return "\n".join(["pointer", *triple, f"{confidence:.{DECIMALS}f}"])
+
+
+def relearned(
+    triples: Sequence[Triple],
+    confidences: Sequence[float],
+    labels: Mapping[Triple, bool],
+    cache_file: Path | None = None,
+) -> list[float]:
+    """Confidences that a `Verifier` gave, corrected by labels on some of the triples.
+
+    Where their assessments are no longer in the cache, the labels only move the scale.
+    """
+    rows = [row for row, one in enumerate(triples) if one in labels and not says_nothing(one)]
+    if not rows:
+        return list(confidences)
+    cache = Cache(cache_file or user_cache(CACHE_FILE))
+    pointers = list(map(pointer, triples, confidences))
+    found = cache.get(pointers)
+    keys = [found.get(one, b"").decode() for one in pointers]
+    stored = cache.get(filter(None, keys))
+    assessed = Assessed.unpacked(triples, [stored.get(key, b"") for key in keys])
+    before = logit(np.clip(confidences, 10**-DECIMALS, 1 - 10**-DECIMALS))
+    known = [triples[row] for row in rows]
+    examples = Assessed(known, assessed.signs[rows], assessed.states[rows])
+    labelled = Labelled(examples, before[rows], [labels[one] for one in known])
+    return as_confidences(triples, labelled.log_odds(assessed, before))
+
+
+def _fold_of(subject: tuple[str, ...]) -> int:
+    return zlib.crc32(" ".join(subject).encode()) % _FOLDS
+
+
+def _fit(
+    features: np.ndarray, true: np.ndarray, variances: np.ndarray, offsets: np.ndarray | float
+) -> np.ndarray:
+    """The intercept and the weights that are likeliest under normal priors around 0."""
+    deviations = np.sqrt([_OFFSET_VARIANCE, *variances])
+    scaled = np.column_stack([np.ones(len(true)), features]) * deviations
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds = scaled @ weights + offsets
+        value = np.logaddexp(0, log_odds).sum() - log_odds[true].sum() + weights @ weights / 2
+        return value, (expit(log_odds) - true) @ scaled + weights
+
+    return minimize(loss, np.zeros(len(deviations)), jac=True, method="L-BFGS-B").x * deviations
