@@ -253,6 +253,32 @@ datasets:
     few_shot_dev: 100
     size: {relations: 9, train: 600000, dev: 66493, test: 72873, tokens_per_triple: 18}
     training: {batch_size: 32}
+  ckbp2: # for `verification`: mined and generated triples that two experts labelled
+    label: CKBP v2
+    file: "{raw_dir}/ckbp2/ckbp2.0.csv"
+    split_column: {name: split, dev: dev, test: tst}
+    downloads:
+      - provides: [train]
+        sha256: d41968485104893da8ea15a6556073967808bbe6e615fdf183403c6ca8072c8c
+        urls:
+          - https://raw.githubusercontent.com/HKUST-KnowComp/ConstraintChecker/799b2cb06b5e5226a5c9e9e1adb6b89a32984f26/prompting_data/ckbp2.0.csv
+    templates: # Its objects are whole clauses, such as "PersonX go home", where ATOMIC's are not.
+      Causes: &result "{subject}. As a result, {object}"
+      HasSubEvent: "{subject}. Meanwhile, {object}"
+      HinderedBy: "{subject}. This is prevented if {object}"
+      isAfter: "{subject}. Before that, {object}"
+      isBefore: "{subject}. After that, {object}"
+      oEffect: *result
+      oReact: *result
+      oWant: *result
+      xAttr: "{subject}. This shows that {object}"
+      xEffect: *result
+      xIntent: &reason "{subject}, because {object}"
+      xNeed: "{subject}. Before that, it is necessary that {object}"
+      xReact: *result
+      xReason: *reason
+      xWant: *result
+    size: {relations: 15, train: 5006, dev: 958, test: 4048, tokens_per_triple: 18}
 
 # ---- Tables and figures: each name is a target ----------------------------------------------------
 
@@ -468,6 +494,29 @@ harvest:
     prefix_dbs: {label: "Prefix, DBS", search: {break_share: 1}}
     prefix_pdbs_filtered: {label: "Prefix, p-DBS, filter", filter: {keep: 0.83}}
     prefix_pdbs_tidied: {label: "Prefix, p-DBS, filter, tidied", filter: {keep: 0.83, tidy: true}}
+    # Beyond the paper. presets/verified.yaml adds these two to the rows.
+    untuned: &untuned
+      label: Untuned, sampled, tidied
+      model: smollm2_1.7b
+      precision: fastest
+      contexts: {least: 5, most: 5}
+      tuning: {method: none}
+      sampling: {samples: 16, top_k: 50}
+      filter: {tidy: true}
+    untuned_verified:
+      <<: *untuned
+      label: Untuned, sampled, tidied, verified
+      verified: {most: 5, min_confidence: null}
+  labelling:
+    rows: [prefix_pdbs_filtered, untuned, untuned_verified]
+    triples: 200
+    seed: 0
+    criterion: >-
+      A triple is true if most people would agree that it holds in general, or typically, for a
+      common sense of its subject and under this relation, and if its object says more than the
+      subject does. It is false if it holds only in odd cases, fits another relation and not this
+      one, restates its subject, is so vague that it fits almost any subject, or is garbled or
+      unfinished. Word endings and missing articles do not count against it.
   departures: []
   command: # `ckbc harvest`
     model: gpt2
@@ -524,6 +573,17 @@ verify:
   seed: 1
   examples: 200
   precision: fastest
+
+verification: # a target; presets/verified.yaml adds it to the outputs
+  title: Confidences against labels
+  dataset: ckbp2
+  kb: conceptnet
+  rows: [critic, no_labels, dev_labels]
+  variants:
+    critic: {label: The critic, judge: critic}
+    no_labels: {label: "The verifier, no labels"}
+    dev_labels: {label: "The verifier, with the dev labels", labels: true}
+  departures: []
 
 fit:
   model: smollm2

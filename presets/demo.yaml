@@ -4,6 +4,7 @@ device: auto
 threads: 1
 seeds: [1]
 only: {shots: [15]}
+outputs: [table2, table3, table4, table5, table6, table7, figure2, beyond, claims, harvest, verification]
 
 cases: {retriever: minilm}
 training: {learning_rate: 3.0e-4, batch_size: 8, warmup_steps: 4, epochs: 2}
@@ -88,11 +89,24 @@ harvest:
   tuning: {texts: 64, dev_texts: 8}
   training: {batch_size: 4, warmup_steps: 2}
   search: {beams: 10, orders: 2}
+  rows:
+    [pretrained, fine_tuned, prefix_beam, prefix_dbs, prefix_pdbs, prefix_pdbs_filtered, prefix_pdbs_tidied,
+     untuned, untuned_verified]
+  variants:
+    untuned: {model: distilgpt2}
+    untuned_verified: {model: distilgpt2}
   departures: &demonstration
     - This is a demonstration on a small, model-written knowledge base, not a rerun of the paper.
 
 critic:
   encoder: sentence-transformers/all-MiniLM-L6-v2
   training: {batch_size: 16, warmup_steps: 4, min_steps: 60}
+
+verify: {model: distilgpt2, examples: 100}
+verification:
+  dataset: example
+  kb: example
+  departures:
+    - This demonstrates the stage. DistilGPT2 is far too small to tell true from false.
 
 departures: *demonstration

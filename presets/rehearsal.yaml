@@ -2,6 +2,7 @@
 # or a cluster, and its numbers mean nothing. docs/cluster.md has the commands.
 results_dir: results/rehearsal
 seeds: [1]
+outputs: [table2, table3, table4, table5, table6, table7, figure2, beyond, claims, harvest, verification]
 
 training: &few_steps {max_steps: 4}
 decoding: {max_new_tokens: 8}
@@ -25,10 +26,17 @@ retrievers:
 datasets:
   conceptnet: &few_queries {test_queries: 100, dev_queries: 100}
   atomic: *few_queries
+  ckbp2: *few_queries
 
 harvest:
   queries: {count: 64}
   shards: 2
+  rows:
+    [pretrained, fine_tuned, prefix_beam, prefix_dbs, prefix_pdbs, prefix_pdbs_filtered, prefix_pdbs_tidied,
+     untuned, untuned_verified]
+  variants: # A random model never ends an object, so tidying would leave none to verify.
+    untuned: &untidied {filter: {tidy: false}}
+    untuned_verified: *untidied
   training: *few_steps
   departures: &rehearsal
     - This is a rehearsal with tiny random models. Its numbers mean nothing.
@@ -36,5 +44,7 @@ harvest:
 critic:
   encoder: results/random_models/encoder
   training: *few_steps
+
+verification: {departures: *rehearsal}
 
 departures: *rehearsal

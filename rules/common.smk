@@ -25,7 +25,14 @@ from ckbc.experiments.config import located, with_nulls
 from ckbc.experiments.cost import Budget, Job, in_words, memory_request, time_request
 from ckbc.experiments.failures import Refusals, clear_stale_locks, failure_report
 from ckbc.experiments.guard import TRAININGS, refuse_retraining, require_gpu
-from ckbc.experiments.paths import HARVEST_NAME, RUN_NAME, Paths, content_marks, raw_paths
+from ckbc.experiments.paths import (
+    HARVEST_NAME,
+    RUN_NAME,
+    VERIFICATION_NAME,
+    Paths,
+    content_marks,
+    raw_paths,
+)
 from ckbc.experiments.plan import DEV_QUERIES, QUERY_SAMPLE_SEED, Plan
 from ckbc.experiments.schema import (
     NAME_PATTERN,
@@ -36,6 +43,7 @@ from ckbc.experiments.schema import (
     Harvest,
     Rated,
     Table,
+    Verification,
 )
 from ckbc.files import digest
 
@@ -63,6 +71,7 @@ wildcard_constraints:
     dataset=NAME_PATTERN,
     model=NAME_PATTERN,
     variant=NAME_PATTERN,
+    row=NAME_PATTERN,
     retriever=NAME_PATTERN,
     sample=SAMPLE_PATTERN,
     base=SAMPLE_PATTERN,
@@ -75,13 +84,29 @@ wildcard_constraints:
 
 
 def by_run(function):
-    """Turn a function of the job's `Run` or `HarvestRun` into one of its wildcards."""
+    """Turn a function of the job's run, of any kind, into one of its wildcards."""
     return lambda wildcards: function(run_named(dict(wildcards.items())))
 
 
 def by_dataset(function):
     """Turn a function of the job's entry in `datasets` into one of its wildcards."""
     return lambda wildcards: function(plan.entry("datasets", wildcards.dataset))
+
+
+def one_of(names):
+    """A wildcard's pattern for these names."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def rows_with(setting):
+    """A pattern for the harvest's variants that have this setting."""
+    return one_of(
+        name for name, own in plan.config.harvest.variants.items() if getattr(own, setting)
+    )
+
+
+def rows_without(setting):
+    return f"(?!(?:{rows_with(setting)})/){NAME_PATTERN}"
 
 
 # ---- Starting a step ------------------------------------------------------------------------------
@@ -166,8 +191,7 @@ WHOLE_CONFIG = plan.config.model_dump(exclude_unset=True)
 
 def outputs_of(kind):
     """A pattern for the names of the outputs of this type."""
-    names = (name for name, output in plan.outputs.items() if isinstance(output, kind))
-    return "|".join(map(re.escape, names)) or "(?!)"
+    return one_of(name for name, output in plan.outputs.items() if isinstance(output, kind))
 
 
 def needed_records(wildcards):

@@ -74,6 +74,8 @@ rule generate_candidates:
         summary=f"{paths.shard}/generation.json",
     log:
         f"{paths.scored_logs}/generate_candidates/{HARVEST_NAME}{paths.shard_name}.log",
+    wildcard_constraints:
+        variant=rows_without("own_generation"),
     conda:
         ENVIRONMENT
     threads: plan.config.threads
@@ -91,6 +93,24 @@ rule generate_candidates:
         ),
     shell:
         STEP
+
+
+use rule generate_candidates as generate_untuned with:
+    log:
+        f"{paths.scored_logs}/generate_untuned/{HARVEST_NAME}{paths.shard_name}.log",
+    wildcard_constraints:
+        variant=rows_with("own_generation"),
+    params:
+        **step(
+            "generate_untuned",
+            search=by_run(lambda run: plan.harvest_settings(run).search),
+            sampling=by_run(lambda run: plan.harvest_variant(run).sampling),
+            precision=by_run(lambda run: plan.harvest_variant(run).precision),
+            count=plan.harvest_queries.count,
+            seed=QUERY_SAMPLE_SEED,
+            shard=untracked(lambda w: (w.get("shard", 1), plan.shards)),
+            server=untracked(by_run(lambda run: plan.server(run, paths.server_cache))),
+        ),
 
 
 if plan.shards > 1:
@@ -137,6 +157,8 @@ rule filter_candidates:
         summary=f"{paths.harvest}/filter.json",
     log:
         f"{paths.scored_logs}/filter_candidates/{HARVEST_NAME}.log",
+    wildcard_constraints:
+        variant=rows_without("verified"),
     localrule: True
     conda:
         ENVIRONMENT
@@ -198,6 +220,31 @@ rule record_harvest:
             identity=by_run(lambda run: run._asdict()),
             settings=by_run(plan.effective_settings),
             official_train_tuples=by_dataset(lambda dataset: dataset.official_train_tuples),
+        ),
+    shell:
+        STEP
+
+
+# The filled-in copy is no output, since Snakemake would delete someone's work.
+rule labelling:
+    """A blind sheet of harvested triples. Its labels give the harvest's table `true_labelled`."""
+    input:
+        harvests=[paths.of_run(run, "triples.parquet") for run in plan.labelled_runs()],
+        dataset=f"{paths.data}/summary.json".format(dataset=plan.config.harvest.dataset),
+    output:
+        sheet=paths.labelling_sheet,
+    log:
+        f"{paths.scored_logs}/labelling.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **step(
+            "draw_labelling_sheet",
+            settings=plan.config.harvest.labelling,
+            phrases=plan.config.datasets[plan.config.harvest.dataset].phrases,
+            templates=plan.config.datasets[plan.config.harvest.dataset].templates,
+            labels=untracked(paths.labels),
         ),
     shell:
         STEP

@@ -59,9 +59,18 @@ rule draw_harvest:
     conda:
         ENVIRONMENT
     params:
-        **drawing_step("draw_output"),
+        **drawing_step("draw_output", labelled=lambda w: times_of([paths.labels])),
     shell:
         STEP
+
+
+use rule draw_harvest as draw_verification with:
+    log:
+        f"{paths.scored_logs}/draw_verification/{{target}}.log",
+    wildcard_constraints:
+        target=outputs_of(Verification),
+    params:
+        **drawing_step("draw_output"),
 
 
 rule report:

@@ -88,7 +88,8 @@ def workflow(models, tmp_path_factory):
     mine = yaml.safe_load(blocks("docs/extending.md", "yaml")[0])
     mine["tables"]["mine"] |= {"datasets": ["example"], "shots": [3]}
     (folder / "mine.yaml").write_text(yaml.safe_dump(mine))
-    config = tiny.config(models, results_dir="results/paper", only={"shots": None})
+    changes = tiny.verifying(verification={"dataset": "example", "kb": "example"})
+    config = tiny.config(models, results_dir="results/paper", only={"shots": None}, **changes)
     config["outputs"].append("harvest")
     return Workflow(folder, config)
 

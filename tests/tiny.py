@@ -24,6 +24,24 @@ def harvest_settings(**changes):
     return harvest_overlaid(check_config(default_config()), HarvestOverlay(**changes))
 
 
+def verifying(**changes):
+    """Changes to `config` that add the harvest's two untuned rows, and a tiny verifier."""
+    # A random model never ends an object, so tidying would leave none.
+    untuned = {"model": "smollm2", "sampling": {"samples": 6}, "filter": {"tidy": False}}
+    overlay = {
+        "verify": {"model": "smollm2", "examples": 16},
+        "harvest": {
+            "rows": [*default_config()["harvest"]["rows"], "untuned", "untuned_verified"],
+            "variants": {
+                "untuned": untuned,
+                "untuned_verified": untuned | {"verified": {"most": 2}},
+            },
+            "labelling": {"triples": 8},
+        },
+    }
+    return merged(overlay, changes)
+
+
 def config(models, /, **changes):
     """An overlay that puts tiny models and the example KB under the paper's names."""
     rows = [{"model": "bart", "variant": "comet"}, {"model": "bart", "variant": "ecbrf"}]

@@ -9,6 +9,7 @@ outputs:
 - beyond
 - claims
 - harvest
+- verification
 seeds:
 - 1
 - 2
@@ -647,6 +648,8 @@ harvest:
   - prefix_pdbs
   - prefix_pdbs_filtered
   - prefix_pdbs_tidied
+  - untuned
+  - untuned_verified
   variants:
     pretrained:
       tuning:

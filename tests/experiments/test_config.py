@@ -55,6 +55,13 @@ def plan(preset=None, **changes):
             "harvest.variants.a.search.beam:",
         ),
         ({"harvest": {"contexts": {"least": 9}}}, "`least` should not be above `most`"),
+        (
+            {"harvest": {"variants": {"prefix_dbs": {"precision": "int8"}}}},
+            "sets `precision`, which is for an untuned model",
+        ),
+        ({"harvest": {"variants": {"untuned": {"model": "gtp2"}}}}, "Did you mean 'gpt2'?"),
+        ({"verification": {"rows": ["no_lables"]}}, "Did you mean 'no_labels'"),
+        ({"verification": {"variants": {"critic": {"labels": True}}}}, "Only the verifier learns"),
         ({"seeds": [1, 1]}, "seeds: 1 stands twice"),
         ({"training": {"decay": "linear"}}, "`training.epochs` sets no end"),
     ],

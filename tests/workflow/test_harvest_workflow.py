@@ -1,14 +1,18 @@
 """The target `harvest` on tiny random models, with a mock judge."""
 
+import re
+from heapq import nlargest
 from statistics import fmean
 
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
 import tiny
 from ckbc.evaluation.record import read_record
+from ckbc.kb.triples import distinct_queries, read_parquet_triples, to_triples
 from driver import Workflow
-from faults import changed
+from faults import changed, copied
 from servers import chatting
 
 KEY = "sk-not-a-real-key"
@@ -16,13 +20,14 @@ KEY = "sk-not-a-real-key"
 
 @pytest.fixture(scope="module")
 def workflow(models, tmp_path_factory, warm):
-    workflow = Workflow(tmp_path_factory.mktemp("harvest"), tiny.config(models))
-    workflow.run("harvest", environment=warm)
+    workflow = Workflow(tmp_path_factory.mktemp("harvest"), tiny.config(models, **tiny.verifying()))
+    workflow.run("harvest", "labelling", environment=warm)
     return workflow
 
 
 def folder(workflow, variant):
-    return workflow.results / "harvests/example/gpt2" / variant
+    model = "smollm2" if variant.startswith("untuned") else "gpt2"
+    return workflow.results / "harvests/example" / model / variant
 
 
 def values(workflow, metric):
@@ -31,7 +36,7 @@ def values(workflow, metric):
 
 
 def test_each_row_is_its_records_and_those_are_the_critics_verdicts(workflow):
-    assert len(values(workflow, "accuracy")) == 7
+    assert len(values(workflow, "accuracy")) == 9
     for variant, quantity in values(workflow, "quantity").items():
         record = read_record(folder(workflow, variant) / "record.json")
         scores = pq.read_table(folder(workflow, variant) / "scores.parquet").to_pylist()
@@ -49,8 +54,12 @@ def test_rows_share_their_tuning_and_their_search(workflow):
     def having(name):
         return {path.parent.name for path in workflow.results.glob(f"harvests/*/*/*/{name}")}
 
-    assert having("model") == {"pretrained", "fine_tuned", "prefix_pdbs"}
-    assert having("candidates.parquet") == having("model") | {"prefix_beam", "prefix_dbs"}
+    assert having("model") == {"pretrained", "fine_tuned", "prefix_pdbs", "untuned"}
+    assert having("candidates.parquet") == having("model") | {
+        "prefix_beam",
+        "prefix_dbs",
+        "untuned",
+    }
     assert having("blocks") == having("checkpoints") == set()
 
 
@@ -67,7 +76,42 @@ def test_another_beta_generates_nothing_and_another_critic_filters_nothing(workf
     jobs = changed(workflow, harvest=beta).planned("harvest")
     assert jobs == redrawn | {"filter_candidates": 1, "record_harvest": 1}
     jobs = changed(workflow, critic={"seed": 2}).planned("harvest")
-    assert jobs == redrawn | {"train_critic": 1, "criticise_candidates": 5, "record_harvest": 7}
+    assert jobs == redrawn | {"train_critic": 1, "criticise_candidates": 6, "record_harvest": 9}
+
+
+def test_the_verified_row_keeps_the_most_confident_of_the_other_rows_triples(workflow):
+    every = read_parquet_triples(folder(workflow, "untuned") / "triples.parquet")
+    judged, kept = (
+        pq.read_table(folder(workflow, "untuned_verified") / f"{name}.parquet")
+        for name in ("confidences", "triples")
+    )
+    confidence = dict(zip(to_triples(judged), judged["confidence"].to_pylist(), strict=True))
+    assert set(confidence) == set(every)
+    best = [
+        value
+        for query in distinct_queries(every)
+        for value in nlargest(2, (confidence[one] for one in every if one.query == query))
+    ]
+    assert kept["confidence"].to_pylist() == sorted(best, reverse=True)
+    record = read_record(folder(workflow, "untuned_verified") / "record.json")
+    assert record.filter["left_out"]["with a lower confidence"] == len(every) - len(kept) > 0
+    assert record.filter["verifier"]["pretrained"]["revision"].startswith("sha256:")
+    assert record.settings["verified"] == {"most": 2, "min_confidence": None}
+
+
+def test_the_sheets_labels_lead_the_table_and_only_redraw_it(workflow, warm, tmp_path):
+    labelled = copied(workflow, tmp_path / "copy")
+    sheet = yaml.safe_load((labelled.results / "labelling_sheet.yaml").read_text())
+    for line in sheet["triples"]:
+        line["label"] = True  # Synthetic.
+    sheet |= {"labeller": "a test", "model_labelled": True}
+    (labelled.results / "labels.yaml").write_text(yaml.safe_dump(sheet))
+    output = labelled.run("harvest", environment=warm)
+    assert set(re.findall(r"^localrule (\w+):", output, re.M)) == {"draw_harvest", "harvest"}
+    counted = {row: value for row, value in values(labelled, "true_labelled").items() if value}
+    assert counted == dict.fromkeys(
+        ["prefix_pdbs_filtered", "untuned", "untuned_verified"], "100.0"
+    )
 
 
 def test_a_judge_adds_the_score_and_its_key_is_written_nowhere(workflow, warm):
@@ -86,13 +130,17 @@ def test_a_judge_adds_the_score_and_its_key_is_written_nowhere(workflow, warm):
 
 
 @pytest.mark.slow
-def test_any_number_of_shards_gives_the_same_harvest(workflow, warm):
+@pytest.mark.parametrize(
+    ("row", "rule"),
+    [("prefix_pdbs_filtered", "generate_candidates"), ("untuned_verified", "verify_candidates")],
+)
+def test_any_number_of_shards_gives_the_same_harvest(workflow, warm, row, rule):
     def harvested(shards):
         harvest = {"queries": {"split": "train", "count": 70}, "shards": shards}
-        sharded = changed(workflow, harvest=harvest, only={"variants": ["prefix_pdbs_filtered"]})
+        sharded = changed(workflow, harvest=harvest, only={"variants": [row]})
         output = sharded.run("harvest", environment=warm)
-        assert output.count("localrule generate_candidates:") == shards
-        own = folder(workflow, "prefix_pdbs_filtered")
+        assert output.count(f"localrule {rule}:") == shards
+        own = folder(workflow, row)
         record = read_record(own / "record.json")
         tables = [pq.read_table(own / f"{name}.parquet") for name in ("scores", "triples")]
         return tables, record.metrics, record.data, record.settings

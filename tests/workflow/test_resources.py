@@ -13,7 +13,7 @@ import yaml
 
 import faults
 from ckbc.experiments.cells import Run
-from ckbc.experiments.config import WORKFLOW_DIR, default_config
+from ckbc.experiments.config import WORKFLOW_DIR, default_config, read_overlay
 from ckbc.experiments.cost import Budget, memory_request, time_request
 from ckbc.experiments.plan import Plan
 from driver import Workflow
@@ -23,6 +23,10 @@ GPU_RULES = {
     "embed_subjects",
     "tune_harvester",
     "generate_candidates",
+    "generate_untuned",
+    "verify_candidates",
+    "verify_benchmark",
+    "criticise_benchmark",
     "train_critic",
     "criticise_candidates",
     "criticise_run",
@@ -36,8 +40,10 @@ COMMIT = "c" * 40
 @pytest.fixture(scope="module")
 def listing(tmp_path_factory):
     """A dry run of all of the paper's targets on a cluster, at one sample size."""
-    only = {"datasets": ["conceptnet"], "models": ["bart", "gpt2_xl", "none"], "shots": [40]}
-    paper = Workflow(tmp_path_factory.mktemp("paper"), {"seeds": [1], "only": only})
+    models = ["bart", "gpt2_xl", "smollm2_1.7b", "smollm2_1.7b_instruct", "none"]
+    only = {"datasets": ["conceptnet", "ckbp2"], "models": models, "shots": [40]}
+    config = read_overlay(WORKFLOW_DIR / "presets/verified.yaml") | {"seeds": [1], "only": only}
+    paper = Workflow(tmp_path_factory.mktemp("paper"), config)
     return paper.run("-n", "--printshellcmds", "--profile", PROFILE)
 
 
@@ -60,7 +66,7 @@ def test_short_jobs_are_local_or_grouped(listing):
     local = {name for name, body in rules.items() if "localrule: True" in body}
     assert local >= {"download_data", "fetch_model", "fetch_retriever"}
     ungrouped = set(re.findall(r"^(?:local)?rule (\w+):", listing, re.M))
-    targets = {"all", *default_config()["outputs"]}
+    targets = {"all", "verification", *default_config()["outputs"]}
     assert ungrouped - local - targets == GPU_RULES - {"embed_sample"} | {"find_contexts"}
     assert set(re.findall(r"Group job (\w+)", listing)) == {"embed", "search"}
 

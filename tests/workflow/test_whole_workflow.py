@@ -9,6 +9,7 @@ from statistics import fmean
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from sklearn.metrics import roc_auc_score
 
 import ckbc
 import tiny
@@ -17,6 +18,7 @@ from ckbc.kb.triples import read_parquet_triples
 from ckbc.models.critic import Critic
 from ckbc.review.store import RatingStore
 from driver import Workflow
+from faults import changed, copied
 
 PAPER_VARIANTS = {
     "comet",
@@ -33,7 +35,10 @@ PAPER_VARIANTS = {
 @pytest.fixture(scope="module")
 def workflow(models, tmp_path_factory, warm):
     # The space shows that paths are quoted.
-    workflow = Workflow(tmp_path_factory.mktemp("whole"), tiny.config(models, results_dir="my out"))
+    config = tiny.config(models, results_dir="my out", **tiny.verifying())
+    config["outputs"].append("verification")
+    config["verification"] = {"dataset": "example", "kb": "example"}
+    workflow = Workflow(tmp_path_factory.mktemp("whole"), config)
     workflow.run(environment=warm)
     return workflow
 
@@ -147,6 +152,29 @@ def test_only_a_table_with_accuracy_needs_the_critic(models, tmp_path):
     assert fresh.planned("beyond")["train_critic"] == 1
 
 
+def test_the_verification_is_of_its_rows_confidences(workflow):
+    cells = [row for row in workflow.table("verification") if row["metric"] == "auc"]
+    assert [row["variant"] for row in cells] == ["critic", "no_labels", "dev_labels"]
+    for row in cells:
+        run = workflow.results / "verifications/example/{model}/{variant}".format(**row)
+        scores = pq.read_table(run / "scores.parquet").to_pydict()
+        assert list(scores) == ["row", "label", "confidence"]
+        auc = 100 * roc_auc_score(scores["label"], scores["confidence"])
+        assert float(row["low"]) < float(row["value"]) == pytest.approx(auc)
+    assert len({row["value"] for row in cells}) == 3
+    assert "Nobody labelled" in (workflow.results / "tables/verification.md").read_text()
+    assert (workflow.results / "figures/verification.png").stat().st_size > 10_000
+
+
+@pytest.mark.slow
+def test_on_dev_the_verification_holds_its_labels_out(workflow, warm, tmp_path):
+    on_dev = changed(copied(workflow, tmp_path / "copy"), score_on="dev")
+    on_dev.run("verification", environment=warm)
+    text = (on_dev.results / "dev/tables/verification.md").read_text()
+    for words in ("dev rows", "each subject's own held out", "no test results"):
+        assert words in text
+
+
 def test_a_claims_difference_is_that_of_its_records(workflow):
     rows = workflow.table("claims")
     assert "not run" not in {row["verdict"] for row in rows}
@@ -207,11 +235,13 @@ def test_published_runs_redraw_the_same_tables_without_the_datasets_texts(workfl
     workflow.run("publish", *into, environment=warm)
     workflow.run("published", *into, "results_dir=elsewhere", environment=warm)
     assert not (published / "tables/table3.md").exists()
-    for name in ("table2", "table4", "table5", "table6", "table7", "figure2", "beyond", "claims"):
+    for name in set(workflow.config["outputs"]) - {"table3"}:
         ours = (workflow.results / f"tables/{name}.csv").read_text()
         assert (published / f"tables/{name}.csv").read_text() == ours
         assert (workflow.folder / f"elsewhere/redrawn/tables/{name}.csv").read_text() == ours
     assert {path.suffix for path in published.rglob("runs/**/*.*")} == {".json", ".parquet"}
+    files = {path.name for path in published.rglob("verifications/**/*.*")}
+    assert files == {"record.json", "scores.parquet"}
     for variant, most_shown in (("ecbrf", 12), ("no_prompt", 0)):
         queries = pq.read_table(published / f"runs/example/bart/{variant}/3/seed1/queries.parquet")
         assert len(queries) - queries["references"].null_count <= most_shown < len(queries)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
-from ckbc.experiments.schema import Claims, Figure, Finding, Harvest, Output, Panel, Tabular
+from ckbc.experiments.schema import Claims, Figure, Finding, Harvest, Panel, Tabular
 from ckbc.settings import Shots
 
 
@@ -46,11 +46,25 @@ class HarvestRun(NamedTuple):
         return Cell(*self, "full")
 
 
-AnyRun = Run | HarvestRun
+class VerificationRun(NamedTuple):
+    """A row of the verification's table. The critic's has no `model`."""
+
+    dataset: str
+    model: str
+    variant: str
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(*self, "full")
+
+
+AnyRun = Run | HarvestRun | VerificationRun
 
 
 def run_named(names: Mapping[str, str]) -> AnyRun:
     """From the names in its path."""
+    if "row" in names:
+        return VerificationRun(names["dataset"], names["model"], names["row"])
     system = names["dataset"], names["model"], names["variant"]
     if "seed" not in names:
         return HarvestRun(*system)
@@ -84,9 +98,13 @@ def compared_cells(claims: Claims, finding: Finding) -> Iterator[dict[Cell, int]
         }
 
 
-def cells_of(output: Output) -> list[Cell]:
+def harvest_runs(harvest: Harvest) -> list[HarvestRun]:
+    return [HarvestRun(harvest.dataset, harvest.model_of(row), row) for row in harvest.rows]
+
+
+def cells_of(output: Tabular | Figure | Claims | Harvest) -> list[Cell]:
     if isinstance(output, Harvest):
-        groups = [[HarvestRun(output.dataset, output.model, row).cell for row in output.rows]]
+        groups = [[run.cell for run in harvest_runs(output)]]
     elif isinstance(output, Figure):
         groups = [panel_cells(output, panel) for panel in output.panels]
     elif isinstance(output, Claims):

@@ -17,7 +17,10 @@ from ckbc.settings import HarvestSettings, RunSettings
 _PACKAGE = Path(__file__).parents[1]
 # An installed package carries the workflow inside; in a clone, the workflow carries the package.
 WORKFLOW_DIR = _PACKAGE / "workflow" if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
-_BUILT_IN_TARGETS = {"all", "data", "critic", "harvest", "publish", "published", "report"}
+_BUILT_IN_TARGETS = {
+    *("all", "data", "critic", "harvest", "labelling", "verification"),
+    *("publish", "published", "report"),
+}
 
 Place = tuple[str | int, ...]
 
@@ -177,11 +180,12 @@ def _unknown_names(config: Config) -> Iterator[str]:
             if str(name) not in known:
                 yield f"{place}: {name!r} is not among the {section}. {suggest(str(name), known)}"
 
-    harvest = config.harvest
+    harvest, verification = config.harvest, config.verification
     other_sections = {
         "outputs": [*config.outputs_by_name],
         "harvest's variants": [*harvest.variants],
-        "variants of either paper": [*config.variants, *harvest.variants],
+        "verification's variants": [*verification.variants],
+        "variants of either paper": [*config.variants, *harvest.variants, *verification.variants],
     }
     yield from check("outputs", "outputs", config.outputs)
     yield from check("cases.retriever", "retrievers", [config.cases.retriever])
@@ -198,6 +202,17 @@ def _unknown_names(config: Config) -> Iterator[str]:
     yield from check("harvest.command.model", "models", [harvest.command.model])
     yield from check("harvest.rows", "harvest's variants", harvest.rows)
     yield from check("harvest.contexts.retriever", "retrievers", [harvest.contexts.retriever])
+    yield from check("harvest.labelling.rows", "harvest's variants", harvest.labelling.rows)
+    for name in harvest.variants:
+        if model := harvest.variants[name].model:
+            yield from check(f"harvest.variants.{name}.model", "models", [model])
+    yield from check("verify.model", "models", [config.verify.model])
+    yield from check("verification.dataset", "datasets", [verification.dataset])
+    yield from check("verification.kb", "datasets", [verification.kb])
+    yield from check("verification.rows", "verification's variants", verification.rows)
+    for name in verification.variants:
+        if kb := verification.variants[name].kb:
+            yield from check(f"verification.variants.{name}.kb", "datasets", [kb])
     for prefix, overlay in _overlays(config):
         section = "cases" if isinstance(overlay, Overlay) else "contexts"
         if "retriever" in (changes := getattr(overlay, section)):
@@ -232,6 +247,7 @@ def _repeats(config: Config) -> Iterator[str]:
         "seeds": config.seeds,
         "the models' names": [NO_MODEL, *config.models],
         "harvest.rows": config.harvest.rows,
+        "verification.rows": config.verification.rows,
         "the targets' names": [
             *_BUILT_IN_TARGETS,
             *config.tables,

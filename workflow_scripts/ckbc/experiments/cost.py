@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ckbc.experiments.cells import AnyRun, HarvestRun, Run, run_named
+from ckbc.experiments.cells import AnyRun, HarvestRun, Run, VerificationRun, run_named
 from ckbc.experiments.config import default_config
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import NO_MODEL, DatasetSize, ModelEntry, ModelSize
+from ckbc.experiments.schema import NO_MODEL, DatasetSize, HarvestSampling, ModelEntry, ModelSize
 from ckbc.files import read_json
 from ckbc.progress import counted, duration
 from ckbc.schedule import Schedule
@@ -26,6 +26,7 @@ _UPDATE_OPERATIONS_PER_PARAMETER = 150
 """The optimiser is bound by memory; this many operations take as long."""
 BERT_MILLIONS_PER_TOKEN = 85
 SENTENCE_ENCODER_MILLIONS_PER_TOKEN = 15
+_VERIFIER_READINGS = 2
 _UNKNOWN_MODEL = ModelSize(parameters=400, per_input_token=200)
 _UNSTATED_DATASET = DatasetSize(
     relations=30, train=100_000, dev=10_000, test=10_000, tokens_per_triple=15
@@ -110,6 +111,12 @@ class HarvestWorkload:
     settings: HarvestSettings
     model: ModelSize
     tokens_per_triple: float
+    sampling: HarvestSampling | None = None
+
+    @property
+    def objects(self) -> int:
+        """At most this many for one prompt."""
+        return self.sampling.samples if self.sampling else self.settings.search.beams
 
     def tuning(self, train_triples: int, dev_triples: int) -> Cost:
         tuning, training = self.settings.tuning, self.settings.training
@@ -128,10 +135,11 @@ class HarvestWorkload:
 
     def generation(self, queries: int) -> Cost:
         search = self.settings.search
-        new_tokens = search.beams * min(search.max_new_tokens, 1 + self.tokens_per_triple / 3)
+        orders = 1 if self.sampling else search.orders
+        new_tokens = self.objects * min(search.max_new_tokens, 1 + self.tokens_per_triple / 3)
         each = self._text_tokens * self.model.per_input_token + new_tokens * self.model.parameters
-        memory = 2000 + 10 * self.model.parameters + 0.001 * queries * search.beams * search.orders
-        return Cost(queries * search.orders * 2e6 * each, memory)
+        memory = 2000 + 10 * self.model.parameters + 0.001 * queries * self.objects * orders
+        return Cost(queries * orders * 2e6 * each, memory)
 
     @property
     def _text_tokens(self) -> float:
@@ -158,6 +166,13 @@ def _steps_and_evaluations(schedule: Schedule) -> tuple[int, float]:
 
 def embedding(texts: int, tokens_per_triple: float, million_per_token: float) -> Cost:
     return Cost(2e6 * million_per_token * (tokens_per_triple + 3) * texts, 1500 + 0.008 * texts)
+
+
+def verifying(triples: int, tokens_per_triple: float, model: ModelSize) -> Cost:
+    operations = (
+        2e6 * model.per_input_token * _VERIFIER_READINGS * (tokens_per_triple + 3) * triples
+    )
+    return Cost(operations, 2000 + 5 * model.parameters + 0.03 * triples)
 
 
 def search(cases: int, queries: int) -> Cost:
@@ -272,22 +287,40 @@ class Budget:
         return critic_training(self._plan.config.critic, size.train, size.tokens_per_triple)
 
     def verdicts(self, harvest: HarvestRun) -> Cost:
-        triples = (
-            self._harvested_queries(harvest) * self._plan.harvest_settings(harvest).search.beams
-        )
         tokens = self._size(harvest.dataset).tokens_per_triple
-        return embedding(2 * triples, tokens, BERT_MILLIONS_PER_TOKEN)
+        return embedding(2 * self._candidates(harvest), tokens, BERT_MILLIONS_PER_TOKEN)
+
+    def confidences(self, harvest: HarvestRun) -> Cost:
+        """Of one shard."""
+        return self._verifying(harvest.dataset, self._candidates(harvest))
+
+    def verification(self, run: VerificationRun) -> Cost:
+        """As if no features were cached, but for those that an earlier row leaves there."""
+        plan, size = self._plan, self._size(run.dataset)
+        scored = size.dev if plan.on_dev else size.test
+        scored = min(scored, plan.benchmark_queries(run.dataset) or scored)
+        if run.model == NO_MODEL:
+            return embedding(scored, size.tokens_per_triple, BERT_MILLIONS_PER_TOKEN)
+        learnt = size.dev if plan.verification_variant(run).labels and not plan.on_dev else 0
+        whole = self._verifying(run.dataset, scored + learnt)
+        if plan.earlier_verifiers(run):
+            return replace(whole, operations=self._verifying(run.dataset, learnt).operations)
+        return whole
 
     def of_all(self, runs: Collection[AnyRun], critics: Iterable[str]) -> list[Cost]:
         """The jobs of these runs and of these datasets' critics. What runs share counts once."""
         plan = self._plan
         generators = {run for run in runs if isinstance(run, Run) and run.model != NO_MODEL}
         searches = {plan.candidates_owner(run) for run in runs if isinstance(run, HarvestRun)}
+        harvests = (run for run in runs if isinstance(run, HarvestRun))
+        verified = [run for run in harvests if plan.harvest_variant(run).verified]
         return [
             *map(self.training, {plan.model_owner(run) for run in generators}),
             *map(self.prediction, generators),
             *map(self.tuning, {plan.model_owner(run) for run in searches}),
             *[*map(self.generation, searches), *map(self.verdicts, searches)] * plan.shards,
+            *[*map(self.confidences, verified)] * plan.shards,
+            *(self.verification(run) for run in runs if isinstance(run, VerificationRun)),
             *map(self.critic, critics),
         ]
 
@@ -298,7 +331,11 @@ class Budget:
             "predict_objects": self.prediction,
             "tune_harvester": self.tuning,
             "generate_candidates": self.generation,
+            "generate_untuned": self.generation,
             "criticise_candidates": self.verdicts,
+            "verify_candidates": self.confidences,
+            "verify_benchmark": self.verification,
+            "criticise_benchmark": self.verification,
         }
         return [
             of_run[rule](run_named(names)) if rule in of_run else self.critic(names["dataset"])
@@ -315,6 +352,15 @@ class Budget:
     def _marked(self, run: AnyRun, cost: Cost) -> Cost:
         return cost if self.size_of(run.model) else replace(cost, unsized=run.model)
 
+    def _verifying(self, dataset: str, triples: int) -> Cost:
+        verify = self._plan.config.verify
+        size, tokens = self.size_of(verify.model), self._size(dataset).tokens_per_triple
+        cost = verifying(triples + 2 * verify.examples, tokens, size or _UNKNOWN_MODEL)
+        return cost if size else replace(cost, unsized=verify.model)
+
+    def _candidates(self, harvest: HarvestRun) -> int:
+        return self._harvested_queries(harvest) * self._harvest_workload(harvest).objects
+
     def _harvested_queries(self, harvest: HarvestRun) -> int:
         queries = self._plan.harvested_queries(self._size(harvest.dataset))
         return math.ceil(queries / self._plan.shards)
@@ -324,6 +370,7 @@ class Budget:
             self._plan.harvest_settings(harvest),
             self.size_of(harvest.model) or _UNKNOWN_MODEL,
             self._size(harvest.dataset).tokens_per_triple,
+            self._plan.harvest_variant(harvest).sampling,
         )
 
     def _size(self, dataset: str) -> DatasetSize:

@@ -7,21 +7,23 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ckbc.experiments.cells import AnyRun, HarvestRun, Run
+from ckbc.experiments.cells import AnyRun, HarvestRun, Run, VerificationRun
 from ckbc.experiments.config import located
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import NO_MODEL, Dataset, Figure, Harvest, Split
+from ckbc.experiments.schema import NO_MODEL, Dataset, Figure, Harvest, Split, Verification
 from ckbc.files import read_json, sha256
 
 RUN_NAME = "{dataset}/{model}/{variant}/{shots}/seed{seed}"
 HARVEST_NAME = "{dataset}/{model}/{variant}"
+VERIFICATION_NAME = "{dataset}/{model}/{row}"
 
 RECORD_FILE = "record.json"
 ACCURACY_FILE = "accuracy.json"
 QUERIES_FILE = "queries.parquet"
 """Beside a run's record: each query's generation, cases, references and scores."""
 SCORES_FILE = "scores.parquet"
-"""Beside a harvest's record: each candidate's score, the critic's verdict, and if it was kept."""
+"""Beside a harvest's record: each candidate's score, the critic's verdict, and if it was kept.
+Beside a verification's: each labelled row's number, label and confidence."""
 
 
 class Paths:
@@ -46,6 +48,8 @@ class Paths:
         self.critic = f"{self.root}/critics/{{dataset}}"
         self.judge_cache = f"{self.root}/judge_cache"
         self.server_cache = f"{self.root}/server_cache.sqlite"
+        self.feature_cache = f"{self.root}/assessments.sqlite"
+        self.benchmark = f"{self.data}/benchmark"
         self.training = f"{self.root}/runs/{RUN_NAME}"
         self.tuning = f"{self.root}/harvests/{HARVEST_NAME}"
 
@@ -57,18 +61,22 @@ class Paths:
         # A lone shard is the harvest itself.
         self.shard_name = f"/shards/{{shard}}-of-{plan.shards}" if plan.shards > 1 else ""
         self.shard = f"{self.harvest}{self.shard_name}"
+        self.verification = f"{self.scored}/verifications/{VERIFICATION_NAME}"
         self.table = f"{self.scored}/tables/{{target}}"
         self.figure = f"{self.scored}/figures/{{target}}"
         self.rating_tasks = f"{self.scored}/ratings/{{target}}.json"
         self.rating_store = f"{self.scored}/ratings/{{target}}.sqlite"
+        self.labelling_sheet = f"{self.scored}/labelling_sheet.yaml"
+        self.labels = f"{self.scored}/labels.yaml"
         self.report = f"{self.scored}/report.html"
 
     # ---- A run's files
 
     def of_run(self, run: AnyRun, name: str) -> str:
-        return f"{_fill(self.run if isinstance(run, Run) else self.harvest, run)}/{name}"
+        folder = {Run: self.run, HarvestRun: self.harvest, VerificationRun: self.verification}
+        return f"{_fill(folder[type(run)], run, row=run.variant)}/{name}"
 
-    def of_model(self, run: AnyRun, name: str) -> list[str]:
+    def of_model(self, run: Run | HarvestRun, name: str) -> list[str]:
         """A file of the training that made the run's model; none for a control."""
         folder = self.training if isinstance(run, Run) else self.tuning
         owner = self._plan.model_owner(run)
@@ -80,14 +88,21 @@ class Paths:
 
     def of_shards(self, run: HarvestRun, name: str) -> list[str]:
         """That file of each of the search's shards, in order."""
-        owner, numbers = self._plan.candidates_owner(run), range(1, self._plan.shards + 1)
-        return [f"{_fill(self.shard, owner, shard=number)}/{name}" for number in numbers]
+        return self.of_own_shards(self._plan.candidates_owner(run), name)
+
+    def of_own_shards(self, run: HarvestRun, name: str) -> list[str]:
+        numbers = range(1, self._plan.shards + 1)
+        return [f"{_fill(self.shard, run, shard=number)}/{name}" for number in numbers]
+
+    def of_kb(self, run: VerificationRun, pattern: str) -> str:
+        """A file of the dataset that the row learns from."""
+        return pattern.format(dataset=self._plan.kb_of(run))
 
     def sample_of(self, run: Run, use: str) -> str:
         """`use` is one of the fields of `Samples`, here and below."""
         return _fill(self.sample, run, sample=getattr(self._plan.samples(run), use))
 
-    def retriever_of(self, run: AnyRun) -> list[str]:
+    def retriever_of(self, run: Run | HarvestRun) -> list[str]:
         """The retriever's pin; none for a run that retrieves nothing."""
         if isinstance(run, HarvestRun):
             name = self._plan.harvest_settings(run).contexts.retriever
@@ -131,7 +146,7 @@ class Paths:
     def output_files(self, name: str) -> list[str]:
         table, figure = self.table_files(name).values(), self.figure_files(name).values()
         output = self._plan.outputs[name]
-        if isinstance(output, Harvest):
+        if isinstance(output, Harvest | Verification):
             return [*table, *figure]
         return list(figure if isinstance(output, Figure) else table)
 
@@ -144,11 +159,11 @@ class Paths:
         return self.records(name) + [self.of_run(run, ACCURACY_FILE) for run in criticised]
 
     def report_sources(self) -> list[str]:
-        """The records and ratings that the report shows, as far as they exist."""
+        """The records, ratings and labels that the report shows, as far as they exist."""
         files = [file for name in self._plan.config.outputs for file in self.drawn_from(name)]
         for name in self._plan.config.ratings:
             files += [self.rating_tasks.format(target=name), self.rating_store.format(target=name)]
-        return files
+        return [*files, self.labels]
 
     def evidence(self, name: str) -> list[str]:
         """Files that a failed job deletes. Without them an old output would pass as current."""
@@ -156,6 +171,9 @@ class Paths:
             return []
         files = self.drawn_from(name)
         for run in self._plan.runs(name):
+            if isinstance(run, VerificationRun):
+                files += self._behind_verification(run)
+                continue
             files += [_fill(f"{self.data}/{stem}.json", run) for stem in ("manifest", "summary")]
             files += self._behind_run(run) if isinstance(run, Run) else self._behind_harvest(run)
         for dataset in sorted(self._plan.critics(name)):
@@ -172,7 +190,13 @@ class Paths:
         return files
 
     def _behind_harvest(self, run: HarvestRun) -> list[str]:
+        verified = [
+            self.of_run(run, "unverified.json"),
+            self.of_run(run, "verification.json"),
+            *self.of_own_shards(run, "verification.json"),
+        ]
         return [
+            *(verified if self._plan.harvest_variant(run).verified else ()),
             self.contexts_of(run, self.subjects),
             self.contexts_of(run),
             *self.of_model(run, "tuning.json"),
@@ -182,6 +206,14 @@ class Paths:
             *self.of_shards(run, "verdicts.parquet"),
             self.of_run(run, "filter.json"),
             *self.judge_of(run),
+        ]
+
+    def _behind_verification(self, run: VerificationRun) -> list[str]:
+        return [
+            _fill(f"{self.data}/manifest.json", run),
+            _fill(f"{self.benchmark}.json", run),
+            self.of_kb(run, f"{self.data}/summary.json"),
+            self.of_run(run, "verification.json"),
         ]
 
 

@@ -6,16 +6,28 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from ckbc.errors import CkbcError, suggest
-from ckbc.experiments.cells import AnyRun, Cell, HarvestRun, Run, among, cells_of
+from ckbc.experiments.cells import (
+    AnyRun,
+    Cell,
+    HarvestRun,
+    Run,
+    VerificationRun,
+    among,
+    cells_of,
+    harvest_runs,
+)
 from ckbc.experiments.config import check_config, harvest_overlaid, in_default_order, overlaid
 from ckbc.experiments.schema import (
     NO_MODEL,
     DatasetSize,
     Harvest,
+    HarvestVariant,
     ModelEntry,
     Rated,
     Sampling,
     Table,
+    Verification,
+    VerificationVariant,
 )
 from ckbc.settings import Hardware, HarvestSettings, RunSettings, Server
 
@@ -23,7 +35,8 @@ QUERY_SAMPLE_SEED = 0
 DEV_QUERIES = "dev-queries"
 _QUERIES_PER_SHARD = 4000
 
-SomeRun = TypeVar("SomeRun", bound=AnyRun)
+Entry = TypeVar("Entry")
+SomeRun = TypeVar("SomeRun", bound=Run | HarvestRun)
 
 
 class Samples(NamedTuple):
@@ -80,7 +93,7 @@ class Plan:
     def _check_cells(self) -> None:
         """So that a fault in any cell's settings shows now."""
         for output in self.outputs.values():
-            for cell in () if isinstance(output, Harvest) else cells_of(output):
+            for cell in () if isinstance(output, Harvest | Verification) else cells_of(output):
                 settings = self.settings(cell)
                 if self.entry("models", cell.model).server and not settings.trains_nothing:
                     raise CkbcError(
@@ -88,12 +101,19 @@ class Plan:
                         "it. Give it a variant with `training.epochs` 0, such as best_untrained."
                     )
         harvest = self.config.harvest
-        tuned = [row for row in harvest.rows if self._harvest_settings[row].tuning.method != "none"]
-        if self.config.models[harvest.model].server and tuned:
-            raise CkbcError(
-                f"The model {harvest.model!r} is a server's, and cannot be tuned as {tuned[0]!r}. "
-                "Keep only the `harvest.rows` whose `tuning.method` is none, such as pretrained."
-            )
+        for row, variant in harvest.variants.items():
+            if self._harvest_settings[row].tuning.method == "none":
+                continue
+            if row in harvest.rows and self.config.models[model := harvest.model_of(row)].server:
+                raise CkbcError(
+                    f"The model {model!r} is a server's, and cannot be tuned as {row!r}. Keep "
+                    "only the `harvest.rows` whose `tuning.method` is none, such as pretrained."
+                )
+            if variant.own_generation:
+                raise CkbcError(
+                    f"`harvest.variants.{row}` sets `{min(variant.own_generation)}`, which is for "
+                    "an untuned model. Leave it out, or make that row's `tuning.method` none."
+                )
 
     # ---- Settings
 
@@ -120,18 +140,26 @@ class Plan:
         return settings.effective()
 
     def harvest_settings(self, run: HarvestRun) -> HarvestSettings:
-        if run.variant not in self._harvest_settings:
-            hint = suggest(run.variant, self._harvest_settings)
-            raise CkbcError(f"{run.variant!r} is not among the harvest's variants. {hint}")
-        return self._harvest_settings[run.variant]
+        return _named(self._harvest_settings, run.variant, "harvest's variants")
+
+    def harvest_variant(self, run: HarvestRun) -> HarvestVariant:
+        return _named(self.config.harvest.variants, run.variant, "harvest's variants")
+
+    def verification_variant(self, run: VerificationRun) -> VerificationVariant:
+        return _named(self.config.verification.variants, run.variant, "verification's variants")
+
+    def kb_of(self, run: VerificationRun) -> str:
+        """The dataset whose training triples the row learns from."""
+        return self.verification_variant(run).kb or self.config.verification.kb
+
+    def benchmark_queries(self, dataset: str) -> int | None:
+        """How many of its labelled queries are scored, if not all."""
+        return self.sampling(dataset, DEV_QUERIES if self.on_dev else "test").size
 
     def entry(self, section: str, name: str) -> Any:
-        entries = getattr(self.config, section)
         if (section, name) == ("models", NO_MODEL):
             return ModelEntry(name="", label="No model")
-        if name not in entries:
-            raise CkbcError(f"{name!r} is not among the {section}. {suggest(name, entries)}")
-        return entries[name]
+        return _named(getattr(self.config, section), name, section)
 
     def server(self, run: AnyRun, cache: str) -> Server | None:
         prompt = self.settings(run.cell).prompt if isinstance(run, Run) else None
@@ -145,13 +173,10 @@ class Plan:
 
     def effective_settings(self, run: AnyRun) -> dict[str, Any]:
         """All of the config that bears on a run's results, as its record holds it."""
+        if isinstance(run, VerificationRun):
+            return self._verification_settings(run)
         config, dataset = self.config, self.config.datasets[run.dataset]
-        data: dict[str, Any] = {
-            "options": dataset.read.model_dump(mode="json"),
-            "strip_stops": dataset.strip_closing_stops,
-            "held_out": dataset.file and config.held_out.model_dump(),
-            "phrases": dataset.phrases,
-        }
+        data = self._data_settings(run.dataset)
         if isinstance(run, HarvestRun):
             harvest = self.harvest_settings(run)
             retriever = config.retrievers.get(harvest.contexts.retriever)
@@ -162,6 +187,12 @@ class Plan:
                 "critic": config.critic.model_dump(),
                 "judge": config.judge.url and config.judge.model_dump(include={"model", "triples"}),
             }
+            variant = self.harvest_variant(run)
+            own |= variant.own_generation
+            if variant.verified:
+                own["verified"] = variant.verified.model_dump()
+                own["verify"] = config.verify.settings().model_dump()
+                own["verify"]["model"] = config.models[config.verify.model].source
         else:
             settings, few_shot = self.settings(run.cell), run.shots != "full"
             retriever = config.retrievers.get(settings.cases.retriever)
@@ -179,6 +210,34 @@ class Plan:
             "retriever": retriever and retriever.model_dump(),
             "data": data,
         } | own
+
+    def _verification_settings(self, run: VerificationRun) -> dict[str, Any]:
+        config, variant, kb = self.config, self.verification_variant(run), self.kb_of(run)
+        dataset = config.datasets[run.dataset]
+        data = self._data_settings(run.dataset) | {
+            "templates": dataset.templates,
+            "score_on": config.score_on,
+            "queries": self.benchmark_queries(run.dataset),
+        }
+        if dataset.split_column:
+            data |= {"held_out": None, "split_column": dataset.split_column.model_dump()}
+        own = {"name": kb, **self._data_settings(kb), "templates": config.datasets[kb].templates}
+        settings = {"model": self.entry("models", run.model).source, "data": data, "kb": own}
+        if variant.judge == "critic":
+            return settings | {"critic": config.critic.model_dump()}
+        return settings | {
+            "verify": config.verify.settings().model_dump(),
+            "labels": variant.labels,
+        }
+
+    def _data_settings(self, name: str) -> dict[str, Any]:
+        dataset = self.config.datasets[name]
+        return {
+            "options": dataset.read.model_dump(mode="json"),
+            "strip_stops": dataset.strip_closing_stops,
+            "held_out": dataset.file and self.config.held_out.model_dump(),
+            "phrases": dataset.phrases,
+        }
 
     # ---- Data
 
@@ -222,10 +281,20 @@ class Plan:
 
     def candidates_owner(self, run: HarvestRun) -> HarvestRun:
         """The row whose candidates this one filters: the first that tunes and searches alike."""
-        settings = self.harvest_settings
-        return self._first_alike(
-            run, lambda one: (settings(one).for_tuning(), settings(one).search)
-        )
+
+        def generation(row: HarvestRun) -> object:
+            settings = self.harvest_settings(row)
+            return settings.for_tuning(), settings.search, self.harvest_variant(row).own_generation
+
+        return self._first_alike(run, generation)
+
+    def earlier_verifiers(self, run: VerificationRun) -> list[VerificationRun]:
+        """The rows to wait for: they leave the same triples' features in the cache."""
+        rows = self.verification_runs()
+        earlier = rows[: rows.index(run)] if run in rows else []
+        return [
+            row for row in earlier if row.model == run.model and row in self.runs("verification")
+        ]
 
     def _first_alike(self, run: Any, part: Callable[[Any], object]) -> Any:
         if isinstance(run, HarvestRun):
@@ -247,10 +316,26 @@ class Plan:
     def _all_runs(self, name: str, seeds: Sequence[int] | None) -> Collection[AnyRun]:
         output, seeds = self.outputs[name], seeds or self.config.seeds
         if isinstance(output, Harvest):
-            return [HarvestRun(output.dataset, output.model, row) for row in output.rows]
+            return harvest_runs(output)
+        if isinstance(output, Verification):
+            return self.verification_runs()
         if isinstance(output, Rated):
             seeds = seeds[:1]
         return [Run(*cell, seed) for cell in cells_of(output) for seed in seeds]
+
+    def labelled_runs(self) -> list[AnyRun]:
+        """The harvest's rows whose triples are drawn to be labelled."""
+        rows = self.config.harvest.labelling.rows
+        return [run for run in self.runs("harvest") if run.variant in rows]
+
+    def verification_runs(self) -> list[VerificationRun]:
+        own, models = (
+            self.config.verification,
+            {"verifier": self.config.verify.model, "critic": NO_MODEL},
+        )
+        return [
+            VerificationRun(own.dataset, models[own.variants[row].judge], row) for row in own.rows
+        ]
 
     def criticised_runs(self, name: str) -> list[AnyRun]:
         """Those whose `accuracy` the output shows."""
@@ -259,24 +344,33 @@ class Plan:
             return [run for run in self.runs(name) if among(run.dataset, output.accuracy_on)]
         return self.runs(name) if isinstance(output, Harvest) else []
 
-    def critics(self, name: str) -> set[str]:
-        """The datasets whose critic the output needs."""
-        return {run.dataset for run in self.criticised_runs(name)}
+    def critics(self, name: str, runs: Collection[AnyRun] | None = None) -> set[str]:
+        """The datasets whose critic the output needs, or these of its runs do."""
+        runs = self.runs(name) if runs is None else runs
+        judged = (run for run in runs if isinstance(run, VerificationRun))
+        baselines = {self.kb_of(run) for run in judged if run.model == NO_MODEL}
+        criticised = {run.dataset for run in self.criticised_runs(name)}
+        return (criticised & {run.dataset for run in runs}) | baselines
 
     def datasets(self) -> list[str]:
-        """Those that some output uses."""
-        return sorted({run.dataset for name in self.config.outputs for run in self.runs(name)})
+        """Those whose splits some output uses."""
+        runs = (run for name in self.config.outputs for run in self.runs(name))
+        return sorted(
+            {self.kb_of(run) if isinstance(run, VerificationRun) else run.dataset for run in runs}
+        )
 
     def context(self, name: str) -> Context:
         config, output = self.config, self.outputs[name]
         runs = self._all_runs(name, config.seeds[:1])
-        # The harvest has variants and departures of its own.
-        section = output if isinstance(output, Harvest) else config
+        # These have variants and departures of their own.
+        section = output if isinstance(output, Harvest | Verification) else config
         entries: dict[str, dict[str, Any]] = {
             "dataset": {run.dataset: config.datasets[run.dataset] for run in runs},
             "model": {run.model: self.entry("models", run.model) for run in runs},
             "variant": {run.variant: section.variants[run.variant] for run in runs},
         }
+        for kb in (self.kb_of(run) for run in runs if isinstance(run, VerificationRun)):
+            entries["dataset"][kb] = config.datasets[kb]
         return Context(
             name,
             {
@@ -288,3 +382,9 @@ class Plan:
             config.finished_only,
             self.on_dev,
         )
+
+
+def _named(entries: Mapping[str, Entry], name: str, section: str) -> Entry:
+    if name not in entries:
+        raise CkbcError(f"{name!r} is not among the {section}. {suggest(name, entries)}")
+    return entries[name]

@@ -21,6 +21,7 @@ from ckbc.settings import (
     JudgeSettings,
     PositiveAmount,
     PositiveCount,
+    Precision,
     PromptSettings,
     RetrieverKind,
     Section,
@@ -169,6 +170,15 @@ class DatasetSize(Section):
     """Tokens in a subject, its relation and its object together."""
 
 
+class SplitColumn(Settings):
+    name: str
+    """The column that says which split a row is of."""
+    dev: str
+    """Its value in the dev rows."""
+    test: str
+    """Its value in the test rows."""
+
+
 class Dataset(Labelled):
     file: str | None = None
     """One file in any supported format, split by subject as `held_out` says."""
@@ -176,6 +186,8 @@ class Dataset(Labelled):
     """Or three files, and perhaps `dev2`. Paths may start with `{raw_dir}` or `{workflow}`."""
     read: ReadOptions = ReadOptions()
     """Columns, sheet, encoding and language, where they are not recognised."""
+    split_column: SplitColumn | None = None
+    """For `verification`: the `file` has rows labelled true and false, and names their splits."""
     downloads: list[Download] = []
     """Where missing files come from."""
     strip_closing_stops: bool = False
@@ -201,6 +213,8 @@ class Dataset(Labelled):
             raise ValueError("Give either `file`, or `files` with train, dev and test")
         if self.files is not None and not self.files.keys() >= {"train", "dev", "test"}:
             raise ValueError("`files` should name train, dev and test; for one file use `file`")
+        if self.split_column and not self.file:
+            raise ValueError("A `split_column` is for one `file`, not for `files`")
         for download in self.downloads:
             if set(download.provides) - set(self.paths):
                 raise ValueError("The download of a single `file` should provide `train` only")
@@ -399,9 +413,36 @@ class HarvestOverlay(Section):
     """Changes to `harvest.filter`."""
 
 
+class HarvestSampling(Settings):
+    samples: PositiveCount
+    """Objects drawn for each query, each of at most `search.max_new_tokens`."""
+    top_k: PositiveCount
+    """Each token is drawn from this many likeliest ones."""
+
+
+class HarvestVerified(Settings):
+    most: PositiveCount | None
+    """Keep this many of each query's triples, the most confident, if not all."""
+    min_confidence: Share | None
+    """Keep only those with at least this confidence."""
+
+
 class HarvestVariant(HarvestOverlay):
     label: str | None = None
     """What the table calls it, if not by its key."""
+    model: Name | None = None
+    """A causal model among `models`, if not `harvest.model`."""
+    precision: Precision = "float32"
+    """Of an untuned model's weights, as in `decoding.precision`."""
+    sampling: HarvestSampling | None = None
+    """In place of the search, sample from an untuned model, whose context has a line a triple."""
+    verified: HarvestVerified | None = None
+    """After the filter, choose by the confidence that `verify` gives."""
+
+    @property
+    def own_generation(self) -> dict[str, Any]:
+        """What it sets of the two things that only an untuned model takes."""
+        return self.model_dump(include={"precision", "sampling"}, exclude_defaults=True)
 
 
 class HarvestCommand(HarvestOverlay):
@@ -418,6 +459,17 @@ class HarvestQueries(Settings):
     """A sample of this many, if not all."""
 
 
+class Labelling(Settings):
+    rows: list[Name]
+    """The rows whose triples are drawn to be labelled, as far as the table has them."""
+    triples: PositiveCount
+    """This many of each."""
+    seed: Count
+    """Picks them, and their order on the sheet."""
+    criterion: str
+    """What makes a triple true. It heads the sheet, and stays with the labels."""
+
+
 class Harvest(HarvestSettings):
     title: str
     """The table's title."""
@@ -432,13 +484,50 @@ class Harvest(HarvestSettings):
     """The variants that the table shows."""
     variants: dict[Name, HarvestVariant]
     """Named changes to the settings. Those that tune or search alike share that work."""
+    labelling: Labelling
+    """The target `labelling`, and the metric `true_labelled`."""
     departures: list[str]
     """Sentences under the table, on how the set-up differs from the paper's."""
     command: HarvestCommand
     """The defaults of `ckbc harvest`, on a knowledge base of your own."""
 
+    def model_of(self, row: str) -> str:
+        return self.variants[row].model or self.model
 
-Output = Table | Examples | Rated | Figure | Claims | Harvest
+
+class VerificationVariant(Section):
+    label: str | None = None
+    """What the table calls it, if not by its key."""
+    judge: Literal["verifier", "critic"] = "verifier"
+    """What gives the confidences."""
+    kb: Name | None = None
+    """An entry of `datasets`, if not `verification.kb`."""
+    labels: bool = False
+    """The verifier learns from the dev labels too. On dev, from those of other subjects."""
+
+    @model_validator(mode="after")
+    def _only_the_verifier_learns(self) -> Self:
+        if self.labels and self.judge == "critic":
+            raise ValueError("Only the verifier learns from `labels`")
+        return self
+
+
+class Verification(Section):
+    title: str
+    """The table's title."""
+    dataset: Name
+    """An entry of `datasets`. Where it has no false rows, its held-out triples are corrupted."""
+    kb: Name
+    """The entry of `datasets` whose training triples the verifier and the critic learn from."""
+    rows: Annotated[list[Name], Field(min_length=1)]
+    """The variants that the table shows."""
+    variants: dict[Name, VerificationVariant]
+    """Ways to give triples a confidence."""
+    departures: list[str]
+    """Sentences under the table, on the set-up."""
+
+
+Output = Table | Examples | Rated | Figure | Claims | Harvest | Verification
 """What a target draws."""
 
 
@@ -517,6 +606,8 @@ class Config(Section):
     """The defaults of `ckbc complete KB`, which trains nothing, and of `ckbc cases`."""
     verify: Verify
     """The verifier, in the workflow and in every command."""
+    verification: Verification
+    """The target `verification`: confidences against labels."""
     fit: Fit
     """The defaults of `ckbc fit`."""
 
@@ -529,7 +620,7 @@ class Config(Section):
             **self.figures,
             **self.claims,
         }
-        return {**named, "harvest": self.harvest}
+        return {**named, "harvest": self.harvest, "verification": self.verification}
 
     def server_of(
         self, model: ModelEntry, prompt: PromptSettings | None = None, cache: str | None = None

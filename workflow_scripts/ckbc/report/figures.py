@@ -1,4 +1,4 @@
-"""Figures: metrics against a setting, a harvest's accuracy against its size, learning curves.
+"""Figures: metrics against a setting, a harvest against its size, reliability, learning curves.
 
 A chart is a few plots and a caption. Its files have the plots side by side and the caption in their
 metadata. The report has each plot as a picture of its own, and the caption as text.
@@ -21,6 +21,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from ckbc.evaluation.calibration import reliability
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell, panel_cells
 from ckbc.experiments.paths import SCORES_FILE
@@ -32,6 +33,7 @@ from ckbc.report.results import (
     Estimate,
     Results,
     in_a_sentence,
+    row_label,
     setup_notes,
     shots_label,
 )
@@ -166,7 +168,7 @@ def harvest_chart(cells: Sequence[Cell], results: Results) -> Chart:
             scores, accepted, kept = (
                 table[key].to_numpy() for key in ("score", "accepted", "kept")
             )
-            label = results.label("variant", cell.variant)
+            label = row_label(cell, cells, results)
             if not kept.any():
                 continue
             if kept.all() and not table["score"].null_count:
@@ -178,10 +180,37 @@ def harvest_chart(cells: Sequence[Cell], results: Results) -> Chart:
         _count_from_zero(axes)
 
     subject = results.model_on_dataset(cells[0].model, cells[0].dataset)
-    title = f"Accuracy against quantity: {subject}{' (dev)' if results.context.on_dev else ''}"
+    title = f"The critic against quantity: {subject}{' (dev)' if results.context.on_dev else ''}"
     caption = "A line follows one system as its least score falls. A point is a filtered one."
     rows = [[Plot("", draw)]] if results.records else []
     return Chart(title, rows, [caption, *setup_notes(results)])
+
+
+def reliability_chart(cells: Sequence[Cell], results: Results, notes: Sequence[str]) -> Chart:
+    def draw(axes: Axes) -> None:
+        axes.plot([0, 100], [0, 100], color="0.75", linewidth=1)
+        for cell, dashes in zip(filter(results.has, cells), cycle(_DASHES)):
+            table = pq.read_table(results.folder(cell, *results.seeds(cell)) / SCORES_FILE)
+            bins = reliability(table["confidence"].to_pylist(), table["label"].to_pylist())
+            confidences, true_shares, sizes = np.array(bins).T
+            x, y, label = (
+                100 * confidences,
+                100 * true_shares,
+                results.label("variant", cell.variant),
+            )
+            [line] = axes.plot(x, y, linestyle=dashes, linewidth=1, label=label)
+            axes.scatter(
+                x, y, 250 * sizes / len(table), color=line.get_color(), clip_on=False, zorder=3
+            )
+        axes.set(xlabel="Confidence (%)", ylabel="Labelled true (%)", xlim=(0, 100), ylim=(0, 100))
+
+    dataset = results.label("dataset", cells[0].dataset)
+    title = f"Reliability on {dataset}{' (dev)' if results.context.on_dev else ''}"
+    caption = (
+        "A point is one of ten bins of confidence, and its area is the bin's share of the rows. "
+        "On the grey diagonal, a confidence is the chance of being true."
+    )
+    return Chart(title, [[Plot("", draw)]] if results.records else [], [caption, *notes])
 
 
 def learning_curves(records: Sequence[Record], labels: dict[str, str], axes: Axes) -> None:

@@ -1,19 +1,30 @@
 """The second paper's Table 1, and beneath it how far its critic can be trusted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
 from typing import Any
 
 from ckbc.experiments.cells import Cell
 from ckbc.report.document import Block, Document, Entry, Line, Source, block_of
-from ckbc.report.results import COUNTS, Estimate, Results, cell_of, paper_numbers, setup_notes
+from ckbc.report.results import (
+    COUNTS,
+    Results,
+    cell_of,
+    in_a_sentence,
+    interval_columns,
+    paper_numbers,
+    row_label,
+    setup_notes,
+    with_interval,
+)
 
 COLUMNS = {
-    "accuracy": ("Accuracy", ".1f"),
+    "true_labelled": ("True", ".1f"),
+    "accuracy": ("Critic accepts", ".1f"),
     "accuracy_novel": ("Of new triples", ".1f"),
     "novel_triples": ("Novelty", ".1f"),
     "novel_triples_folded": ("Folded", ".1f"),
     "quantity": ("Quantity", ",.0f"),
+    "new_per_query": ("New a query", ".1f"),
     "recall": ("Recall", ".1f"),
     "words_per_object": ("Words", ".2f"),
     "score": ("Score", ".2f"),
@@ -34,7 +45,8 @@ _KINDS = {
     "run_on": "Accepts: with an object that runs on",
 }
 _LEGEND = (
-    "Accuracy is the per cent of triples that our critic accepts, which is more than is true. "
+    "The per cent of triples that our critic accepts is more than is true; the paper's accuracy "
+    "stands under it. "
     "Novelty is the per cent not in the training set; folded, it ignores case, articles and "
     "plurals. Recall is the per cent of the queries' held-out true triples that were found, and "
     "words are per object."
@@ -46,27 +58,21 @@ _PAPER = (
 
 
 def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Document:
-    estimates = {
-        (cell, metric): replace(
-            results.estimate(cell, metric, cells),
-            paper=paper_numbers("harvest").get((cell.dataset, cell.variant, metric)),
-        )
+    numbers = {
+        (cell, metric): _numbers(cell, metric, cells, results)
         for cell in cells
-        for metric in (*COLUMNS, "candidates", "queries")
+        for metric in (*COLUMNS, "labelled", "candidates", "queries")
     }
     lines = [
         Line(
-            results.label("variant", cell.variant),
-            [
-                _entry(estimates[cell, key], form, cell, key, results)
-                for key, (_, form) in COLUMNS.items()
-            ],
+            row_label(cell, cells, results),
+            [_entry(numbers[cell, key], cell, key, results) for key in COLUMNS],
             "the paper, with gpt2-xl",
         )
         for cell in cells
     ]
     heading = results.model_on_dataset(cells[0].model, cells[0].dataset)
-    csv_rows = [results.csv_row(*key, **asdict(estimate)) for key, estimate in estimates.items()]
+    csv_rows = [results.csv_row(*key, **own) for key, own in numbers.items()]
     critic_blocks = []
     if results.records:
         record = results.records[0]
@@ -91,18 +97,39 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
         ]
     table = block_of(heading, [label for label, _ in COLUMNS.values()], lines)
     blocks = [table, *critic_blocks] if table else []
-    lead = [_LEGEND, *([_PAPER] if table and table.asides else [])]
+    lead = [*_on_the_labels(cells, results), _LEGEND, *([_PAPER] if table and table.asides else [])]
     notes = [*_run_notes(cells, results), *setup_notes(results)]
     return Document(results.context.name, title, blocks, notes, csv_rows, lead=lead)
 
 
-def _entry(estimate: Estimate, form: str, cell: Cell, metric: str, results: Results) -> Entry:
-    if estimate.value is None:
+def _numbers(cell: Cell, metric: str, cells: Sequence[Cell], results: Results) -> dict[str, Any]:
+    paper = paper_numbers("harvest").get((cell.dataset, cell.variant, metric))
+    return interval_columns(results, cell, metric, cells) | {"paper": paper}
+
+
+def _entry(numbers: dict[str, Any], cell: Cell, metric: str, results: Results) -> Entry:
+    ours, paper = with_interval(numbers, COLUMNS[metric][1]), numbers["paper"]
+    if ours is None:
         return Entry(None, blank="n/a")
-    paper = (
-        None if estimate.paper is None else format(estimate.paper, "," if metric in COUNTS else "g")
-    )
-    return Entry(format(estimate.value, form), paper, Source([cell], metric, results.seeds(cell)))
+    paper = None if paper is None else format(paper, "," if metric in COUNTS else "g")
+    return Entry(ours, paper, Source([cell], metric, results.seeds(cell)))
+
+
+def _on_the_labels(cells: Sequence[Cell], results: Results) -> Iterator[str]:
+    counts = {record.metrics.get("labelled") for record in results.records} - {None}
+    if results.sheet and counts:
+        who = "They are model-labelled, by" if results.sheet.model_labelled else "Labels are by"
+        yield (
+            "True is the per cent labelled true, with its 95% interval, of triples drawn at random "
+            f"from the row ({in_a_sentence(sorted(map(str, counts)), 'or')}). All rows' were "
+            f"shuffled together, with no score in sight. {who} {results.sheet.labeller}, and "
+            f"nothing learns from them. {results.sheet.criterion}"
+        )
+    elif results.records and not results.sheet:
+        yield "How much is true was not measured. The target labelling draws a sheet for that."
+    if results.unlabelled:
+        rows = "; ".join(row_label(cell, cells, results) for cell in results.unlabelled)
+        yield f"The labels are unfinished, or of another draw, and do not count for: {rows}."
 
 
 def _critic_checks(critic: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any] | None]]:
@@ -141,6 +168,10 @@ def _run_notes(cells: Sequence[Cell], results: Results) -> Iterator[str]:
         if record.filter and record.filter["left_out"]:
             dropped = ", ".join(f"{n:,} {why}" for why, n in record.filter["left_out"].items())
             yield f"{label}: of {record.metrics['candidates']:,} candidates it drops {dropped}."
+        if verifier := (record.filter or {}).get("verifier"):
+            precision = f" in {verifier['precision']}" if verifier["precision"] else ""
+            name = verifier["pretrained"]["name"]
+            yield f"{label}: the verifier is {name}{precision}, with no labels."
         if judge := record.judge:
             yield (
                 f"{label}: the Score is from {judge['rated']:,} ratings by {judge['model']}; "

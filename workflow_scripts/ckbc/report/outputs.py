@@ -13,15 +13,22 @@ from ckbc.experiments.cells import AnyRun, Cell, Run, among, cells_of
 from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Claims, Examples, Figure, Harvest, Rated, Table
+from ckbc.experiments.schema import Claims, Examples, Figure, Harvest, Rated, Table, Verification
 from ckbc.files import write_text
 from ckbc.report.claims import claims_table
 from ckbc.report.document import Document, Missing, to_csv
 from ckbc.report.examples import example_table
-from ckbc.report.figures import Chart, harvest_chart, metric_chart, plotted_values
+from ckbc.report.figures import (
+    Chart,
+    harvest_chart,
+    metric_chart,
+    plotted_values,
+    reliability_chart,
+)
 from ckbc.report.harvest_table import harvest_table
 from ckbc.report.results import Results, cell_of
 from ckbc.report.tables import metric_table
+from ckbc.report.verification_table import verification_notes, verification_table
 
 _CORES = 2
 
@@ -34,7 +41,7 @@ class Drawn(NamedTuple):
 
 
 def finished_results(plan: Plan, name: str, folder: Path | None = None) -> Results:
-    return Results.of(plan, name, Paths(plan, folder).records(name), finished_only=True)
+    return Results.of(plan, name, Paths(plan, folder).records(name), True, folder)
 
 
 def draw(
@@ -66,6 +73,10 @@ def draw(
         case Harvest():
             table = harvest_table(output.title, cells_of(output), results)
             chart = harvest_chart(cells_of(output), results)
+        case Verification():
+            cells = [run.cell for run in plan.verification_runs()]
+            table = verification_table(output.title, cells, results)
+            chart = reliability_chart(cells, results, verification_notes(cells, results))
     if table:
         replace(table, missing=missing).write(md, tex, csv)
     if chart:
@@ -119,8 +130,7 @@ def missing_from_published(plan: Plan, results: Results, config_file: str) -> Mi
 
 
 def _cost(plan: Plan, output: str, runs: Sequence[AnyRun]) -> str:
-    critics = plan.critics(output) & {run.dataset for run in runs}
-    return in_words(Budget(plan).of_all(runs, critics), _CORES)
+    return in_words(Budget(plan).of_all(runs, plan.critics(output, runs)), _CORES)
 
 
 def _values(cells: Sequence[Cell], field: str) -> list[object]:

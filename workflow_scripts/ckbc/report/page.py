@@ -16,7 +16,7 @@ from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Claims, Examples, Table
+from ckbc.experiments.schema import Claims, Examples, Harvest, Table, Verification
 from ckbc.files import write_text
 from ckbc.kb.templates import phrase
 from ckbc.report.claims import summaries
@@ -34,6 +34,7 @@ from ckbc.report.results import (
     shots_label,
 )
 from ckbc.report.tables import columns_of
+from ckbc.report.verification_table import COLUMNS as VERIFICATION_COLUMNS
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ckbc.report"),
@@ -92,7 +93,7 @@ def write_report(
     plan: Plan, outputs: Mapping[str, Drawn], path: Path, references: References | None = None
 ) -> None:
     """`references` fill in those that published runs leave out."""
-    if not (records := _records(outputs)):
+    if not (records := _records(plan, outputs)):
         raise CkbcError(
             f"{plan.config.results_dir} has no finished run with these settings. Give `report` "
             "the same --configfile and --config as the run."
@@ -120,16 +121,21 @@ def write_report(
     write_text(path, page)
 
 
-def _records(outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
+def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
     records: dict[Cell, Recorded] = {}
     harvest_labels = {metric: label for metric, (label, _) in HARVEST_COLUMNS.items()}
-    for results in (drawn.results for drawn in outputs.values()):
+    labels: dict[type, dict[str, str]] = {
+        Harvest: harvest_labels,
+        Verification: VERIFICATION_COLUMNS,
+    }
+    for name, (results, *_) in outputs.items():
+        kind = type(plan.outputs[name])
         for record in results.records:
-            size = "harvest" if record.filter else shots_label(record.shots)
+            size = name if kind in labels else shots_label(record.shots)
             recorded = Recorded(
                 f"{results.model_on_dataset(record.model, record.dataset)}, {size}",
                 results.label("variant", record.variant),
-                harvest_labels if record.filter else METRIC_LABELS,
+                labels.get(kind, METRIC_LABELS),
             )
             records.setdefault(cell_of(record), recorded).seeds[record.seed] = record
     return records

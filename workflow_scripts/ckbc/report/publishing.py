@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from ckbc.errors import CkbcError
-from ckbc.evaluation.record import read_accuracy
+from ckbc.evaluation.record import read_accuracy, write_record
 from ckbc.experiments.config import default_config, merged, read_overlay
 from ckbc.experiments.paths import (
     ACCURACY_FILE,
@@ -31,7 +31,7 @@ from ckbc.kb.splits import read_split
 from ckbc.kb.triples import Query, objects_by_query
 from ckbc.report.examples import shown_queries
 from ckbc.report.outputs import Drawn, draw, finished_results, missing_from_published
-from ckbc.report.results import Results
+from ckbc.report.results import Results, cell_of
 from ckbc.settings import Hardware
 
 CONFIG_FILE = "config.yaml"
@@ -66,7 +66,7 @@ class Published:
         for name in self.plan.config.outputs:
             # Few cells have all the seeds, and a table says how many it shows.
             paths = filter(os.path.exists, Paths(self.plan, self.folder).records(name))
-            outputs[name] = Results.of(self.plan, name, list(paths), finished_only=True)
+            outputs[name] = Results.of(self.plan, name, list(paths), True, self.folder)
         return outputs
 
     def references(self, raw_dir: str) -> dict[str, dict[Query, list[str]]]:
@@ -102,7 +102,7 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
             "chose without it, and publish that."
         )
     finished = {}
-    for name in plan.config.outputs:
+    for name in dict.fromkeys([*plan.config.outputs, "verification"]):
         # People's ratings are no record, and stay in their store.
         if name not in plan.config.ratings and (
             runs := finished_results(plan, name, results).folders
@@ -131,9 +131,12 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
         )
         for run in set().union(*finished.values()):
             _copy_run(run, draft / run.relative_to(results))
+        if (labels := Path(Paths(plan, results).labels)).exists():
+            shutil.copyfile(labels, Paths(plan, draft).labels)
         published = Published(draft)
         _refuse_orphans(published, folder)
         _leave_out_data(published)
+        _note_labels(published, folder)
         for drawn in ("tables", "figures"):
             remove(draft / drawn)
         published.redraw(draft)
@@ -175,6 +178,16 @@ def _refuse_mismatches(published: Published, folder: Path) -> None:
             f"ones again with your data and models, to replace them in {folder}; or publish "
             "elsewhere, with `--config published_dir=DIR`."
         )
+
+
+def _note_labels(published: Published, folder: Path) -> None:
+    """Write `true_labelled` into the records that the published labels count for, and no others."""
+    if not (harvest := published.results.get("harvest")):
+        return
+    for cell in harvest.unlabelled:
+        log.warning(f"{cell} has no `true_labelled`: the labels in {folder} lack its draw.")
+    for record in harvest.records if harvest.sheet else ():
+        write_record(record, harvest.folder(cell_of(record), record.seed) / RECORD_FILE)
 
 
 def _leave_out_data(published: Published) -> None:

@@ -3,18 +3,23 @@
 import csv
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, Literal, Self
 
+import pyarrow.parquet as pq
+
 from ckbc.errors import CkbcError
+from ckbc.evaluation import labelling
 from ckbc.evaluation.record import Record, differences, mismatch, read_accuracy, read_record
 from ckbc.experiments.cells import AnyRun, Cell, Run
-from ckbc.experiments.paths import ACCURACY_FILE
+from ckbc.experiments.paths import ACCURACY_FILE, SCORES_FILE, Paths
 from ckbc.experiments.plan import Context, Plan
+from ckbc.experiments.schema import Harvest, Labelling
+from ckbc.kb.triples import to_triples
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +46,16 @@ METRIC_LABELS = {
     "queries_seen": "Queries, seen",
     "queries_unseen": "Queries, unseen",
 }
-COUNTS = {"queries", "queries_seen", "queries_unseen", "quantity", "candidates", "held_out"}
+COUNTS = {
+    "queries",
+    "queries_seen",
+    "queries_unseen",
+    "quantity",
+    "candidates",
+    "held_out",
+    "rows",
+    "labelled",
+}
 INCOMPARABLE_MODELS = {"gpt2"}
 """The paper's released code hides an object's earlier tokens from it."""
 _ON_DEV = (
@@ -69,6 +83,10 @@ class Results:
         """For each record of other settings than the config's, a sentence that names them."""
         self.mismatches: dict[str, None] = {}
         """Why runs that were to be compared are not, as far as they have been asked for."""
+        self.sheet: labelling.Sheet | None = None
+        """A harvest's labels, if it has any."""
+        self.unlabelled: list[Cell] = []
+        """The rows that should have labels on that sheet, and do not."""
         self._runs: dict[Cell, dict[int, tuple[Record, Path]]] = defaultdict(dict)
         for path in paths:
             if context.finished_only and not path.exists():
@@ -93,11 +111,41 @@ class Results:
             self._runs[cell][record.seed] = (record, path.parent)
 
     @classmethod
-    def of(cls, plan: Plan, name: str, paths: Sequence[str], finished_only: bool = False) -> Self:
-        """With `finished_only`, here or in the config, a missing record is no error."""
+    def of(
+        cls,
+        plan: Plan,
+        name: str,
+        paths: Sequence[str],
+        finished_only: bool = False,
+        folder: Path | None = None,
+    ) -> Self:
+        """With `finished_only`, here or in the config, a missing record is no error.
+
+        `folder` has the records, if `results_dir` does not.
+        """
         context = plan.context(name)
         context = context._replace(finished_only=finished_only or context.finished_only)
-        return cls(context, list(map(Path, paths)))
+        results = cls(context, list(map(Path, paths)))
+        if isinstance(output := plan.outputs[name], Harvest):
+            for own in (record.metrics for record in results.records):
+                new = own["quantity"] * own.get("novel_triples", 0) / 100
+                own["new_per_query"] = new / max(1, own["queries"])
+            results._take_labels(Path(Paths(plan, folder).labels), output.labelling)
+        return results
+
+    def _take_labels(self, path: Path, settings: Labelling) -> None:
+        """`true_labelled` is worked out anew each time, so it never outlives its triples."""
+        self.sheet = labelling.read_sheet(path) if path.exists() else None
+        for record in self.records:
+            for metric in labelling.METRICS:
+                record.metrics.pop(metric, None)
+            if self.sheet and record.variant in settings.rows:
+                scores = pq.read_table(self.folder(cell_of(record), record.seed) / SCORES_FILE)
+                kept = to_triples(scores.filter(scores["kept"]))
+                metrics = self.sheet.metrics(labelling.draw(kept, settings.triples, settings.seed))
+                record.metrics |= metrics
+                if not metrics:
+                    self.unlabelled.append(cell_of(record))
 
     @property
     def folders(self) -> list[Path]:
@@ -162,6 +210,24 @@ def _whole_if_count(value: float | None, metric: str) -> float | None:
     return round(value) if value is not None and metric in COUNTS else value
 
 
+def interval_columns(
+    results: Results, cell: Cell, metric: str, compared: Sequence[Cell]
+) -> dict[str, Any]:
+    """A CSV row's columns, with `low` and `high` where the record has an interval."""
+    ends = {
+        end: results.estimate(cell, f"{metric}_{end}", compared).value for end in ("low", "high")
+    }
+    return asdict(results.estimate(cell, metric, compared)) | ends
+
+
+def with_interval(columns: Mapping[str, Any], form: str = ".1f") -> str | None:
+    """The text of `interval_columns`; None without a value."""
+    value, low, high = (columns[key] for key in ("value", "low", "high"))
+    if value is None:
+        return None
+    return format(value, form) + ("" if low is None else f" ({low:{form}} to {high:{form}})")
+
+
 def number(value: float, metric: str) -> str:
     return format(value, ",.0f" if metric in COUNTS else "z.2f")
 
@@ -177,6 +243,13 @@ def seeds_label(seeds: Sequence[int]) -> str:
 
 def cell_of(record: Record) -> Cell:
     return Cell(record.dataset, record.model, record.variant, record.shots)
+
+
+def row_label(cell: Cell, rows: Sequence[Cell], results: Results) -> str:
+    """A harvest's heading names its first row's model. Any other is named in its rows."""
+    if cell.model == rows[0].model:
+        return results.label("variant", cell.variant)
+    return results.system(cell.model, cell.variant)
 
 
 def shots_label(shots: int | str) -> str:
@@ -206,14 +279,11 @@ def setup_notes(results: Results) -> list[str]:
         notes.append(f"{note} Retriever: {retrievers}." if retrievers else note)
     if precisions := _listed(record.training.get("precision", "") for record in records):
         notes.append(f"Training precision: {precisions}.")
-    if reduced := "; ".join(
-        dict.fromkeys(
-            results.system(record.model, record.variant)
-            for record in records
-            if record.prediction.get("precision") == "bfloat16"
-        )
-    ):
-        notes.append(f"Tested with bfloat16 weights: {reduced}.")
+    reduced: dict[str, dict[str, None]] = defaultdict(dict)
+    for record in records:
+        if (precision := record.prediction.get("precision")) not in (None, "float32"):
+            reduced[precision][results.system(record.model, record.variant)] = None
+    notes += [f"Tested with {name} weights: {'; '.join(own)}." for name, own in reduced.items()]
     for record in records:
         notes += _data_notes(record, results.label("dataset", record.dataset))
     retrieved = [(one, one.models.get("retriever") or {}) for one in records]
@@ -222,10 +292,15 @@ def setup_notes(results: Results) -> list[str]:
     ]:
         cells = "; ".join(dict.fromkeys(str(cell_of(record)) for record in of_pairs))
         notes.append(f"Run before a correction, with a pair of texts as DPR's input: {cells}.")
-    notes += [f"{why}, so they and their column are not compared." for why in results.mismatches]
-    if len(records) < results.expected:
-        notes.append(f"Drawn from the runs finished so far: {len(records)} of {results.expected}.")
-    return list(dict.fromkeys([*notes, *results.passed_over.values()]))
+    return list(dict.fromkeys([*notes, *closing_notes(results)]))
+
+
+def closing_notes(results: Results) -> list[str]:
+    """On the runs that are not in a table."""
+    notes = [f"{why}, so they and their column are not compared." for why in results.mismatches]
+    if (finished := len(results.records)) < results.expected:
+        notes.append(f"Drawn from the runs finished so far: {finished} of {results.expected}.")
+    return [*notes, *results.passed_over.values()]
 
 
 def _data_notes(record: Record, dataset: str) -> Iterator[str]:

@@ -1,0 +1,56 @@
+"""Have the verifier judge labelled triples, without seeing the label of any that it judges."""
+
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from ckbc.evaluation.benchmark import (
+    labels_for,
+    rows_of,
+    sentences_of,
+    with_kb,
+)
+from ckbc.files import read_json
+from ckbc.kb.templates import Sentences
+from ckbc.kb.triples import read_parquet_triples, write_parquet
+from ckbc.pipeline.verify import with_confidence
+from ckbc.provenance import write_summary
+from ckbc.settings import Hardware, Server, VerifySettings
+from ckbc.steps.verify_candidates import open_verifier
+
+
+def main(
+    labelled: Path,
+    kb: Path,
+    kb_summary: Path,
+    pretrained: Path,
+    confidences: Path,
+    summary: Path,
+    split: str,
+    count: int | None,
+    seed: int,
+    templates: dict[str, str],
+    phrases: dict[str, str],
+    settings: VerifySettings,
+    kb_templates: dict[str, str],
+    kb_phrases: dict[str, str],
+    labels: bool,
+    server: Server | None,
+    cache: Path,
+    hardware: Hardware,
+    device: str,
+) -> None:
+    benchmark = pq.read_table(labelled)
+    sentences, known = with_kb(
+        sentences_of(benchmark, templates, phrases),
+        read_parquet_triples(kb),
+        Sentences.for_relations(read_json(kb_summary)["relations"], kb_templates, kb_phrases),
+    )
+    verifier, facts = open_verifier(
+        pretrained, sentences, known, settings, server, cache, hardware, device
+    )
+    rows = rows_of(benchmark, split, count, seed)
+    given = labels_for(rows, benchmark, split) if labels else {}
+    judged = with_confidence(rows, lambda triples: verifier.confidences(triples, given))
+    write_parquet(judged, confidences)
+    write_summary(summary, facts | {"labels": len(given)}, device)
