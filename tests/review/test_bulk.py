@@ -90,6 +90,12 @@ def test_a_skipped_or_edited_candidate_does_not_count_as_true(offered, key, edit
     assert stage(offered) == "certifying"
 
 
+def test_a_skipped_candidate_counts_once_it_is_decided(offered):
+    for key in "uska":
+        offered.press(key)
+    assert stage(offered) == "offer"
+
+
 def test_a_restart_goes_on_with_the_same_sample(store):
     reviewer = Reviewer(store, precision=PRECISION)
     decide_while(reviewer, "teaching")

@@ -170,6 +170,18 @@ def test_each_tab_has_its_own_candidate_skips_and_undoing(page, serve, candidate
     assert decided(candidates)[-1] == ("accepted", "drawer")
 
 
+def test_a_tab_that_is_left_frees_its_candidate(page, serve, candidates):
+    address, left = serve("revise", candidates)[1], page.context.new_page()
+    left.goto(address)
+    left.goto("about:blank")
+    page.context.clear_cookies()
+    for _ in range(50):  # Until the browser has sent its goodbye.
+        page.goto(address)
+        if "soup" not in page.locator("h1").inner_text():
+            break
+    expect(page.locator("h1")).to_contain_text("beating eggs")
+
+
 def test_finding_a_candidate_and_a_decision(page, serve, tmp_path):
     file = verified_file(tmp_path / "in.tsv", 130)
     address = serve("revise", file)[1]

@@ -91,6 +91,9 @@ class BulkReview:
         goal = planning.next_goal(round_, labels, self.precision, taught, offer)
         # With nothing left to show, a person's time is best spent on what the offer leaves out.
         order = round_.sample(goal.size) if goal else round_.ranked[offer.size :] if offer else ()
+        if part := offer or goal:
+            drawn = planning.drawn_so_far(round_.sample(part.size), labels)
+            standing = replace(standing, labels=drawn)
         to_ask = (one for one in order if one not in labels)
         stage: Literal["certifying", "by hand"] = "certifying" if goal else "by hand"
         return replace(standing, stage=stage, to_ask=to_ask, offer=offer, goal=goal)

@@ -84,7 +84,7 @@ def next_goal(
     belief, offered = _belief([*taught, *seen]), offer or Offer(0, 0)
     best, best_gain = None, _LEAST_GAIN
     for size, risk in round_.risks.items():
-        drawn = _drawn_so_far(round_.sample(size), labels)
+        drawn = drawn_so_far(round_.sample(size), labels)
         if size <= offered.size or len(drawn) == len(round_.sample(size)):
             continue
         so_far = len(drawn), drawn.count(False), offered.unread
@@ -95,7 +95,7 @@ def next_goal(
     return best
 
 
-def _drawn_so_far(sample: Sequence[int], labels: Labels) -> list[bool]:
+def drawn_so_far(sample: Sequence[int], labels: Labels) -> list[bool]:
     """Up to the first stretch without labels. One or two may just be with colleagues."""
     drawn, missing = [], 0
     for one in sample:

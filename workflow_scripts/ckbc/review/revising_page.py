@@ -1,5 +1,6 @@
 """The page on which candidates are accepted, mended or rejected, and then retained."""
 
+import secrets
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
@@ -95,7 +96,7 @@ def _add_queue(
     desks, review = Desks(), BulkReview(store, precision) if precision else None
     has_scores, has_confidences = store.has("score"), store.has("confidence")
 
-    def next_candidate(to_ask: Iterable[int]) -> sqlite3.Row | None:
+    def next_candidate(showing: str, to_ask: Iterable[int]) -> sqlite3.Row | None:
         if g.view.skip:
             return store.undecided(g.view.show) or store.first_waiting(g.view, skip=g.view.skip)
         # A filter is the person's own choice, and goes before the sample.
@@ -106,12 +107,13 @@ def _add_queue(
             chosen = store.undecided(g.view.show) or store.undecided(sampled)
             return chosen or store.first_waiting(g.view, others)
 
-        return desks.take(g.tab, first_but)
+        return desks.take(g.tab, showing, first_but)
 
     @app.get("/")
     def queue() -> str:
         standing = review.standing() if review else None
-        candidate, about = next_candidate(standing.to_ask if standing else ()), {}
+        showing = secrets.token_hex(8)
+        candidate, about = next_candidate(showing, standing.to_ask if standing else ()), {}
         if candidate:
             subject = candidate["subject"]
             known = facts.get(plain(subject), set()) | store.about(subject)
@@ -124,6 +126,8 @@ def _add_queue(
         return render_template(
             "queue.html",
             candidate=candidate,
+            showing=showing,
+            has_skipped=desks.has_skipped(g.tab),
             waiting=waiting,
             or_more=waiting == MOST_COUNTED,
             has_kb=bool(facts),
@@ -154,6 +158,11 @@ def _add_queue(
         else:
             desks.forget_skips(g.tab)
         return redirect(g.view.url("queue", skip=None), 303)
+
+    @app.post("/leave/<showing>")
+    def leave(showing: str) -> ResponseReturnValue:
+        desks.leave(showing)
+        return "", 204
 
     @app.post("/bulk")
     def accept_in_bulk() -> ResponseReturnValue:

@@ -77,6 +77,12 @@ addEventListener("beforeunload", () => {
   if (tab) document.cookie = `ckbc_tab=${tab}; max-age=5; path=/; samesite=strict`;
 });
 
+// So that others are shown the candidate at once.
+addEventListener("pagehide", () => {
+  const address = document.querySelector("[data-on-leaving]")?.dataset.onLeaving;
+  if (address) navigator.sendBeacon(address);
+});
+
 function prepareEdit(edit) {
   const form = edit.closest("form");
   form.querySelector("[aria-controls=edit]").addEventListener("click", () => {
