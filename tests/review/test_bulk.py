@@ -6,6 +6,7 @@ import pytest
 
 from ckbc.kb.read_options import ReadOptions
 from ckbc.review import bulk
+from ckbc.review.planning import LEAST_TAUGHT
 from ckbc.review.rounds import RoundStore
 from reviewing import Reviewer, store_of, verified_file
 
@@ -32,9 +33,13 @@ def decide_while(reviewer, *stages):
     return asked
 
 
+def undo_the_first_of_the_sample(reviewer):
+    reviewer.send("/undo", {"decision": LEAST_TAUGHT + 1})
+
+
 @pytest.fixture
 def store(tmp_path):
-    return store_of(verified_file(tmp_path / "in.tsv", 100, false=range(96, 100)))
+    return store_of(verified_file(tmp_path / "in.tsv", 120, false=range(116, 120)))
 
 
 @pytest.fixture
@@ -68,7 +73,7 @@ def test_one_key_accepts_the_rest_marked_as_such_and_one_takes_that_back(store, 
 
 def test_an_offer_that_no_longer_holds_is_refused(store, offered):
     accepting = offered.request("b")
-    offered.press("u")
+    undo_the_first_of_the_sample(offered)
     offered.send(*accepting)
     assert (offered.status, RoundStore(store.path).bulks()) == (400, [])
 
@@ -76,24 +81,41 @@ def test_an_offer_that_no_longer_holds_is_refused(store, offered):
 def test_changing_the_sample_afterwards_puts_the_promise_in_doubt(offered):
     offered.press("b")
     assert not offered.texts("//form//*[@role='alert']")
-    for key in "ur":
-        offered.press(key)
+    undo_the_first_of_the_sample(offered)
+    offered.press("r")
     assert "no longer show" in offered.texts("//form//*[@role='alert']")[0]
 
 
 @pytest.mark.parametrize(("key", "edit"), [("s", {}), ("a", {"object": "mended"})])
 def test_a_skipped_or_edited_candidate_does_not_count_as_true(offered, key, edit):
-    offered.press("u")
+    undo_the_first_of_the_sample(offered)
     offered.press(key, **edit)
-    assert stage(offered) == "certifying"
-    offered.press("a")
     assert stage(offered) == "certifying"
 
 
 def test_a_skipped_candidate_counts_once_it_is_decided(offered):
-    for key in "uska":
+    undo_the_first_of_the_sample(offered)
+    for key in "ska":
         offered.press(key)
     assert stage(offered) == "offer"
+
+
+def test_the_round_is_ranked_by_what_was_taught_and_its_labels_teach_nothing(store, monkeypatch):
+    lessons = []
+
+    def backwards(triples, confidences, labels):
+        lessons.append(labels)
+        return [1 - confidence for confidence in confidences]
+
+    monkeypatch.setattr(bulk, "relearned", backwards)
+    reviewer = Reviewer(store, precision=PRECISION)
+    decide_while(reviewer, "teaching")
+    taught = store.labels()
+    assert decide_while(reviewer, "certifying")
+    assert lessons == [taught]
+    rounds = RoundStore(store.path)
+    untaught = [row["id"] for row in rounds.verified() if row[1:4] not in taught]
+    assert list(rounds.round(1).ranked) == untaught[::-1]
 
 
 def test_a_restart_goes_on_with_the_same_sample(store):

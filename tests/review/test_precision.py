@@ -61,7 +61,7 @@ def test_labels_out_of_turn_show_nothing():
 @pytest.mark.parametrize(("count", "precision"), [(60, 0.9), (5000, 0.9), (13, 0.5), (700, 0.99)])
 def test_a_round_spends_the_risk_once(count, precision):
     round_ = planning.new_round(range(count), precision, [(0.5, True)] * 9, random.Random(0))
-    assert sum(round_.risks.values()) == pytest.approx(RISK)
+    assert sum(round_.risks.values()) <= RISK
     assert all(sorted(round_.sample(size))[-1] < size <= count for size in round_.risks)
 
 

@@ -6,9 +6,11 @@ import pyarrow as pa
 import pytest
 
 import ckbc
+from ckbc.api.arguments import Wording
 from ckbc.cli.main import main
 from ckbc.errors import CkbcError
-from ckbc.kb.triples import Triple, to_triples
+from ckbc.kb.templates import with_templates
+from ckbc.kb.triples import Triple, to_table, to_triples
 from ckbc.kb.writing import write_table
 from ckbc.review import desks, revising_page
 from ckbc.review.decisions import DecisionStore
@@ -189,6 +191,19 @@ def test_a_precision_is_a_share(candidates, capsys, precision):
     with pytest.raises(SystemExit, match="2"):
         main(["review", "revise", str(candidates), "--precision", precision])
     assert "such as 0.9" in capsys.readouterr().err
+
+
+def test_triples_are_worded_as_they_were_generated_unless_the_user_says_otherwise(tmp_path):
+    file, relations = tmp_path / "in.parquet", ["animal_class", "diet", "habitat"]
+    table = to_table([Triple("capybara", relation, "x") for relation in relations])
+    noted = {"animal_class": "A {subject} is a {object}", "diet": "A {subject} eats {object}"}
+    write_table(with_templates(table, noted), file)
+    store = store_of(file)
+    file.unlink()
+    reviewer = Reviewer(store, wording=Wording.given({"diet": "lives on"}))
+    for sentence in ("A capybara is a x", "capybara lives on x", "The habitat of capybara is x"):
+        assert reviewer.sentence == sentence
+        reviewer.press("a")
 
 
 def test_an_audit_goes_least_likely_first_and_records_what_to_change(tmp_path):

@@ -16,6 +16,7 @@ from threading import Lock
 from typing import Literal, NamedTuple
 
 from ckbc.kb.triples import Triple
+from ckbc.pipeline.learning import relearned
 from ckbc.review import planning
 from ckbc.review.decisions import triple_of
 from ckbc.review.planning import Goal, Seen
@@ -112,7 +113,8 @@ class BulkReview:
 
 def _ranked_anew(fresh: dict[int, _Fresh], labels: Labels) -> list[int]:
     """Those that wait, likeliest first by what the others have taught."""
-    _, confidences, _ = zip(*fresh.values(), strict=True)
-    learned = dict(zip(fresh, confidences, strict=True))
+    triples, confidences, _ = zip(*fresh.values(), strict=True)
+    taught = {fresh[one].triple: true for one, true in labels.items() if one in fresh}
+    learned = dict(zip(fresh, relearned(triples, confidences, taught), strict=True))
     waiting = (one for one in fresh if one not in labels)
     return sorted(waiting, key=lambda one: (-learned[one], fresh[one].depth))

@@ -22,6 +22,7 @@ from ckbc.files import sha256
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading import normalise_space
 from ckbc.kb.reading.results import summarise
+from ckbc.kb.templates import templates_in
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
 from ckbc.retrieval.cases import CASES_TYPE
 from ckbc.review.candidates import CASES, Candidate, read_candidates, source_of
@@ -112,6 +113,8 @@ class DecisionStore(Store):
             if database.execute("INSERT OR IGNORE INTO files VALUES (?)", [checksum]).rowcount:
                 log.info(f"Reading {path} into {self.path}")
                 added = _insert(database, chain(first, candidates), left_out)
+                templates = templates_in(path).items()
+                database.executemany("REPLACE INTO templates VALUES (?, ?)", templates)
                 database.execute("ANALYZE")  # Or SQLite seeks a subject through a whole relation.
                 log.info(f"{path.name}: {summarise(added, 'new candidate', left_out)}")
 

@@ -24,6 +24,8 @@ Seen: TypeAlias = Sequence[tuple[float, bool]]
 
 LEAST_TAUGHT, MOST_TAUGHT = 10, 100
 _PART_SHARES = (1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.15, 0.08, 0.04, 0.02, 0.01)
+_RISK_SPENT = 0.8 * RISK
+"""The bound is tight: with no margin, a few hundred trials would often exceed it by chance."""
 _RISK_SPLITS = ((1,), (0.5, 0.5), (0.75, 0.25), (0.5, 0.25, 0.25))
 _MOST_FALSE_DRAWN = 30
 _PATIENCE = 250
@@ -63,7 +65,7 @@ def new_round(ranked: Sequence[int], precision: float, taught: Seen, rng: random
     sizes = {round(total * share) for share in _PART_SHARES}
     sizes = {total} | {size for size in sizes if size >= fewest_candidates(precision)}
     plans = [
-        {size: RISK * share for size, share in zip(parts, split, strict=True)}
+        {size: _RISK_SPENT * share for size, share in zip(parts, split, strict=True)}
         for split in _RISK_SPLITS
         for parts in permutations(sorted(sizes), len(split))
     ]

@@ -4,6 +4,7 @@ import secrets
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache, partial
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,7 @@ from pydantic import BaseModel, Field
 from ckbc.api.arguments import Wording
 from ckbc.errors import CkbcError
 from ckbc.kb.reading import normalise_space
+from ckbc.kb.templates import guess_template, phrase
 from ckbc.kb.triples import Triple
 from ckbc.kb.writing import write_table
 from ckbc.review.bulk import BulkReview
@@ -74,9 +76,10 @@ def revising_app(
     store.upgrade()
     app = new_app()
     app.config["STORE"] = store.path
+    wordings = [wording, Wording({}, store.templates()), model.wording if model else None]
     app.jinja_env.globals.update(
         model=model,
-        wording=model.wording if model else wording or Wording.given(),
+        template_of=cache(partial(_template_of, [one for one in wordings if one])),
         audit=store.is_audit,
     )
     follow_visits(app, store.id)
@@ -88,6 +91,16 @@ def revising_app(
     if model:
         _add_model_pages(app, store, model, dict(facts))
     return app
+
+
+def _template_of(wordings: Iterable[Wording], relation: str) -> str:
+    """By the first wording that has more than the relation's name to go by, or else a guess."""
+    for wording in wordings:
+        if relation in wording.templates:
+            return wording.templates[relation]
+        if (own := wording.phrases.get(relation)) and own != phrase(relation):
+            return f"{{subject}} {own} {{object}}"
+    return guess_template(relation)
 
 
 def _add_queue(
