@@ -395,6 +395,17 @@ class VerifySettings(Settings):
     """Of the model's weights, as in `decoding.precision`."""
 
 
+class FillSettings(Settings):
+    """What `ckbc fill` keeps. It proposes as `complete` does, and verifies as `verify` does."""
+
+    objects: Annotated[int, Field(ge=1, le=50)]
+    """The most objects for a relation that has several."""
+    spare_objects: Annotated[int, Field(ge=0, le=50)]
+    """So many more are proposed, for the verifier to choose among."""
+    min_confidence: Share
+    """A gap stays empty where nothing reaches this."""
+
+
 class JudgeSettings(Settings):
     """The language model behind the second paper's "Score"."""
 

@@ -17,6 +17,7 @@ from ckbc.api.arguments import (
     Destination,
     KnowledgeBase,
     Wording,
+    checked,
     checked_path,
     chosen_queries,
     is_knowledge_base,
@@ -24,8 +25,9 @@ from ckbc.api.arguments import (
     table_of,
     triples_of,
 )
-from ckbc.api.recipes import FitRecipe, HarvestRecipe
+from ckbc.api.recipes import FitRecipe, HarvestRecipe, VerifyRecipe, check_min_confidence
 from ckbc.errors import LOADING
+from ckbc.kb.templates import with_templates
 from ckbc.settings import Device
 
 if TYPE_CHECKING:
@@ -122,6 +124,7 @@ def load(
     config: Mapping[str, Any] | str | PathLike[str] | None = None,
     wide: bool = False,
     split: str | None = None,
+    verifier: str | PathLike[str] | None = None,
 ) -> "Model":
     """Open a model folder, or put an untrained model over a knowledge base.
 
@@ -139,13 +142,15 @@ def load(
         phrases: Relations in words, where splitting the name at its capitals does not do.
         templates: Relations as sentences, such as "{subject} likes to eat {object}".
         config: With a knowledge base: settings to lay over config.yaml; see its `complete`.
+        verifier: The model for `complete(verify=True)`. By default it is `model` or, without that,
+            SmolLM2-1.7B-Instruct.
         wide: As in `read_triples`.
         split: As in `read_triples`.
     """
     from ckbc.api.opening import ModelOptions, open_model
 
     options = ModelOptions(
-        device, model, server, retriever, config, Wording.given(phrases, templates)
+        device, model, server, retriever, config, Wording.given(phrases, templates), verifier
     )
     triples = triples_of(path, wide=wide, split=split) if is_knowledge_base(path) else None
     place = checked_path(path, "path") if isinstance(path, str | PathLike) else None
@@ -220,6 +225,9 @@ def harvest(
     server: str | None = None,
     wide: bool = False,
     split: str | None = None,
+    verify: bool = False,
+    min_confidence: float | None = None,
+    verifier: str | PathLike[str] | None = None,
 ) -> pa.Table:
     """Generate new triples for a knowledge base's subjects and relations.
 
@@ -241,6 +249,10 @@ def harvest(
         device: `auto`, `cpu` or `cuda`.
         phrases: Relations in words, to stand between subject and object.
         server: An OpenAI-compatible address that has `model`. Nothing is tuned, and it samples.
+        verify: Give each triple a `confidence`, put the likeliest to be true first, and keep those
+            from `min_confidence`.
+        min_confidence: By default 0.5. It implies `verify`.
+        verifier: The model that verifies: by default the server's, or SmolLM2-1.7B-Instruct.
         wide: As in `read_triples`.
         split: As in `read_triples`.
     """
@@ -251,6 +263,11 @@ def harvest(
     if file:
         check_output_path(file, checked_path(kb, "kb") if isinstance(kb, str | PathLike) else None)
     recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device, server)
+    check_min_confidence(min_confidence)
+    verifying = None
+    if checked(verify, bool, "verify", "True or False") or min_confidence is not None or verifier:
+        named = (model, server) if server and not verifier else (verifier, None)
+        verifying = VerifyRecipe.of(config, *named, device)
     triples = list(dict.fromkeys(triples_of(kb, wide=wide, split=split)))
     queries = chosen_queries(triples, subjects, relations)
     wording = Wording.given(phrases, templates).of(triple.relation for triple in triples)
@@ -259,16 +276,20 @@ def harvest(
     if file:
         # Each beam gives about one object. How many reach a least score is not known yet.
         kept = recipe.settings.filter.keep if recipe.settings.filter.min_score is None else 0
+        kept = 0 if verifying else kept
         rows = round(len(queries) * recipe.settings.search.beams * kept)
         check_output_holds(file, chain.from_iterable(queries), rows)
 
     with LOADING:
-        from ckbc.api.harvesting import harvest_triples
+        from ckbc.api.harvesting import harvest_triples, verified_harvest
 
     unfiltered = recipe.settings.model_dump(exclude={"filter"})
     job = (triples, queries, sentences.templates, recipe.model, recipe.retriever, unfiltered)
     with folder_beside(file, "harvest", *job) if file else TemporaryDirectory() as folder:
         table = harvest_triples(triples, queries, sentences, recipe, Path(folder))
+        if verifying:
+            table = verified_harvest(table, triples, queries, wording, verifying, min_confidence)
+        table = with_templates(table, (wording.guessed() if verifying else sentences).templates)
         if file:
             write_table(table, file)
     return table

@@ -160,6 +160,10 @@ class Wording:
     def sentences(self) -> Sentences:
         return Sentences.for_relations(self.phrases, self.templates, self.phrases)
 
+    def guessed(self) -> Sentences:
+        """With whole sentences where a relation has only its name."""
+        return Sentences.guessed(self.phrases, self.templates, self.phrases)
+
 
 def _checked_texts(wording: Mapping[str, str] | None, name: str) -> Mapping[str, str]:
     for words in checked(wording or {}, Mapping, name, "a dict, by relation").values():
@@ -173,7 +177,7 @@ def chosen_queries(
     """The knowledge base's queries, narrowed. Given both lists, each subject with each relation."""
     queries = distinct_queries(triples)
     known_relations = {query.relation for query in queries}
-    subjects, relations = _listed(subjects, "subjects"), _listed(relations, "relations")
+    subjects, relations = listed(subjects, "subjects"), listed(relations, "relations")
     if subjects and relations:
         return [
             checked_query(one, relation, known_relations)
@@ -197,14 +201,16 @@ def chosen_queries(
     ]
 
 
-def _listed(names: Iterable[str] | None, what: str) -> list[str]:
+def listed(names: Iterable[str] | None, what: str) -> list[str]:
     if names is None:
         return []
     names = [names] if isinstance(names, str) else checked(names, Iterable, what, "a list of texts")
-    listed = list(dict.fromkeys(normalise_space(checked(one, str, what, "texts")) for one in names))
-    if not listed:
+    distinct = list(
+        dict.fromkeys(normalise_space(checked(one, str, what, "texts")) for one in names)
+    )
+    if not distinct:
         raise CkbcError(f"The list of {what} is empty. Name some, or leave it out to take all.")
-    return listed
+    return distinct
 
 
 @dataclass

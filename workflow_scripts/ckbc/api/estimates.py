@@ -1,30 +1,67 @@
-"""How long `fit` and `harvest` will take: their operations, at the rate that the CPU has now."""
+"""What work will cost: a model's memory, and the time of `fit` and `harvest` on this CPU."""
 
 import logging
 from collections.abc import Callable, Sequence
 from statistics import fmean
+from typing import TYPE_CHECKING
+
+import psutil
 
 from ckbc.api.recipes import FitRecipe, HarvestRecipe
-from ckbc.devices import cpu_product_rate, has_bfloat16
+from ckbc.devices import choose_device, cpu_product_rate, has_bfloat16, resolved
 from ckbc.experiments import cost
+from ckbc.experiments.schema import Config, ModelEntry
 from ckbc.kb.triples import Triple, distinct_queries
 from ckbc.models.interface import Prompt
-from ckbc.models.local.model import LocalModel
 from ckbc.progress import duration
-from ckbc.settings import ModelSettings, TrainingSettings
+from ckbc.settings import ModelSettings, Precision, TrainingSettings
+
+if TYPE_CHECKING:
+    from ckbc.models.local.model import LocalModel
 
 log = logging.getLogger(__name__)
 
+_GB_BESIDE_WEIGHTS = 1.3
 _LOADING_SECONDS = 8
 _SHARE_OF_PRODUCT_RATE = 0.7
 _BFLOAT16_SPEED_UP = 1.6
+
+
+def announce_model(task: str, config: Config, model: ModelEntry, setting: Precision) -> str:
+    """Say how much memory a model will take, before it does. Return its device."""
+    device = choose_device(config.device, insist=True)
+    precision = resolved(setting, device)
+
+    def memory(entry: ModelEntry) -> float:
+        size = cost.model_size(entry)
+        each = 4 if precision == "float32" else 2.7 if precision == "int8" else 2
+        return size.parameters * each / 1e3 + _GB_BESIDE_WEIGHTS if size else 0
+
+    needed, free = memory(model), psutil.virtual_memory().available / 1e9
+    amount = f"about {needed:.1f} GB" if needed else "somewhat more than the size of its weights"
+    log.info(f"{task} with {model.name}, in {precision}. Its memory is {amount}.")
+    smaller = ", or ".join(
+        f"--model {name} ({own:.1f} GB)"
+        for name in config.complete.smaller
+        if 0 < (own := memory(config.models[name])) < needed
+    )
+    advice = f" Smaller, and less often right: {smaller}." if smaller else ""
+    if device == "cpu" and needed > free:
+        log.warning(f"Only {free:.1f} GB of memory is free.{advice}")
+    elif device == "cpu" and precision == "float32" and advice:
+        log.info(f"Without bfloat16, a CPU takes about three times as long.{advice}")
+    return device
 
 
 class FitEstimate:
     """The seconds that each part of a fit should take, on this machine as it is now."""
 
     def __init__(
-        self, model: LocalModel, recipe: FitRecipe, settings: ModelSettings, train: Sequence[Triple]
+        self,
+        model: "LocalModel",
+        recipe: FitRecipe,
+        settings: ModelSettings,
+        train: Sequence[Triple],
     ) -> None:
         self._recipe, self._train, self._seconds = recipe, len(train), _clock(model)
         self._tokens = _tokens_per_triple(model, train)
@@ -53,7 +90,7 @@ class FitEstimate:
 
 
 def announce_harvest(
-    model: LocalModel, recipe: HarvestRecipe, triples: Sequence[Triple], queries: int, tuned: bool
+    model: "LocalModel", recipe: HarvestRecipe, triples: Sequence[Triple], queries: int, tuned: bool
 ) -> None:
     tokens = _tokens_per_triple(model, triples)
     workload = cost.HarvestWorkload(recipe.settings, model.size, tokens)
@@ -69,17 +106,17 @@ def announce_harvest(
     log.info(f"{start} {queries:,} queries. Expected time: {qualifier} {duration(expected)}.")
 
 
-def _tokens_per_triple(model: LocalModel, triples: Sequence[Triple]) -> float:
+def _tokens_per_triple(model: "LocalModel", triples: Sequence[Triple]) -> float:
     some = triples[:: 1 + len(triples) // 200]
     return fmean(model.count_tokens(Prompt("", " ".join(triple))) for triple in some)
 
 
-def _clock(model: LocalModel) -> Callable[[cost.Cost], float]:
+def _clock(model: "LocalModel") -> Callable[[cost.Cost], float]:
     rate = _SHARE_OF_PRODUCT_RATE * cpu_product_rate() if model.device == "cpu" else cost.GPU_FLOPS
     return lambda job: job.operations / rate
 
 
-def _training_speed_up(model: LocalModel, settings: TrainingSettings) -> float:
+def _training_speed_up(model: "LocalModel", settings: TrainingSettings) -> float:
     on_cpu_in_bfloat16 = (
         model.device == "cpu" and settings.precision != "float32" and has_bfloat16("cpu")
     )

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ckbc.api.arguments import Wording
 from ckbc.api.estimates import announce_harvest
-from ckbc.api.recipes import HarvestRecipe
+from ckbc.api.recipes import HarvestRecipe, VerifyRecipe
 from ckbc.devices import choose_device, with_gradients
 from ckbc.kb.reading.results import summarise
 from ckbc.kb.sampling import hold_out_subjects
@@ -15,17 +16,19 @@ from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Query, Triple, distinct_queries
 from ckbc.models.harvester import HarvesterDescription, open_harvester, save_harvester
 from ckbc.models.local.model import LocalModel
-from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
+from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, rows_by_query
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.propose import propose_diverse
 from ckbc.pipeline.retrieve import Searcher
-from ckbc.pipeline.select import filter_harvest
+from ckbc.pipeline.select import filter_harvest, most_confident
 from ckbc.pipeline.tuning import METHOD_VERSION, tune_harvester, tuning_samples
 from ckbc.pretrained import announce_downloads, fetch, fetch_retriever
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import cases_in, cases_table
 
 log = logging.getLogger(__name__)
+
+_LEAST_CONFIDENCE = 0.5
 
 
 def hold_out(triples: Sequence[Triple], recipe: HarvestRecipe) -> tuple[list[Triple], list[Triple]]:
@@ -93,3 +96,26 @@ def harvest_triples(
     kept = filter_harvest(candidates, settings.filter, triples)
     log.info(f"Harvested {summarise(len(kept.rows), 'triple', kept.left_out)}.")
     return pa.Table.from_batches(kept.batches(), CANDIDATE_SCHEMA).drop_columns("cut_off")
+
+
+def verified_harvest(
+    harvested: pa.Table,
+    triples: Sequence[Triple],
+    queries: Sequence[Query],
+    wording: Wording,
+    recipe: VerifyRecipe,
+    min_confidence: float | None,
+) -> pa.Table:
+    """Those that are likely enough, the likeliest first."""
+    from ckbc.api.verifying import SCALE_IS_A_GUESS, open_verifier
+    from ckbc.pipeline.verify import with_confidence
+
+    least = _LEAST_CONFIDENCE if min_confidence is None else min_confidence
+    verifier = open_verifier(recipe, wording.guessed(), triples)
+    kept = most_confident(with_confidence(harvested, verifier.confidences), None, least)
+    empty = len(queries) - len(rows_by_query(kept))
+    log.info(
+        f"{len(kept):,} of them reach a confidence of {least:g}. {empty:,} of {len(queries):,} "
+        f"queries end with no answer.\n{SCALE_IS_A_GUESS}"
+    )
+    return kept.sort_by([("confidence", "descending")])

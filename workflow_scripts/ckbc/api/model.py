@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, SupportsFloat, SupportsIndex, get_args
 import pyarrow as pa
 
 from ckbc.api.arguments import Wording, checked, checked_query
-from ckbc.api.recipes import CompleteRecipe, config_with
+from ckbc.api.recipes import CompleteRecipe, VerifyRecipe, check_min_confidence, config_with
 from ckbc.devices import choose_device
 from ckbc.errors import CkbcError
 from ckbc.experiments.schema import Config
+from ckbc.kb.templates import with_templates
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_triples
 from ckbc.kb.writing import check_output_holds, write_batches
 from ckbc.models.folder import RETAINED_FILE, ModelFolder
@@ -23,7 +24,7 @@ from ckbc.pipeline.prompts import Generator, PromptTemplate
 from ckbc.pipeline.propose import announce, propose
 from ckbc.pipeline.retain import read_retained, with_retained
 from ckbc.pipeline.retrieve import CachingSearcher, CaseFinder, Searcher
-from ckbc.pipeline.select import choose, distinct_objects, with_known
+from ckbc.pipeline.select import choose, distinct_objects, most_confident, with_known
 from ckbc.pretrained import fetch_retriever
 from ckbc.progress import Progress
 from ckbc.resuming import Workplace, folder_beside
@@ -39,6 +40,8 @@ COMPLETION_SCHEMA = pa.schema(
 )
 MOST_OBJECTS = 100
 QUERIES_PER_BLOCK = 64
+_SPARE_OBJECTS = 2
+"""Proposed beyond those asked for, for the verifier to choose among."""
 
 
 class _CompletionFields(NamedTuple):
@@ -58,6 +61,8 @@ class Completion(_CompletionFields):
 
     cut_off: bool = False
     """The object reached the token limit, and too few others were whole. It is not unpacked."""
+    confidence: float | None = None
+    """If it was verified, its estimated chance of being true. It is not unpacked."""
 
 
 class Setup(NamedTuple):
@@ -68,6 +73,30 @@ class Setup(NamedTuple):
     wording: Wording
     """Changes to the folder's."""
     server: Server | None
+    verifier: VerifyRecipe | None = None
+    verifies_itself: bool = False
+
+
+class Limits(NamedTuple):
+    """`Model.complete`'s arguments of these names."""
+
+    n: int = 1
+    min_score: float | None = None
+    verify: bool = False
+    min_confidence: float | None = None
+
+    def checked(self) -> "Limits":
+        """A least confidence implies verifying."""
+        checked(self.min_score, SupportsFloat | None, "min_score", "a number")
+        checked(self.verify, bool, "verify", "True or False")
+        check_min_confidence(self.min_confidence)
+        if not 1 <= checked(self.n, SupportsIndex, "n", "a whole number") <= MOST_OBJECTS:
+            raise CkbcError(f"Cannot give {self.n} objects. Ask for 1 to {MOST_OBJECTS}.")
+        return self._replace(verify=self.verify or self.min_confidence is not None)
+
+    @property
+    def proposed(self) -> int:
+        return self.n + _SPARE_OBJECTS if self.verify else self.n
 
 
 class Model:
@@ -88,9 +117,10 @@ class Model:
         self.path = path
         # A forward pass puts hooks on the network, which another thread's pass would run too.
         self._in_use = threading.RLock()
-        self._folder, self._config, changes, self._server = setup or Setup(
+        self._setup = setup or Setup(
             ModelFolder.open(path), config_with(None, {}), Wording.given(), None
         )
+        self._folder, self._config, changes, self._server = self._setup[:4]
         self._other_case_base = case_base
         self._device = choose_device(device, insist=True)
         description = self._folder.description
@@ -113,19 +143,37 @@ class Model:
         return self._folder.description.held_out
 
     def complete(
-        self, subject: str, relation: str, *, n: int = 1, min_score: float | None = None
+        self,
+        subject: str,
+        relation: str,
+        *,
+        n: int = 1,
+        min_score: float | None = None,
+        verify: bool = False,
+        min_confidence: float | None = None,
     ) -> list[Completion]:
-        """Up to `n` different objects, best first, and none that scores below `min_score`."""
-        return next(self.complete_many([(subject, relation)], n=n, min_score=min_score))
+        """Up to `n` different objects, best first, and none that scores below `min_score`.
+
+        With `verify` or `min_confidence`, the best are those likeliest to be true, each has its
+        `confidence`, and the list is empty where none is likely enough.
+        """
+        limits = Limits(n, min_score, verify, min_confidence)
+        return next(self.complete_many([(subject, relation)], **limits._asdict()))
 
     def complete_many(
-        self, queries: Iterable[Sequence[str]], *, n: int = 1, min_score: float | None = None
+        self,
+        queries: Iterable[Sequence[str]],
+        *,
+        n: int = 1,
+        min_score: float | None = None,
+        verify: bool = False,
+        min_confidence: float | None = None,
     ) -> Iterator[list[Completion]]:
         """Like `complete` for each (subject, relation) in turn, but in batches, which is faster."""
-        _check_limits(n, min_score)
+        limits = Limits(n, min_score, verify, min_confidence).checked()
         asked = map(self._checked_pair, checked(queries, Iterable, "queries", "a list of pairs"))
         while block := list(islice(asked, QUERIES_PER_BLOCK)):
-            table = self._candidates(block, n, min_score)
+            table = self._candidates(block, limits)
             completions = list(map(_completion, table.to_pylist()))
             places = rows_by_query(table)
             for query in block:
@@ -149,12 +197,39 @@ class Model:
         with self._in_use:
             announce(self._generator, queries, self._cases_for, self._decoding.for_completing(n), 0)
 
-    def _candidates(self, queries: Sequence[Query], n: int, min_score: float | None) -> pa.Table:
+    def _candidates(self, queries: Sequence[Query], limits: Limits) -> pa.Table:
+        kept = self._proposals(queries, limits.proposed, limits.min_score)
+        if limits.verify:
+            kept = most_confident(self._verified(kept), limits.n, limits.min_confidence)
+        return with_known(kept, self._triples)
+
+    def _proposals(
+        self, queries: Sequence[Query], n: int, min_score: float | None = None
+    ) -> pa.Table:
         decoding = self._decoding.for_completing(n)
         with self._in_use:
             candidates = propose(self._generator, queries, self._cases_for(queries), decoding, 0)
-            kept = distinct_objects(choose(candidates, decoding, None), n, min_score)
-            return with_known(kept, self._triples).select([*Completion._fields, "cut_off"])
+        return distinct_objects(choose(candidates, decoding, None), n, min_score)
+
+    def _verified(self, candidates: pa.Table) -> pa.Table:
+        with self._in_use:
+            return self._with_confidence(candidates)
+
+    @cached_property
+    def _with_confidence(self) -> Callable[[pa.Table], pa.Table]:
+        from ckbc.api.verifying import SCALE_IS_A_GUESS, Loaded, open_verifier
+        from ckbc.pipeline.verify import with_confidence
+
+        pretrained, precision = self._folder.description.pretrained, self._decoding.precision
+        own = Loaded(lambda: self._generator.model, pretrained, precision)
+        verifier = open_verifier(
+            self._setup.verifier or VerifyRecipe.of(device=self._device),
+            self._wording.guessed(),
+            self._other_case_base or to_triples(self._case_base(vectors=False)),
+            own if self._setup.verifies_itself else None,
+        )
+        log.info(SCALE_IS_A_GUESS)
+        return partial(with_confidence, confidences_of=verifier.confidences)
 
     def _sources(self) -> list[Any]:
         """What its answers depend on. The large files' sizes and times stand for their content."""
@@ -203,60 +278,56 @@ class Model:
 
 
 def _completion(row: dict[str, Any]) -> Completion:
-    cut_off = row.pop("cut_off")
     row["cases"] = [Case(**case) for case in row["cases"]]
-    completion = Completion(**row)
-    completion.cut_off = cut_off
+    completion = Completion(*(row[name] for name in Completion._fields))
+    completion.cut_off, completion.confidence = row["cut_off"], row.get("confidence")
     return completion
 
 
 def completions_with_progress(
-    model: Model, queries: Sequence[Query], n: int, min_score: float | None
+    model: Model, queries: Sequence[Query], limits: Limits
 ) -> Iterator[list[Completion]]:
     """As `complete_many`, for checked queries whose number is known."""
-    _check_limits(n, min_score)
-    model._announce(queries, n)
+    limits = limits.checked()
+    model._announce(queries, limits.proposed)
     progress = Progress("Completing", len(queries))
     for start in range(0, len(queries), QUERIES_PER_BLOCK):
         block = queries[start : start + QUERIES_PER_BLOCK]
-        yield from model.complete_many(block, n=n, min_score=min_score)
+        yield from model.complete_many(block, **limits._asdict())
         progress.advance(len(block))
 
 
-def write_completions(
-    model: Model, queries: Sequence[Query], out: Path, n: int, min_score: float | None
-) -> int:
+def write_completions(model: Model, queries: Sequence[Query], out: Path, limits: Limits) -> int:
     """Return how many of the checked queries got an object. An interrupted call can be resumed."""
-    _check_limits(n, min_score)
-    check_output_holds(
-        out, chain.from_iterable(queries), len(queries) * n if min_score is None else 0
-    )
-    sources = (model._sources(), n, min_score)
+    limits = limits.checked()
+    rows = 0 if limits.verify or limits.min_score is not None else len(queries) * limits.n
+    check_output_holds(out, chain.from_iterable(queries), rows)
+    sources: tuple[Any, ...] = (model._sources(), limits.n, limits.min_score)
+    if limits.verify and (recipe := model._setup.verifier):
+        sources += (limits.min_confidence, recipe.model, recipe.config.verify)
     with folder_beside(out, "complete", sources, queries) as folder:
         workplace = Workplace(folder, sources)
 
         def blocks() -> Iterator[pa.Table]:
-            make = partial(model._candidates, n=n, min_score=min_score)
+            make = partial(model._candidates, limits=limits)
             return workplace.in_blocks("Completing", queries, QUERIES_PER_BLOCK, make)
 
         # The first pass generates and saves; the second reads back, so few rows are in memory.
-        model._announce(queries, n)
+        model._announce(queries, limits.proposed)
         answered, cut_off, schema = 0, 0, COMPLETION_SCHEMA
         for block in blocks():
             answered += len(rows_by_query(block))
             cut_off += sum(block["cut_off"].to_pylist())
+        if limits.verify:
+            schema = schema.insert(3, pa.field("confidence", pa.float64()))
         if cut_off:
             schema = schema.append(pa.field("cut_off", pa.bool_()))
             log.warning(f"Cut off at the token limit, and so marked in `cut_off`: {cut_off:,}.")
+        templates = model._wording.sentences().templates
+        schema = with_templates(schema.empty_table(), templates).schema
         tables = (block.select(schema.names).cast(schema) for block in blocks())
         write_batches(schema, (batch for table in tables for batch in table.to_batches()), out)
     return answered
-
-
-def _check_limits(n: int, min_score: float | None) -> None:
-    checked(min_score, SupportsFloat | None, "min_score", "a number")
-    if not 1 <= checked(n, SupportsIndex, "n", "a whole number") <= MOST_OBJECTS:
-        raise CkbcError(f"Cannot give {n} objects. Ask for 1 to {MOST_OBJECTS}.")
 
 
 def nearest_cases(

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from ckbc.api.arguments import Name, Wording
+from ckbc.api.estimates import announce_model
 from ckbc.api.model import Model, Setup
-from ckbc.api.recipes import CompleteRecipe, Overlay, config_with, model_entry
-from ckbc.devices import choose_device, resolved
+from ckbc.api.recipes import CompleteRecipe, Overlay, VerifyRecipe, config_with, model_entry
 from ckbc.errors import CkbcError
-from ckbc.experiments.cost import model_size
-from ckbc.experiments.schema import ModelEntry
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.models.folder import Description, ModelFolder
 from ckbc.pipeline.retain import read_retained, retained_file
@@ -22,8 +18,6 @@ from ckbc.progress import counted
 from ckbc.settings import Device
 
 log = logging.getLogger(__name__)
-
-_GB_BESIDE_WEIGHTS = 1.3
 
 
 class ModelOptions(NamedTuple):
@@ -35,6 +29,9 @@ class ModelOptions(NamedTuple):
     retriever: Name | None = None
     config: Overlay = None
     wording: Wording = Wording.given()
+    verifier: Name | None = None
+    relations: Sequence[str] = ()
+    """For an untrained model: any that may be asked, though no triple has them."""
 
 
 def open_model(
@@ -69,15 +66,21 @@ def _trained(path: Path, options: ModelOptions) -> Setup:
         )
     entry = model_entry(config, pretrained.name, "", options.server)
     server = config.server_of(entry, folder.description.settings.prompt) if options.server else None
-    return Setup(folder, config, options.wording, server)
+    on_server = (pretrained.name, options.server) if options.server else (None, None)
+    return Setup(folder, config, options.wording, server, _verifier(options, *on_server))
 
 
 def _untrained(path: Path, triples: Sequence[Triple], options: ModelOptions) -> Setup:
     recipe = CompleteRecipe.of(
         options.config, options.model, options.retriever, options.server, options.device
     )
-    settings, wording = recipe.settings, options.wording.of(one.relation for one in triples)
-    _announce(recipe)
+    relations = {*options.relations, *(one.relation for one in triples)}
+    settings, wording = recipe.settings, options.wording.of(relations)
+    wording = Wording(wording.phrases, wording.guessed().templates)
+    verifier = _verifier(options, options.model, options.server)
+    announce_downloads(recipe.model.source, recipe.retriever.name)
+    if not recipe.model.server:
+        announce_model("Answering", recipe.config, recipe.model, settings.decoding.precision)
     description = Description(
         settings=settings.for_training(),
         decoding=settings.decoding,
@@ -89,33 +92,12 @@ def _untrained(path: Path, triples: Sequence[Triple], options: ModelOptions) -> 
         weights="pretrained",
     )
     server = recipe.config.server_of(recipe.model, settings.prompt)
-    return Setup(ModelFolder(path, description), recipe.config, Wording.given(), server)
+    folder, same = ModelFolder(path, description), verifier.model == recipe.model
+    return Setup(folder, recipe.config, Wording.given(), server, verifier, same)
 
 
-def _announce(recipe: CompleteRecipe) -> None:
-    """Say what will be downloaded and how much memory is needed, before either is taken."""
-    config, model = recipe.config, recipe.model
-    device = choose_device(config.device, insist=True)
-    announce_downloads(model.source, recipe.retriever.name)
-    if model.server:
-        return
-    precision = resolved(recipe.settings.decoding.precision, device)
-
-    def memory(entry: ModelEntry) -> float:
-        size = model_size(entry)
-        each = 4 if precision == "float32" else 2.7 if precision == "int8" else 2
-        return size.parameters * each / 1e3 + _GB_BESIDE_WEIGHTS if size else 0
-
-    needed, free = memory(model), psutil.virtual_memory().available / 1e9
-    amount = f"about {needed:.1f} GB" if needed else "somewhat more than the size of its weights"
-    log.info(f"Answering with {model.name}, untrained, in {precision}. Its memory is {amount}.")
-    smaller = ", or ".join(
-        f"--model {name} ({own:.1f} GB)"
-        for name in config.complete.smaller
-        if 0 < (own := memory(config.models[name])) < needed
-    )
-    advice = f" Smaller, and less often right: {smaller}." if smaller else ""
-    if device == "cpu" and needed > free:
-        log.warning(f"Only {free:.1f} GB of memory is free.{advice}")
-    elif device == "cpu" and precision == "float32" and advice:
-        log.info(f"Without bfloat16, a CPU takes about three times as long.{advice}")
+def _verifier(options: ModelOptions, model: Name | None, server: str | None) -> VerifyRecipe:
+    """A model that was named to answer untrained verifies too, unless another is named for it."""
+    if options.verifier:
+        model, server = options.verifier, None
+    return VerifyRecipe.of(options.config, model, server, options.device)

@@ -53,6 +53,43 @@ class CompleteRecipe:
 
 
 @dataclass(frozen=True)
+class VerifyRecipe:
+    config: Config
+    model: ModelEntry
+    whole_process: bool = False
+    """ckbc has the process to itself, and sets it up if it comes to load the model."""
+
+    @classmethod
+    def of(
+        cls,
+        overlay: Overlay = None,
+        model: Name | None = None,
+        server: str | None = None,
+        device: str = "auto",
+        seed: int | None = None,
+        whole_process: bool = False,
+    ) -> "VerifyRecipe":
+        given = {"device": device, "verify": {} if seed is None else {"seed": seed}}
+        config = config_with(overlay, given)
+        return cls(config, model_entry(config, model, config.verify.model, server), whole_process)
+
+
+def fill_overlay(overlay: Overlay, n: int | None, min_confidence: float | None) -> dict[str, Any]:
+    """The caller's config, with their arguments laid over it."""
+    check_min_confidence(min_confidence)
+    given = {"objects": n, "min_confidence": min_confidence}
+    own = {"fill": {name: value for name, value in given.items() if value is not None}}
+    config_with(overlay, own)
+    return merged(_as_mapping(overlay), own)
+
+
+def check_min_confidence(value: float | None) -> None:
+    checked(value, SupportsFloat | None, "min_confidence", "a number")
+    if value is not None and not 0 <= value <= 1:
+        raise CkbcError(f"A confidence lies between 0 and 1, and {value:g} does not. Try 0.8.")
+
+
+@dataclass(frozen=True)
 class FitRecipe:
     config: Config
     model: ModelEntry
@@ -149,10 +186,14 @@ def _require_generator(settings: RunSettings, command: str, variant: str) -> Non
 
 def config_with(overlay: Overlay, given: Mapping[str, Any]) -> Config:
     """config.yaml, under the caller's config, under the caller's arguments."""
+    return check_config(merged(merged(default_config(), _as_mapping(overlay)), given))
+
+
+def _as_mapping(overlay: Overlay) -> Mapping[str, Any]:
     if isinstance(overlay, str | PathLike):
-        overlay = read_overlay(checked_path(overlay, "config"))
-    checked(overlay, Mapping | None, "config", "a dict of settings, or a YAML file's path")
-    return check_config(merged(merged(default_config(), overlay or {}), given))
+        return read_overlay(checked_path(overlay, "config"))
+    wanted = "a dict of settings, or a YAML file's path"
+    return checked(overlay, Mapping | None, "config", wanted) or {}
 
 
 def model_entry(

@@ -60,6 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_retriever_option(parser)
     shared.add_config_option(parser)
     shared.add_device_option(parser)
+    shared.add_verifying_options(parser, "0")
     shared.add_wording_options(parser)
     shared.add_reading_options(parser, "KB, or else the --queries file, or else the case base")
 
@@ -85,22 +86,26 @@ def main(options: Namespace) -> None:
         relations = dict.fromkeys(sorted({triple.relation for triple in [*kb, *others]}))
         asked = [checked_query(*one, relations) for one in _queries(options, relations, reading)]
 
-    from ckbc.api.model import completions_with_progress, write_completions
+    from ckbc.api.model import Limits, completions_with_progress, write_completions
     from ckbc.api.opening import ModelOptions, open_model
     from ckbc.devices import prepare_process
 
     prepare_process()
     passed = (options.device, options.model, options.server, options.retriever, options.config)
     wording = Wording.given(**shared.wording(options))
-    model = open_model(options.source, kb, case_base, ModelOptions(*passed, wording))
+    verify = options.verify or bool(options.verifier)
+    limits = Limits(options.n, options.min_score, verify, options.min_confidence).checked()
+    model = open_model(
+        options.source, kb, case_base, ModelOptions(*passed, wording, options.verifier)
+    )
     # Every query is checked first, so that a bad last line does not cost hours of work.
     pairs = asked or _queries(options, model.relations, reading)
     queries = list(dict.fromkeys(model.check(*query) for query in pairs))
     if options.out:
-        answered = write_completions(model, queries, options.out, options.n, options.min_score)
+        answered = write_completions(model, queries, options.out, limits)
         log.info(f"Wrote {options.out}")
     else:
-        answers = completions_with_progress(model, queries, options.n, options.min_score)
+        answers = completions_with_progress(model, queries, limits)
         answered = (_print_json if options.json else _print_text)(filter(None, answers))
     if answered < len(queries):
         unanswered = len(queries) - answered
@@ -152,6 +157,7 @@ def _print_json(answers: Iterable[list["Completion"]]) -> int:
         for completion in completions:
             row = completion._asdict() | {"cases": [case._asdict() for case in completion.cases]}
             row |= {"cut_off": True} if completion.cut_off else {}
+            row |= {} if completion.confidence is None else {"confidence": completion.confidence}
             print(separator, json.dumps(row, ensure_ascii=False), sep="\n", end="")
             separator = ","
     print("\n]")
@@ -167,6 +173,8 @@ def _print_text(answers: Iterable[list["Completion"]]) -> int:
         for completion in completions:
             marks = {"  (known)": completion.known, "  (cut off)": completion.cut_off}
             score = "" if completion.score is None else f"{completion.score:z.2f}"
+            if completion.confidence is not None:
+                score = f"{completion.confidence:.0%}"
             print(f"  {score:>6}  {completion.object}", *filter(marks.get, marks), sep="")
         for case in first.cases:
             similarity = "" if case.similarity is None else f"  ({case.similarity:.2f})"

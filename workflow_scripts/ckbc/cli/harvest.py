@@ -41,6 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="picks the contexts and the data order")
     shared.add_config_option(parser)
     shared.add_device_option(parser)
+    shared.add_verifying_options(parser, "0.5")
     shared.add_wording_options(parser)
     shared.add_reading_options(parser, "KB")
 
@@ -73,7 +74,8 @@ def main(options: Namespace) -> None:
 
     prepare_process()
     passed = ("relations", "keep", "min_score", "model", "retriever", "seed", "config", "device")
-    arguments = {name: getattr(options, name) for name in passed}
+    verifying = ("verify", "min_confidence", "verifier")
+    arguments = {name: getattr(options, name) for name in (*passed, *verifying)}
     harvest(
         table,
         options.out,

@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from ckbc.cli import cases, complete, convert, fit, harvest, merge, review, run, score
+from ckbc.cli import cases, complete, convert, fill, fit, harvest, merge, review, run, score, verify
 from ckbc.errors import CkbcError
 
-COMMANDS = (convert, cases, fit, complete, score, harvest, review, merge, run)
+COMMANDS = (fill, verify, convert, cases, fit, complete, score, harvest, review, merge, run)
 
 
 def build_parser() -> argparse.ArgumentParser:

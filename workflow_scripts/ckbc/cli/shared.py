@@ -63,6 +63,12 @@ def kb_options(options: Namespace, file: Path | None) -> "ReadOptions":
     return read_options(None, sheet, None, options.language, options.wide, options.split)
 
 
+def beside_a_kb(options: Namespace, file: Path) -> "ReadOptions":
+    """For that `file`: what `kb_options` leaves."""
+    taken = {"sheet": None} if kb_options(options, file).sheet else {}
+    return reading_options(options).model_copy(update={"wide": False, "split": None, **taken})
+
+
 def add_device_option(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
 
@@ -86,6 +92,23 @@ def add_server_option(parser: ArgumentParser) -> None:
         help="an OpenAI-compatible address that has --model; it is sent your triples as cases, "
         "and any key in $CKBC_API_KEY",
     )
+
+
+def add_verifier_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--verifier", metavar="MODEL", help="another causal model to verify with")
+
+
+def add_verifying_options(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--verify", action="store_true", help="choose by confidence, the chance of being true"
+    )
+    parser.add_argument(
+        "--min-confidence",
+        type=float,
+        metavar="P",
+        help=f"keep only those that reach this ({default}); it implies --verify",
+    )
+    add_verifier_option(parser)
 
 
 def add_wording_options(parser: ArgumentParser) -> None:

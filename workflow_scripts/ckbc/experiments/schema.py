@@ -17,6 +17,7 @@ from ckbc.settings import (
     CriticSettings,
     DecodingSettings,
     Device,
+    FillSettings,
     HarvestSettings,
     JudgeSettings,
     PositiveAmount,
@@ -608,6 +609,8 @@ class Config(Section):
     """The verifier, in the workflow and in every command."""
     verification: Verification
     """The target `verification`: confidences against labels."""
+    fill: FillSettings
+    """The defaults of `ckbc fill`."""
     fit: Fit
     """The defaults of `ckbc fit`."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from unicodedata import combining, normalize
 
 from nltk.stem import PorterStemmer
 
@@ -12,6 +13,23 @@ _WORD = re.compile(r"[^\W_]+(?:[.,][^\W_]+)*[+#]*")
 _LIST_MARK = re.compile(r"[,;](?!\d)|(?i:\b(?:and|or)\b)")
 _ARTICLES = {"a", "an", "the"}
 _LIGHT_WORDS = _ARTICLES | {"to", "some", "my", "your", "his", "her", "its", "our", "their"}
+_SIGN = re.compile(r"(?<!\w)[-+<>](?= ?\d)|(?<=\w)-(?!\w)|[%$€£°]")
+_SPELLING_RULES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?<=\w{3})our", "or"),  # colour
+        (r"(?<=\w\w[bt])re(?=s?$|glass)", "er"),  # fibre, centre
+        (r"(?<=\w{3}[iy])s(?=e[drs]?s?$|ing$|ation)", "z"),  # synthesiser
+        (r"(?<=\w{4})ll(?=ed|ing|er)", "l"),  # traveller
+        (r"(?<=\w{4}a)h(?=s?$)", ""),  # savannah
+        (r"(?<=\w)[ao]e(?=[^s]\w\w)", "e"),  # anaemia
+        (r"(?<=\w{3})ogue(?=s?$)", "og"),  # catalogue
+        (r"(?<=ef|ff|ic)ence", "ense"),  # defence
+        (r"^grey", "gray"),
+        (r"sulph", "sulf"),
+        (r"(?<=alumin)ium", "um"),
+    )
+]
 _stem = cache(PorterStemmer().stem)
 
 
@@ -23,6 +41,24 @@ def folded(triple: Triple) -> Triple:
 def gist(text: str) -> tuple[str, ...]:
     """The stems of its words, without articles, possessives and "to"."""
     return tuple(map(_stem, _words(text, _LIGHT_WORDS)))
+
+
+def spelling_key(text: str, inflections: bool = True) -> str:
+    """The same for two spellings of a phrase, such as British and American, and for no others.
+
+    With `inflections`, letter case, articles and regular plurals make no difference either.
+    """
+    if not inflections and text != text.lower():
+        return text  # A name, such as Turkey, is not the common noun.
+    plain = "".join(one for one in normalize("NFKD", text) if not combining(one))
+    words = _words(plain, _ARTICLES if inflections else set())
+    for pattern, replacement in _SPELLING_RULES:
+        words = [pattern.sub(replacement, word) for word in words]
+    signs = "".join(_SIGN.findall(text))
+    return signs + "".join(
+        f" {word} " if word[0].isdigit() else _singular(word) if inflections else word
+        for word in words
+    )
 
 
 def restates(triple: Triple) -> bool:

@@ -235,6 +235,11 @@ class Sentences:
         plain = cls.for_relations(relations, templates, phrases)
         return cls(plain.templates | guesses | dict(templates))
 
+    def guesses(self, given: Collection[str]) -> dict[str, str]:
+        """The templates that are neither ours nor of the `given` relations."""
+        known = {*TEMPLATES, *given}
+        return {name: own for name, own in self.templates.items() if name not in known}
+
     def opening(self, query: _Query) -> str:
         """The sentence up to its object."""
         before, between = _frame_of(self.templates[query.relation])

@@ -1,0 +1,104 @@
+"""What a knowledge base's triples show of its shape: its relations' kinds, and its gaps."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ckbc.kb.folding import spelling_key
+from ckbc.kb.triples import Query, Triple, objects_by_query
+
+_MANY_FROM = 0.1
+"""The share of a relation's subjects that have several objects."""
+_MOST_CLOSED_VALUES = 25
+_CLOSED_UP_TO = 0.1
+"""The share of its triples whose object occurs once: the chance that the next is a new one."""
+_GAP_FROM = 0.5
+_COMMON_FROM = 0.2
+
+
+@dataclass(frozen=True)
+class RelationKind:
+    many: bool
+    """A subject can have several objects."""
+    closed: bool
+    """Its objects come from a small vocabulary."""
+    objects: Counter[str]
+
+
+def relation_kinds(
+    triples: Iterable[Triple], others: Iterable[str] = ()
+) -> dict[str, RelationKind]:
+    """In order of first appearance. `others` have no triple yet, and get one open object."""
+    lists = defaultdict(list)
+    for query, objects in objects_by_query(dict.fromkeys(triples)).items():
+        lists[query.relation].append(objects)
+    kinds = {}
+    for relation, own in lists.items():
+        counts = Counter(one for objects in own for one in objects)
+        several, once = sum(len(one) > 1 for one in own), sum(n == 1 for n in counts.values())
+        closed = len(counts) <= _MOST_CLOSED_VALUES and once <= _CLOSED_UP_TO * counts.total()
+        kinds[relation] = RelationKind(several >= _MANY_FROM * len(own), closed, counts)
+    return kinds | {
+        one: RelationKind(False, False, Counter()) for one in others if one not in kinds
+    }
+
+
+def likely_gaps(triples: Collection[Triple]) -> list[Query]:
+    """The relations that a subject lacks, though most subjects like it have them.
+
+    A subject's traits are its relations, and its (relation, object) pairs. Each trait votes with
+    the share of its other subjects that have the relation. A rare trait, which says more of what
+    kind of thing the subject is, has more weight.
+    """
+    relations = {name: at for at, name in enumerate(dict.fromkeys(t.relation for t in triples))}
+    traits: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
+    for subject, relation, object_ in triples:
+        traits[subject] |= {(relation, ""): None, (relation, object_): None}
+    holders = Counter(trait for own in traits.values() for trait in own)
+    has = {
+        subject: [relations[relation] for relation, object_ in own if not object_]
+        for subject, own in traits.items()
+    }
+    having = {trait: np.zeros(len(relations)) for trait, count in holders.items() if count > 1}
+    for subject, own in traits.items():
+        for trait in filter(having.__contains__, own):
+            having[trait][has[subject]] += 1
+
+    gaps, names = [], list(relations)
+    for subject, own in traits.items():
+        votes, weights = np.zeros(len(names)), 0.0
+        for trait in filter(having.__contains__, own):
+            others = holders[trait] - 1
+            weight = others / (others + 2) * math.log(1 + len(traits) / others)
+            votes, weights = votes + weight * having[trait] / others, weights + weight
+        votes[has[subject]] = 0
+        gaps += [Query(subject, names[at]) for at in np.flatnonzero(votes > _GAP_FROM * weights)]
+    return gaps
+
+
+def common_relations(triples: Iterable[Triple]) -> list[str]:
+    """Those worth asking of a new subject: all that a fifth of the subjects have, or else all."""
+    queries = list(objects_by_query(triples))
+    least = _COMMON_FROM * len({query.subject for query in queries})
+    counts = Counter(query.relation for query in queries)
+    return [relation for relation, count in counts.items() if count >= least] or list(counts)
+
+
+class Spellings:
+    """Writes an object as the knowledge base does: as its relation has it, or else any other."""
+
+    def __init__(self, kinds: Mapping[str, RelationKind]) -> None:
+        self._own = {name: _by_key(kind.objects) for name, kind in kinds.items()}
+        self._any = _by_key(sum((kind.objects for kind in kinds.values()), Counter[str]()), False)
+
+    def of(self, relation: str, object_: str) -> str:
+        own = self._own[relation].get(spelling_key(object_))
+        return own or self._any.get(spelling_key(object_, False), object_)
+
+
+def _by_key(objects: Counter[str], inflections: bool = True) -> dict[str, str]:
+    commonest_last: Sequence[tuple[str, int]] = objects.most_common()[::-1]
+    return {spelling_key(text, inflections): text for text, _ in commonest_last}

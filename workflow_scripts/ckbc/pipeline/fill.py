@@ -1,0 +1,53 @@
+"""Filling a knowledge base's gaps: which proposals are verified, and which are then kept."""
+
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+
+from ckbc.kb.folding import saying_something_new, spelling_key
+from ckbc.kb.schema import RelationKind, Spellings
+from ckbc.kb.triples import Triple, objects_by_query
+from ckbc.pipeline.candidates import rows_by_query, take
+from ckbc.pipeline.select import most_confident
+from ckbc.settings import FillSettings
+
+
+class Filler:
+    def __init__(
+        self, kb: Iterable[Triple], kinds: Mapping[str, RelationKind], settings: FillSettings
+    ) -> None:
+        self._known, self._kinds, self._settings = objects_by_query(kb), kinds, settings
+        self._spellings = Spellings(kinds)
+
+    def objects_wanted(self, relation: str) -> int:
+        return self._settings.objects if self._kinds[relation].many else 1
+
+    def in_own_words(self, candidates: pa.Table) -> pa.Table:
+        """Proposals, each query's best first, in the knowledge base's spellings.
+
+        Left out are those that it has, that were cut off, or that repeat an earlier one. A value
+        outside a closed vocabulary stays only as the model's first choice.
+        """
+        texts, cut_off = candidates["object"].to_pylist(), candidates["cut_off"].to_pylist()
+        kept = []
+        for query, rows in rows_by_query(candidates).items():
+            kind, said = (
+                self._kinds[query.relation],
+                set(map(spelling_key, self._known.get(query, ()))),
+            )
+            for row in rows:
+                text = texts[row] = self._spellings.of(query.relation, texts[row])
+                allowed = not kind.closed or text in kind.objects or row == rows[0]
+                if allowed and not cut_off[row] and spelling_key(text) not in said:
+                    said.add(spelling_key(text))
+                    kept.append(row)
+        return take(candidates.set_column(2, "object", pa.array(texts, pa.string())), kept)
+
+    def chosen(self, verified: pa.Table) -> pa.Table:
+        """Each query's likeliest to be true, if they are likely enough and say different things."""
+        likely = most_confident(verified, None, self._settings.min_confidence)
+        texts, kept = likely["object"].to_pylist(), []
+        for query, rows in rows_by_query(likely).items():
+            places = saying_something_new([texts[row] for row in rows])
+            kept += [rows[place] for place in places[: self.objects_wanted(query.relation)]]
+        return take(likely, kept)
