@@ -574,7 +574,6 @@ verify:
   examples: 200
   precision: fastest
 
-<<<<<<< HEAD
 verification: # a target; presets/verified.yaml adds it to the outputs
   title: Confidences against labels
   dataset: ckbp2
@@ -585,9 +584,8 @@ verification: # a target; presets/verified.yaml adds it to the outputs
     no_labels: {label: "The verifier, no labels"}
     dev_labels: {label: "The verifier, with the dev labels", labels: true}
   departures: []
-=======
+
 fill: {objects: 3, spare_objects: 2, min_confidence: 0.6}
->>>>>>> da557cd (Add ckbc verify and ckbc fill, and --verify for complete and harvest)
 
 fit:
   model: smollm2

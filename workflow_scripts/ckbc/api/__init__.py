@@ -266,8 +266,8 @@ def harvest(
     check_min_confidence(min_confidence)
     verifying = None
     if checked(verify, bool, "verify", "True or False") or min_confidence is not None or verifier:
-        named = (model, server) if server and not verifier else (verifier, None)
-        verifying = VerifyRecipe.of(config, *named, device)
+        name, address = (model, server) if server and not verifier else (verifier, None)
+        verifying = VerifyRecipe.of(config, name, address, device)
     triples = list(dict.fromkeys(triples_of(kb, wide=wide, split=split)))
     queries = chosen_queries(triples, subjects, relations)
     wording = Wording.given(phrases, templates).of(triple.relation for triple in triples)

@@ -29,8 +29,10 @@ _FOLDS = 5
 # These were chosen on dev sets of three domains: see docs/verify.md.
 _WEIGHTS = np.array([1.0, 2.0, 1.0])
 """Of margin, likelihood and probe, each in standard deviations."""
-_SLOPE, _OFFSET = 1.0, 0.0
-"""Corrupted triples are plainer to see than a generator's errors, so their scale is damped."""
+_SLOPE, _OFFSET = 0.75, -1.1
+"""From that sum to log-odds. A generator's errors are harder to see than corrupted triples."""
+_SLOPE_OF_A_GOOD_MODEL = 0.4
+"""On the examples themselves. A model that tells them apart less well gets flatter confidences."""
 _MARGIN_ALONE = 0.5
 # How far labels may move a weight from 0, as the variance of its normal prior.
 _STATE_VARIANCE, _SIGN_VARIANCE, _OFFSET_VARIANCE = 0.002, 0.1, 4.0
@@ -117,11 +119,11 @@ class Unlabelled:
             examples.triples, self._states(examples.states), labels, np.full(width, _STATE_VARIANCE)
         )
         self._signs = Standardiser(self._three_signs(examples))
-        self._offset, slope = _fit(self._sum(examples)[:, None], labels, np.ones(1), 0.0)
-        self._slope = max(slope, 0.05)  # A model that tells nothing apart must not rank backwards.
+        _, slope = _fit(self._sum(examples)[:, None], labels, np.ones(1), 0.0)
+        self._trust = np.clip(slope / _SLOPE_OF_A_GOOD_MODEL, 0.1, 1)
 
     def log_odds(self, assessed: Assessed) -> np.ndarray:
-        return _OFFSET + _SLOPE * (self._offset + self._slope * self._sum(assessed))
+        return self._trust * (_OFFSET + _SLOPE * self._sum(assessed))
 
     def _three_signs(self, assessed: Assessed) -> np.ndarray:
         probed = self._probe.log_odds(assessed.triples, self._states(assessed.states))
