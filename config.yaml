@@ -501,7 +501,7 @@ harvest:
       precision: fastest
       contexts: {least: 5, most: 5}
       tuning: {method: none}
-      sampling: {samples: 16, top_k: 50}
+      sampling: {samples: 24, top_k: 50}
       filter: {tidy: true}
     untuned_verified:
       <<: *untuned

@@ -139,12 +139,9 @@ def resolved(precision: Precision, device: str) -> str:
         raise CkbcError("The precision `int8` is for a CPU. On a GPU, set it to `fastest`.")
     if precision not in ("auto", "fastest"):
         return precision
-    # Without these instructions, PyTorch multiplies integers in a plain loop.
-    if (
-        precision == "fastest"
-        and device == "cpu"
-        and torch.cpu.get_capabilities().get("avx512_vnni")
-    ):
+    # Without VNNI, PyTorch multiplies integers in a plain loop. With AMX, bfloat16 is as fast.
+    has = torch.cpu.get_capabilities().get
+    if precision == "fastest" and device == "cpu" and has("avx512_vnni") and not has("amx_bf16"):
         return "int8"
     return "bfloat16" if has_bfloat16(device) else "float32"
 
