@@ -69,6 +69,7 @@ use rule draw_harvest as draw_verification with:
         f"{paths.scored_logs}/draw_verification/{{target}}.log",
     wildcard_constraints:
         target=outputs_of(Verification),
+    localrule: True  # It is not inherited.
     params:
         **drawing_step("draw_output"),
 

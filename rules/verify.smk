@@ -16,6 +16,7 @@ use rule filter_candidates as filter_unverified with:
         f"{paths.scored_logs}/filter_unverified/{HARVEST_NAME}.log",
     wildcard_constraints:
         variant=rows_with("verified"),
+    localrule: True  # It is not inherited.
 
 
 rule verify_candidates:
@@ -92,17 +93,9 @@ rule select_confident:
 # ---- The target `verification`: confidences against labels ----------------------------------------
 
 
-def own_splits(wildcards):
-    """A dataset that does not name its rows' splits is split as for any run."""
-    if plan.entry("datasets", wildcards.dataset).split_column:
-        return {}
-    files = {**paths.splits, "labels": f"{paths.data}/labels.parquet"}
-    return {name: file.format(**wildcards) for name, file in files.items()}
-
-
 rule prepare_benchmark:
     input:
-        unpack(own_splits),
+        unpack(lambda w: paths.behind_benchmark(w.dataset)),
         manifest=f"{paths.data}/manifest.json",
     output:
         table=f"{paths.benchmark}.parquet",

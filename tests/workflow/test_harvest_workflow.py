@@ -1,6 +1,7 @@
 """The target `harvest` on tiny random models, with a mock judge."""
 
 import re
+import shutil
 from heapq import nlargest
 from statistics import fmean
 
@@ -12,7 +13,7 @@ import tiny
 from ckbc.evaluation.record import read_record
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, to_triples
 from driver import Workflow
-from faults import changed, copied
+from faults import changed
 from servers import chatting
 
 KEY = "sk-not-a-real-key"
@@ -100,7 +101,7 @@ def test_the_verified_row_keeps_the_most_confident_of_the_other_rows_triples(wor
 
 
 def test_the_sheets_labels_lead_the_table_and_only_redraw_it(workflow, warm, tmp_path):
-    labelled = copied(workflow, tmp_path / "copy")
+    labelled = Workflow(shutil.copytree(workflow.folder, tmp_path / "copy"), workflow.config)
     sheet = yaml.safe_load((labelled.results / "labelling_sheet.yaml").read_text())
     for line in sheet["triples"]:
         line["label"] = True  # Synthetic.

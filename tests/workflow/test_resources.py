@@ -62,7 +62,9 @@ def test_only_the_rules_that_run_a_model_ask_for_a_gpu(listing):
 
 def test_short_jobs_are_local_or_grouped(listing):
     text = "\n".join(path.read_text() for path in (WORKFLOW_DIR / "rules").glob("*.smk"))
-    rules = dict(re.findall(r"^ *rule (\w+):\n((?: +.*\n)+)", text, re.M))
+    rules = dict(
+        re.findall(r"^ *(?:use rule \w+ as|rule) (\w+)(?: with)?:\n((?: +.*\n)+)", text, re.M)
+    )
     local = {name for name, body in rules.items() if "localrule: True" in body}
     assert local >= {"download_data", "fetch_model", "fetch_retriever"}
     ungrouped = set(re.findall(r"^(?:local)?rule (\w+):", listing, re.M))

@@ -18,7 +18,6 @@ from ckbc.kb.triples import read_parquet_triples
 from ckbc.models.critic import Critic
 from ckbc.review.store import RatingStore
 from driver import Workflow
-from faults import changed, copied
 
 PAPER_VARIANTS = {
     "comet",
@@ -168,7 +167,9 @@ def test_the_verification_is_of_its_rows_confidences(workflow):
 
 @pytest.mark.slow
 def test_on_dev_the_verification_holds_its_labels_out(workflow, warm, tmp_path):
-    on_dev = changed(copied(workflow, tmp_path / "copy"), score_on="dev")
+    on_dev = Workflow(
+        shutil.copytree(workflow.folder, tmp_path / "copy"), workflow.config | {"score_on": "dev"}
+    )
     on_dev.run("verification", environment=warm)
     text = (on_dev.results / "dev/tables/verification.md").read_text()
     for words in ("dev rows", "each subject's own held out", "no test results"):

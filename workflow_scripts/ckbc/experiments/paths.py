@@ -94,6 +94,13 @@ class Paths:
         numbers = range(1, self._plan.shards + 1)
         return [f"{_fill(self.shard, run, shard=number)}/{name}" for number in numbers]
 
+    def behind_benchmark(self, dataset: str) -> dict[str, str]:
+        """A dataset that does not name its rows' splits is split as for any run."""
+        if self._plan.entry("datasets", dataset).split_column:
+            return {}
+        files = {**self.splits, "labels": f"{self.data}/labels.parquet"}
+        return {name: file.format(dataset=dataset) for name, file in files.items()}
+
     def of_kb(self, run: VerificationRun, pattern: str) -> str:
         """A file of the dataset that the row learns from."""
         return pattern.format(dataset=self._plan.kb_of(run))
