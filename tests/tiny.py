@@ -29,7 +29,6 @@ def verifying(**changes):
     # A random model never ends an object, so tidying would leave none.
     untuned = {"model": "smollm2", "sampling": {"samples": 6}, "filter": {"tidy": False}}
     overlay = {
-        "verify": {"model": "smollm2", "examples": 16},
         "harvest": {
             "rows": [*default_config()["harvest"]["rows"], "untuned", "untuned_verified"],
             "variants": {
@@ -122,6 +121,7 @@ def config(models, /, **changes):
             "cases": {"retriever": "tiny"},
             "decoding": {"max_new_tokens": 4},
         },
+        "verify": {"model": "smollm2", "examples": 16},
         "fit": {"cases": {"retriever": "tiny"}, "training": training | {"min_steps": 0}},
     }
     return merged(overlay, changes)

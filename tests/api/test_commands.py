@@ -24,8 +24,8 @@ def process(*arguments, **options):
 
 
 def test_the_api_is_small_and_takes_a_path_a_table_or_a_list():
-    functions = ["fit", "harvest", "load", "read_triples", "score"]
-    assert ckbc.__all__ == ["Case", "Completion", "Model", *functions, "Merged", "merge"]
+    functions = ["fill", "fit", "harvest", "load", "merge", "read_triples", "score", "verify"]
+    assert ckbc.__all__ == ["Case", "Completion", "Merged", "Model", *functions]
     assert (ckbc.Case, ckbc.Completion, ckbc.Model) == (Case, Completion, Model)
     table = ckbc.read_triples(str(INPUTS / "spreadsheet_export.csv"))
     rows = [tuple(row.values()) for row in table.to_pylist()]

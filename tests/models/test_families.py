@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-import transformers as hf
 
 import stock
 import tiny
@@ -10,37 +9,12 @@ from ckbc.errors import CkbcError
 from ckbc.models.interface import Prompt
 from ckbc.models.local import decoding, loading
 from ckbc.models.local.model import LocalModel
-from ckbc.models.random_models import small_tokenizer, transformer_sizes
+from families import HYBRID, SHARING, built
 
-WINDOW = {"sliding_window": 6}
-MIXED = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
-LINEAR = {f"linear_{side}_head_dim": 8 for side in ("key", "value")}
-SHARING = {
-    "mistral": WINDOW,
-    "qwen2": MIXED | {"use_sliding_window": True},
-    "qwen3": {},
-    "gemma": {},
-    "gemma2": MIXED,
-    "gemma3_text": MIXED,
-}
-HYBRID = {
-    "lfm2": {"layer_types": ["conv", "full_attention"]},
-    "qwen3_5_text": LINEAR | {"layer_types": ["linear_attention", "full_attention"]},
-}
 CHAT_TEMPLATE = (
     "{% for turn in messages %}<s>{{ turn.role }}: {{ turn.content }}<pad>{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant: {% endif %}"
 )
-
-
-def built(folder, family, **settings):
-    sizes = transformer_sizes() | {"num_key_value_heads": 1, "head_dim": 16}
-    sizes["vocab_size"] += 4  # Some families' tokenizers add tokens of their own.
-    torch.manual_seed(0)
-    model = hf.AutoModelForCausalLM.from_config(hf.AutoConfig.for_model(family, **sizes | settings))
-    model.save_pretrained(folder)
-    small_tokenizer().save_pretrained(folder)
-    return folder
 
 
 def test_every_family_that_is_said_to_be_tested_is():

@@ -114,6 +114,15 @@ def test_it_chats_and_samples_past_its_limit_on_n(url):
     assert len(ckbc.harvest(tiny.EXAMPLE_KB, model="smollm2", server=url, config=config, **asked))
 
 
+@pytest.mark.parametrize("chat", [True, False])
+def test_it_verifies_by_the_servers_probabilities(url, chat):
+    config = {"models": {"served": {"name": "m", "server": url, "prompt": {"chat": chat}}}}
+    triples = [("dog", "IsA", "animal"), ("dog", "IsA", "staircase"), ("pen", "MadeOf", "milk")]
+    found = ckbc.verify(triples, model="served", config=config)["confidence"].to_pylist()
+    assert len(set(found)) == 3
+    assert found[0] > found[1]
+
+
 def test_a_wrong_key_shows_the_servers_message(url, monkeypatch):
     monkeypatch.setenv("CKBC_API_KEY", "another")
     with pytest.raises(CkbcError, match="401: Invalid API Key"):

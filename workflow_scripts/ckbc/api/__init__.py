@@ -262,12 +262,13 @@ def harvest(
     file = None if out is None else checked_path(out, "out")
     if file:
         check_output_path(file, checked_path(kb, "kb") if isinstance(kb, str | PathLike) else None)
-    recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device, server)
     check_min_confidence(min_confidence)
     verifying = None
     if checked(verify, bool, "verify", "True or False") or min_confidence is not None or verifier:
         name, address = (model, server) if server and not verifier else (verifier, None)
         verifying = VerifyRecipe.of(config, name, address, device)
+        keep = 1 if keep is None and min_score is None else keep
+    recipe = HarvestRecipe.of(config, model, retriever, keep, min_score, seed, device, server)
     triples = list(dict.fromkeys(triples_of(kb, wide=wide, split=split)))
     queries = chosen_queries(triples, subjects, relations)
     wording = Wording.given(phrases, templates).of(triple.relation for triple in triples)

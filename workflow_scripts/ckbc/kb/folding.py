@@ -51,7 +51,9 @@ def spelling_key(text: str, inflections: bool = True) -> str:
     if not inflections and text != text.lower():
         return text  # A name, such as Turkey, is not the common noun.
     plain = "".join(one for one in normalize("NFKD", text) if not combining(one))
-    words = _words(plain, _ARTICLES if inflections else set())
+    words = _words(plain, set())
+    if inflections and words[0] in _ARTICLES and len(words) > 1:
+        del words[0]
     for pattern, replacement in _SPELLING_RULES:
         words = [pattern.sub(replacement, word) for word in words]
     signs = "".join(_SIGN.findall(text))

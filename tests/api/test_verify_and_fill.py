@@ -1,0 +1,207 @@
+"""`verify`, `fill` and `--verify`: on a tiny model, and on a server that knows some answers."""
+
+import json
+import math
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+import ckbc
+import stock
+import tiny
+from ckbc.api.verifying import labels_in
+from ckbc.errors import CkbcError
+from ckbc.kb.templates import templates_in
+from ckbc.kb.triples import to_table, to_triples
+from ckbc.kb.writing import write_table
+from ckbc.models.local.model import LocalModel
+from servers import chatting
+
+SMALL = stock.TRIPLES[::8]
+SHEET = """animal,class,habitat,eats,sound
+lion,mammal,savanna,zebras; gazelles,
+zebra,mammal,,grass; bark,-
+owl,bird,forest,,-
+hen,bird,farm,seeds,-
+cow,,farm,grass,-
+"""
+PROPOSALS = {
+    "habitat of zebra": ["savannah", "plains", "sea"],
+    "owl eats": ["mice", "rocks", "voles", "voles and mice"],
+    "class of cow": ["bird", "ruminant", "mammal"],
+    "sound of lion": ["moo"],
+    "class of frog": ["amphibian", "bird"],
+    "cow eats": ["Grass", "hay"],
+}
+CHANCES = {
+    "savanna": 0.99,
+    "plains": 0.9,
+    "mice": 0.9,
+    "voles": 0.95,
+}
+CHANCES |= {"ruminant": 0.99, "mammal": 0.9, "amphibian": 0.9, "hay": 0.9, "Cow eats grass": 0.98}
+
+
+def knowing(request):
+    asked = request["messages"][-1]["content"]
+    if not asked.endswith("True?"):
+        own = next((texts for query, texts in PROPOSALS.items() if query in asked), ["nothing"])
+        return [{"message": {"content": own[at % len(own)]}} for at in range(request.get("n", 1))]
+    chance = next((own for text, own in CHANCES.items() if asked.endswith(f"{text}. True?")), 0.1)
+    top = [{"token": "Yes", "logprob": math.log(chance)}]
+    top += [{"token": "No", "logprob": math.log(1 - chance)}]
+    return [{"message": {"content": ""}, "logprobs": {"content": [{"top_logprobs": top}]}}]
+
+
+@pytest.fixture
+def options(models, tmp_path, monkeypatch):
+    monkeypatch.setenv("CKBC_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(tiny.config(models)))
+    (tmp_path / "zoo.csv").write_text(SHEET)
+    write_table(to_table(SMALL), tmp_path / "kb.tsv")
+    return "--config", "tiny.yaml"
+
+
+@pytest.fixture
+def served(options):
+    with chatting(knowing) as (url, _):
+        yield (*options, "--server", url, "--model", "m")
+
+
+def test_verify_keeps_rows_and_columns_and_learns_labels_without_a_model(
+    command, options, tmp_path, monkeypatch
+):
+    rows = [*stock.TRIPLES[1::16], ("whisk", "UsedFor", "a whisk"), ("whisk", "IsA", "")]
+    columns = {"label": [at % 2 for at in range(len(rows))], "confidence": ["high"] * len(rows)}
+    table = pa.table(to_table(rows).to_pydict() | columns)
+    pq.write_table(table, "new.parquet")
+    printed = command("verify", "new.parquet", "--kb", "kb.tsv", "--out", "a.parquet", *options)
+    assert (printed.out, "is a guess" in printed.err) == ("", True)
+    first = pq.read_table("a.parquet")
+    assert first.drop_columns("confidence").columns == table.columns
+    assert first.column_names[-2:] == ["earlier_confidence", "confidence"]
+    *others, restating, empty = first["confidence"].to_pylist()
+    assert restating == empty == 0 < min(others) < max(others) < 1
+    assert ckbc.verify(table, kb=SMALL, config="tiny.yaml").columns == first.columns
+
+    monkeypatch.delattr(LocalModel, "__init__")
+    more = ("--labelled", "new.parquet", "--out", "b.parquet")
+    printed = command("verify", "new.parquet", "--kb", "kb.tsv", *more, *options)
+    assert ("held-out" in printed.out, "is a guess" in printed.err) == (True, False)
+    second = pq.read_table("b.parquet")["confidence"]
+    labels = {row: bool(at % 2) for at, row in enumerate(rows)}
+    assert second != first["confidence"]
+    assert second == ckbc.verify(table, kb=SMALL, labelled=labels, config="tiny.yaml")["confidence"]
+
+
+def test_an_audit_prints_the_least_likely_and_a_review_teaches_it(command, served, tmp_path):
+    printed = command("verify", "zoo.csv", "--out", "zoo.parquet", "--show", 99, *served)
+    lines = printed.out.splitlines()[2:]
+    assert (len(lines), lines[-1].split()) == (14, ["0.91", "lion", "habitat", "savanna"])
+    assert "--audit" in printed.err
+    assert templates_in(tmp_path / "zoo.parquet")["class"] == "The class of {subject} is {object}"
+    store = tiny.EXAMPLE_KB.parents[1] / "tests/released/fixtures/review.sqlite"
+    assert set(labels_in(store).values()) == {True, False}
+    assert "held-out" in command("verify", "zoo.csv", "--labelled", store, *served).out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["verify", "kb.tsv", "--labelled", "kb.tsv"], "has no labels"),
+        (["verify", "kb.tsv", "--out", "kb.tsv"], "also an input"),
+        (["verify", "kb.tsv", "--template", "Eat={subject} {object}"], "no such relation"),
+        (["fill", "zoo.csv"], "--out"),
+        (["fill", "zoo.csv", "--out", "a.csv", "--no-gaps"], "no gap"),
+        (["fill", "zoo.csv", "--out", "a.csv", "--min-confidence", "90"], "between 0 and 1"),
+        (
+            ["fill", "zoo.csv", "--list-gaps", "--one", "eats", "--many", "eats"],
+            "both many and one",
+        ),
+        (["fill", "zoo.csv", "--list-gaps", "--closed", "habitats"], "Did you mean"),
+        (["complete", "kb.tsv", "owl", "IsA", "--min-confidence", "2"], "between 0 and 1"),
+    ],
+)
+def test_mistakes(command, options, arguments, message):
+    wide = ["--wide"] if "zoo.csv" in arguments else []
+    assert message in command(*arguments, *wide, *options, status=2).err
+
+
+def test_fill_follows_the_schema_and_its_triples_merge(command, served, tmp_path):
+    (tmp_path / "new.txt").write_text("frog\nLion\n")
+    arguments = ("fill", "zoo.csv", "--wide", "--new", "new.txt", *served)
+    printed = command(*arguments, "--out", "new.parquet")
+    assert [line.split()[:3] for line in printed.out.splitlines()[2:5]] == [
+        ["class", "one", "closed,"],
+        ["habitat", "one", "open,"],
+        ["eats", "many", "open,"],
+    ]
+    assert "5 triples for 4 of 8 queries. 4 stay empty" in printed.err
+    assert to_triples(pq.read_table("new.parquet")) == [
+        ("zebra", "habitat", "savanna"),
+        ("owl", "eats", "voles"),
+        ("owl", "eats", "mice"),
+        ("cow", "class", "mammal"),
+        ("frog", "class", "amphibian"),
+    ]
+    command("merge", "zoo.csv", "new.parquet", "--wide", "--out", "grown.csv")
+    assert 'owl,bird,forest,"voles; mice",-' in (tmp_path / "grown.csv").read_text()
+
+    command(*arguments, "--open", "class", "--one", "eats", "--out", "other.parquet")
+    assert pq.read_table("other.parquet")["object"].to_pylist()[1:3] == ["voles", "ruminant"]
+    (tmp_path / "gaps.csv").write_text("subject,relation\nCow,eats\n")
+    command("fill", "zoo.csv", "--wide", "--gaps", "gaps.csv", "--out", "cow.parquet", *served)
+    assert to_triples(pq.read_table("cow.parquet")) == [("cow", "eats", "hay")]
+
+
+def test_gaps_are_listed_without_a_model(command, options):
+    listed = command("fill", "zoo.csv", "--wide", "--list-gaps", "--relations", "class,eats").out
+    assert [line.split() for line in listed.splitlines()[-2:]] == [
+        ["owl", "eats"],
+        ["cow", "class"],
+    ]
+    long = ckbc.read_triples("zoo.csv", wide=True)
+    gaps = ckbc.fill(long, new=["frog"], relations=["class"], list_gaps=True)
+    assert gaps.to_pydict() == {"subject": ["cow", "frog"], "relation": ["class", "class"]}
+    with pytest.raises(CkbcError, match="A gap is 'cow'"):
+        ckbc.fill(long, gaps=["cow"])
+
+
+def test_one_local_model_proposes_and_verifies_as_verify_would(options, monkeypatch):
+    loads, load = [], LocalModel.__init__
+    monkeypatch.setattr(LocalModel, "__init__", lambda *given: loads.append(1) or load(*given))
+    asked = {"new": ["whisk"], "gaps": [], "relations": ["IsA", "UsedFor"], "min_confidence": 0}
+    filled = ckbc.fill(SMALL, config="tiny.yaml", **asked)
+    again = ckbc.verify(to_triples(filled), kb=SMALL, config="tiny.yaml")
+    assert (again["confidence"], loads) == (filled["confidence"], [1])
+
+
+def test_complete_chooses_by_confidence(command, served):
+    arguments = ("complete", "zoo.csv", "owl", "--relations", "eats,habitat", "--wide", *served)
+    assert json.loads(command(*arguments, "--json").out)[0]["object"] == "mice"
+    printed = command(*arguments, "--min-confidence", 0.5, "--json")
+    assert [(one["object"], one["confidence"]) for one in json.loads(printed.out)] == [
+        ("voles", 0.8134)
+    ]
+    assert "For 1 of 2 queries" in printed.err
+    assert "81%  voles" in command(*arguments, "--verify").out
+    command(*arguments, "--verify", "--out", "owl.parquet")
+    assert pq.read_table("owl.parquet")["confidence"].to_pylist() == [0.8134, 0.25]
+
+
+def test_a_model_folder_is_verified_by_another_model(fitted, models):
+    model = ckbc.load(fitted, case_base=SMALL, verifier=models["llama"])
+    found = model.complete("whisk", "UsedFor", n=2, verify=True)
+    assert 1 > found[0].confidence >= found[-1].confidence > 0
+    assert model.complete("whisk", "UsedFor", min_confidence=1) == []
+    assert model.complete("whisk", "UsedFor")[0].confidence is None
+
+
+def test_harvest_keeps_what_is_likely(command, served):
+    asked = ("--wide", "--subjects", "owl,hen", "--relations", "eats", "--out", "new.parquet")
+    printed = command("harvest", "zoo.csv", *asked, "--min-confidence", 0.7, *served)
+    assert pq.read_table("new.parquet")["object"].to_pylist() == ["voles", "mice", "voles and mice"]
+    assert "1 of 2 queries end with no answer" in printed.err
