@@ -506,7 +506,7 @@ harvest:
     untuned_verified:
       <<: *untuned
       label: Untuned, sampled, tidied, verified
-      verified: {most: 5, min_confidence: null}
+      verified: {most: null, min_confidence: 0.78}
   labelling:
     rows: [prefix_pdbs_filtered, untuned, untuned_verified]
     triples: 200
