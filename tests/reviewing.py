@@ -6,8 +6,8 @@ import random
 from lxml import html
 
 from ckbc.kb.read_options import ReadOptions
-from ckbc.review.decisions import DecisionStore
 from ckbc.review.revising_page import revising_app
+from ckbc.stores.decisions import DecisionStore
 
 
 def store_of(file, folder=None, audit=False):

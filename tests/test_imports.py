@@ -13,7 +13,7 @@ import ckbc
 PACKAGE = Path(ckbc.__file__).parent
 # A part imports only from itself and from those after it.
 ORDER = [
-    *("cli", "steps", "review", "completion", "api"),
+    *("cli", "steps", "review", "completion", "api", "stores"),
     *("pipeline", "training", "models", "retrieval", "report", "experiments", "evaluation", "kb"),
 ]
 # What may handle tokens, caches and tensors: the rest of ckbc sees none of these modules.
@@ -82,7 +82,7 @@ def test_only_models_and_their_training_see_tokens():
     ]
     reached = {name for module in above for name in GRAPH[module] if name.startswith(TOKEN_LEVEL)}
     assert reached == {"ckbc.models.local.model"}
-    sources = [file.read_text() for part in ORDER[:6] for file in (PACKAGE / part).glob("*.py")]
+    sources = [file.read_text() for part in ORDER[:7] for file in (PACKAGE / part).glob("*.py")]
     assert not [text for text in sources if ".network" in text]
 
 

@@ -17,7 +17,7 @@ from ckbc.models.interface import Generation
 from ckbc.models.local import pdbs
 from ckbc.pipeline import propose
 from ckbc.pipeline.retrieve import Searcher
-from ckbc.review.candidates import read_candidates
+from ckbc.stores.candidates import read_candidates
 from ckbc.training.harvester import PassageObjective
 
 

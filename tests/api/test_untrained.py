@@ -18,7 +18,7 @@ from ckbc.api import opening
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.retrieval.encoders import Encoder
-from ckbc.review.candidates import read_candidates
+from ckbc.stores.candidates import read_candidates
 from servers import chatting
 
 SMALL = stock.TRIPLES[::8]

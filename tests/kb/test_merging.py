@@ -20,7 +20,7 @@ from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.reading import read_kb
 from ckbc.kb.triples import Triple, to_table, to_triples
 from ckbc.kb.writing import write_table, write_wide
-from ckbc.review.decisions import DecisionStore, Filter
+from ckbc.stores.decisions import DecisionStore, Filter
 from office import resaved
 
 

@@ -10,9 +10,9 @@ import requests
 
 from ckbc.evaluation.rating_tasks import draw_tasks, read_tasks
 from ckbc.kb.triples import Query
-from ckbc.review.decisions import DecisionStore
 from ckbc.review.rating_page import rating_app
-from ckbc.review.store import RatingStore
+from ckbc.stores.decisions import DecisionStore
+from ckbc.stores.store import RatingStore
 
 ANSWERS = {
     "validness_a": 5,

@@ -10,10 +10,10 @@ from ckbc.errors import CkbcError
 from ckbc.files import read_json, write_json
 from ckbc.kb.triples import Triple
 from ckbc.models.folder import RETAINED_FILE
-from ckbc.review.candidates import Candidate
-from ckbc.review.decisions import DecisionStore
 from ckbc.review.open_model import OpenModel
 from ckbc.review.revising_page import revising_app
+from ckbc.stores.candidates import Candidate
+from ckbc.stores.decisions import DecisionStore
 from reviewing import Reviewer
 from servers import chatting
 

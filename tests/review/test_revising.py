@@ -13,7 +13,7 @@ from ckbc.kb.templates import with_templates
 from ckbc.kb.triples import Triple, to_table, to_triples
 from ckbc.kb.writing import write_table
 from ckbc.review import desks, revising_page
-from ckbc.review.decisions import DecisionStore
+from ckbc.stores.decisions import DecisionStore
 from reviewing import Reviewer, store_of, verified_file
 
 AWKWARD = Path(__file__).parents[1] / "kb/inputs/awkward_words.tsv"

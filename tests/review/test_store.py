@@ -11,11 +11,11 @@ import pytest
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.triples import Triple, to_triples
-from ckbc.review import store as stores
-from ckbc.review.candidates import CUT_OFF, source_of
-from ckbc.review.decisions import Changes, DecisionStore
-from ckbc.review.filters import Filter
-from ckbc.review.store import RatingStore
+from ckbc.stores import store as stores
+from ckbc.stores.candidates import CUT_OFF, source_of
+from ckbc.stores.decisions import Changes, DecisionStore
+from ckbc.stores.filters import Filter
+from ckbc.stores.store import RatingStore
 from released.stored import ACCEPTED, RATED
 
 RELEASED = Path(__file__).parents[1] / "released/fixtures"

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ckbc.api import fit, harvest, load, read_triples, score
     from ckbc.api.filling import fill
+    from ckbc.api.merging import merge
     from ckbc.api.model import Completion, Model
     from ckbc.api.verifying import verify
     from ckbc.kb.merging.changes import Merged
     from ckbc.retrieval.cases import Case
-    from ckbc.review.merging import merge
 
 __all__ = ["Case", "Completion", "Merged", "Model"]
 __all__ += ["fill", "fit", "harvest", "load", "merge", "read_triples", "score", "verify"]
@@ -20,7 +20,7 @@ _MODULES = {
     "Merged": "ckbc.kb.merging.changes",
     "Model": "ckbc.api.model",
     "fill": "ckbc.api.filling",
-    "merge": "ckbc.review.merging",
+    "merge": "ckbc.api.merging",
     "verify": "ckbc.api.verifying",
 }
 

@@ -34,6 +34,8 @@ from ckbc.pipeline.verify import Verifier
 from ckbc.pretrained import Pretrained, announce_downloads, fetch
 from ckbc.progress import counted
 from ckbc.settings import Device, Precision
+from ckbc.stores.decisions import DecisionStore
+from ckbc.stores.store import is_store
 
 log = logging.getLogger(__name__)
 
@@ -198,9 +200,6 @@ def show_guesses(sentences: Sentences, given: Mapping[str, str]) -> None:
 
 def labels_in(labelled: Labelled) -> dict[Triple, bool]:
     """A triple that is labelled both true and false is left out, and counted."""
-    from ckbc.review.decisions import DecisionStore
-    from ckbc.review.merging import _is_store as is_store
-
     path = _path_of(labelled)
     if path and is_store(path):
         pairs = list(DecisionStore(path).labels().items())

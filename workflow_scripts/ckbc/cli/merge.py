@@ -33,8 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
+    from ckbc.api.merging import merge
     from ckbc.kb.merging.changes import ALREADY_THERE
-    from ckbc.review.merging import merge
 
     passed = ("provenance", "log", "columns", "sheet", "encoding", "language", "wide", "split")
     arguments = {name: getattr(options, name) for name in passed}

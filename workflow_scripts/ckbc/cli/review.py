@@ -13,8 +13,8 @@ from ckbc.errors import CkbcError
 if TYPE_CHECKING:
     from ckbc.api.arguments import Wording
     from ckbc.kb.triples import Triple
-    from ckbc.review.decisions import DecisionStore
     from ckbc.review.open_model import OpenModel
+    from ckbc.stores.decisions import DecisionStore
 
 log = logging.getLogger(__name__)
 
@@ -107,9 +107,9 @@ def revise(options: Namespace) -> None:
     """Accept, edit or reject candidates, on a page."""
     from ckbc.api.arguments import Wording
     from ckbc.kb.templates import check_template
-    from ckbc.review.decisions import DecisionStore
     from ckbc.review.revising_page import revising_app
     from ckbc.review.server import serve
+    from ckbc.stores.decisions import DecisionStore
 
     file = options.file
     if not (file or options.model or options.store):
@@ -144,7 +144,7 @@ def retain(options: Namespace) -> None:
     """Add the accepted triples to a model's cases. A knowledge base's file is not changed."""
     from ckbc.models.folder import ModelFolder
     from ckbc.pipeline import retain
-    from ckbc.review.decisions import DecisionStore
+    from ckbc.stores.decisions import DecisionStore
 
     store = DecisionStore(options.store)
     triples = set() if options.undo else store.accepted()
@@ -161,7 +161,7 @@ def retain(options: Namespace) -> None:
 def export(options: Namespace) -> None:
     """Write the accepted triples, with where each came from."""
     from ckbc.kb.writing import check_output_path, write_table
-    from ckbc.review.decisions import DecisionStore
+    from ckbc.stores.decisions import DecisionStore
 
     check_output_path(options.out, options.store)
     table = DecisionStore(options.store).export()
@@ -174,7 +174,7 @@ def rate(options: Namespace) -> None:
     from ckbc.evaluation.rating_tasks import read_tasks
     from ckbc.review.rating_page import rating_app
     from ckbc.review.server import serve
-    from ckbc.review.store import RatingStore
+    from ckbc.stores.store import RatingStore
 
     if not (options.tasks.is_file() and (tasks := read_tasks(options.tasks))):
         raise CkbcError(

@@ -18,10 +18,10 @@ from typing import Literal, NamedTuple
 from ckbc.kb.triples import Triple
 from ckbc.pipeline.learning import relearned
 from ckbc.review import planning
-from ckbc.review.decisions import triple_of
 from ckbc.review.planning import Goal, Seen
 from ckbc.review.precision import Labels, Offer
 from ckbc.review.rounds import RoundStore
+from ckbc.stores.decisions import triple_of
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from ckbc.devices import choose_device
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.models.folder import ModelFolder
 from ckbc.pipeline.retain import read_retained, retain, retained_by, retained_file
-from ckbc.review.candidates import CUT_OFF, Candidate
-from ckbc.review.filters import by_plain_form, plain
+from ckbc.stores.candidates import CUT_OFF, Candidate
+from ckbc.stores.filters import by_plain_form, plain
 
 _OBJECTS_PER_RELATION = 3
 

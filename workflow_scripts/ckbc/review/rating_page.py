@@ -10,7 +10,7 @@ from ckbc.errors import CkbcError
 from ckbc.evaluation.rating_tasks import Answers, Task
 from ckbc.kb.reading import normalise_space
 from ckbc.review.server import new_app, parsed, request_id
-from ckbc.review.store import RatingStore, StaleRatingError
+from ckbc.stores.store import RatingStore, StaleRatingError
 
 
 def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:

@@ -22,14 +22,14 @@ from ckbc.kb.templates import guess_template, phrase
 from ckbc.kb.triples import Triple
 from ckbc.kb.writing import write_table
 from ckbc.review.bulk import BulkReview
-from ckbc.review.candidates import CASES, CUT_OFF, Candidate
-from ckbc.review.decisions import MOST_COUNTED, DecidedMeanwhileError, DecisionStore, triple_of
 from ckbc.review.desks import Desks
-from ckbc.review.filters import plain
 from ckbc.review.precision import RISK
 from ckbc.review.rounds import RoundStore
 from ckbc.review.server import new_app, parsed, request_id
 from ckbc.review.visits import Number, follow_visits
+from ckbc.stores.candidates import CASES, CUT_OFF, Candidate
+from ckbc.stores.decisions import MOST_COUNTED, DecidedMeanwhileError, DecisionStore, triple_of
+from ckbc.stores.filters import plain
 
 if TYPE_CHECKING:
     from ckbc.review.open_model import OpenModel

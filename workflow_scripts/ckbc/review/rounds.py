@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Callable
 
 from ckbc.errors import CkbcError
-from ckbc.review.decisions import DecisionStore
 from ckbc.review.precision import Round
+from ckbc.stores.decisions import DecisionStore
 
 
 class RoundStore(DecisionStore):

@@ -7,8 +7,8 @@ from flask import Flask, Response, g, request, url_for
 from pydantic import Field
 
 from ckbc.errors import CkbcError
-from ckbc.review.filters import Filter, Search
 from ckbc.review.server import parsed
+from ckbc.stores.filters import Filter, Search
 
 Number = Annotated[int, Field(ge=0, lt=2**62)]
 

@@ -1,7 +1,6 @@
 """`ckbc.merge`: from a review's decisions, or a file of triples, to a grown knowledge base."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -16,9 +15,9 @@ from ckbc.kb.reading.sources import RDF_SUFFIXES, format_suffix
 from ckbc.kb.reading.tuples import EMPTY_CELL, LABELLED_FALSE
 from ckbc.kb.triples import to_triples
 from ckbc.kb.writing import check_output_path, write_table
-from ckbc.review.decisions import DecisionStore
+from ckbc.stores.decisions import DecisionStore
+from ckbc.stores.store import is_store
 
-SQLITE_START = b"SQLite format 3\0"
 ACCEPTED = {"person": "accepted by a person", "bulk": "accepted in bulk"}
 
 
@@ -58,7 +57,7 @@ def merge(
         check_output_path(record, source, given)
         if record.resolve() == target.resolve() or format_suffix(record) in RDF_SUFFIXES:
             raise CkbcError(f"The log needs a table of its own, not {record}. Try changes.csv.")
-    if _is_store(source):
+    if is_store(source):
         raise CkbcError(
             f"{source} is a review store. Name the knowledge base first, and it second."
         )
@@ -66,7 +65,7 @@ def merge(
     kb_file_of(source, options)  # Shows how it is read, with any doubts.
 
     unusable: list[tuple[Change, str]] = []
-    if given and _is_store(given):
+    if given and is_store(given):
         asked = _decided(given)
     else:
         wanted = "a review store's path, a file's path, an Arrow table, or triples"
@@ -77,14 +76,6 @@ def merge(
     if record:
         write_table(merged.table(), record)
     return merged
-
-
-def _is_store(path: Path) -> bool:
-    if path.suffix == ".sqlite":
-        return True
-    with suppress(OSError), path.open("rb") as file:  # The reader explains a wrong path.
-        return file.read(len(SQLITE_START)) == SQLITE_START
-    return False
 
 
 def _decided(path: Path) -> list[Change]:

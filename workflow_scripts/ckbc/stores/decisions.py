@@ -25,9 +25,9 @@ from ckbc.kb.reading.results import summarise
 from ckbc.kb.templates import templates_in
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
 from ckbc.retrieval.cases import CASES_TYPE
-from ckbc.review.candidates import CASES, Candidate, read_candidates, source_of
-from ckbc.review.filters import Condition, Filter, Search, by_plain_form, plain, subjects_meant
-from ckbc.review.store import FORMAT_VERSION, Store, migrate, version_of
+from ckbc.stores.candidates import CASES, Candidate, read_candidates, source_of
+from ckbc.stores.filters import Condition, Filter, Search, by_plain_form, plain, subjects_meant
+from ckbc.stores.store import FORMAT_VERSION, Store, migrate, version_of
 
 log = logging.getLogger(__name__)
 

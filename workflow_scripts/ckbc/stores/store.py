@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ckbc.files import atomic, check_version
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"ckbc")
+_SQLITE_START = b"SQLite format 3\0"
 _WAIT_SECONDS = 60
 _VERSION = "SELECT coalesce(max(id), 0) FROM ratings WHERE rater = ? AND task_id = ?"
 
@@ -57,6 +58,15 @@ class Store:
                 f"Cannot use {self.path}: {error}. Check that it is a review store, that you may "
                 "write it, and that the disk has room."
             ) from error
+
+
+def is_store(path: Path) -> bool:
+    """Rather than a file of triples."""
+    if path.suffix == ".sqlite":
+        return True
+    with suppress(OSError), path.open("rb") as file:  # The reader explains a wrong path.
+        return file.read(len(_SQLITE_START)) == _SQLITE_START
+    return False
 
 
 def version_of(database: sqlite3.Connection) -> int:
