@@ -106,6 +106,7 @@ verify: {model: distilgpt2, examples: 100}
 verification:
   dataset: example
   kb: example
+  rows: [critic, no_labels]
   departures:
     - This demonstrates the stage. DistilGPT2 is far too small to tell true from false.
 

@@ -100,7 +100,7 @@ def sentences_of(
             f"No labelled row has these relations, which have templates: {', '.join(unused)}."
         )
     used = {relation: own for relation, own in templates.items() if relation in relations}
-    return Sentences.for_relations(relations, used, phrases)
+    return Sentences.guessed(relations, used, phrases)
 
 
 def with_kb(

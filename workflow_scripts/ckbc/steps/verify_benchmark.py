@@ -44,7 +44,7 @@ def main(
     sentences, known = with_kb(
         sentences_of(benchmark, templates, phrases),
         read_parquet_triples(kb),
-        Sentences.for_relations(read_json(kb_summary)["relations"], kb_templates, kb_phrases),
+        Sentences.guessed(read_json(kb_summary)["relations"], kb_templates, kb_phrases),
     )
     verifier, facts = open_verifier(
         pretrained, sentences, known, settings, server, cache, hardware, device

@@ -40,7 +40,7 @@ def main(
     candidates, known = pq.read_table(unverified), read_parquet_triples(train)
     rows = rows_by_query(candidates)
     queries = shard_of(list(rows), *shard)
-    sentences = Sentences.for_relations(read_json(dataset)["relations"], templates, phrases)
+    sentences = Sentences.guessed(read_json(dataset)["relations"], templates, phrases)
     verifier, facts = open_verifier(
         pretrained, sentences, known, settings, server, cache, hardware, device
     )
