@@ -147,6 +147,11 @@ def test_fill_follows_the_schema_and_its_triples_merge(command, served, tmp_path
         ("cow", "class", "mammal"),
         ("frog", "class", "amphibian"),
     ]
+    shown = [tuple(one.values())[:3] for one in pq.read_table("new.parquet")["cases"][1].as_py()]
+    assert [one for one in shown if one[0] == "owl"] == [
+        ("owl", "habitat", "forest"),
+        ("owl", "class", "bird"),
+    ]
     command("merge", "zoo.csv", "new.parquet", "--wide", "--out", "grown.csv")
     assert 'owl,bird,forest,"voles; mice",-' in (tmp_path / "grown.csv").read_text()
 

@@ -402,6 +402,8 @@ class FillSettings(Settings):
     """The most objects for a relation that has several."""
     spare_objects: Annotated[int, Field(ge=0, le=50)]
     """So many more are proposed, for the verifier to choose among."""
+    own_facts: Count
+    """So many of the subject's facts of other relations stand before the cases."""
     min_confidence: Share
     """A gap stays empty where nothing reaches this."""
 

@@ -219,17 +219,18 @@ def fill_gaps(plan: Plan, out: Path | None, options: Mapping[str, Any]) -> pa.Ta
     for query in sorted((model.check(*one) for one in queries), key=lambda one: one.relation):
         by_count.setdefault(filler.objects_wanted(query.relation), []).append(query)
     for count, asked in by_count.items():
-        model._announce(asked, count + settings.spare_objects)
+        model._announce(asked, count + settings.spare_objects, filler.own_facts)
 
     def proposed(block: Sequence[Query]) -> pa.Table:
         parts = [
-            model._proposals(asked, count + settings.spare_objects)
+            model._proposals(asked, count + settings.spare_objects, further=filler.own_facts)
             for count in by_count
             if (asked := [one for one in block if filler.objects_wanted(one.relation) == count])
         ]
         return pa.concat_tables(parts)
 
-    sources = (model._sources(), settings.objects, settings.spare_objects, list(by_count.items()))
+    proposing = settings.model_dump(exclude={"min_confidence"})
+    sources = (model._sources(), proposing, list(by_count.items()))
     with folder_beside(out, "fill", sources) if out else TemporaryDirectory() as folder:
         in_order = list(chain.from_iterable(by_count.values()))
         blocks = Workplace(Path(folder), sources).in_blocks(

@@ -42,6 +42,7 @@ MOST_OBJECTS = 100
 QUERIES_PER_BLOCK = 64
 _SPARE_OBJECTS = 2
 """Proposed beyond those asked for, for the verifier to choose among."""
+FurtherCases = Callable[[Query], Sequence[Case]]
 
 
 class _CompletionFields(NamedTuple):
@@ -192,10 +193,13 @@ class Model:
             raise CkbcError(f"A query is {pair!r}. Give (subject, relation).")
         return self.check(*parts)
 
-    def _announce(self, queries: Sequence[Query], n: int) -> None:
+    def _announce(
+        self, queries: Sequence[Query], n: int, further: FurtherCases | None = None
+    ) -> None:
         """Have a server's model say what all of these will cost, and not each block in turn."""
         with self._in_use:
-            announce(self._generator, queries, self._cases_for, self._decoding.for_completing(n), 0)
+            find_cases = partial(self._cases_for, further=further)
+            announce(self._generator, queries, find_cases, self._decoding.for_completing(n), 0)
 
     def _candidates(self, queries: Sequence[Query], limits: Limits) -> pa.Table:
         kept = self._proposals(queries, limits.proposed, limits.min_score)
@@ -204,11 +208,16 @@ class Model:
         return with_known(kept, self._triples)
 
     def _proposals(
-        self, queries: Sequence[Query], n: int, min_score: float | None = None
+        self,
+        queries: Sequence[Query],
+        n: int,
+        min_score: float | None = None,
+        further: FurtherCases | None = None,
     ) -> pa.Table:
         decoding = self._decoding.for_completing(n)
         with self._in_use:
-            candidates = propose(self._generator, queries, self._cases_for(queries), decoding, 0)
+            cases = self._cases_for(queries, further)
+            candidates = propose(self._generator, queries, cases, decoding, 0)
         return distinct_objects(choose(candidates, decoding, None), n, min_score)
 
     def _verified(self, candidates: pa.Table) -> pa.Table:
@@ -270,8 +279,13 @@ class Model:
     def _case_base(self, vectors: bool = True) -> pa.Table:
         return with_retained(self._folder.case_base(vectors), self._retained)
 
-    def _cases_for(self, queries: Sequence[Query]) -> CaseSource:
+    def _cases_for(
+        self, queries: Sequence[Query], further: FurtherCases | None = None
+    ) -> CaseSource:
         settings = self._folder.description.settings.cases
+        if further:
+            nearest = self._cases_for(queries).cases
+            return StoredCases({query: [*nearest(query), *further(query)] for query in queries})
         if settings.count == 0 or settings.source == "random":
             return self._cases_without_search
         return StoredCases(self._nearest(queries, settings.count))

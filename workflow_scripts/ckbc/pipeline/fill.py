@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from ckbc.kb.folding import saying_something_new, spelling_key
 from ckbc.kb.schema import RelationKind, Spellings
-from ckbc.kb.triples import Triple, objects_by_query
+from ckbc.kb.triples import Query, Triple, objects_by_query
 from ckbc.pipeline.candidates import rows_by_query, take
 from ckbc.pipeline.select import most_confident
+from ckbc.retrieval.cases import Case
 from ckbc.settings import FillSettings
 
 
@@ -18,6 +19,12 @@ class Filler:
     ) -> None:
         self._known, self._kinds, self._settings = objects_by_query(kb), kinds, settings
         self._spellings = Spellings(kinds)
+
+    def own_facts(self, query: Query) -> list[Case]:
+        """One for each of the subject's other relations. They say which thing is meant."""
+        others = (Query(query.subject, name) for name in self._kinds if name != query.relation)
+        facts = [Case(*one, self._known[one][0], None) for one in others if one in self._known]
+        return facts[: self._settings.own_facts][::-1]
 
     def objects_wanted(self, relation: str) -> int:
         return self._settings.objects if self._kinds[relation].many else 1
