@@ -38,7 +38,7 @@ PROPOSALS = {
 CHANCES = {
     "savanna": 0.99,
     "plains": 0.9,
-    "mice": 0.9,
+    "mice": 0.92,
     "voles": 0.95,
 }
 CHANCES |= {"ruminant": 0.99, "mammal": 0.9, "amphibian": 0.9, "hay": 0.9, "Cow eats grass": 0.98}

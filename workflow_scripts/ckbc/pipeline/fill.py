@@ -52,9 +52,13 @@ class Filler:
 
     def chosen(self, verified: pa.Table) -> pa.Table:
         """Each query's likeliest to be true, if they are likely enough and say different things."""
-        likely = most_confident(verified, None, self._settings.min_confidence)
-        texts, kept = likely["object"].to_pylist(), []
-        for query, rows in rows_by_query(likely).items():
+        least = self._settings.min_confidence
+        # A gap that has an answer is in less need of another, which takes twice the odds.
+        least_further = 2 * least / (1 + least)
+        likely, kept = most_confident(verified, None, least), []
+        texts, confidences = likely["object"].to_pylist(), likely["confidence"].to_pylist()
+        for query, (first, *others) in rows_by_query(likely).items():
+            rows = [first, *(row for row in others if confidences[row] >= least_further)]
             places = saying_something_new([texts[row] for row in rows])
             kept += [rows[place] for place in places[: self.objects_wanted(query.relation)]]
         return take(likely, kept)
