@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from heapq import nlargest
 from itertools import accumulate
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeGuard
 
 import torch
 
@@ -33,8 +33,12 @@ class Branches(Protocol):
         """
 
 
+def shares_rows(network: Network) -> TypeGuard[Causal]:
+    return isinstance(network, Causal) and network.plain_attention
+
+
 def branches_of(network: Network, cache: PromptCache) -> Branches:
-    if isinstance(network, Causal) and network.plain_attention:
+    if shares_rows(network):
         return SharedRows(network, cache)
     return OwnRows(network, cache)
 

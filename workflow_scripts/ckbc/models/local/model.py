@@ -1,5 +1,6 @@
 """A `LanguageModel` whose weights are loaded here, with transformers."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from ckbc.settings import DecodingSettings, Precision, PromptSettings, SearchSet
 
 # On a CPU, a large model's batches are cut so that one position's keys and values take no more.
 _MOST_CACHE_BYTES = 2.4e6
+_BEAMS_PER_ROW = 5
 
 
 class LocalModel:
@@ -95,7 +97,12 @@ class LocalModel:
     ) -> list[Answer]:
         network, answers = self.network, dict[int, Answer]()
         tokens, targets = self._encode(prompts, references or [()] * len(prompts))
-        size = max(1, self.batch_size // settings.beams)
+        # Beams that share their prompt's row take little room, and a step costs much the same
+        # for few of them as for many, since it reads all of the weights.
+        shared = settings.choose == "likeliest" and decoding.shares_rows(network)
+        size = max(
+            1, self.batch_size // math.ceil(settings.beams / (_BEAMS_PER_ROW if shared else 1))
+        )
         for rows in in_mixed_order(batched_by_length(list(map(len, tokens)), size)):
             batch = [tokens[row] for row in rows]
             losses: Sequence[Loss | None] = [None] * len(rows)
