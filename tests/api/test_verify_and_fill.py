@@ -33,7 +33,7 @@ PROPOSALS = {
     "class of cow": ["bird", "ruminant", "mammal"],
     "sound of lion": ["moo"],
     "class of frog": ["amphibian", "bird"],
-    "cow eats": ["Grass", "hay"],
+    "cow eats": ["Grass", "hay", "dry hay"],
 }
 CHANCES = {
     "savanna": 0.99,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
-from ckbc.kb.folding import saying_something_new, spelling_key
+from ckbc.kb.folding import gist, saying_something_new, spelling_key
 from ckbc.kb.schema import RelationKind, Spellings
 from ckbc.kb.triples import Query, Triple, objects_by_query
 from ckbc.pipeline.candidates import rows_by_query, take
@@ -59,6 +59,13 @@ class Filler:
         texts, confidences = likely["object"].to_pylist(), likely["confidence"].to_pylist()
         for query, (first, *others) in rows_by_query(likely).items():
             rows = [first, *(row for row in others if confidences[row] >= least_further)]
-            places = saying_something_new([texts[row] for row in rows])
-            kept += [rows[place] for place in places[: self.objects_wanted(query.relation)]]
+            said = [set(gist(text)) for text in self._known.get(query, ())]
+            places, own = saying_something_new([texts[row] for row in rows]), []
+            for row in (rows[place] for place in places):
+                # "Japanese music" adds nothing to "traditional Japanese music", nor the reverse.
+                words = set(gist(texts[row]))
+                if not any(words <= other or other <= words for other in said):
+                    said.append(words)
+                    own.append(row)
+            kept += own[: self.objects_wanted(query.relation)]
         return take(likely, kept)
