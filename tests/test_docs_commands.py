@@ -53,7 +53,8 @@ def test_no_kind_of_command_is_overlooked():
 
 @pages_with("ckbc")
 def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
-    config = merged(default_config(), tiny.config(models))
+    # A random model is sure of nothing.
+    config = merged(default_config(), tiny.config(models, fill={"min_confidence": 0}))
     monkeypatch.setattr(recipes, "default_config", lambda: config)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")

@@ -160,6 +160,8 @@ def test_fill_follows_the_schema_and_its_triples_merge(command, served, tmp_path
     (tmp_path / "gaps.csv").write_text("subject,relation\nCow,eats\n")
     command("fill", "zoo.csv", "--wide", "--gaps", "gaps.csv", "--out", "cow.parquet", *served)
     assert to_triples(pq.read_table("cow.parquet")) == [("cow", "eats", "hay")]
+    advice = command(*arguments, "--min-confidence", "1", "--out", "none.parquet").err
+    assert "which is empty" in advice and "ckbc review" not in advice
 
 
 def test_gaps_are_listed_without_a_model(command, options):

@@ -89,6 +89,8 @@ def main(options: Namespace) -> None:
         prepare_process()
         passed = ("model", "server", "verifier", "retriever", "device")
         chosen = {name: getattr(options, name) for name in passed}
-        fill_gaps(plan, options.out, {**chosen, "config": overlay})
-        files = shlex.join([str(options.out), "--kb", str(options.kb)])
-        log.info(f"Wrote {options.out}. Next:\n  ckbc review revise {files} --precision 0.9")
+        if len(fill_gaps(plan, options.out, {**chosen, "config": overlay})):
+            files = shlex.join([str(options.out), "--kb", str(options.kb)])
+            log.info(f"Wrote {options.out}. Next:\n  ckbc review revise {files} --precision 0.9")
+        else:
+            log.info(f"Wrote {options.out}, which is empty. A lower --min-confidence keeps more.")

@@ -115,7 +115,7 @@ def revise(options: Namespace) -> None:
     if not (file or options.model or options.store):
         raise CkbcError("Give a FILE of candidates, a --model to ask, or a --store to go on with.")
     if file and not file.is_file():
-        raise CkbcError(f"There is no file {file}. `ckbc complete --out FILE` writes one.")
+        raise CkbcError(f"There is no file {file}. `ckbc fill` with --out writes one.")
     if file and file.suffix == ".sqlite":
         raise CkbcError(f"{file} looks like a store. To go on with it, write --store {file}.")
     if options.audit and options.model:
