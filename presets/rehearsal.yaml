@@ -35,8 +35,8 @@ harvest:
     [pretrained, fine_tuned, prefix_beam, prefix_dbs, prefix_pdbs, prefix_pdbs_filtered, prefix_pdbs_tidied,
      untuned, untuned_verified]
   variants: # A random model never ends an object, so tidying would leave none to verify.
-    untuned: &untidied {filter: {tidy: false}}
-    untuned_verified: *untidied
+    untuned: {filter: {tidy: false}}
+    untuned_verified: {filter: {tidy: false}, verified: {most: 5, min_confidence: null}}
   training: *few_steps
   departures: &rehearsal
     - This is a rehearsal with tiny random models. Its numbers mean nothing.

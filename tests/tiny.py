@@ -33,7 +33,7 @@ def verifying(**changes):
             "rows": [*default_config()["harvest"]["rows"], "untuned", "untuned_verified"],
             "variants": {
                 "untuned": untuned,
-                "untuned_verified": untuned | {"verified": {"most": 2}},
+                "untuned_verified": untuned | {"verified": {"most": 2, "min_confidence": None}},
             },
             "labelling": {"triples": 8},
         },

@@ -14,7 +14,7 @@ import ckbc
 import stock
 import tiny
 from ckbc import pretrained
-from ckbc.api import opening
+from ckbc.api import estimates, opening
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.retrieval.encoders import Encoder
@@ -103,7 +103,7 @@ def test_the_download_and_the_memory_are_said_first(command, kb, monkeypatch):
 
     monkeypatch.setattr(opening, "fetch", stop)
     monkeypatch.setattr(pretrained, "bytes_to_download", lambda name: 3.4e9 * ("1.7B" in name))
-    monkeypatch.setattr(opening, "resolved", lambda *_: "bfloat16")
+    monkeypatch.setattr(estimates, "resolved", lambda *_: "bfloat16")
     for free, smaller in ((3e9, True), (9e9, False)):
         monkeypatch.setattr(psutil, "virtual_memory", lambda f=free: SimpleNamespace(available=f))
         said = command("complete", kb, "whisk", "UsedFor", "--device", "cpu", status=2).err

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import tiny
-from ckbc.experiments.config import WORKFLOW_DIR, read_overlay
+from ckbc.experiments.config import WORKFLOW_DIR, merged, read_overlay
 from driver import OFFLINE, Workflow
 from faults import with_driver
 from servers import serving
@@ -59,13 +59,15 @@ def test_a_target_builds_only_what_it_needs(tmp_path):
 
 
 def test_the_demo_goes_through_every_stage(tmp_path):
-    demo, paper = Workflow(tmp_path, preset("demo")), Workflow(tmp_path, preset("cpu"))
+    demo = Workflow(tmp_path, preset("demo"))
+    paper = Workflow(tmp_path, merged(preset("cpu"), preset("verified")))
     assert set(demo.planned()) == set(paper.planned())
 
 
 def test_the_rehearsal_has_the_papers_jobs_and_no_model_to_download(tmp_path):
     rehearsal = Workflow(tmp_path, preset("rehearsal"))
-    paper = Workflow(tmp_path, {"results_dir": "results", "seeds": [1], "harvest": {"shards": 2}})
+    small = {"results_dir": "results", "seeds": [1], "harvest": {"shards": 2}}
+    paper = Workflow(tmp_path, merged(preset("verified"), small))
     assert rehearsal.planned() == paper.planned()
     commands = rehearsal.run("-n", "--printshellcmds")
     assert "random_models/dpr_context" in commands
