@@ -65,6 +65,13 @@ def test_labels_out_of_turn_show_nothing():
     assert not round_.offer(dict.fromkeys(range(0, 1000, 2), True), 0.9)
 
 
+def test_a_smaller_parts_labels_do_not_pass_for_a_larger_parts_sample():
+    of_the_top_half = dict.fromkeys(range(0, 400, 2), True)
+    assert len(planning.drawn_so_far(range(1000), of_the_top_half)) < 10
+    but_for_colleagues = {one: True for one in range(50) if one not in (3, 20, 48)}
+    assert len(planning.drawn_so_far(range(1000), but_for_colleagues)) == 47
+
+
 @pytest.mark.parametrize(("count", "precision"), [(60, 0.9), (5000, 0.9), (13, 0.5), (700, 0.99)])
 def test_a_round_spends_the_risk_once(count, precision):
     round_ = planning.new_round(range(count), precision, [(0.5, True)] * 9, random.Random(0))

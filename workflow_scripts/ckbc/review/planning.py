@@ -22,7 +22,8 @@ from ckbc.review.precision import BET_SHARES, BETS, MOST_DRAWS, RISK, Labels, Of
 Seen: TypeAlias = Sequence[tuple[float, bool]]
 """Labels, each with its candidate's depth in a ranking: above 0 at the top, below 1 at the end."""
 
-LEAST_TAUGHT, MOST_TAUGHT = 10, 100
+LEAST_TAUGHT, MOST_TAUGHT = 10, 40
+"""Even a hundred labels hardly change the top of the ranking, so they are better spent on it."""
 _PART_SHARES = (1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.15, 0.08, 0.04, 0.02, 0.01)
 _RISK_SPENT = 0.8 * RISK
 """The bound is tight: with no margin, a few hundred trials would often exceed it by chance."""
@@ -52,7 +53,7 @@ def fewest_candidates(precision: float) -> int:
 
 
 def taught_enough(labels: Iterable[bool], waiting: int, precision: float) -> bool:
-    """A better ranking is worth many labels only where many candidates are false."""
+    """Where many candidates are false, it takes more labels to tell which parts to choose."""
     given = list(labels)
     few_false = given.count(False) <= 1.5 * (1 - precision) * len(given)
     most = min(MOST_TAUGHT, waiting // 10, waiting - fewest_candidates(precision))
@@ -98,14 +99,16 @@ def next_goal(
 
 
 def drawn_so_far(sample: Sequence[int], labels: Labels) -> list[bool]:
-    """Up to the first stretch without labels. One or two may just be with colleagues."""
+    """The labels at the sample's start, where only a few may be missing: colleagues may hold them.
+
+    Those from a smaller part lie scattered over the rest, and would flatter this one.
+    """
     drawn, missing = [], 0
     for one in sample:
-        missing = 0 if one in labels else missing + 1
-        if missing > 10:
-            break
         if one in labels:
             drawn.append(labels[one])
+        elif (missing := missing + 1) > 3 + len(drawn) // 20:
+            break
     return drawn
 
 
