@@ -23,7 +23,7 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
     config = tiny.config(
         models, outputs=["table7", "harvest"], only={"variants": ["ecbrf", "prefix_pdbs"]}
     )
-    del config["complete"]  # The release has no such key.
+    del config["complete"], config["verify"]  # The release has no such keys.
     Workflow(tmp_path / "work", config, tmp_path / "release").run(environment=warm)
 
     workflow = Workflow(tmp_path / "work", config)
