@@ -165,27 +165,112 @@ variants:
   cases_1:
     cases:
       count: 1
+    label: ECBRF with 1 case
   cases_2:
     cases:
       count: 2
+    label: ECBRF with 2 cases
   cases_4:
     cases:
       count: 4
+    label: ECBRF with 4 cases
   cases_5:
     cases:
       count: 5
+    label: ECBRF with 5 cases
   mask_10:
     cases:
       mask_probability: 0.1
+    label: ECBRF with a mask of 0.1
   mask_50:
     cases:
       mask_probability: 0.5
+    label: ECBRF with a mask of 0.5
   mask_70:
     cases:
       mask_probability: 0.7
+    label: ECBRF with a mask of 0.7
   mask_90:
     cases:
       mask_probability: 0.9
+    label: ECBRF with a mask of 0.9
+  best_untrained:
+    cases:
+      count: 5
+    prompt:
+      opening: ''
+      closing: ''
+      case: '{sentence}'
+      query: '{sentence}'
+      lines: true
+    training:
+      learning_rate: 0.0001
+      batch_size: 8
+      warmup_steps: 10
+      decay: linear
+      epochs: 0
+      min_steps: 0
+      evaluate_every: epoch
+    decoding:
+      top_k: 10
+      samples: 32
+      max_new_tokens: 10
+      require_word: true
+      avoid_subject: true
+      precision: auto
+    label: Best recipe, untrained
+  best_lora:
+    cases:
+      count: 5
+    prompt:
+      opening: ''
+      closing: ''
+      case: '{sentence}'
+      query: '{sentence}'
+      lines: true
+    training:
+      learning_rate: 0.0003
+      batch_size: 8
+      warmup_steps: 10
+      decay: linear
+      epochs: 1
+      min_steps: 0
+      evaluate_every: epoch
+      lora_rank: 8
+    decoding:
+      top_k: 10
+      samples: 32
+      max_new_tokens: 10
+      require_word: true
+      avoid_subject: true
+      precision: auto
+    label: Best recipe with LoRA
+  best_lora_without_cases:
+    cases:
+      count: 0
+    prompt:
+      opening: ''
+      closing: ''
+      case: '{sentence}'
+      query: '{sentence}'
+      lines: true
+    training:
+      learning_rate: 0.0003
+      batch_size: 8
+      warmup_steps: 10
+      decay: linear
+      epochs: 1
+      min_steps: 0
+      evaluate_every: epoch
+      lora_rank: 8
+    decoding:
+      top_k: 10
+      samples: 32
+      max_new_tokens: 10
+      require_word: true
+      avoid_subject: true
+      precision: auto
+    label: Best recipe with LoRA, without cases
 models:
   bart:
     label: BART
@@ -216,6 +301,30 @@ models:
     size:
       parameters: 135.0
       per_input_token: 106.0
+  smollm2_360m:
+    label: SmolLM2 360M
+    name: HuggingFaceTB/SmolLM2-360M
+    size:
+      parameters: 362.0
+      per_input_token: 315.0
+  smollm2_1.7b:
+    label: SmolLM2 1.7B
+    name: HuggingFaceTB/SmolLM2-1.7B
+    size:
+      parameters: 1711.0
+      per_input_token: 1611.0
+  smollm2_360m_instruct:
+    label: SmolLM2 360M Instruct
+    name: HuggingFaceTB/SmolLM2-360M-Instruct
+    size:
+      parameters: 362.0
+      per_input_token: 315.0
+  smollm2_1.7b_instruct:
+    label: SmolLM2 1.7B Instruct
+    name: HuggingFaceTB/SmolLM2-1.7B-Instruct
+    size:
+      parameters: 1711.0
+      per_input_token: 1611.0
 retrievers:
   dpr:
     kind: dpr
@@ -224,6 +333,11 @@ retrievers:
   minilm:
     kind: sentence_transformer
     name: sentence-transformers/all-MiniLM-L6-v2
+  e5:
+    kind: sentence_transformer
+    name: intfloat/e5-small-v2
+    query_prompt: 'query: '
+    case_prompt: 'query: '
 shots_per: relation
 held_out:
   dev: 0.1
@@ -297,6 +411,41 @@ datasets:
       dev: 600
       test: 1200
       tokens_per_triple: 8.0
+  ckbp2:
+    label: CKBP v2
+    file: '{raw_dir}/ckbp2/ckbp2.0.csv'
+    split_column:
+      name: split
+      dev: dev
+      test: tst
+    downloads:
+    - provides:
+      - train
+      sha256: d41968485104893da8ea15a6556073967808bbe6e615fdf183403c6ca8072c8c
+      urls:
+      - https://raw.githubusercontent.com/HKUST-KnowComp/ConstraintChecker/799b2cb06b5e5226a5c9e9e1adb6b89a32984f26/prompting_data/ckbp2.0.csv
+    templates:
+      Causes: '{subject}. As a result, {object}'
+      HasSubEvent: '{subject}. Meanwhile, {object}'
+      HinderedBy: '{subject}. This is prevented if {object}'
+      isAfter: '{subject}. Before that, {object}'
+      isBefore: '{subject}. After that, {object}'
+      oEffect: '{subject}. As a result, {object}'
+      oReact: '{subject}. As a result, {object}'
+      oWant: '{subject}. As a result, {object}'
+      xAttr: '{subject}. This shows that {object}'
+      xEffect: '{subject}. As a result, {object}'
+      xIntent: '{subject}, because {object}'
+      xNeed: '{subject}. Before that, it is necessary that {object}'
+      xReact: '{subject}. As a result, {object}'
+      xReason: '{subject}, because {object}'
+      xWant: '{subject}. As a result, {object}'
+    size:
+      relations: 15
+      train: 5006
+      dev: 958
+      test: 4048
+      tokens_per_triple: 18.0
 tables:
   table2:
     title: Perplexity and BLEU-2
@@ -419,6 +568,7 @@ claims:
     findings:
       cases_help:
         text: Cases help
+        meaning: Does ECBRF beat COMET, the same model without cases?
         better: ecbrf
         than: comet
         models:
@@ -436,6 +586,7 @@ claims:
         - bleu2
       more_with_little_data:
         text: Cases help more with little data
+        meaning: Is ECBRF's lead over COMET larger at 5-shot than at 40?
         better: ecbrf
         than: comet
         models:
@@ -448,6 +599,7 @@ claims:
         - bleu2
       mask_helps:
         text: The random mask helps from 160-shot
+        meaning: Does it pay to hide the cases in some training examples?
         better: random_mask
         than: ecbrf
         models:
@@ -461,6 +613,7 @@ claims:
         - bleu2
       reversal_helps:
         text: The reversed order helps
+        meaning: Does it pay to put the most similar case last?
         better: ecbrf
         than: no_reverse
         models:
@@ -477,6 +630,7 @@ claims:
         - bleu2
       retrieval_helps:
         text: Retrieval beats random cases
+        meaning: Do similar cases help more than others?
         better: ecbrf
         than: random_retrieval
         models:
@@ -493,6 +647,7 @@ claims:
         - bleu2
       larger_case_base_helps:
         text: A larger case base helps
+        meaning: Does it pay to take cases from more triples than were trained on?
         better: larger_case_base
         than: ecbrf
         models:
@@ -506,6 +661,7 @@ claims:
         - bleu2
       novelty_rises:
         text: Cases raise novelty
+        meaning: Does ECBRF more often write a triple that the dataset lacks?
         better: ecbrf
         than: comet
         models:
@@ -680,6 +836,49 @@ harvest:
         keep: 0.83
         tidy: true
       label: Prefix, p-DBS, filter, tidied
+    untuned:
+      contexts:
+        least: 5
+        most: 5
+      tuning:
+        method: none
+      filter:
+        tidy: true
+      label: Untuned, sampled, tidied
+      model: smollm2_1.7b
+      precision: fastest
+      sampling:
+        samples: 24
+        top_k: 50
+    untuned_verified:
+      contexts:
+        least: 5
+        most: 5
+      tuning:
+        method: none
+      filter:
+        tidy: true
+      label: Untuned, sampled, tidied, verified
+      model: smollm2_1.7b
+      precision: fastest
+      sampling:
+        samples: 24
+        top_k: 50
+      verified:
+        most: null
+        min_confidence: 0.78
+  labelling:
+    rows:
+    - prefix_pdbs_filtered
+    - untuned
+    - untuned_verified
+    triples: 200
+    seed: 0
+    criterion: A triple is true if most people would agree that it holds in general, or typically, for
+      a common sense of its subject and under this relation, and if its object says more than the subject
+      does. It is false if it holds only in odd cases, fits another relation and not this one, restates
+      its subject, is so vague that it fits almost any subject, or is garbled or unfinished. Word endings
+      and missing articles do not count against it.
   departures:
   - The model is a twelfth the size of the paper's gpt2-xl, and is tuned on 1,200 texts. The paper harvests
     its whole knowledge base, so the quantities do not compare.
@@ -727,6 +926,45 @@ judge:
   key_variable: CKBC_JUDGE_KEY
   triples: 500
   requests_per_minute: 60.0
+complete:
+  cases:
+    retriever: minilm
+  decoding:
+    choose: likeliest
+    max_new_tokens: 32
+  model: smollm2_1.7b_instruct
+  smaller:
+  - smollm2_360m_instruct
+  - smollm2
+  variant: best_untrained
+verify:
+  seed: 1
+  examples: 200
+  precision: fastest
+  model: smollm2_1.7b_instruct
+verification:
+  title: Confidences against labels
+  dataset: ckbp2
+  kb: conceptnet
+  rows:
+  - critic
+  - no_labels
+  - dev_labels
+  variants:
+    critic:
+      label: The critic
+      judge: critic
+    no_labels:
+      label: The verifier, no labels
+    dev_labels:
+      label: The verifier, with the dev labels
+      labels: true
+  departures: []
+fill:
+  objects: 3
+  spare_objects: 2
+  own_facts: 4
+  min_confidence: 0.6
 fit:
   cases:
     retriever: minilm
@@ -734,8 +972,15 @@ fit:
     min_steps: 40
   decoding:
     max_new_tokens: 32
+    choose: likeliest
   model: smollm2
   variant: best
+  lora:
+    training:
+      learning_rate: 0.0003
+      lora_rank: 8
+    decoding:
+      precision: auto
   seed: 1
   dev_share: 0.05
   scored_share: 0.12

@@ -120,7 +120,9 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
     occupied = folder.exists() and any(folder.iterdir())
     if occupied:
         before = Published(folder).plan.config
-        overlay["outputs"] = list(dict.fromkeys([*finished, *before.outputs]))
+        outputs = [*finished, *before.outputs]
+        in_order = dict.fromkeys([*plan.config.outputs, *outputs])
+        overlay["outputs"] = [name for name in in_order if name in outputs]
         overlay["seeds"] = sorted({*before.seeds, *plan.config.seeds})
     with atomic(folder) as draft:
         if occupied:

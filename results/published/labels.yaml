@@ -1,0 +1,529 @@
+# Say who labels, and whether that is a model. Then set each label to true or false by the
+# criterion, without looking at the harvests, and change nothing else.
+format_version: 1
+labeller: Claude
+model_labelled: true
+criterion: A triple is true if most people would agree that it holds in general, or typically, for a common
+  sense of its subject and under this relation, and if its object says more than the subject does. It
+  is false if it holds only in odd cases, fits another relation and not this one, restates its subject,
+  is so vague that it fits almost any subject, or is garbled or unfinished. Word endings and missing articles
+  do not count against it.
+draws:
+- 2eacae3e0825b5b4
+- 79c7ae0678f40355
+- 94ca0097889d3001
+triples:
+- {label: true, sentence: You are likely to find cd in or at CD-ROM drive, subject: cd, relation: AtLocation, object: CD-ROM drive}
+- {label: false, sentence: bicycle is a kind of thing, subject: bicycle, relation: IsA, object: thing}
+- {label: true, sentence: open gift can lead to happy day, subject: open gift, relation: Causes, object: happy day}
+- {label: false, sentence: finger can make you feel pain, subject: finger, relation: CapableOf, object: make you feel pain}
+- {label: true, sentence: star trek is a kind of drama, subject: star trek, relation: IsA, object: drama}
+- {label: false, sentence: ball is not spherical, subject: ball, relation: HasProperty, object: not spherical}
+- {label: true, sentence: farmer can buy and sell goods, subject: farmer, relation: CapableOf, object: buy and sell goods}
+- {label: false, sentence: 'When you go for swim, one thing that happens is make sure you have good swimsuit', subject: go for swim, relation: HasSubevent, object: make sure you have good swimsuit}
+- {label: true, sentence: bridge is used for travel road between town, subject: bridge, relation: UsedFor, object: travel road between town}
+- {label: false, sentence: 'In order to chop firewood, you need to chop', subject: chop firewood, relation: HasPrerequisite, object: to chop}
+- {label: true, sentence: smoke cigarette can lead to cancer, subject: smoke cigarette, relation: Causes, object: cancer}
+- {label: true, sentence: carpenter can build house, subject: carpenter, relation: CapableOf, object: build house}
+- {label: true, sentence: 'In order to go for drive, you need get ready and then start car', subject: go for drive, relation: HasPrerequisite, object: get ready and then start car}
+- {label: true, sentence: kettle is used for boil water, subject: kettle, relation: UsedFor, object: boil water}
+- {label: false, sentence: You are likely to find stethoscope in or at home, subject: stethoscope, relation: AtLocation, object: home}
+- {label: true, sentence: peach is a kind of food, subject: peach, relation: IsA, object: food}
+- {label: false, sentence: atheist cannot think for themselves, subject: atheist, relation: NotCapableOf, object: think for themselves}
+- {label: false, sentence: high rise is a kind of make it climb mountain, subject: high rise, relation: IsA, object: make it climb mountain}
+- {label: true, sentence: You are likely to find shingle in or at home, subject: shingle, relation: AtLocation, object: home}
+- {label: true, sentence: rifle is a kind of type of dangerous weapon, subject: rifle, relation: IsA, object: type of dangerous weapon}
+- {label: false, sentence: book can be read by like kind, subject: book, relation: ReceivesAction, object: read by like kind}
+- {label: true, sentence: miner can mine coal, subject: miner, relation: CapableOf, object: mine coal}
+- {label: false, sentence: dog cannot be eat grass, subject: dog, relation: NotCapableOf, object: be eat grass}
+- {label: false, sentence: You are likely to find bill in or at bank vault in, subject: bill, relation: AtLocation, object: bank vault in}
+- {label: true, sentence: You are likely to find lock in or at locker, subject: lock, relation: AtLocation, object: locker}
+- {label: true, sentence: gravity is a kind of attraction, subject: gravity, relation: IsA, object: attraction}
+- {label: false, sentence: metal is a kind of alloy, subject: metal, relation: IsA, object: alloy}
+- {label: false, sentence: stay healthy can lead to increase your health, subject: stay healthy, relation: Causes, object: increase your health}
+- {label: true, sentence: 'When you jump out of window, one thing that happens is you hit ground', subject: jump out of window, relation: HasSubevent, object: you hit ground}
+- {label: false, sentence: music stand is used for buy or sell musical insturanis, subject: music stand, relation: UsedFor, object: buy or sell musical insturanis}
+- {label: true, sentence: soap is used for washing things, subject: soap, relation: UsedFor, object: washing things}
+- {label: true, sentence: ant is a kind of arthropod, subject: ant, relation: IsA, object: arthropod}
+- {label: false, sentence: think is used for use, subject: think, relation: UsedFor, object: use}
+- {label: false, sentence: 'When you write, one thing that happens is you write', subject: write, relation: HasSubevent, object: you write}
+- {label: false, sentence: death is part of all., subject: death, relation: PartOf, object: all.}
+- {label: true, sentence: 'When you watch tv, one thing that happens is turn on TV', subject: watch tv, relation: HasSubevent, object: turn on TV}
+- {label: true, sentence: miner can dig coal with picks, subject: miner, relation: CapableOf, object: dig coal with picks}
+- {label: false, sentence: music is created by music maker, subject: music, relation: CreatedBy, object: music maker}
+- {label: false, sentence: 'When you use computer, one thing that happens is eat snack', subject: use computer, relation: HasSubevent, object: eat snack}
+- {label: false, sentence: 'In order to make person laugh, you need take a look at person', subject: make person laugh, relation: HasPrerequisite, object: take a look at person}
+- {label: false, sentence: You are likely to find shingle in or at in tokyo, subject: shingle, relation: AtLocation, object: in tokyo}
+- {label: true, sentence: refrigerator is used for cool down food, subject: refrigerator, relation: UsedFor, object: cool down food}
+- {label: true, sentence: You are likely to find elephant in or at savanna, subject: elephant, relation: AtLocation, object: savanna}
+- {label: true, sentence: rice is a kind of dish, subject: rice, relation: IsA, object: dish}
+- {label: false, sentence: hill is used for walk up mountain, subject: hill, relation: UsedFor, object: walk up mountain}
+- {label: false, sentence: 'In order to have physical exam, you need to have physical exam', subject: have physical exam, relation: HasPrerequisite, object: to have physical exam}
+- {label: false, sentence: finger can push only small object, subject: finger, relation: CapableOf, object: push only small object}
+- {label: false, sentence: love makes you want to travel world, subject: love, relation: CausesDesire, object: travel world}
+- {label: true, sentence: music is created by the arrangement of sounds, subject: music, relation: CreatedBy, object: the arrangement of sounds}
+- {label: true, sentence: canvas is used for make painting, subject: canvas, relation: UsedFor, object: make painting}
+- {label: false, sentence: strike match can lead to harm of child, subject: strike match, relation: Causes, object: harm of child}
+- {label: true, sentence: submarine is a kind of ship, subject: submarine, relation: IsA, object: ship}
+- {label: false, sentence: You are likely to find weasel in or at set, subject: weasel, relation: AtLocation, object: set}
+- {label: true, sentence: maintain good health can lead to longevity, subject: maintain good health, relation: Causes, object: longevity}
+- {label: false, sentence: have haircut can lead to shorter, subject: have haircut, relation: Causes, object: shorter}
+- {label: false, sentence: 'When you write, one thing that happens is find pen', subject: write, relation: HasSubevent, object: find pen}
+- {label: false, sentence: doctor can not diagnose disease, subject: doctor, relation: CapableOf, object: not diagnose disease}
+- {label: false, sentence: You are likely to find phone in or at room, subject: phone, relation: AtLocation, object: room}
+- {label: true, sentence: 'When you study, one thing that happens is learn new word', subject: study, relation: HasSubevent, object: learn new word}
+- {label: true, sentence: 'In order to go for haircut, you need visit hairdresser', subject: go for haircut, relation: HasPrerequisite, object: visit hairdresser}
+- {label: true, sentence: carpenter can saw wood, subject: carpenter, relation: CapableOf, object: saw wood}
+- {label: true, sentence: 'In order to compete against someone, you need engage him', subject: compete against someone, relation: HasPrerequisite, object: engage him}
+- {label: false, sentence: rubber duck is red, subject: rubber duck, relation: HasProperty, object: red}
+- {label: false, sentence: 'When you agree with someone, one thing that happens is to disagree', subject: agree with someone, relation: HasSubevent, object: to disagree}
+- {label: false, sentence: ping pong is a kind of racket, subject: ping pong, relation: IsA, object: racket}
+- {label: true, sentence: 'In order to attend classical concert, you need a ticket', subject: attend classical concert, relation: HasPrerequisite, object: a ticket}
+- {label: false, sentence: 'In order to have bath, you need take shower', subject: have bath, relation: HasPrerequisite, object: take shower}
+- {label: false, sentence: sword is made of wood, subject: sword, relation: HasProperty, object: made of wood}
+- {label: false, sentence: leaf is part of animal, subject: leaf, relation: PartOf, object: animal}
+- {label: true, sentence: bagpipe is used for play music, subject: bagpipe, relation: UsedFor, object: play music}
+- {label: false, sentence: open gift can lead to have less money, subject: open gift, relation: Causes, object: have less money}
+- {label: true, sentence: refrigerator is used for keep food and product, subject: refrigerator, relation: UsedFor, object: keep food and product}
+- {label: false, sentence: spoon is used for take drink, subject: spoon, relation: UsedFor, object: take drink}
+- {label: true, sentence: 'In order to have bath, you need turn on hot water', subject: have bath, relation: HasPrerequisite, object: turn on hot water}
+- {label: true, sentence: doctor can treat, subject: doctor, relation: CapableOf, object: treat}
+- {label: false, sentence: terrorist can have terrorized you, subject: terrorist, relation: CapableOf, object: have terrorized you}
+- {label: true, sentence: chalk is used for write letters, subject: chalk, relation: UsedFor, object: write letters}
+- {label: false, sentence: banker can pay for check, subject: banker, relation: CapableOf, object: pay for check}
+- {label: true, sentence: glue is very sticky, subject: glue, relation: HasProperty, object: very sticky}
+- {label: false, sentence: new york is a kind of people, subject: new york, relation: IsA, object: people}
+- {label: true, sentence: home is related to house, subject: home, relation: RelatedTo, object: house}
+- {label: true, sentence: 'When you have epileptic fit, one thing that happens is lose your sense of time', subject: have epileptic fit, relation: HasSubevent, object: lose your sense of time}
+- {label: true, sentence: pea is a kind of vegetable, subject: pea, relation: IsA, object: vegetable}
+- {label: false, sentence: china is a kind of continet, subject: china, relation: IsA, object: continet}
+- {label: false, sentence: 'When you agree with someone, one thing that happens is you have disagreement', subject: agree with someone, relation: HasSubevent, object: you have disagreement}
+- {label: false, sentence: triangle has four side, subject: triangle, relation: HasA, object: four side}
+- {label: true, sentence: sailboat can be use to carry some of people, subject: sailboat, relation: ReceivesAction, object: use to carry some of people}
+- {label: true, sentence: You are likely to find prisoner in or at police station, subject: prisoner, relation: AtLocation, object: police station}
+- {label: false, sentence: 'In order to reach tentative agreement, you need agree to be in agreement', subject: reach tentative agreement, relation: HasPrerequisite, object: agree to be in agreement}
+- {label: true, sentence: You are likely to find someone in or at college, subject: someone, relation: AtLocation, object: college}
+- {label: false, sentence: You are likely to find staple in or at car, subject: staple, relation: AtLocation, object: car}
+- {label: true, sentence: marijuana is a kind of cannabis, subject: marijuana, relation: IsA, object: cannabis}
+- {label: true, sentence: classroom is used for sit student in, subject: classroom, relation: UsedFor, object: sit student in}
+- {label: false, sentence: 'When you have bath, one thing that happens is water will get heated', subject: have bath, relation: HasSubevent, object: water will get heated}
+- {label: false, sentence: guitar is used for put on bass, subject: guitar, relation: UsedFor, object: put on bass}
+- {label: true, sentence: mastercard is a kind of form of credit, subject: mastercard, relation: IsA, object: form of credit}
+- {label: false, sentence: You are likely to find seven continent in or at tropical island, subject: seven continent, relation: AtLocation, object: tropical island}
+- {label: false, sentence: galaxy is part of black hole, subject: galaxy, relation: PartOf, object: black hole}
+- {label: true, sentence: You are likely to find information in or at computer, subject: information, relation: AtLocation, object: computer}
+- {label: true, sentence: carpenter can saw log for table, subject: carpenter, relation: CapableOf, object: saw log for table}
+- {label: false, sentence: 'pocket knife is a kind of pocketknife,penknife', subject: pocket knife, relation: IsA, object: 'pocketknife,penknife'}
+- {label: false, sentence: You are likely to find college in or at dorm, subject: college, relation: AtLocation, object: dorm}
+- {label: true, sentence: 'When you jump out of window, one thing that happens is fall down', subject: jump out of window, relation: HasSubevent, object: fall down}
+- {label: false, sentence: sunset is very hot, subject: sunset, relation: HasProperty, object: very hot}
+- {label: true, sentence: triangle has three angle, subject: triangle, relation: HasA, object: three angle}
+- {label: true, sentence: blacksmith can hammer iron, subject: blacksmith, relation: CapableOf, object: hammer iron}
+- {label: false, sentence: terrorist can get blown away, subject: terrorist, relation: CapableOf, object: get blown away}
+- {label: true, sentence: scissor is used for cutting fabric, subject: scissor, relation: UsedFor, object: cutting fabric}
+- {label: true, sentence: poker is a kind of gambling game, subject: poker, relation: IsA, object: gambling game}
+- {label: false, sentence: shoe is used for keep on foot, subject: shoe, relation: UsedFor, object: keep on foot}
+- {label: false, sentence: viola is a kind of playing instruments, subject: viola, relation: IsA, object: playing instruments}
+- {label: false, sentence: apple is a kind of beige fruit, subject: apple, relation: IsA, object: beige fruit}
+- {label: false, sentence: 'When you listen to music, one thing that happens is sleep', subject: listen to music, relation: HasSubevent, object: sleep}
+- {label: true, sentence: You are likely to find school in or at building(s), subject: school, relation: AtLocation, object: building(s)}
+- {label: false, sentence: music is created by sound, subject: music, relation: CreatedBy, object: sound}
+- {label: true, sentence: apple is a kind of tree and a kind of fruit, subject: apple, relation: IsA, object: tree and a kind of fruit}
+- {label: true, sentence: 'In order to reach tentative agreement, you need to be willing to negotiate', subject: reach tentative agreement, relation: HasPrerequisite, object: to be willing to negotiate}
+- {label: false, sentence: doll is a kind of modern, subject: doll, relation: IsA, object: modern}
+- {label: true, sentence: 'In order to ski, you need put ski on shoes', subject: ski, relation: HasPrerequisite, object: put ski on shoes}
+- {label: false, sentence: You are likely to find towel rack in or at bedroom, subject: towel rack, relation: AtLocation, object: bedroom}
+- {label: false, sentence: 'When you walk in rain, one thing that happens is they walk in rain', subject: walk in rain, relation: HasSubevent, object: they walk in rain}
+- {label: true, sentence: 'In order to sew, you need find thread and needle to use', subject: sew, relation: HasPrerequisite, object: find thread and needle to use}
+- {label: false, sentence: bank is used for checkbook, subject: bank, relation: UsedFor, object: checkbook}
+- {label: false, sentence: bridge is used for support, subject: bridge, relation: UsedFor, object: support}
+- {label: true, sentence: 'In order to have bath, you need get in bath', subject: have bath, relation: HasPrerequisite, object: get in bath}
+- {label: false, sentence: You are likely to find twenty four hour in or at week, subject: twenty four hour, relation: AtLocation, object: week}
+- {label: false, sentence: doll is a kind of child, subject: doll, relation: IsA, object: child}
+- {label: true, sentence: salt is used for make cake, subject: salt, relation: UsedFor, object: make cake}
+- {label: true, sentence: bus stop is used for waiting for buses, subject: bus stop, relation: UsedFor, object: waiting for buses}
+- {label: false, sentence: You are likely to find bread in or at loaf of bread, subject: bread, relation: AtLocation, object: loaf of bread}
+- {label: false, sentence: 'In order to compete against someone, you need be better than them', subject: compete against someone, relation: HasPrerequisite, object: be better than them}
+- {label: false, sentence: lemon is orange, subject: lemon, relation: HasProperty, object: orange}
+- {label: false, sentence: chalk is used for draw on with chalk, subject: chalk, relation: UsedFor, object: draw on with chalk}
+- {label: true, sentence: You are likely to find dog in or at veterinarian, subject: dog, relation: AtLocation, object: veterinarian}
+- {label: false, sentence: home is related to play music, subject: home, relation: RelatedTo, object: play music}
+- {label: true, sentence: You are likely to find girl in or at park, subject: girl, relation: AtLocation, object: park}
+- {label: true, sentence: wheel is part of airplane, subject: wheel, relation: PartOf, object: airplane}
+- {label: false, sentence: sunset is in the middle of summer, subject: sunset, relation: HasProperty, object: in the middle of summer}
+- {label: true, sentence: relax can lead to peace, subject: relax, relation: Causes, object: peace}
+- {label: false, sentence: 'In order to make person laugh, you need show them how funny you are', subject: make person laugh, relation: HasPrerequisite, object: show them how funny you are}
+- {label: true, sentence: 'In order to sew, you need find sewing needels', subject: sew, relation: HasPrerequisite, object: find sewing needels}
+- {label: false, sentence: violin is a kind of instrument that's, subject: violin, relation: IsA, object: instrument that's}
+- {label: false, sentence: 'When you bathe, one thing that happens is be clean', subject: bathe, relation: HasSubevent, object: be clean}
+- {label: true, sentence: soda is a kind of carbonated drink, subject: soda, relation: IsA, object: carbonated drink}
+- {label: false, sentence: sunset is be in summer, subject: sunset, relation: HasProperty, object: be in summer}
+- {label: false, sentence: china is a kind of asia, subject: china, relation: IsA, object: asia}
+- {label: true, sentence: You are likely to find rope in or at pack, subject: rope, relation: AtLocation, object: pack}
+- {label: false, sentence: 'When you walk in rain, one thing that happens is not get slip', subject: walk in rain, relation: HasSubevent, object: not get slip}
+- {label: true, sentence: chalk is used for write on board, subject: chalk, relation: UsedFor, object: write on board}
+- {label: true, sentence: robot is a kind of complex machine, subject: robot, relation: IsA, object: complex machine}
+- {label: false, sentence: banker can get money, subject: banker, relation: CapableOf, object: get money}
+- {label: true, sentence: 'In order to find lose item, you need look through your stuff', subject: find lose item, relation: HasPrerequisite, object: look through your stuff}
+- {label: false, sentence: chicken is a kind of eat chicken, subject: chicken, relation: IsA, object: eat chicken}
+- {label: false, sentence: flask is used for make drink, subject: flask, relation: UsedFor, object: make drink}
+- {label: false, sentence: walk in rain can lead to sweat, subject: walk in rain, relation: Causes, object: sweat}
+- {label: false, sentence: quill is used for a feather, subject: quill, relation: UsedFor, object: a feather}
+- {label: true, sentence: high rise is a kind of high level tower, subject: high rise, relation: IsA, object: high level tower}
+- {label: false, sentence: 'new york is a kind of example, a great, a special', subject: new york, relation: IsA, object: 'example, a great, a special'}
+- {label: false, sentence: wristwatch is used for wear, subject: wristwatch, relation: UsedFor, object: wear}
+- {label: false, sentence: men and woman is similar, subject: men and woman, relation: HasProperty, object: similar}
+- {label: true, sentence: beer is a kind of alcohol, subject: beer, relation: IsA, object: alcohol}
+- {label: true, sentence: night is very dark, subject: night, relation: HasProperty, object: very dark}
+- {label: false, sentence: 'When you compete, one thing that happens is be in competition', subject: compete, relation: HasSubevent, object: be in competition}
+- {label: true, sentence: horse is used for work, subject: horse, relation: UsedFor, object: work}
+- {label: false, sentence: You are likely to find cat in or at car, subject: cat, relation: AtLocation, object: car}
+- {label: true, sentence: camper can enjoy his tent, subject: camper, relation: CapableOf, object: enjoy his tent}
+- {label: false, sentence: scissor is used for cut and cut only, subject: scissor, relation: UsedFor, object: cut and cut only}
+- {label: true, sentence: fedora is a kind of hat, subject: fedora, relation: IsA, object: hat}
+- {label: true, sentence: bird can drink water, subject: bird, relation: CapableOf, object: drink water}
+- {label: true, sentence: 'When you tickle, one thing that happens is you make someone laugh', subject: tickle, relation: HasSubevent, object: you make someone laugh}
+- {label: false, sentence: You are likely to find commercial in or at radio and so on...., subject: commercial, relation: AtLocation, object: radio and so on....}
+- {label: true, sentence: bank is used for deposit money, subject: bank, relation: UsedFor, object: deposit money}
+- {label: true, sentence: 'In order to get some money from someone, you need ask him/her', subject: get some money from someone, relation: HasPrerequisite, object: ask him/her}
+- {label: true, sentence: disco is used for entertain, subject: disco, relation: UsedFor, object: entertain}
+- {label: false, sentence: 'When you get job, one thing that happens is take a test', subject: get job, relation: HasSubevent, object: take a test}
+- {label: true, sentence: pen is used for fill out form, subject: pen, relation: UsedFor, object: fill out form}
+- {label: false, sentence: canada is north America, subject: canada, relation: HasProperty, object: north America}
+- {label: false, sentence: chess is a kind of sometimes play, subject: chess, relation: IsA, object: sometimes play}
+- {label: true, sentence: wheel is round, subject: wheel, relation: HasProperty, object: round}
+- {label: true, sentence: You are likely to find someone in or at gym, subject: someone, relation: AtLocation, object: gym}
+- {label: false, sentence: blacksmith can forge and anvil, subject: blacksmith, relation: CapableOf, object: forge and anvil}
+- {label: false, sentence: 'When you have rest, one thing that happens is be sleepy', subject: have rest, relation: HasSubevent, object: be sleepy}
+- {label: false, sentence: robot is a kind of a system, subject: robot, relation: IsA, object: a system}
+- {label: true, sentence: disco is used for get together, subject: disco, relation: UsedFor, object: get together}
+- {label: true, sentence: You are likely to find cat in or at cat house, subject: cat, relation: AtLocation, object: cat house}
+- {label: true, sentence: 'When you read magazine, one thing that happens is learn about what is happening in world', subject: read magazine, relation: HasSubevent, object: learn about what is happening in world}
+- {label: true, sentence: You are likely to find weasel in or at zoo, subject: weasel, relation: AtLocation, object: zoo}
+- {label: false, sentence: horse can be drive, subject: horse, relation: ReceivesAction, object: drive}
+- {label: false, sentence: You are likely to find phone in or at computer, subject: phone, relation: AtLocation, object: computer}
+- {label: false, sentence: typewriter is used for typewriting text, subject: typewriter, relation: UsedFor, object: typewriting text}
+- {label: true, sentence: 'In order to reach tentative agreement, you need understand the contract', subject: reach tentative agreement, relation: HasPrerequisite, object: understand the contract}
+- {label: true, sentence: 'When you agree with someone, one thing that happens is support', subject: agree with someone, relation: HasSubevent, object: support}
+- {label: false, sentence: bus stop is used for waiting at the bus stop, subject: bus stop, relation: UsedFor, object: waiting at the bus stop}
+- {label: false, sentence: 'When you have rest, one thing that happens is you have to rest', subject: have rest, relation: HasSubevent, object: you have to rest}
+- {label: false, sentence: 'When you read magazine, one thing that happens is write letter', subject: read magazine, relation: HasSubevent, object: write letter}
+- {label: false, sentence: pen has used to write with ink, subject: pen, relation: HasA, object: used to write with ink}
+- {label: false, sentence: gravity is a kind of gravitational force, subject: gravity, relation: IsA, object: gravitational force}
+- {label: true, sentence: water is used for wash clothes, subject: water, relation: UsedFor, object: wash clothes}
+- {label: true, sentence: hawk is a kind of bird, subject: hawk, relation: IsA, object: bird}
+- {label: false, sentence: chalk is used for cover board, subject: chalk, relation: UsedFor, object: cover board}
+- {label: false, sentence: chair is easy to dismembered, subject: chair, relation: HasProperty, object: easy to dismembered}
+- {label: true, sentence: You are likely to find stethoscope in or at at medical office, subject: stethoscope, relation: AtLocation, object: at medical office}
+- {label: true, sentence: music is created by sound waves, subject: music, relation: CreatedBy, object: sound waves}
+- {label: true, sentence: You are likely to find seat in or at in airplane, subject: seat, relation: AtLocation, object: in airplane}
+- {label: true, sentence: play can lead to fun, subject: play, relation: Causes, object: fun}
+- {label: true, sentence: smoke cigarette can lead to lung cancer and other cancers, subject: smoke cigarette, relation: Causes, object: lung cancer and other cancers}
+- {label: true, sentence: 'When you watch tv, one thing that happens is change channel', subject: watch tv, relation: HasSubevent, object: change channel}
+- {label: true, sentence: 'In order to sew, you need find needle', subject: sew, relation: HasPrerequisite, object: find needle}
+- {label: false, sentence: robin is a kind of black robin, subject: robin, relation: IsA, object: black robin}
+- {label: true, sentence: ball can get wet, subject: ball, relation: CapableOf, object: get wet}
+- {label: false, sentence: You are likely to find whale in or at whale world, subject: whale, relation: AtLocation, object: whale world}
+- {label: true, sentence: 'When you compete, one thing that happens is gain or lose', subject: compete, relation: HasSubevent, object: gain or lose}
+- {label: true, sentence: You are likely to find lion in or at wild, subject: lion, relation: AtLocation, object: wild}
+- {label: true, sentence: school bus is good for get to school, subject: school bus, relation: HasProperty, object: good for get to school}
+- {label: false, sentence: music is a kind of poem, subject: music, relation: IsA, object: poem}
+- {label: true, sentence: horn is a kind of instrument, subject: horn, relation: IsA, object: instrument}
+- {label: true, sentence: china is a kind of country or region, subject: china, relation: IsA, object: country or region}
+- {label: false, sentence: atheist cannot speak English, subject: atheist, relation: NotCapableOf, object: speak English}
+- {label: false, sentence: relax can lead to get better, subject: relax, relation: Causes, object: get better}
+- {label: false, sentence: You are likely to find clarinet in or at play, subject: clarinet, relation: AtLocation, object: play}
+- {label: true, sentence: 'In order to make person laugh, you need make good joke', subject: make person laugh, relation: HasPrerequisite, object: make good joke}
+- {label: true, sentence: 'In order to have bath, you need get into tub', subject: have bath, relation: HasPrerequisite, object: get into tub}
+- {label: false, sentence: wristwatch is used for measure distance, subject: wristwatch, relation: UsedFor, object: measure distance}
+- {label: false, sentence: 'When you study, one thing that happens is play game', subject: study, relation: HasSubevent, object: play game}
+- {label: true, sentence: computer can calculate, subject: computer, relation: CapableOf, object: calculate}
+- {label: false, sentence: apply for job can lead to job satisfaction, subject: apply for job, relation: Causes, object: job satisfaction}
+- {label: false, sentence: soda is a kind of alcoholic beverage, subject: soda, relation: IsA, object: alcoholic beverage}
+- {label: true, sentence: computer can read text, subject: computer, relation: CapableOf, object: read text}
+- {label: false, sentence: ant is a kind of stinger, subject: ant, relation: IsA, object: stinger}
+- {label: false, sentence: strike match can lead to lose money, subject: strike match, relation: Causes, object: lose money}
+- {label: true, sentence: fire can make your skin burn, subject: fire, relation: CapableOf, object: make your skin burn}
+- {label: true, sentence: wheel is part of bicycle, subject: wheel, relation: PartOf, object: bicycle}
+- {label: true, sentence: high rise is a kind of tall building, subject: high rise, relation: IsA, object: tall building}
+- {label: false, sentence: submarine is a kind of in bosphorus, subject: submarine, relation: IsA, object: in bosphorus}
+- {label: true, sentence: 'In order to see art, you need go to exhibit', subject: see art, relation: HasPrerequisite, object: go to exhibit}
+- {label: false, sentence: 'In order to jump out of window, you need have passport', subject: jump out of window, relation: HasPrerequisite, object: have passport}
+- {label: false, sentence: sofa is a kind of commonly, subject: sofa, relation: IsA, object: commonly}
+- {label: true, sentence: 'When you read magazine, one thing that happens is have fun', subject: read magazine, relation: HasSubevent, object: have fun}
+- {label: false, sentence: day is 60 minute, subject: day, relation: HasProperty, object: 60 minute}
+- {label: false, sentence: sailboat can be need to have sail, subject: sailboat, relation: ReceivesAction, object: need to have sail}
+- {label: false, sentence: book has sell and give paper back, subject: book, relation: HasA, object: sell and give paper back}
+- {label: true, sentence: gravity is a kind of mass attraction, subject: gravity, relation: IsA, object: mass attraction}
+- {label: true, sentence: blacksmith can forge, subject: blacksmith, relation: CapableOf, object: forge}
+- {label: true, sentence: london is a kind of city, subject: london, relation: IsA, object: city}
+- {label: false, sentence: comb can cut your hair, subject: comb, relation: CapableOf, object: cut your hair}
+- {label: false, sentence: dog cannot hunt, subject: dog, relation: NotCapableOf, object: hunt}
+- {label: true, sentence: 'When you jump out of window, one thing that happens is person come down', subject: jump out of window, relation: HasSubevent, object: person come down}
+- {label: false, sentence: 'In order to reproduce, you need have offspring', subject: reproduce, relation: HasPrerequisite, object: have offspring}
+- {label: false, sentence: internet is used for teach computer human knowledge, subject: internet, relation: UsedFor, object: teach computer human knowledge}
+- {label: true, sentence: sofa is a kind of an object to sit on, subject: sofa, relation: IsA, object: an object to sit on}
+- {label: false, sentence: poker is a kind of poker game, subject: poker, relation: IsA, object: poker game}
+- {label: false, sentence: robot is a kind of thing, subject: robot, relation: IsA, object: thing}
+- {label: true, sentence: You are likely to find can food in or at cupboard, subject: can food, relation: AtLocation, object: cupboard}
+- {label: false, sentence: pea is a kind of both foods, subject: pea, relation: IsA, object: both foods}
+- {label: true, sentence: go to party is used for have good time, subject: go to party, relation: UsedFor, object: have good time}
+- {label: false, sentence: jean is made of wool, subject: jean, relation: MadeOf, object: wool}
+- {label: true, sentence: You are likely to find stethoscope in or at at doctor, subject: stethoscope, relation: AtLocation, object: at doctor}
+- {label: true, sentence: detective can chase suspect, subject: detective, relation: CapableOf, object: chase suspect}
+- {label: true, sentence: bird can live in forest, subject: bird, relation: CapableOf, object: live in forest}
+- {label: true, sentence: love makes you want to kiss, subject: love, relation: CausesDesire, object: kiss}
+- {label: true, sentence: magician can do magic tricks, subject: magician, relation: CapableOf, object: do magic tricks}
+- {label: false, sentence: wait in line can lead to be unable to help someone, subject: wait in line, relation: Causes, object: be unable to help someone}
+- {label: true, sentence: home is related to family, subject: home, relation: RelatedTo, object: family}
+- {label: false, sentence: 'In order to bury cat, you need to be careful', subject: bury cat, relation: HasPrerequisite, object: to be careful}
+- {label: false, sentence: 'When you lie, one thing that happens is say', subject: lie, relation: HasSubevent, object: say}
+- {label: true, sentence: go to play can lead to make you feel good, subject: go to play, relation: Causes, object: make you feel good}
+- {label: true, sentence: hill is used for climb, subject: hill, relation: UsedFor, object: climb}
+- {label: true, sentence: classroom is used for class, subject: classroom, relation: UsedFor, object: class}
+- {label: true, sentence: You are likely to find actor in or at movie, subject: actor, relation: AtLocation, object: movie}
+- {label: true, sentence: miner can sell their ore, subject: miner, relation: CapableOf, object: sell their ore}
+- {label: true, sentence: detective can take statement from suspected, subject: detective, relation: CapableOf, object: take statement from suspected}
+- {label: false, sentence: 'In order to have physical exam, you need check your body', subject: have physical exam, relation: HasPrerequisite, object: check your body}
+- {label: false, sentence: wheel is moving, subject: wheel, relation: HasProperty, object: moving}
+- {label: true, sentence: 'In order to get some money from someone, you need to ask for it nicely', subject: get some money from someone, relation: HasPrerequisite, object: to ask for it nicely}
+- {label: true, sentence: You are likely to find planet in or at cosmos, subject: planet, relation: AtLocation, object: cosmos}
+- {label: true, sentence: gravity is a kind of the pull of the earth, subject: gravity, relation: IsA, object: the pull of the earth}
+- {label: false, sentence: 'In order to buy something, you need see', subject: buy something, relation: HasPrerequisite, object: see}
+- {label: false, sentence: go to play can lead to get out, subject: go to play, relation: Causes, object: get out}
+- {label: true, sentence: comb is used for make your hair look good, subject: comb, relation: UsedFor, object: make your hair look good}
+- {label: true, sentence: canvas is used for drawing picture, subject: canvas, relation: UsedFor, object: drawing picture}
+- {label: false, sentence: guitare is a kind of song, subject: guitare, relation: IsA, object: song}
+- {label: true, sentence: 'In order to have bath, you need fill tub with water', subject: have bath, relation: HasPrerequisite, object: fill tub with water}
+- {label: true, sentence: bus stop is used for transportation, subject: bus stop, relation: UsedFor, object: transportation}
+- {label: true, sentence: You would have rest because you want sleep, subject: have rest, relation: MotivatedByGoal, object: sleep}
+- {label: true, sentence: comb can brush your hair, subject: comb, relation: CapableOf, object: brush your hair}
+- {label: false, sentence: internet is used for tote up a score, subject: internet, relation: UsedFor, object: tote up a score}
+- {label: false, sentence: apple is a kind of red apple, subject: apple, relation: IsA, object: red apple}
+- {label: false, sentence: saddle is used for train, subject: saddle, relation: UsedFor, object: train}
+- {label: true, sentence: 'In order to see art, you need look at it', subject: see art, relation: HasPrerequisite, object: look at it}
+- {label: true, sentence: You are likely to find hanger in or at coat closet, subject: hanger, relation: AtLocation, object: coat closet}
+- {label: true, sentence: chicken is a kind of creature, subject: chicken, relation: IsA, object: creature}
+- {label: false, sentence: guitar is used for pick up guitar, subject: guitar, relation: UsedFor, object: pick up guitar}
+- {label: false, sentence: chess is a kind of skill, subject: chess, relation: IsA, object: skill}
+- {label: true, sentence: galaxy is part of galaxy cluster, subject: galaxy, relation: PartOf, object: galaxy cluster}
+- {label: false, sentence: love makes you want to spend time with anyone, subject: love, relation: CausesDesire, object: spend time with anyone}
+- {label: true, sentence: spoon is used for scoop or receive something, subject: spoon, relation: UsedFor, object: scoop or receive something}
+- {label: false, sentence: water is sticky, subject: water, relation: HasProperty, object: sticky}
+- {label: true, sentence: go to play can lead to enjoyment, subject: go to play, relation: Causes, object: enjoyment}
+- {label: false, sentence: canada is on top, subject: canada, relation: HasProperty, object: on top}
+- {label: true, sentence: You are likely to find dog in or at barn, subject: dog, relation: AtLocation, object: barn}
+- {label: false, sentence: 'In order to chop firewood, you need saw', subject: chop firewood, relation: HasPrerequisite, object: saw}
+- {label: true, sentence: lemon is yellow, subject: lemon, relation: HasProperty, object: yellow}
+- {label: true, sentence: You are likely to find glass in or at shop, subject: glass, relation: AtLocation, object: shop}
+- {label: true, sentence: apply for job can lead to get job, subject: apply for job, relation: Causes, object: get job}
+- {label: true, sentence: dealer can deal a poker deck, subject: dealer, relation: CapableOf, object: deal a poker deck}
+- {label: false, sentence: planet earth is about 5 billion light year, subject: planet earth, relation: HasProperty, object: about 5 billion light year}
+- {label: true, sentence: typewriter is used for write text, subject: typewriter, relation: UsedFor, object: write text}
+- {label: false, sentence: 'When you study, one thing that happens is doing group work', subject: study, relation: HasSubevent, object: doing group work}
+- {label: false, sentence: saddle is used for make shoe, subject: saddle, relation: UsedFor, object: make shoe}
+- {label: true, sentence: 'When you compete, one thing that happens is win or lose', subject: compete, relation: HasSubevent, object: win or lose}
+- {label: true, sentence: go to play can lead to a good time, subject: go to play, relation: Causes, object: a good time}
+- {label: true, sentence: orchid is a kind of plant, subject: orchid, relation: IsA, object: plant}
+- {label: false, sentence: You are likely to find staple in or at pencil box, subject: staple, relation: AtLocation, object: pencil box}
+- {label: true, sentence: farmer can make money, subject: farmer, relation: CapableOf, object: make money}
+- {label: true, sentence: think is used for learn, subject: think, relation: UsedFor, object: learn}
+- {label: true, sentence: ping pong is a kind of modern table tennis, subject: ping pong, relation: IsA, object: modern table tennis}
+- {label: false, sentence: terrorist can fight in prison, subject: terrorist, relation: CapableOf, object: fight in prison}
+- {label: false, sentence: go to get haircut can lead to get money, subject: go to get haircut, relation: Causes, object: get money}
+- {label: false, sentence: atheist cannot claim to be Christian, subject: atheist, relation: NotCapableOf, object: claim to be Christian}
+- {label: true, sentence: submarine is a kind of sea boat that go underwater, subject: submarine, relation: IsA, object: sea boat that go underwater}
+- {label: true, sentence: murder is a kind of wrongful homicide, subject: murder, relation: IsA, object: wrongful homicide}
+- {label: false, sentence: glue is a good thing to use, subject: glue, relation: HasProperty, object: a good thing to use}
+- {label: true, sentence: 'In order to chop firewood, you need a hatchet', subject: chop firewood, relation: HasPrerequisite, object: a hatchet}
+- {label: true, sentence: book is used for find information, subject: book, relation: UsedFor, object: find information}
+- {label: true, sentence: You are likely to find mouthwash in or at drugstore, subject: mouthwash, relation: AtLocation, object: drugstore}
+- {label: false, sentence: strike match can lead to buy a ticket, subject: strike match, relation: Causes, object: buy a ticket}
+- {label: true, sentence: You are likely to find bill in or at hotel, subject: bill, relation: AtLocation, object: hotel}
+- {label: true, sentence: You are likely to find tablecloth in or at closet, subject: tablecloth, relation: AtLocation, object: closet}
+- {label: true, sentence: You are likely to find car in or at dealership, subject: car, relation: AtLocation, object: dealership}
+- {label: true, sentence: You are likely to find nurse in or at in hospital, subject: nurse, relation: AtLocation, object: in hospital}
+- {label: true, sentence: lemon is juicy, subject: lemon, relation: HasProperty, object: juicy}
+- {label: true, sentence: 'In order to learn, you need know what to study', subject: learn, relation: HasPrerequisite, object: know what to study}
+- {label: true, sentence: You are likely to find bed in or at your bedroom, subject: bed, relation: AtLocation, object: your bedroom}
+- {label: false, sentence: 'In order to see art, you need see it', subject: see art, relation: HasPrerequisite, object: see it}
+- {label: false, sentence: viola is a kind of violin of music but not big, subject: viola, relation: IsA, object: violin of music but not big}
+- {label: true, sentence: You are likely to find information in or at encyclopedia, subject: information, relation: AtLocation, object: encyclopedia}
+- {label: false, sentence: go to party is used for party, subject: go to party, relation: UsedFor, object: party}
+- {label: true, sentence: cornea is part of eye, subject: cornea, relation: PartOf, object: eye}
+- {label: true, sentence: You are likely to find nurse in or at u s hospitals, subject: nurse, relation: AtLocation, object: u s hospitals}
+- {label: false, sentence: school bus is blue, subject: school bus, relation: HasProperty, object: blue}
+- {label: false, sentence: horse is used for carry food, subject: horse, relation: UsedFor, object: carry food}
+- {label: false, sentence: You are likely to find cd in or at hard drive, subject: cd, relation: AtLocation, object: hard drive}
+- {label: true, sentence: You are likely to find glass in or at kitchen, subject: glass, relation: AtLocation, object: kitchen}
+- {label: true, sentence: You are likely to find dog in or at yard, subject: dog, relation: AtLocation, object: yard}
+- {label: false, sentence: 'When you tickle, one thing that happens is you feel good', subject: tickle, relation: HasSubevent, object: you feel good}
+- {label: false, sentence: 'In order to have haircut, you need go to go barber', subject: have haircut, relation: HasPrerequisite, object: go to go barber}
+- {label: true, sentence: apply for job can lead to a job, subject: apply for job, relation: Causes, object: a job}
+- {label: false, sentence: You are likely to find feather in or at garden, subject: feather, relation: AtLocation, object: garden}
+- {label: false, sentence: glue is similar to paint, subject: glue, relation: HasProperty, object: similar to paint}
+- {label: false, sentence: 'In order to jump out of window, you need be able to stand', subject: jump out of window, relation: HasPrerequisite, object: be able to stand}
+- {label: false, sentence: kettle is used for cook hot dog, subject: kettle, relation: UsedFor, object: cook hot dog}
+- {label: true, sentence: 'When you express how funny something, one thing that happens is the person laugh', subject: express how funny something, relation: HasSubevent, object: the person laugh}
+- {label: true, sentence: 'In order to go for haircut, you need visit barber', subject: go for haircut, relation: HasPrerequisite, object: visit barber}
+- {label: true, sentence: book is used for learning how to do something, subject: book, relation: UsedFor, object: learning how to do something}
+- {label: false, sentence: galaxy is part of galaxy, subject: galaxy, relation: PartOf, object: galaxy}
+- {label: true, sentence: 'When you express how funny something, one thing that happens is you laugh', subject: express how funny something, relation: HasSubevent, object: you laugh}
+- {label: false, sentence: book has make you feel good, subject: book, relation: HasA, object: make you feel good}
+- {label: true, sentence: 'When you walk in rain, one thing that happens is wet shoe', subject: walk in rain, relation: HasSubevent, object: wet shoe}
+- {label: false, sentence: guitar is used for sing, subject: guitar, relation: UsedFor, object: sing}
+- {label: true, sentence: 'When you walk in rain, one thing that happens is wet your feet', subject: walk in rain, relation: HasSubevent, object: wet your feet}
+- {label: false, sentence: 'In order to earn live, you need have money', subject: earn live, relation: HasPrerequisite, object: have money}
+- {label: false, sentence: stay healthy can lead to success, subject: stay healthy, relation: Causes, object: success}
+- {label: true, sentence: You are likely to find feather in or at bird, subject: feather, relation: AtLocation, object: bird}
+- {label: false, sentence: water can clothe, subject: water, relation: CapableOf, object: clothe}
+- {label: false, sentence: banker can fix your balance, subject: banker, relation: CapableOf, object: fix your balance}
+- {label: false, sentence: crappie is a kind of blackbird, subject: crappie, relation: IsA, object: blackbird}
+- {label: false, sentence: 'When you jump out of window, one thing that happens is rain on your head', subject: jump out of window, relation: HasSubevent, object: rain on your head}
+- {label: false, sentence: shoe is used for carry, subject: shoe, relation: UsedFor, object: carry}
+- {label: false, sentence: typewriter is used for put, subject: typewriter, relation: UsedFor, object: put}
+- {label: true, sentence: You are likely to find weasel in or at farm, subject: weasel, relation: AtLocation, object: farm}
+- {label: true, sentence: school bus is usually yellow, subject: school bus, relation: HasProperty, object: usually yellow}
+- {label: true, sentence: bicycle is a kind of good exercise, subject: bicycle, relation: IsA, object: good exercise}
+- {label: true, sentence: You would urinate because you want want have pee, subject: urinate, relation: MotivatedByGoal, object: want have pee}
+- {label: false, sentence: lemon is round fruit, subject: lemon, relation: HasProperty, object: round fruit}
+- {label: false, sentence: salt is used for curing foods and medicines, subject: salt, relation: UsedFor, object: curing foods and medicines}
+- {label: false, sentence: camper can sit on top of tent, subject: camper, relation: CapableOf, object: sit on top of tent}
+- {label: true, sentence: sword is deadly, subject: sword, relation: HasProperty, object: deadly}
+- {label: true, sentence: 'When you jump out of window, one thing that happens is you fall down', subject: jump out of window, relation: HasSubevent, object: you fall down}
+- {label: true, sentence: farmer can plant grass, subject: farmer, relation: CapableOf, object: plant grass}
+- {label: false, sentence: water is used for keep you warm, subject: water, relation: UsedFor, object: keep you warm}
+- {label: false, sentence: chair is better than chair, subject: chair, relation: HasProperty, object: better than chair}
+- {label: false, sentence: doctor can do this, subject: doctor, relation: CapableOf, object: do this}
+- {label: true, sentence: piggy bank is used for save money in, subject: piggy bank, relation: UsedFor, object: save money in}
+- {label: true, sentence: 'In order to learn, you need know what you want to learn', subject: learn, relation: HasPrerequisite, object: know what you want to learn}
+- {label: true, sentence: dealer can sell dope, subject: dealer, relation: CapableOf, object: sell dope}
+- {label: true, sentence: home is related to furniture, subject: home, relation: RelatedTo, object: furniture}
+- {label: false, sentence: 'In order to have bath, you need to take your bath', subject: have bath, relation: HasPrerequisite, object: to take your bath}
+- {label: true, sentence: hat can be wear by person on head, subject: hat, relation: ReceivesAction, object: wear by person on head}
+- {label: true, sentence: doctor can diagnose patient, subject: doctor, relation: CapableOf, object: diagnose patient}
+- {label: true, sentence: california is a kind of state, subject: california, relation: IsA, object: state}
+- {label: false, sentence: guitar is used for tune and make sound of music, subject: guitar, relation: UsedFor, object: tune and make sound of music}
+- {label: false, sentence: stay healthy can lead to get better, subject: stay healthy, relation: Causes, object: get better}
+- {label: true, sentence: saddle is used for seat, subject: saddle, relation: UsedFor, object: seat}
+- {label: true, sentence: kettle is used for boil water for tea, subject: kettle, relation: UsedFor, object: boil water for tea}
+- {label: false, sentence: You are likely to find word in or at sentence and synonym in or at dictionary, subject: word, relation: AtLocation, object: sentence and synonym in or at dictionary}
+- {label: true, sentence: pea is a kind of legume, subject: pea, relation: IsA, object: legume}
+- {label: true, sentence: You are likely to find information in or at google search, subject: information, relation: AtLocation, object: google search}
+- {label: true, sentence: piggy bank is used for safe money, subject: piggy bank, relation: UsedFor, object: safe money}
+- {label: false, sentence: wheel is part of tire, subject: wheel, relation: PartOf, object: tire}
+- {label: false, sentence: You are likely to find your tooth in or at the ground, subject: your tooth, relation: AtLocation, object: the ground}
+- {label: true, sentence: typewriter is used for write down text, subject: typewriter, relation: UsedFor, object: write down text}
+- {label: false, sentence: water can melt, subject: water, relation: CapableOf, object: melt}
+- {label: true, sentence: You are likely to find commercial in or at cinema, subject: commercial, relation: AtLocation, object: cinema}
+- {label: false, sentence: door is part of yard, subject: door, relation: PartOf, object: yard}
+- {label: false, sentence: apple is a kind of thing, subject: apple, relation: IsA, object: thing}
+- {label: false, sentence: You are likely to find stethoscope in or at your house, subject: stethoscope, relation: AtLocation, object: your house}
+- {label: true, sentence: You would read because you want like it, subject: read, relation: MotivatedByGoal, object: like it}
+- {label: true, sentence: dog cannot play basketball, subject: dog, relation: NotCapableOf, object: play basketball}
+- {label: false, sentence: 'In order to ski, you need to have skate', subject: ski, relation: HasPrerequisite, object: to have skate}
+- {label: true, sentence: dolphin is a kind of aquatic mammal, subject: dolphin, relation: IsA, object: aquatic mammal}
+- {label: true, sentence: sky is blue in day, subject: sky, relation: HasProperty, object: blue in day}
+- {label: true, sentence: 'In order to create idea, you need creative mind', subject: create idea, relation: HasPrerequisite, object: creative mind}
+- {label: false, sentence: 'When you get job, one thing that happens is work until retirement', subject: get job, relation: HasSubevent, object: work until retirement}
+- {label: true, sentence: detective can give a polygraph test, subject: detective, relation: CapableOf, object: give a polygraph test}
+- {label: true, sentence: doctor can write prescription, subject: doctor, relation: CapableOf, object: write prescription}
+- {label: true, sentence: horse can be ride for sport, subject: horse, relation: ReceivesAction, object: ride for sport}
+- {label: true, sentence: book can be read from leave to right, subject: book, relation: ReceivesAction, object: read from leave to right}
+- {label: true, sentence: water is made of molecules, subject: water, relation: HasProperty, object: made of molecules}
+- {label: false, sentence: You are likely to find wallet in or at suitcase, subject: wallet, relation: AtLocation, object: suitcase}
+- {label: true, sentence: water and oil cannot mix together, subject: water and oil, relation: NotCapableOf, object: mix together}
+- {label: false, sentence: bird can be fly, subject: bird, relation: CapableOf, object: be fly}
+- {label: false, sentence: You are likely to find mouthwash in or at restaurant, subject: mouthwash, relation: AtLocation, object: restaurant}
+- {label: false, sentence: horn is a kind of animal, subject: horn, relation: IsA, object: animal}
+- {label: false, sentence: You are likely to find school in or at your house, subject: school, relation: AtLocation, object: your house}
+- {label: false, sentence: You are likely to find college in or at football game, subject: college, relation: AtLocation, object: football game}
+- {label: false, sentence: glue is to make things stick together, subject: glue, relation: HasProperty, object: to make things stick together}
+- {label: true, sentence: 'bridge is used for cross river, channel or lake', subject: bridge, relation: UsedFor, object: 'cross river, channel or lake'}
+- {label: true, sentence: farmer can earn money, subject: farmer, relation: CapableOf, object: earn money}
+- {label: true, sentence: blacksmith can hammer nail, subject: blacksmith, relation: CapableOf, object: hammer nail}
+- {label: true, sentence: banker can lend money, subject: banker, relation: CapableOf, object: lend money}
+- {label: true, sentence: You are likely to find seat in or at back of bus, subject: seat, relation: AtLocation, object: back of bus}
+- {label: true, sentence: You are likely to find can food in or at kitchen, subject: can food, relation: AtLocation, object: kitchen}
+- {label: true, sentence: blacksmith can smelt ore and cast iron, subject: blacksmith, relation: CapableOf, object: smelt ore and cast iron}
+- {label: true, sentence: 'When you live, one thing that happens is go to bed', subject: live, relation: HasSubevent, object: go to bed}
+- {label: false, sentence: pub is used for bar, subject: pub, relation: UsedFor, object: bar}
+- {label: true, sentence: bank is used for store money, subject: bank, relation: UsedFor, object: store money}
+- {label: true, sentence: knife is used for cut salad, subject: knife, relation: UsedFor, object: cut salad}
+- {label: false, sentence: 'In order to have haircut, you need shave your head', subject: have haircut, relation: HasPrerequisite, object: shave your head}
+- {label: false, sentence: sky is not blue, subject: sky, relation: HasProperty, object: not blue}
+- {label: true, sentence: pen has ink, subject: pen, relation: HasA, object: ink}
+- {label: false, sentence: door is part of front door, subject: door, relation: PartOf, object: front door}
+- {label: true, sentence: silver is a kind of mineral, subject: silver, relation: IsA, object: mineral}
+- {label: false, sentence: 'In order to have asthma attack, you need help with breathing', subject: have asthma attack, relation: HasPrerequisite, object: help with breathing}
+- {label: true, sentence: book can be read from left to right, subject: book, relation: ReceivesAction, object: read from left to right}
+- {label: false, sentence: salt is used for remove dirt, subject: salt, relation: UsedFor, object: remove dirt}
+- {label: true, sentence: 'In order to reach tentative agreement, you need to have a good understanding of the agreement', subject: reach tentative agreement, relation: HasPrerequisite, object: to have a good understanding of the agreement}
+- {label: false, sentence: pheasant is a kind of horse, subject: pheasant, relation: IsA, object: horse}
+- {label: false, sentence: rain is a kind of summer, subject: rain, relation: IsA, object: summer}
+- {label: false, sentence: bus stop is used for show off, subject: bus stop, relation: UsedFor, object: show off}
+- {label: false, sentence: towel rack is used for remove from rack, subject: towel rack, relation: UsedFor, object: remove from rack}
+- {label: true, sentence: soap is used for wash your face, subject: soap, relation: UsedFor, object: wash your face}
+- {label: true, sentence: 'In order to reproduce, you need be in the age of reproduction', subject: reproduce, relation: HasPrerequisite, object: be in the age of reproduction}
+- {label: true, sentence: refrigerator is used for store food, subject: refrigerator, relation: UsedFor, object: store food}
+- {label: false, sentence: 'In order to ski, you need climb mountain', subject: ski, relation: HasPrerequisite, object: climb mountain}
+- {label: false, sentence: wait in line can lead to have no idea when waiting will end, subject: wait in line, relation: Causes, object: have no idea when waiting will end}
+- {label: false, sentence: school bus is red, subject: school bus, relation: HasProperty, object: red}
+- {label: false, sentence: full bladder makes you want to go to sleep, subject: full bladder, relation: CausesDesire, object: go to sleep}
+- {label: false, sentence: computer can save lots of money, subject: computer, relation: CapableOf, object: save lots of money}
+- {label: true, sentence: refrigerator is used for keep things cool, subject: refrigerator, relation: UsedFor, object: keep things cool}
+- {label: true, sentence: 'When you bathe, one thing that happens is wet yourself', subject: bathe, relation: HasSubevent, object: wet yourself}
+- {label: false, sentence: pen has two ink, subject: pen, relation: HasA, object: two ink}
+- {label: true, sentence: soap is used for wash floor, subject: soap, relation: UsedFor, object: wash floor}
+- {label: false, sentence: 'When you have epileptic fit, one thing that happens is fit', subject: have epileptic fit, relation: HasSubevent, object: fit}
+- {label: true, sentence: internet is used for stream video, subject: internet, relation: UsedFor, object: stream video}
+- {label: false, sentence: viola is a kind of sound like viola, subject: viola, relation: IsA, object: sound like viola}
+- {label: true, sentence: marijuana is a kind of drug, subject: marijuana, relation: IsA, object: drug}
+- {label: true, sentence: play violin can lead to musical performance, subject: play violin, relation: Causes, object: musical performance}
+- {label: false, sentence: You are likely to find school in or at university, subject: school, relation: AtLocation, object: university}
+- {label: true, sentence: shoe is used for keep foot clean, subject: shoe, relation: UsedFor, object: keep foot clean}
+- {label: false, sentence: You are likely to find apple in or at car, subject: apple, relation: AtLocation, object: car}
+- {label: true, sentence: You are likely to find card catalog in or at school library, subject: card catalog, relation: AtLocation, object: school library}
+- {label: false, sentence: 'When you write, one thing that happens is your hand hurt', subject: write, relation: HasSubevent, object: your hand hurt}
+- {label: false, sentence: hill is used for make money in mountain, subject: hill, relation: UsedFor, object: make money in mountain}
+- {label: false, sentence: chair is heavy, subject: chair, relation: HasProperty, object: heavy}
+- {label: true, sentence: sex is a kind of human activity, subject: sex, relation: IsA, object: human activity}
+- {label: true, sentence: doctor can give you prescription for your health, subject: doctor, relation: CapableOf, object: give you prescription for your health}
+- {label: false, sentence: rabbit is a kind of plant, subject: rabbit, relation: IsA, object: plant}
+- {label: false, sentence: apple is a kind of different color, subject: apple, relation: IsA, object: different color}
+- {label: false, sentence: knife is used for clean up mess, subject: knife, relation: UsedFor, object: clean up mess}
+- {label: true, sentence: farmer can feed his family, subject: farmer, relation: CapableOf, object: feed his family}
+- {label: true, sentence: sofa is a kind of type of furniture, subject: sofa, relation: IsA, object: type of furniture}
+- {label: false, sentence: bicycle is a kind of thing that you should do, subject: bicycle, relation: IsA, object: thing that you should do}
+- {label: false, sentence: 'In order to bury cat, you need to be cat', subject: bury cat, relation: HasPrerequisite, object: to be cat}
+- {label: true, sentence: stay healthy can lead to well-being, subject: stay healthy, relation: Causes, object: well-being}
+- {label: true, sentence: most pizza has tomato paste, subject: most pizza, relation: HasA, object: tomato paste}
+- {label: true, sentence: canvas is used for hold paint, subject: canvas, relation: UsedFor, object: hold paint}
+- {label: false, sentence: chew your food can lead to you become full, subject: chew your food, relation: Causes, object: you become full}
+- {label: true, sentence: You are likely to find potato in or at potato cellar, subject: potato, relation: AtLocation, object: potato cellar}
+- {label: false, sentence: men and woman is like one person, subject: men and woman, relation: HasProperty, object: like one person}
+- {label: false, sentence: 'death is part of birth?', subject: death, relation: PartOf, object: 'birth?'}
+- {label: true, sentence: computer can help to store information, subject: computer, relation: CapableOf, object: help to store information}
+- {label: true, sentence: soap is used for do laundry, subject: soap, relation: UsedFor, object: do laundry}
+- {label: false, sentence: horse is have fun, subject: horse, relation: HasProperty, object: have fun}
+- {label: false, sentence: school bus is beige, subject: school bus, relation: HasProperty, object: beige}
+- {label: false, sentence: fly is a kind of thing, subject: fly, relation: IsA, object: thing}
+- {label: false, sentence: 'When you get job, one thing that happens is start business', subject: get job, relation: HasSubevent, object: start business}
+- {label: false, sentence: music stand is used for play music, subject: music stand, relation: UsedFor, object: play music}
+- {label: false, sentence: spoon is used for handle soup, subject: spoon, relation: UsedFor, object: handle soup}
+- {label: true, sentence: You are likely to find pillow in or at couch, subject: pillow, relation: AtLocation, object: couch}
+- {label: false, sentence: dog cannot swim in water, subject: dog, relation: NotCapableOf, object: swim in water}
+- {label: false, sentence: hill is used for get rich, subject: hill, relation: UsedFor, object: get rich}
+- {label: true, sentence: doll is a kind of very nice toy, subject: doll, relation: IsA, object: very nice toy}
+- {label: false, sentence: 'In order to get some money from someone, you need to work hard', subject: get some money from someone, relation: HasPrerequisite, object: to work hard}
+- {label: true, sentence: triangle has 180 degree of angle, subject: triangle, relation: HasA, object: 180 degree of angle}
+- {label: true, sentence: fire can destroy your body, subject: fire, relation: CapableOf, object: destroy your body}
+- {label: true, sentence: violin is a kind of instrument can create nice symphony music, subject: violin, relation: IsA, object: instrument can create nice symphony music}
+- {label: true, sentence: 'disco is used for have fun with music,dancing', subject: disco, relation: UsedFor, object: 'have fun with music,dancing'}
+- {label: false, sentence: 'In order to stop your car, you need turn on light', subject: stop your car, relation: HasPrerequisite, object: turn on light}
+- {label: false, sentence: You are likely to find your tooth in or at the top of my head, subject: your tooth, relation: AtLocation, object: the top of my head}
+- {label: false, sentence: 'In order to compete against someone, you need know something about him or herself', subject: compete against someone, relation: HasPrerequisite, object: know something about him or herself}
+- {label: false, sentence: plant is dead, subject: plant, relation: HasProperty, object: dead}
+- {label: false, sentence: 'When you live, one thing that happens is stop live', subject: live, relation: HasSubevent, object: stop live}
+- {label: true, sentence: You are likely to find elephant in or at jungle, subject: elephant, relation: AtLocation, object: jungle}
+- {label: true, sentence: 'In order to see art, you need go to museum', subject: see art, relation: HasPrerequisite, object: go to museum}
