@@ -80,6 +80,13 @@ def test_the_labels_are_published_and_the_record_has_their_share(results, tmp_pa
     assert "| 25.0 (" in (folder / "tables/harvest.md").read_text()
 
 
+def test_publishing_one_output_keeps_the_others_order(results, tmp_path):
+    folder = shutil.copytree(PUBLISHED, tmp_path / "published")
+    outputs = read_overlay(folder / "config.yaml")["outputs"]
+    publish(CONFIG | {"outputs": outputs}, results, folder)
+    assert read_overlay(folder / "config.yaml")["outputs"] == outputs
+
+
 def test_the_sheet_hides_whose_a_triple_is_and_keeps_any_text(tmp_path):
     texts = ["yes", "null", "1e3", "a: b", "# c", "{d}", "'", "é" * 300, *map(str, range(50))]
     draws = [[Triple("s", relation, text) for text in texts] for relation in ("R", "S")]

@@ -121,7 +121,7 @@ class HarvestWorkload:
     def tuning(self, train_triples: int, dev_triples: int) -> Cost:
         tuning, training = self.settings.tuning, self.settings.training
         if tuning.method == "none":
-            return Cost(0, 1500 + 5 * self.model.parameters)
+            return Cost(0, 1500)
         schedule = Schedule(training, min(train_triples, tuning.texts or train_triples))
         steps, evaluations = _steps_and_evaluations(schedule)
         # A frozen model needs no gradients for its weights, which saves a third.

@@ -13,7 +13,7 @@ from ckbc.models.local.model import LocalModel
 from ckbc.models.local.networks import Causal
 from ckbc.models.server import served
 from ckbc.pretrained import Pretrained
-from ckbc.settings import HarvesterSettings, Server, Settings
+from ckbc.settings import HarvesterSettings, Precision, PromptSettings, Server, Settings
 
 FORMAT_VERSION = 1
 _DESCRIPTION_FILE = "harvester.json"
@@ -33,12 +33,17 @@ def read_harvester(folder: Path) -> HarvesterDescription:
 
 
 def load_harvester(
-    description: HarvesterDescription, device: str, batch_size: int, tuned: Path | None = None
+    description: HarvesterDescription,
+    device: str,
+    batch_size: int,
+    tuned: Path | None = None,
+    prompt: PromptSettings | None = None,
+    precision: Precision = "float32",
 ) -> LocalModel:
     """The model ready to be tuned, or with the weights in the folder `tuned`."""
     tuning, name = description.settings.tuning, description.pretrained.name
     weights = tuned if tuned and tuning.method == "full" else description.pretrained.folder()
-    model = LocalModel(weights, device, batch_size)
+    model = LocalModel(weights, device, batch_size, prompt, precision)
     network = model.network
     if not isinstance(network, Causal):
         raise CkbcError(
@@ -68,11 +73,13 @@ def open_harvester(
     batch_size: int,
     tuned: Path | None,
     server: Server | None,
+    prompt: PromptSettings | None = None,
+    precision: Precision = "float32",
 ) -> LanguageModel:
     """For harvesting, where the model may be a server's."""
     if description.pretrained.is_served:
         return served(description.pretrained, server)
-    return load_harvester(description, device, batch_size, tuned)
+    return load_harvester(description, device, batch_size, tuned, prompt, precision)
 
 
 def save_harvester(path: Path, model: LocalModel | None, description: HarvesterDescription) -> None:

@@ -7,10 +7,7 @@ import pyarrow as pa
 from ckbc.experiments.schema import HarvestSampling
 from ckbc.kb.sampling import sample_queries
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
-from ckbc.models.harvester import read_harvester
-from ckbc.models.interface import LanguageModel
-from ckbc.models.local.model import LocalModel
-from ckbc.models.server import served
+from ckbc.models.harvester import open_harvester, read_harvester
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.harvest_sampling import LINES, propose_sampled
@@ -43,14 +40,8 @@ def main(
         distinct_queries(sample_queries(triples, count, seed) if count else triples), *shard
     )
     description, cases = read_harvester(model), read_cases(contexts)
-    pretrained, prompt = description.pretrained, LINES if sampling else None
-    untuned: LanguageModel = (
-        served(pretrained, server)
-        if pretrained.is_served
-        else LocalModel(
-            pretrained.folder(), device, hardware.inference_batch_size, prompt, precision
-        )
-    )
+    size, prompt = hardware.inference_batch_size, LINES if sampling else None
+    untuned = open_harvester(description, device, size, None, server, prompt, precision)
     if sampling:
         drawing = {**dict(sampling), "max_new_tokens": search.max_new_tokens}
         blocks = propose_sampled(untuned, description, cases, queries, workplace, **drawing)

@@ -33,7 +33,7 @@ def main(
         settings=settings, pretrained=read_json(pretrained), templates=sentences.templates
     )
     harvester, outcome = None, {}
-    if not description.pretrained.is_served:
+    if not description.pretrained.is_served and settings.tuning.method != "none":
         examples, held_out = read_parquet_triples(train), read_parquet_triples(dev)
         harvester = load_harvester(description, device, hardware.inference_batch_size)
         outcome = tune_harvester(
