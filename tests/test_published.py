@@ -47,17 +47,20 @@ def test_conceptnets_40_shot_perplexities_are_as_near_the_papers_as_the_docs_say
     assert max(float(cell["value"]) / float(cell["paper"]) for cell in cells) < 1.025
 
 
-def test_the_readme_quotes_the_published_harvest():
-    values = {(row["variant"], row["metric"]): row["value"] for row in rows("harvest")}
-    variants = Published(FOLDER).plan.config.harvest.variants
-    by_label = {variant.label: name for name, variant in variants.items()}
-    readme = (WORKFLOW_DIR / "README.md").read_text()
-    quoted = re.findall(r"^\| (.+) \| ([\d.]+) \| ([\d.]+) \| ([\d,]+) \|$", readme, re.M)
-    assert quoted
-    forms = {"accuracy": ".1f", "novel_triples": ".1f", "quantity": ",.0f"}
-    for label, *figures in quoted:
-        name = by_label[label]
-        assert figures == [format(float(values[name, key]), form) for key, form in forms.items()]
+@pytest.mark.parametrize("variant", ["prefix_pdbs_filtered", "untuned", "untuned_verified"])
+def test_the_readme_quotes_the_published_harvest(variant):
+    own = {row["metric"]: row for row in rows("harvest", variant=variant)}
+    true = (float(own["true_labelled"][key]) for key in ("value", "low", "high"))
+    others = (float(own[key]["value"]) for key in ("accuracy", "novel_triples", "new_per_query"))
+    quoted = "| {:.1f} ({:.1f} to {:.1f}) | {:.1f} | {:.1f} | {:.1f} |".format(*true, *others)
+    assert quoted in (WORKFLOW_DIR / "README.md").read_text()
+
+
+def test_the_readme_quotes_the_published_verification():
+    ours = rows("verification", metric="auc", seeds="1")
+    auc = {row["variant"]: float(row["value"]) for row in ours}
+    quoted = f"{auc['no_labels']:.1f} with no labels, and {auc['dev_labels']:.1f} with"
+    assert quoted in (WORKFLOW_DIR / "README.md").read_text()
 
 
 def test_the_readme_quotes_the_published_completions():
