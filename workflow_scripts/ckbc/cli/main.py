@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 from ckbc.cli import cases, complete, convert, fill, fit, harvest, merge, review, run, score, verify
 from ckbc.errors import CkbcError
+from ckbc.startup import put_off_collecting_garbage
 
 COMMANDS = (fill, verify, convert, cases, fit, complete, score, harvest, review, merge, run)
 
@@ -35,6 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if run.is_for_snakemake(arguments):
         return run.start_workflow(arguments[1:])
     options = build_parser().parse_args(arguments)
+    put_off_collecting_garbage()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     log, handler = logging.getLogger("ckbc"), logging.StreamHandler()

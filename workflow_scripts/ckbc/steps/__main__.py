@@ -29,6 +29,7 @@ from ckbc.errors import CkbcError, first_line
 from ckbc.experiments.failures import STARTED, attempts_file
 from ckbc.files import sha256
 from ckbc.settings import Hardware
+from ckbc.startup import put_off_collecting_garbage
 
 log = logging.getLogger("ckbc")
 
@@ -41,6 +42,7 @@ def run() -> None:
     parser.add_argument("--settings", type=json.loads, default={})
     parser.add_argument("--job", type=json.loads, help="with `input`, `output` and `untracked`")
     options = parser.parse_args()
+    put_off_collecting_garbage()
     _log_to_terminal(options.log)
     with _job(options.log) if options.log else nullcontext():
         try:
