@@ -20,8 +20,10 @@ class Tokenizer(list):
     def decode(self, tokens, **_):
         return "".join(self[token] for token in tokens)
 
-    def batch_decode(self, rows):
-        return list(map(self.decode, rows))
+    def convert_ids_to_tokens(self, tokens):
+        return [self[token] for token in tokens]
+
+    convert_tokens_to_string = "".join
 
 
 class Table:

@@ -8,6 +8,7 @@ import tiny
 from ckbc.errors import CkbcError
 from ckbc.models.interface import Prompt
 from ckbc.models.local import decoding, loading
+from ckbc.models.local.batches import pad
 from ckbc.models.local.model import LocalModel
 from families import HYBRID, SHARING, built
 
@@ -45,6 +46,25 @@ def test_scores_and_samples_are_those_of_the_plain_model(tmp_path, family):
                 branches.grow(parents, tokens), torch.stack(alone), atol=2e-3, rtol=0
             )
             parents, tokens = [0, 0, 2, 3, 3], [10 * step + place for place in range(5, 10)]
+
+
+@pytest.mark.parametrize("prompts", [["whisk"], ["whisk", "an owl is a kind of"]])
+@torch.no_grad()
+def test_bart_attends_alike_without_projecting_its_prompts(models, prompts):
+    network = LocalModel(models["bart"], "cpu", 4).network
+    torch.manual_seed(0)
+    for name, weight in network.model.named_parameters():
+        if "encoder_attn." in name:  # As made, its biases are 0 and its attention is even.
+            weight.normal_(std=0.3)
+    tokens = [network.prompt_tokens(Prompt("", text)) for text in prompts]
+    target = network.target_tokens("beating eggs")
+    batch = pad([[network.decoder_start_id, *target[:-1]]] * len(tokens), network.pad_id)
+    torch.testing.assert_close(
+        network.feed(network.read(tokens), batch, batch.mask),
+        network.target_logits(tokens, [target] * len(tokens)),
+        atol=1e-4,
+        rtol=0,
+    )
 
 
 def test_another_family_is_tried_and_is_refused_by_name_if_it_fails(tmp_path):

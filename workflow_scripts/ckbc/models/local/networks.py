@@ -19,7 +19,12 @@ from ckbc.errors import CkbcError, excerpt
 from ckbc.models.interface import Prompt
 from ckbc.models.local.adapters import Prefix
 from ckbc.models.local.batches import Padded, Tokens, flat_positions, pad
-from ckbc.models.local.shortcuts import logits_only_at, skipping_padding, streamline
+from ckbc.models.local.shortcuts import (
+    attending_to_encoded,
+    logits_only_at,
+    skipping_padding,
+    streamline,
+)
 
 _POSITIONS_IF_UNSTATED = 512
 _MOST_ROOM_FOR_OBJECT = 128
@@ -52,6 +57,12 @@ class PromptCache:
         branch = replace(self, key_values=copy.deepcopy(self.key_values))
         branch.keep(rows)
         return branch
+
+
+def token_texts(tokenizer: Any) -> list[str]:
+    """Each token's text. `batch_decode` takes five times as long."""
+    names = tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))
+    return [tokenizer.convert_tokens_to_string([name]) if name else "" for name in names]
 
 
 class Network(ABC):
@@ -197,16 +208,17 @@ class EncoderDecoder(Network):
         return PromptCache(torch.full((len(prompts),), self.decoder_start_id), source.mask, encoded)
 
     def feed(self, cache: PromptCache, batch: Padded, logits_at: torch.Tensor) -> torch.Tensor:
-        output = self._call(
-            logits_at,
-            # Only the first pass projects the encoder's output; later ones find it in the cache.
-            [batch.mask, cache.mask] if cache.key_values is None else [batch.mask],
-            encoder_outputs=BaseModelOutput(last_hidden_state=cache.encoded),
-            attention_mask=self.to_device(cache.mask),
-            decoder_input_ids=self.to_device(batch.tokens),
-            cache=cache.key_values,
-            use_cache=True,
-        )
+        with attending_to_encoded(self.model):
+            output = self._call(
+                logits_at,
+                # Only the first pass projects the encoder's output; then it is in the cache.
+                [batch.mask, cache.mask] if cache.key_values is None else [batch.mask],
+                encoder_outputs=BaseModelOutput(last_hidden_state=cache.encoded),
+                attention_mask=self.to_device(cache.mask),
+                decoder_input_ids=self.to_device(batch.tokens),
+                cache=cache.key_values,
+                use_cache=True,
+            )
         cache.key_values = output.cache
         return output.logits[0].float()
 
@@ -228,7 +240,7 @@ class Causal(Network):
         super().__init__(model, tokenizer)
         if lines:
             self.eos_id = self._tokens("\n", special=False)[-1]
-            texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+            texts = token_texts(tokenizer)
             self.stop_ids |= {
                 self.eos_id,
                 *(token for token, text in enumerate(texts) if "\n" in text),

@@ -15,7 +15,7 @@ from ckbc.kb.breaks import MARKS, first_break
 from ckbc.models.interface import Generation
 from ckbc.models.local.batches import Tokens
 from ckbc.models.local.decoding import branches_of
-from ckbc.models.local.networks import Network
+from ckbc.models.local.networks import Network, token_texts
 from ckbc.settings import SearchSettings
 
 Options = list[tuple[int, float]]
@@ -29,7 +29,7 @@ class Breaks:
         self._tokenizer = tokenizer
         # A model's output layer can be wider than its tokenizer's vocabulary.
         self._ends = {*tokenizer.all_special_ids, *range(len(tokenizer), vocabulary_size)}
-        texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+        texts = token_texts(tokenizer)
         marked = (token for token, text in enumerate(texts) if any(mark in text for mark in MARKS))
         self.tokens = frozenset({*marked, *self._ends})
 

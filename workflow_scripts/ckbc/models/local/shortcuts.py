@@ -1,7 +1,8 @@
-"""Ways to leave out work that cannot change a result. None forks a model's code."""
+"""Ways to leave out work that cannot change a result."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -47,6 +48,48 @@ def logits_only_at(model: Any, positions: torch.Tensor) -> Iterator[None]:
 
     with model.get_output_embeddings().register_forward_pre_hook(select):
         yield
+
+
+@contextmanager
+def attending_to_encoded(model: Any) -> Iterator[None]:
+    """On a CPU, let BART's decoder attend to the encoder's output without projecting it.
+
+    Its keys and values are a seventh of a prompt's cost. An object has far fewer tokens than its
+    prompt, so the same two matrices are applied on the object's side: q(Wx) = (qW)x.
+    """
+    is_bart = model.config.model_type == "bart" and model.device.type == "cpu"
+    layers = [one.encoder_attn for one in model.get_decoder().layers] if is_bart else []
+    plain = [one for one in layers if type(one.k_proj) is type(one.v_proj) is nn.Linear]
+    for layer in plain:
+        layer.forward = partial(_cross_attention, layer)
+    try:
+        yield
+    finally:
+        for layer in plain:
+            del layer.forward
+
+
+def _cross_attention(
+    layer: Any,
+    hidden_states: torch.Tensor,
+    key_value_states: torch.Tensor,
+    attention_mask: torch.Tensor | None = None,
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    """By batch, token, head, a head's channel, the model's channel, and source token."""
+    heads = (layer.num_heads, layer.head_dim)
+    to_keys, to_values = (one.weight.unflatten(0, heads) for one in (layer.k_proj, layer.v_proj))
+    queries = layer.q_proj(hidden_states).unflatten(-1, heads) * layer.scaling
+    # The keys' bias adds the same to all of a query's scores, and the softmax takes it off.
+    queries = torch.einsum("bthc,hcm->bthm", queries, to_keys)
+    scores = torch.einsum("bthm,bsm->bhts", queries, key_value_states)
+    if attention_mask is not None and attention_mask.dtype == torch.bool:
+        scores = scores.masked_fill(~attention_mask, -torch.inf)
+    elif attention_mask is not None:
+        scores = scores + attention_mask
+    mixed = torch.einsum("bhts,bsm->bthm", scores.softmax(-1), key_value_states)
+    values = torch.einsum("bthm,hcm->bthc", mixed, to_values).flatten(2) + layer.v_proj.bias
+    return layer.out_proj(values), None
 
 
 @contextmanager
