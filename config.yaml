@@ -585,7 +585,7 @@ verification: # a target; presets/verified.yaml adds it to the outputs
     dev_labels: {label: "The verifier, with the dev labels", labels: true}
   departures: []
 
-fill: {objects: 3, spare_objects: 2, own_facts: 4, min_confidence: 0.6}
+fill: {objects: 3, spare_objects: 2, own_facts: 4, min_confidence: 0.6, precision: fastest}
 
 fit:
   model: smollm2

@@ -11,6 +11,7 @@ import yaml
 import ckbc
 import stock
 import tiny
+from ckbc.api.recipes import CompleteRecipe, fill_overlay
 from ckbc.api.verifying import labels_in
 from ckbc.errors import CkbcError
 from ckbc.kb.templates import templates_in
@@ -212,3 +213,16 @@ def test_harvest_keeps_what_is_likely(command, served):
     printed = command("harvest", "zoo.csv", *asked, "--min-confidence", 0.7, *served)
     assert pq.read_table("new.parquet")["object"].to_pylist() == ["voles", "mice", "voles and mice"]
     assert "1 of 2 queries end with no answer" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("config", "precision"),
+    [
+        (None, "fastest"),
+        ({"fill": {"precision": "auto"}}, "auto"),
+        ({"complete": {"decoding": {"precision": "float32"}}}, "float32"),
+    ],
+)
+def test_fill_has_a_precision_of_its_own(config, precision):
+    overlay = fill_overlay(config, None, None)
+    assert CompleteRecipe.of(overlay).settings.decoding.precision == precision

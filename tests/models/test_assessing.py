@@ -11,7 +11,6 @@ from ckbc.errors import CkbcError
 from ckbc.models import statements as wording
 from ckbc.models.client import Reply
 from ckbc.models.local import assessing
-from ckbc.models.local.int8 import Int8Linear, quantise
 from ckbc.models.local.model import LocalModel
 from ckbc.models.server import ServerModel, margin_in
 from ckbc.models.statements import Statement
@@ -108,16 +107,3 @@ def test_a_server_is_asked_on_either_route(chat, tmp_path):
     [request] = asked
     sent = request["messages"][-1]["content"] if chat else request["prompt"]
     assert sent.endswith("Whisk is used for beating eggs. True?")
-
-
-def test_int8_keeps_a_product_whose_input_has_a_few_huge_channels():
-    torch.manual_seed(0)
-    model = torch.nn.Sequential(torch.nn.Linear(512, 96), torch.nn.Linear(96, 8))
-    rows = torch.randn(2, 5, 512)
-    rows[..., [3, 200]] *= 100
-    with torch.no_grad():
-        exact = model(rows)
-        quantise(model)
-        assert [type(layer) for layer in model] == [Int8Linear, torch.nn.Linear]
-        assert 0 < (model(rows) - exact).std() < 0.02 * exact.std()
-        assert torch.allclose(model(rows[1, 2:3]), model(rows)[1, 2:3], atol=1e-4)

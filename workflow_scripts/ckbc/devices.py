@@ -133,15 +133,19 @@ def has_bfloat16(device: str) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def has_avx2(device: str) -> bool:
+    """Whether it is a CPU for which oneDNN, the library under PyTorch, has its fast products."""
+    return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+
+
 def resolved(precision: Precision, device: str) -> str:
     """The name of the type that this setting means on this device."""
-    if precision == "int8" and device != "cpu":
-        raise CkbcError("The precision `int8` is for a CPU. On a GPU, set it to `fastest`.")
+    if precision == "int8" and not has_avx2(device):
+        raise CkbcError("The precision `int8` is for an x86 CPU with AVX2. Set it to `fastest`.")
     if precision not in ("auto", "fastest"):
         return precision
-    # Without VNNI, PyTorch multiplies integers in a plain loop. With AMX, bfloat16 is as fast.
-    has = torch.cpu.get_capabilities().get
-    if precision == "fastest" and device == "cpu" and has("avx512_vnni") and not has("amx_bf16"):
+    has_amx = torch.cpu.get_capabilities().get("amx_bf16")  # With it, bfloat16 is as fast as int8.
+    if precision == "fastest" and has_avx2(device) and not has_amx:
         return "int8"
     return "bfloat16" if has_bfloat16(device) else "float32"
 

@@ -195,7 +195,7 @@ class DecodingSettings(Settings):
     """`likeliest` searches for the `beams` most probable whole objects, and draws no samples."""
     precision: Precision = "float32"
     """Of the weights, in generating and scoring; `auto` is bfloat16 where the device has it, and
-    `fastest` is int8 on a CPU with instructions for it, and otherwise `auto`."""
+    `fastest` is int8 on an x86 CPU with AVX2 and without AMX, and otherwise `auto`."""
 
     def for_completing(self, objects: int = 1) -> "DecodingSettings":
         """For a user's queries, where a lone sample or an empty object is of no use."""
@@ -406,6 +406,8 @@ class FillSettings(Settings):
     """So many of the subject's facts of other relations stand before the cases."""
     min_confidence: Share
     """A gap stays empty where nothing reaches this."""
+    precision: Precision = "fastest"
+    """Of the model's weights, as in `decoding.precision`; unless `complete.decoding` has one."""
 
 
 class JudgeSettings(Settings):

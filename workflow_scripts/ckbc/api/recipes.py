@@ -79,8 +79,8 @@ def fill_overlay(overlay: Overlay, n: int | None, min_confidence: float | None) 
     check_min_confidence(min_confidence)
     given = {"objects": n, "min_confidence": min_confidence}
     own = {"fill": {name: value for name, value in given.items() if value is not None}}
-    config_with(overlay, own)
-    return merged(_as_mapping(overlay), own)
+    precision = {"complete": {"decoding": {"precision": config_with(overlay, own).fill.precision}}}
+    return merged(merged(precision, _as_mapping(overlay)), own)
 
 
 def check_min_confidence(value: float | None) -> None:

@@ -1,4 +1,4 @@
-"""Linear layers in 8-bit integers, for inference on a CPU.
+"""Linear layers in 8-bit integers, for inference on an x86 CPU.
 
 Each row of the weights, and each token's input, is scaled to integers on its own, so a token's
 result does not depend on its batch. A few of a language model's channels are far larger than the
@@ -16,7 +16,25 @@ from torch import nn
 _BLOCK = 32
 # A narrower layer spends more on rounding its input than it saves.
 _LEAST_WIDTH = 512
-_ROWS_AT_ONCE = 128
+# So many stay in the CPU's cache from the rotation to the rounding.
+_VALUES_AT_ONCE = 2**16
+_UNSCALED = (1.0, 0)  # A scale and a zero point.
+_ONE_BY_ONE = ([1, 1], [0, 0], [1, 1], 1)  # Stride, padding, dilation and groups.
+onednn = torch.ops.onednn
+
+
+@cache
+def _largest() -> int:
+    """Without VNNI a CPU adds pairs of products in 16 bits, and 2 * 180 * 90 still fits."""
+    has = torch.cpu.get_capabilities().get
+    return 127 if has("avx512_vnni") or has("avx_vnni") else 90
+
+
+def _by_convolution() -> bool:
+    """With AVX2 alone, oneDNN's product lays its weights out anew at each call. Its 1 by 1
+    convolution is the same sum and does not: for a few rows it is four times as fast."""
+    has = torch.cpu.get_capabilities().get
+    return not (has("avx512_f") or has("avx_vnni"))
 
 
 @cache
@@ -28,35 +46,65 @@ def _hadamard(size: int) -> torch.Tensor:
 
 
 def _rounded(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The rotated rows as integers, (rows, width), and their scales, (rows, 1)."""
-    # Within blocks and then across them: two small products in place of a large one.
+    """The rotated rows as integers plus `_largest()`, (rows, width), and their scales."""
+    integers, scales = torch.empty(rows.shape, dtype=torch.uint8), torch.empty(len(rows), 1)
     blocks = math.gcd(rows.shape[1] // _BLOCK, 64)
-    within = rows.float().reshape(-1, blocks, _BLOCK) @ _hadamard(_BLOCK)
-    rotated = (_hadamard(blocks).expand(len(within), -1, -1) @ within).view(rows.shape)
-    largest = torch.maximum(rotated.amax(1, keepdim=True), -rotated.amin(1, keepdim=True))
-    scales = largest.clamp_(min=1e-12) / 127
-    return rotated.div_(scales).round_().to(torch.int8), scales
+    count = max(1, torch.get_num_threads() * _VALUES_AT_ONCE // rows.shape[1])
+    for start in range(0, len(rows), count):
+        own = slice(start, start + count)
+        # Within blocks and then across them: two small products in place of a large one.
+        within = rows[own].float().reshape(-1, blocks, _BLOCK) @ _hadamard(_BLOCK)
+        rotated = (_hadamard(blocks).expand(len(within), -1, -1) @ within).view(-1, rows.shape[1])
+        scales[own] = rotated.abs().amax(1, keepdim=True).clamp_(min=1e-12) / _largest()
+        # The conversion cuts off, so the half makes it round. By way of int16 it is vectorised.
+        integers[own] = rotated.mul_(1 / scales[own]).add_(_largest() + 0.5).to(torch.int16)
+    return integers, scales
 
 
 class Int8Linear(nn.Linear):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer.in_features, layer.out_features, bias=False, device="meta")
-        parts = map(_rounded, layer.weight.detach().split(_ROWS_AT_ONCE))
-        integers, scales = map(torch.cat, zip(*parts, strict=True))
-        self.weight, self.bias = nn.Parameter(integers, requires_grad=False), layer.bias
-        self.scales = scales.T
+        shifted, scales = _rounded(layer.weight.detach())
+        integers = shifted.sub_(_largest()).view(torch.int8)
+        self._scales, self._zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.long)
+        self._convolves = _by_convolution()
+        if self._convolves:
+            kernel, typical = integers[..., None, None], [1, self.in_features, 64, 1]
+            packed = onednn.qconv_prepack(kernel, self._scales, *_UNSCALED, *_ONE_BY_ONE, typical)
+        else:
+            packed = onednn.qlinear_prepack(integers, None)
+        self.weight, self.bias = nn.Parameter(packed, requires_grad=False), layer.bias
+        # oneDNN could take the inputs' shift off by itself, but would sum the weights at each call.
+        sums = self._product(torch.ones(1, self.in_features, dtype=torch.uint8), None)
+        self._unshift = -_largest() * sums[0]
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         integers, scales = _rounded(input.reshape(-1, self.in_features))
-        output = torch._int_mm(integers, self.weight.T).float().mul_(self.scales).mul_(scales)
+        output = self.product(integers).mul_(scales)
         if self.bias is not None:
             output += self.bias
         return output.view(*input.shape[:-1], self.out_features)
 
+    def product(self, integers: torch.Tensor) -> torch.Tensor:
+        """Of rounded inputs and the weights, in float32."""
+        if not len(integers):
+            return torch.empty(0, self.out_features)
+        return self._product(integers, self._unshift)
+
+    def _product(self, integers: torch.Tensor, added: torch.Tensor | None) -> torch.Tensor:
+        weights = (*_UNSCALED, self.weight, self._scales, self._zeros, added)
+        output: tuple[Any, ...] = (*_UNSCALED, torch.float32, "none", [], "")
+        if not self._convolves:
+            return onednn.qlinear_pointwise(integers, *weights, *output)
+        image = integers[None, :, None].permute(0, 3, 1, 2)  # (1, width, rows, 1), with no copy
+        image = onednn.qconv_pointwise(image, *weights, *_ONE_BY_ONE, *output)
+        return image.permute(0, 2, 3, 1).reshape(len(integers), -1)
+
 
 def quantise(model: Any) -> None:
     """Put the wide linear layers in int8, and all else in float32."""
-    for name, layer in list(model.named_modules()):
+    for name in [name for name, _ in model.named_modules()]:
+        layer = model.get_submodule(name)
         plain = type(layer) is nn.Linear
         if plain and layer.in_features >= _LEAST_WIDTH and layer.in_features % _BLOCK == 0:
             model.set_submodule(name, Int8Linear(layer))

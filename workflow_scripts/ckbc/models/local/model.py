@@ -167,7 +167,7 @@ class LocalModel:
     @cached_property
     def _breaks(self) -> pdbs.Breaks:
         head = self.network.model.get_output_embeddings()
-        return pdbs.Breaks(self.network.tokenizer, len(head.weight))
+        return pdbs.Breaks(self.network.tokenizer, head.out_features)
 
     def _encode(
         self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]

@@ -1,0 +1,41 @@
+"""Layers in 8 bits give nearly what they gave, by either of oneDNN's two kernels."""
+
+import pytest
+import torch
+
+from ckbc.devices import has_avx2
+from ckbc.models.local import int8
+
+pytestmark = pytest.mark.skipif(not has_avx2("cpu"), reason="int8 needs an x86 CPU with AVX2")
+
+
+@pytest.fixture(autouse=True, params=[False, True], ids=["product", "convolution"])
+def kernel(request, monkeypatch):
+    monkeypatch.setattr(int8, "_by_convolution", lambda: request.param)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def test_a_few_huge_channels_do_not_spoil_a_product():
+    model = torch.nn.Sequential(torch.nn.Linear(512, 96), torch.nn.Linear(96, 8))
+    rows = torch.randn(2, 5, 512)
+    rows[..., [3, 200]] *= 100
+    exact = model(rows)
+    int8.quantise(model)
+    assert [type(layer) for layer in model] == [int8.Int8Linear, torch.nn.Linear]
+    assert 0 < (model(rows) - exact).std() < 0.03 * exact.std()
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 200])
+def test_a_row_does_not_depend_on_its_batch(count):
+    layer, rows = int8.Int8Linear(torch.nn.Linear(576, 50)), torch.randn(300, 576)
+    torch.testing.assert_close(layer(rows[:count]), layer(rows)[:count], atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_integers_do_not_overflow(sign):
+    # One channel alone is rotated to the same size in all of them.
+    layer, row = torch.nn.Linear(512, 16, bias=False), torch.eye(1, 512)
+    layer.weight.copy_(sign * row)
+    torch.testing.assert_close(int8.Int8Linear(layer)(row), layer(row))
