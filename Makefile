@@ -32,7 +32,7 @@ lint: .venv/.installed-dev
 	$(BIN)/snakefmt --check Snakefile rules
 
 bench: .venv/.installed-bench .venv/transformers-4.56
-	$(BIN)/python -m benchmarks.run --out results/bench.json
+	$(BIN)/python -m benchmarks.run --out results/bench.json $(if $(KEY),--key $(KEY))
 
 bench-scale: .venv/.installed
 	$(BIN)/python -m benchmarks.scale --out results/scale.json

@@ -68,7 +68,7 @@ def our_trainer(
 
 
 def train(
-    contender: str, model: str, variant: str, folder: Path, device: str, scratch: Path
+    model: str, variant: str, contender: str, folder: Path, device: str, scratch: Path
 ) -> Rounds:
     """Seconds a step, tokenising included. In a round, every contender has the same batches."""
     workload, steps = Workload.of(model, variant), STEPS[device]
@@ -76,7 +76,7 @@ def train(
     if contender == "ours":
         settings = workload.settings.training
         trainer, ours = our_trainer(folder, workload, settings, device, scratch)
-        products = _count_products(ours.network.model)
+        products = count_products(ours.network.model)
 
         def step(*_: Any) -> None:
             trainer.step()
@@ -98,7 +98,7 @@ def train(
         }
 
 
-def fine_tune(folder: Path, out: Path, device: str, scratch: Path) -> None:
+def fine_tune(folder: Path, device: str, scratch: Path) -> Path:
     """Teach BART to stop after an object; as it comes, it repeats its input."""
     workload = Workload.of("bart", "ecbrf")
     changes = {"learning_rate": 1e-4, "warmup_steps": 4, "batch_size": 8}
@@ -106,10 +106,11 @@ def fine_tune(folder: Path, out: Path, device: str, scratch: Path) -> None:
     trainer, ours = our_trainer(folder, workload, settings, device, scratch)
     for _ in range(30):
         trainer.step()
-    ours.save(out)
+    ours.save(scratch / "tuned")
+    return scratch / "tuned"
 
 
-def generate(contender: str, folder: Path, device: str) -> Rounds:
+def generate(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
     """Seconds a query, from text to text."""
     workload = Workload.of("bart", "ecbrf", QUERIES)
     products: list[int] = []
@@ -117,7 +118,7 @@ def generate(contender: str, folder: Path, device: str) -> Rounds:
         prepare_process()
         ours = LocalModel(folder, device, BATCH_SIZE)
         generator = Generator(ours, workload.template)
-        products = _count_products(ours.network.model)
+        products = count_products(ours.network.model)
 
         def run(queries: list) -> list[str]:
             decoding = workload.settings.decoding
@@ -141,7 +142,7 @@ def generate(contender: str, folder: Path, device: str) -> Rounds:
         }
 
 
-def harvest(contender: str, folder: Path, device: str) -> Rounds:
+def harvest(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
     """Seconds a prompt, with the pretrained weights and no prefix."""
     prepare_process()
     settings = PLAN.harvest_settings(HarvestRun("conceptnet", "gpt2", "pretrained"))
@@ -152,7 +153,7 @@ def harvest(contender: str, folder: Path, device: str) -> Rounds:
     harvester, tokenizer = Harvester(ours, settings, templates, contexts), ours.network.tokenizer
     prompts = [harvester.prompts(query, 1, 0)[1][0] for query in workload.queries]
     if contender == "ours":
-        products = _count_products(ours.network.model)
+        products = count_products(ours.network.model)
         ours.search(prompts, settings.search)
     while True:
         if contender == "ours":
@@ -173,7 +174,7 @@ def harvest(contender: str, folder: Path, device: str) -> Rounds:
             yield {"seconds": answer["seconds"] / len(prompts)}
 
 
-def _count_products(model: torch.nn.Module) -> list[int]:
+def count_products(model: torch.nn.Module) -> list[int]:
     """A list that grows by the operations of each forward pass through a linear layer."""
     operations: list[int] = []
 

@@ -8,26 +8,53 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import fmean, median
-from typing import Any
+from statistics import correlation, fmean, median
+from typing import Any, NamedTuple
 
 import torch
 
-from benchmarks import group_beam_search, measure, random_models
+from benchmarks import group_beam_search, inference, measure, random_models
+from benchmarks.engines import ENGINES
 from benchmarks.workload import PLAN, data_file
-from ckbc.devices import describe
+from ckbc.devices import describe, resolved
 from ckbc.files import write_json
 from ckbc.pretrained import fetch
 from ckbc.provenance import provenance
 
-TRAININGS = {
-    "train_ecbrf": ("bart", "ecbrf", ["stock", "released"]),
-    "train_comet": ("bart", "comet", ["stock", "released"]),
-    "train_gpt2": ("gpt2", "ecbrf", ["stock"]),
+
+class Task(NamedTuple):
+    rounds: Callable[[str, Path, str, Path], measure.Rounds]
+    """It takes the contender, the model's folder, the device and a scratch folder."""
+    model: str
+    baselines: tuple[str, ...] = ()
+
+
+LARGE, SMALL = inference.RECIPE.config.complete.model, inference.SMALL_MODEL
+PEERS = tuple(ENGINES)
+TASKS = {
+    "train_ecbrf": Task(partial(measure.train, "bart", "ecbrf"), "bart", ("stock", "released")),
+    "train_comet": Task(partial(measure.train, "bart", "comet"), "bart", ("stock", "released")),
+    "train_gpt2": Task(partial(measure.train, "gpt2", "ecbrf"), "gpt2", ("stock",)),
+    "generate": Task(measure.generate, "bart", ("stock", "single", "ctranslate2")),
+    "harvest": Task(measure.harvest, "gpt2", ("group_beam_search",)),
+    "propose": Task(inference.propose, LARGE, PEERS),
+    "verify": Task(inference.verify, LARGE, PEERS),
+    "five_objects": Task(inference.objects, LARGE, ("one",)),
+    "read": Task(inference.read, LARGE, ("matrix_product",)),
+    "complete": Task(partial(inference.command, 1), SMALL, ("bare_script",)),
+    "hundred_objects": Task(partial(inference.command, 100), SMALL),
 }
-GENERATION_BASELINES = ["stock", "single", "ctranslate2"]
+KEYS = {
+    f"{name}_vs_{baseline}": (name, (baseline,))
+    for name, task in TASKS.items()
+    for baseline in task.baselines
+} | {f"{name}_vs_fastest_peer": (name, PEERS) for name in ("propose", "verify")}
+
+_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16")
 
 Timings = dict[str, list[dict[str, Any]]]
 
@@ -70,94 +97,120 @@ def in_turn(
 
 
 def summarise(task: str, timings: Timings, rate: float) -> tuple[dict[str, float], dict[str, Any]]:
-    """The median ratios, and each contender's own figures."""
+    """The median ratios of our rate to each baseline's, and each contender's own figures."""
     ours = timings["ours"]
     ratios, details = {}, {}
     for contender, runs in timings.items():
-        seconds = [run["seconds"] for run in runs]
-        details[contender] = {
-            "seconds": seconds,
-            "share_of_matrix_rate": median(
-                run["operations"] / took for run, took in zip(ours, seconds, strict=True)
-            )
-            / rate,
-        }
-        if "texts" in runs[0]:
-            same = map(str.__eq__, runs[0]["texts"], ours[0]["texts"])
-            details[contender]["same_text_as_ours"] = fmean(same)
-        elif "peak_memory_mb" in runs[0]:
-            details[contender]["peak_memory_mb"] = max(run["peak_memory_mb"] for run in runs)
+        seconds, first = [run["seconds"] for run in runs], runs[0]
+        pairs = list(zip(seconds, ours, strict=True))
+        own = details[contender] = dict[str, Any](seconds=seconds)
+        if "operations" in ours[0]:
+            own["share_of_matrix_rate"] = median(run["operations"] / s for s, run in pairs) / rate
+        if "peak_memory_mb" in first:
+            own["peak_memory_mb"] = max(run["peak_memory_mb"] for run in runs)
+        # These three show that a baseline did the same work.
+        if "texts" in first:
+            own["same_text_as_ours"] = fmean(map(str.__eq__, first["texts"], ours[0]["texts"]))
+        if "characters_an_object" in first:
+            own["characters_an_object"] = fmean(run["characters_an_object"] for run in runs)
+        if "margins" in first:
+            own["correlation_with_ours"] = correlation(first["margins"], ours[0]["margins"])
         if contender != "ours":
-            pairs = zip(seconds, ours, strict=True)
-            ratios[f"{task}_vs_{contender}"] = median(
-                theirs / run["seconds"] for theirs, run in pairs
-            )
+            ratios[f"{task}_vs_{contender}"] = median(s / run["seconds"] for s, run in pairs)
+    if timings.keys() >= set(PEERS):
+        ratios[f"{task}_vs_fastest_peer"] = min(ratios[f"{task}_vs_{peer}"] for peer in PEERS)
     return ratios, details
 
 
-def main() -> None:
-    tasks = [*TRAININGS, "generate", "harvest"]
+def chosen(options: argparse.Namespace) -> dict[str, tuple[str, ...]]:
+    """Each task to run, with its baselines."""
+    if options.key:
+        return dict([KEYS[options.key]])
+    left_out = {*options.without, *([] if options.released else ["released"])}
+    return {
+        name: tuple(one for one in TASKS[name].baselines if one not in left_out)
+        for name in options.tasks
+    }
+
+
+def unavailable() -> dict[str, str]:
+    """The baselines that cannot run here, and why."""
+    reasons = {name: "is not installed" for name in PEERS if not find_spec(name)}
+    if not group_beam_search.OLD_RELEASE.exists():
+        reasons["group_beam_search"] = "needs transformers 4.56, which is not installed"
+    return reasons
+
+
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results/bench.json"))
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--tasks", nargs="+", choices=tasks, default=tasks)
+    parser.add_argument("--key", choices=KEYS, metavar="KEY", help="measure only this ratio")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--without", nargs="+", default=[], metavar="BASELINE")
-    parser.add_argument("--random-weights", action="store_true", help="download no model")
-    options = parser.parse_args()
+    parser.add_argument("--released", action="store_true", help="add the paper's padded recipe")
+    parser.add_argument(
+        "--random-weights", action="store_true", help="download no model: BART and GPT-2 only"
+    )
+    return parser.parse_args(arguments)
+
+
+def main() -> None:
+    options = parse()
     os.environ["USE_HUB_KERNELS"] = "NO"
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    if not find_spec("ctranslate2"):
-        print("CTranslate2 is not installed, and is left out.", file=sys.stderr)
-        options.without.append("ctranslate2")
-    if not group_beam_search.OLD_RELEASE.exists():
-        print("transformers 4.56 is not installed, and is left out.", file=sys.stderr)
-        options.without.append("group_beam_search")
+    missing = unavailable()
+    for baseline, reason in missing.items():
+        print(f"{baseline} {reason}, and is left out.", file=sys.stderr)
 
     ratios: dict[str, float] = {}
     details: dict[str, Any] = {}
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        if options.random_weights:
-            folders = in_own_process(random_models.build, scratch)
-        else:
-            folders = {
-                key: fetch(PLAN.config.models[key].name).folder() for key in ("bart", "gpt2")
-            }
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        made = in_own_process(random_models.build, scratch) if options.random_weights else {}
         rate = in_own_process(measure.matrix_product_rate, device)
-        for task in options.tasks:
-            job: tuple[Any, ...]
-            if task in TRAININGS:
-                model, variant, baselines = TRAININGS[task]
-                job = (measure.train, model, variant, folders[model], device, scratch)
-            elif task == "harvest":
-                baselines, job = ["group_beam_search"], (measure.harvest, folders["gpt2"], device)
-            else:
-                in_own_process(
-                    measure.fine_tune, folders["bart"], scratch / "tuned", device, scratch
-                )
-                baselines, job = GENERATION_BASELINES, (measure.generate, scratch / "tuned", device)
-            contenders = ["ours", *(name for name in baselines if name not in options.without)]
-            own, details[task] = summarise(
-                task, in_turn(task, contenders, options.repeats, *job), rate
+        for name, baselines in chosen(options).items():
+            task = TASKS[name]
+            if made and task.model not in made:
+                print(f"{name} needs real weights, and is left out.", file=sys.stderr)
+                continue
+            folder = made.get(task.model) or fetch(PLAN.config.models[task.model].name).folder()
+            if name == "generate":
+                folder = in_own_process(measure.fine_tune, folder, device, scratch)
+            contenders = ["ours", *(one for one in baselines if one not in missing)]
+            # The peers are built for the CPU, so ours meets them there.
+            job = (task.rounds, folder, "cpu" if task.baselines == PEERS else device, scratch)
+            own, details[name] = summarise(
+                name, in_turn(name, contenders, options.repeats, *job), rate
             )
             ratios |= own
 
+    cpu = torch.cpu.get_capabilities()
     setting = {
         "data": data_file("train").name,
         "random_weights": options.random_weights,
         "matrix_product_gflops": rate / 1e9,
+        "cpu": cpu["cpu_name"],
+        "instructions": [name for name in _INSTRUCTIONS if cpu.get(name)],
+        "precision_of_fill": resolved(inference.PRECISION, device),
         **describe(device),
         **{key: provenance()[key] for key in ("commit", "libraries")},
+        "peers": {
+            engine.PACKAGE: version(engine.PACKAGE)
+            for name, engine in ENGINES.items()
+            if name not in missing
+        },
     }
     write_json(options.out, {**ratios, "format_version": 1, "setting": setting, "details": details})
     for key, ratio in ratios.items():
-        print(f"{key:28}{ratio:6.2f}")
-    print(
-        f"\nOn {setting['data']}; a large matrix product reaches {rate / 1e9:.0f} GFLOP/s. Of that:"
-    )
-    for task, contenders in details.items():
-        shares = (f"{name} {own['share_of_matrix_rate']:.0%}" for name, own in contenders.items())
-        print(f"{task:14}{', '.join(shares)}")
+        print(f"{key:32}{ratio:6.2f}")
+    print(f"\nOn {setting['data']}; a large float32 product reaches {rate / 1e9:.0f} GFLOP/s.")
+    for name, contenders in details.items():
+        ours = contenders["ours"]
+        if share := ours.get("share_of_matrix_rate"):
+            print(f"{name:32}{share:6.0%} of that")
+        elif memory := ours.get("peak_memory_mb"):
+            print(f"{name:32}{memory:6,} MB")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from benchmarks import baselines, measure
-from benchmarks.run import summarise
+from benchmarks.run import KEYS, TASKS, chosen, parse, summarise
 from benchmarks.workload import Workload
 
 
@@ -50,3 +50,24 @@ def test_a_ratio_is_the_median_over_the_rounds():
     ratios, details = summarise("task", {"ours": runs(1, 2, 4), "stock": runs(3, 4, 40)}, rate=10)
     assert ratios == {"task_vs_stock": 3}
     assert details["ours"]["share_of_matrix_rate"] == 0.5
+
+
+def test_the_faster_peer_counts():
+    seconds = {"ours": 2, "ctranslate2": 8, "llama_cpp": 3}
+    timings = {name: [{"seconds": own}] for name, own in seconds.items()}
+    assert summarise("verify", timings, rate=1)[0]["verify_vs_fastest_peer"] == 1.5
+    del timings["llama_cpp"]
+    assert "verify_vs_fastest_peer" not in summarise("verify", timings, rate=1)[0]
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_a_key_runs_what_gives_it(key):
+    [(task, baselines)] = chosen(parse(["--key", key])).items()
+    timings = {name: [{"seconds": 1}] for name in ["ours", *baselines]}
+    assert key in summarise(task, timings, rate=1)[0]
+
+
+def test_the_released_recipe_runs_only_when_asked_for():
+    assert chosen(parse([])).keys() == TASKS.keys()
+    assert chosen(parse([]))["train_comet"] == ("stock",)
+    assert chosen(parse(["--released"]))["train_comet"] == ("stock", "released")
