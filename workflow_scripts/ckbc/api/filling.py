@@ -61,7 +61,7 @@ class Overrules(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class FillPlan:
     triples: list[Triple]
     kinds: dict[str, RelationKind]
     sentences: Sentences
@@ -161,7 +161,7 @@ def fill(
     return fill_gaps(plan, file, {**options, "config": overlay, "device": device})
 
 
-def plan_for(read: KbFile, overrules: Overrules, wording: Wording) -> Plan:
+def plan_for(read: KbFile, overrules: Overrules, wording: Wording) -> FillPlan:
     triples = list(dict.fromkeys(to_triples(read.triples)))
     kinds = _overruled(relation_kinds(triples, (gap.relation for gap in read.gaps)), overrules)
     only = listed(overrules.relations, "relations")
@@ -194,10 +194,10 @@ def plan_for(read: KbFile, overrules: Overrules, wording: Wording) -> Plan:
     taken = {*gaps, *distinct_queries(triples)}
     queries = (Query(as_written(name), relation) for name in names for relation in asked)
     of_new = [query for query in dict.fromkeys(queries) if query not in taken]
-    return Plan(triples, kinds, wording.of(kinds).guessed(), gaps, of_new)
+    return FillPlan(triples, kinds, wording.of(kinds).guessed(), gaps, of_new)
 
 
-def fill_gaps(plan: Plan, out: Path | None, options: Mapping[str, Any]) -> pa.Table:
+def fill_gaps(plan: FillPlan, out: Path | None, options: Mapping[str, Any]) -> pa.Table:
     """`options` are those of `ckbc.load`."""
     if not (queries := plan.queries):
         raise CkbcError(

@@ -39,7 +39,7 @@ from ckbc.stores.store import is_store
 
 log = logging.getLogger(__name__)
 
-Labelled = KnowledgeBase | Mapping[Sequence[str], bool]
+GivenLabels = KnowledgeBase | Mapping[Sequence[str], bool]
 SCALE_IS_A_GUESS = (
     "With no labels, the scale of `confidence` is a guess: trust its order more than its values."
 )
@@ -64,7 +64,7 @@ def verify(
     out: Name | None = None,
     *,
     kb: KnowledgeBase | None = None,
-    labelled: Labelled | None = None,
+    labelled: GivenLabels | None = None,
     model: Name | None = None,
     server: str | None = None,
     phrases: Mapping[str, str] | None = None,
@@ -114,7 +114,7 @@ def verify_rows(
     triples: KnowledgeBase,
     reading: ReadOptions,
     kb: Sequence[Triple] | None,
-    labelled: Labelled | None,
+    labelled: GivenLabels | None,
     wording: Wording,
     recipe: VerifyRecipe,
     out: Path | None,
@@ -198,7 +198,7 @@ def show_guesses(sentences: Sentences, given: Mapping[str, str]) -> None:
         )
 
 
-def labels_in(labelled: Labelled) -> dict[Triple, bool]:
+def labels_in(labelled: GivenLabels) -> dict[Triple, bool]:
     """A triple that is labelled both true and false is left out, and counted."""
     path = _path_of(labelled)
     if path and is_store(path):

@@ -109,7 +109,7 @@ class Standardiser:
         return np.nan_to_num((rows - self._mean) / self._deviation).astype(np.float32)
 
 
-class Unlabelled:
+class FromCorruptions:
     """Log-odds from no labels but a knowledge base's triples and their corruptions."""
 
     def __init__(self, examples: Assessed, true: Sequence[bool]) -> None:
@@ -138,7 +138,7 @@ def from_margins(assessed: Assessed) -> np.ndarray:
     return _MARGIN_ALONE * assessed.signs[:, 0]
 
 
-class Labelled:
+class FromLabels:
     """Corrects log-odds by labels. A few move the scale, and a hundred the ranking too."""
 
     def __init__(self, labelled: Assessed, log_odds: np.ndarray, true: Sequence[bool]) -> None:
@@ -198,7 +198,7 @@ def relearned(
     before = logit(np.clip(confidences, 10**-DECIMALS, 1 - 10**-DECIMALS))
     known = [triples[row] for row in rows]
     examples = Assessed(known, assessed.signs[rows], assessed.states[rows])
-    labelled = Labelled(examples, before[rows], [labels[one] for one in known])
+    labelled = FromLabels(examples, before[rows], [labels[one] for one in known])
     return as_confidences(triples, labelled.log_odds(assessed, before))
 
 

@@ -23,7 +23,7 @@ from ckbc.kb.triples import Triple, to_triples
 from ckbc.models.interface import LanguageModel
 from ckbc.models.statements import WORDING_VERSION, Statement
 from ckbc.pipeline import learning
-from ckbc.pipeline.learning import Assessed, Labelled, Unlabelled
+from ckbc.pipeline.learning import Assessed, FromCorruptions, FromLabels
 from ckbc.pretrained import Pretrained
 from ckbc.progress import Progress
 from ckbc.settings import Corruption, VerifySettings
@@ -85,7 +85,7 @@ class Verifier:
         labelled = None
         if labels:
             examples, _ = self._assessed(list(labels))
-            labelled = Labelled(examples, self._log_odds(examples), list(labels.values()))
+            labelled = FromLabels(examples, self._log_odds(examples), list(labels.values()))
         found: dict[Triple, float] = {}
         for start in range(0, len(asked), _TRIPLES_IN_MEMORY):
             block = asked[start : start + _TRIPLES_IN_MEMORY]
@@ -125,7 +125,7 @@ class Verifier:
         if not examples:
             return learning.from_margins
         assessed, _ = self._assessed(list(examples), statements)
-        return Unlabelled(assessed, list(examples.values())).log_odds
+        return FromCorruptions(assessed, list(examples.values())).log_odds
 
     def _assessed(
         self, triples: Sequence[Triple], statements: Sequence[Statement] | None = None

@@ -5,17 +5,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from ckbc.experiments.schema import HarvestSampling
-from ckbc.kb.sampling import sample_queries
-from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
+from ckbc.kb.triples import write_parquet
 from ckbc.models.harvester import open_harvester, read_harvester
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.harvest_sampling import LINES, propose_sampled
-from ckbc.pipeline.propose import propose_diverse, shard_of
+from ckbc.pipeline.propose import propose_diverse
 from ckbc.provenance import write_summary
 from ckbc.resuming import Workplace
 from ckbc.retrieval.cases import read_cases
 from ckbc.settings import Hardware, Precision, SearchSettings, Server
+from ckbc.steps.generate_candidates import queries_of_shard
 
 
 def main(
@@ -35,10 +35,7 @@ def main(
     device: str,
     workplace: Workplace,
 ) -> None:
-    triples = read_parquet_triples(split)
-    queries = shard_of(
-        distinct_queries(sample_queries(triples, count, seed) if count else triples), *shard
-    )
+    queries = queries_of_shard(split, count, seed, shard)
     description, cases = read_harvester(model), read_cases(contexts)
     size, prompt = hardware.inference_batch_size, LINES if sampling else None
     untuned = open_harvester(description, device, size, None, server, prompt, precision)
