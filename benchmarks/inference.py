@@ -32,7 +32,7 @@ RECIPE = CompleteRecipe.of()
 PRECISION = RECIPE.config.fill.precision
 SMALL_MODEL = "smollm2"
 SAMPLING = {"choose": "agreement", "samples": 16, "top_k": 10, "max_new_tokens": 10}
-QUERIES = 6
+QUERIES = 12
 CANDIDATES, FACTS = 4, 8
 _BARE_SCRIPT = (
     "import sys, torch, transformers as hf;"
@@ -55,7 +55,7 @@ def _rounds(
     work: Callable[[Any], Any], items: Callable[[int], list], device: str
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """Seconds an item, and the work's result. Each round has new items, which no cache holds."""
-    work(items(0)[::3])
+    work(items(0)[::6])
     for number in count(1):
         own = items(number)
         seconds, result = timed(lambda own=own: work(own), device)

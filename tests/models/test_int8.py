@@ -27,6 +27,14 @@ def test_a_few_huge_channels_do_not_spoil_a_product():
     assert 0 < (model(rows) - exact).std() < 0.03 * exact.std()
 
 
+def test_layers_share_the_rounding_of_one_input_only():
+    layers = torch.nn.ModuleList(torch.nn.Linear(512, 16) for _ in range(2))
+    alone, inputs = list(map(int8.Int8Linear, layers)), list(torch.randn(2, 3, 512))
+    int8.quantise(layers)
+    for layer, rows in [(0, 0), (1, 0), (1, 1), (0, 0)]:
+        assert torch.equal(layers[layer](inputs[rows]), alone[layer](inputs[rows]))
+
+
 @pytest.mark.parametrize("count", [0, 1, 2, 7, 200])
 def test_a_row_does_not_depend_on_its_batch(count):
     layer, rows = int8.Int8Linear(torch.nn.Linear(576, 50)), torch.randn(300, 576)

@@ -7,7 +7,8 @@ matrix, which spreads each channel over the others and leaves their product as i
 """
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -21,6 +22,8 @@ _VALUES_AT_ONCE = 2**16
 _UNSCALED = (1.0, 0)  # A scale and a zero point.
 _ONE_BY_ONE = ([1, 1], [0, 0], [1, 1], 1)  # Stride, padding, dilation and groups.
 onednn = torch.ops.onednn
+
+Rounding = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 
 
 @cache
@@ -45,8 +48,9 @@ def _hadamard(size: int) -> torch.Tensor:
     return matrix / size**0.5
 
 
-def _rounded(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _rounded(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """The rotated rows as integers plus `_largest()`, (rows, width), and their scales."""
+    rows = values.reshape(-1, values.shape[-1])
     integers, scales = torch.empty(rows.shape, dtype=torch.uint8), torch.empty(len(rows), 1)
     blocks = math.gcd(rows.shape[1] // _BLOCK, 64)
     count = max(1, torch.get_num_threads() * _VALUES_AT_ONCE // rows.shape[1])
@@ -62,8 +66,9 @@ def _rounded(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 class Int8Linear(nn.Linear):
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear, rounded: Rounding = _rounded) -> None:
         super().__init__(layer.in_features, layer.out_features, bias=False, device="meta")
+        self._rounded = rounded
         shifted, scales = _rounded(layer.weight.detach())
         integers = shifted.sub_(_largest()).view(torch.int8)
         self._scales, self._zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.long)
@@ -79,7 +84,7 @@ class Int8Linear(nn.Linear):
         self._unshift = -_largest() * sums[0]
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        integers, scales = _rounded(input.reshape(-1, self.in_features))
+        integers, scales = self._rounded(input)
         output = self.product(integers).mul_(scales)
         if self.bias is not None:
             output += self.bias
@@ -103,9 +108,11 @@ class Int8Linear(nn.Linear):
 
 def quantise(model: Any) -> None:
     """Put the wide linear layers in int8, and all else in float32."""
+    # Queries, keys and values come from one input, and so do a gate and what it lets through.
+    rounded = lru_cache(maxsize=1)(_rounded)
     for name in [name for name, _ in model.named_modules()]:
         layer = model.get_submodule(name)
         plain = type(layer) is nn.Linear
         if plain and layer.in_features >= _LEAST_WIDTH and layer.in_features % _BLOCK == 0:
-            model.set_submodule(name, Int8Linear(layer))
+            model.set_submodule(name, Int8Linear(layer, rounded))
     model.float()

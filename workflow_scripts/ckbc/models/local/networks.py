@@ -12,14 +12,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from transformers import DynamicCache, GenerationConfig
+from transformers import GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
 from ckbc.errors import CkbcError, excerpt
 from ckbc.models.interface import Prompt
 from ckbc.models.local.adapters import Prefix
 from ckbc.models.local.batches import Padded, Tokens, flat_positions, pad
+from ckbc.models.local.key_values import roomy_cache
 from ckbc.models.local.shortcuts import (
+    LIKE_LLAMA,
     attending_to_encoded,
     logits_only_at,
     skipping_padding,
@@ -29,7 +31,7 @@ from ckbc.models.local.shortcuts import (
 _POSITIONS_IF_UNSTATED = 512
 _MOST_ROOM_FOR_OBJECT = 128
 # These take a mask of ours. Other causal models may have biases in theirs, or a recurrent state.
-_PLAIN_ATTENTION = ("gpt2", "llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text")
+_PLAIN_ATTENTION = ("gpt2", *LIKE_LLAMA)
 
 
 @dataclass
@@ -281,9 +283,8 @@ class Causal(Network):
         if prefix:
             return PromptCache(pending, mask, key_values=prefix.key_values(rows))
         # A model's own cache forgets what is a window back in the row, though not in a branch.
-        return PromptCache(
-            pending, mask, key_values=DynamicCache() if self.plain_attention else None
-        )
+        ours = roomy_cache() if self.plain_attention else None
+        return PromptCache(pending, mask, key_values=ours)
 
     def read(self, prompts: Sequence[Tokens]) -> PromptCache:
         batch = pad([prompt[:-1] for prompt in prompts], self.pad_id, left=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from transformers.pytorch_utils import Conv1D
 
 from ckbc.models.local.batches import flat_positions
 
+LIKE_LLAMA = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text")
 # Below this share of padding, moving the real tokens costs more than the padding does.
 _PADDING_WORTH_SKIPPING = 0.08
 # The layers that open a feed-forward block. Up to the one that closes it, each token is on its own.
@@ -20,20 +21,36 @@ _WIDENING = {
     "bert": (".intermediate.dense",),
     "gpt2": (".c_fc",),
     "t5": (".wi", ".wi_0", ".wi_1"),
-} | dict.fromkeys(
-    ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text"),
-    (".gate_proj", ".up_proj"),
-)
+} | dict.fromkeys(LIKE_LLAMA, (".gate_proj", ".up_proj"))
+# Up to here, a float32 product is faster with its operands swapped.
+_FEW_ROWS = 64
+
+
+class _Linear(nn.Linear):
+    """MKL copies its second operand into the kernel's order, and a decoding step's few rows are
+    less to copy than the weights."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        few = 0 < input.numel() <= _FEW_ROWS * self.in_features
+        if not few or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
+            return super().forward(input)
+        output = (self.weight @ input.reshape(-1, self.in_features).T).T.contiguous()
+        if self.bias is not None:
+            output += self.bias
+        return output.view(*input.shape[:-1], self.out_features)
 
 
 def streamline(model: Any) -> None:
     """Swap in cheaper forms of the same functions."""
     head = model.get_output_embeddings()
+    with_mkl = model.device.type == "cpu" and torch.backends.mkl.is_available()
     for module in list(model.modules()):
         # A tied embedding gets a dense gradient from the output layer anyway. Each lookup then
         # adds its few rows to that, where it would fill and add a whole matrix of zeros.
         if isinstance(module, nn.Embedding) and module.weight is head.weight:
             module.sparse = model.device.type == "cpu"
+        if type(module) is nn.Linear and with_mkl and module.weight.dtype == torch.float32:
+            module.__class__ = _Linear
         for name, child in module.named_children():
             if isinstance(child, NewGELUActivation):
                 setattr(module, name, nn.GELU(approximate="tanh"))
@@ -46,7 +63,23 @@ def logits_only_at(model: Any, positions: torch.Tensor) -> Iterator[None]:
     def select(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
         return inputs[0].flatten(0, 1).index_select(0, positions)[None]
 
-    with model.get_output_embeddings().register_forward_pre_hook(select):
+    whole = torch.empty(0)
+
+    def narrow(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        nonlocal whole
+        whole = torch.zeros_like(inputs[0])
+        return inputs[0].flatten(0, 1).index_select(0, positions)
+
+    def widen(_: nn.Module, __: Any, output: torch.Tensor) -> torch.Tensor:
+        return whole.flatten(0, 1).index_copy_(0, positions, output).view_as(whole)
+
+    with ExitStack() as hooks:
+        hooks.enter_context(model.get_output_embeddings().register_forward_pre_hook(select))
+        # Nothing but the logits reads the last feed-forward block's output.
+        if model.config.model_type in LIKE_LLAMA and not torch.is_grad_enabled():
+            last = model.get_decoder().layers[-1].mlp
+            hooks.enter_context(last.register_forward_pre_hook(narrow))
+            hooks.enter_context(last.register_forward_hook(widen))
         yield
 
 
@@ -59,7 +92,7 @@ def attending_to_encoded(model: Any) -> Iterator[None]:
     """
     is_bart = model.config.model_type == "bart" and model.device.type == "cpu"
     layers = [one.encoder_attn for one in model.get_decoder().layers] if is_bart else []
-    plain = [one for one in layers if type(one.k_proj) is type(one.v_proj) is nn.Linear]
+    plain = [one for one in layers if {type(one.k_proj), type(one.v_proj)} <= {nn.Linear, _Linear}]
     for layer in plain:
         layer.forward = partial(_cross_attention, layer)
     try:
@@ -110,6 +143,10 @@ def skipping_padding(model: Any, *masks: torch.Tensor) -> Iterator[None]:
     widening: set[nn.Module] = set()
     in_feed_forward = False
 
+    @lru_cache(maxsize=0 if torch.is_grad_enabled() else 1)  # Several layers read one input.
+    def real_tokens(padded: torch.Tensor) -> torch.Tensor:
+        return padded.flatten(0, 1).index_select(0, positions[padded.shape[:-1]])
+
     def gather(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor | None:
         nonlocal shape
         if in_feed_forward and inputs[0].dim() == 2:
@@ -117,7 +154,7 @@ def skipping_padding(model: Any, *masks: torch.Tensor) -> Iterator[None]:
         shape = inputs[0].shape[:-1]
         if shape not in positions:
             return None
-        return inputs[0].flatten(0, 1).index_select(0, positions[shape])
+        return real_tokens(inputs[0])
 
     def scatter(layer: nn.Module, _: Any, output: torch.Tensor) -> torch.Tensor | None:
         nonlocal in_feed_forward
