@@ -11,6 +11,8 @@ _SPARE_POSITIONS = 48
 class _Layer(DynamicLayer):
     """`keys` and `values`, (batch, heads, positions, channels), are the start of `_room`."""
 
+    keys: torch.Tensor
+    values: torch.Tensor
     _room: torch.Tensor | None = None
 
     def update(
