@@ -1,7 +1,9 @@
 """The committed tables, and the README's figures, are those of the committed records."""
 
 import csv
+import json
 import re
+from statistics import median
 
 import pytest
 
@@ -75,3 +77,15 @@ def test_the_readme_quotes_the_published_completions():
     for label, *figures in quoted:
         expected = (values[by_label[label], dataset] for dataset in ("conceptnet", "atomic"))
         assert figures == [f"{float(value):.2f}" for value in expected]
+
+
+def test_the_docs_quote_the_benchmarks_record():
+    record = json.loads((WORKFLOW_DIR / "benchmarks/bench.json").read_text())
+    page = (WORKFLOW_DIR / "docs/performance.md").read_text()
+    quoted = re.findall(r"^\| `(\w+)_vs_(\w+)` \|[^|]+\| (.+) \|$", page, re.M)
+    assert quoted
+    for task, baseline, figures in quoted:
+        seconds = (median(record["details"][task][name]["seconds"]) for name in ("ours", baseline))
+        assert figures == "{:.2f} | {:.3g} | {:.3g}".format(
+            record[f"{task}_vs_{baseline}"], *seconds
+        )
