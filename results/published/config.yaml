@@ -545,9 +545,18 @@ tables:
       variant: best
     - model: smollm2
       variant: best_without_cases
+    - model: smollm2_360m
+      variant: best_untrained
+    - model: smollm2_1.7b
+      variant: best_untrained
+    - model: smollm2_1.7b
+      variant: best_lora
+    - model: smollm2_1.7b
+      variant: best_lora_without_cases
     metrics:
     - perplexity
     - bleu2
+    - exact
     - bleu2_seen
     - bleu2_unseen
     - queries_seen
@@ -559,6 +568,7 @@ tables:
     - conceptnet
     notes:
     - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
+    - ConceptNet and ATOMIC are public, and may be among SmolLM2's pretraining texts.
 claims:
   claims:
     title: The paper's findings, tested
