@@ -19,6 +19,8 @@ hf: Any = transformers  # Its annotations leave out most of a config's arguments
 
 WIDTH = 32
 POSITIONS = 256
+# With 700 tokens to spell in, real data's texts are several times as long as for a real model.
+REHEARSAL_POSITIONS = 2048
 _TOKENS = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
 _EXAMPLE_KB = WORKFLOW_DIR / "presets" / "example_kb.tsv"
 
@@ -54,12 +56,12 @@ def _bart_tokenizer() -> Any:
     return small_tokenizer("<s> $A </s>", "<s> $A </s> </s> $B </s>")
 
 
-def _bart() -> tuple[Any, Any]:
+def _bart(positions: int) -> tuple[Any, Any]:
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 2 * WIDTH}
     config = hf.BartConfig(
         vocab_size=700,
         d_model=WIDTH,
-        max_position_embeddings=POSITIONS,
+        max_position_embeddings=positions,
         init_std=0.2,
         **{f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in sizes.items()},
     )
@@ -84,53 +86,53 @@ def _t5() -> tuple[Any, Any]:
     return hf.T5ForConditionalGeneration(config), small_tokenizer("$A </s>", "$A </s> $B </s>")
 
 
-def _gpt2() -> tuple[Any, Any]:
+def _gpt2(positions: int) -> tuple[Any, Any]:
     config = hf.GPT2Config(
         vocab_size=700,
         n_embd=WIDTH,
         n_layer=2,
         n_head=2,
-        n_positions=POSITIONS,
+        n_positions=positions,
         initializer_range=0.2,
         **_TOKENS,
     )
     return hf.GPT2LMHeadModel(config), small_tokenizer()
 
 
-def transformer_sizes() -> dict[str, Any]:
+def transformer_sizes(positions: int = POSITIONS) -> dict[str, Any]:
     return {
         "vocab_size": 700,
         "hidden_size": WIDTH,
         "intermediate_size": 2 * WIDTH,
         "num_hidden_layers": 2,
         "num_attention_heads": 2,
-        "max_position_embeddings": POSITIONS,
+        "max_position_embeddings": positions,
         "initializer_range": 0.2,
         **_TOKENS,
     }
 
 
-def _llama() -> tuple[Any, Any]:
-    return hf.LlamaForCausalLM(hf.LlamaConfig(**transformer_sizes())), small_tokenizer()
+def _llama(positions: int) -> tuple[Any, Any]:
+    return hf.LlamaForCausalLM(hf.LlamaConfig(**transformer_sizes(positions))), small_tokenizer()
 
 
-def _opt() -> tuple[Any, Any]:
+def _opt(positions: int) -> tuple[Any, Any]:
     """A causal model that gets none of the shortcuts."""
-    sizes = transformer_sizes() | {"ffn_dim": 2 * WIDTH, "word_embed_proj_dim": WIDTH}
+    sizes = transformer_sizes(positions) | {"ffn_dim": 2 * WIDTH, "word_embed_proj_dim": WIDTH}
     return hf.OPTForCausalLM(hf.OPTConfig(init_std=0.2, **sizes)), small_tokenizer()
 
 
-_BUILDERS: dict[str, Callable[[], tuple[Any, Any]]] = {
+_BUILDERS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "bart": _bart,
-    "t5": _t5,
+    "t5": lambda _: _t5(),
     "gpt2": _gpt2,
     "llama": _llama,
-    "encoder": lambda: (hf.BertModel(hf.BertConfig(**transformer_sizes())), _bart_tokenizer()),
-    "dpr_question": lambda: (
+    "encoder": lambda _: (hf.BertModel(hf.BertConfig(**transformer_sizes())), _bart_tokenizer()),
+    "dpr_question": lambda _: (
         hf.DPRQuestionEncoder(hf.DPRConfig(**transformer_sizes())),
         _bart_tokenizer(),
     ),
-    "dpr_context": lambda: (
+    "dpr_context": lambda _: (
         hf.DPRContextEncoder(hf.DPRConfig(**transformer_sizes())),
         _bart_tokenizer(),
     ),
@@ -138,11 +140,14 @@ _BUILDERS: dict[str, Callable[[], tuple[Any, Any]]] = {
 }
 
 
-def build_models(folder: Path) -> dict[str, Path]:
-    """`encoder` is a plain BERT, which sentence-transformers reads with mean pooling."""
+def build_models(folder: Path, positions: int = POSITIONS) -> dict[str, Path]:
+    """`positions` is the generators' limit on tokens; an encoder cuts what is too long for it.
+
+    `encoder` is a plain BERT, which sentence-transformers reads with mean pooling.
+    """
     for seed, (name, build) in enumerate(_BUILDERS.items()):
         torch.manual_seed(seed)
-        for part in build():
+        for part in build(positions):
             part.save_pretrained(folder / name)
     return {name: folder / name for name in _BUILDERS}
 
@@ -153,4 +158,4 @@ if __name__ == "__main__":
     )
     parser.add_argument("folder", type=Path)
     hf.logging.disable_progress_bar()
-    print(*build_models(parser.parse_args().folder).values(), sep="\n")
+    print(*build_models(parser.parse_args().folder, REHEARSAL_POSITIONS).values(), sep="\n")
