@@ -9,7 +9,7 @@ from ckbc.models.interface import Prompt
 from ckbc.models.local.model import LocalModel
 
 # In capitals, which the small vocabulary spells a letter at a time.
-LONGEST_TRIPLE = "Q" * (116 + 138)  # of ConceptNet
+LONGEST_TRIPLE = "Q" * (116 + 138)  # ConceptNet's longest subject and longest object
 LONGEST_OBJECT = "Q" * 175  # of ATOMIC
 
 

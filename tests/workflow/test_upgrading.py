@@ -14,11 +14,6 @@ RELEASE = "af93b27"
 pytestmark = pytest.mark.slow
 
 
-def table7_cells(workflow):
-    rows = workflow.table("table7")
-    return {(row["variant"], row["metric"]): float(row["value"]) for row in rows if row["value"]}
-
-
 def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
     archive = subprocess.run(["git", "archive", RELEASE], cwd=WORKFLOW_DIR, capture_output=True)
     if archive.returncode:
@@ -32,7 +27,7 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
     Workflow(tmp_path / "work", config, tmp_path / "release").run(environment=warm)
 
     workflow = Workflow(tmp_path / "work", config)
-    before = workflow.record(RUN), table7_cells(workflow)
+    before = workflow.record(RUN), workflow.table("table7")
     output = workflow.run(succeeds=False)
     assert "3 finished trainings" in output
     [command] = [line for line in output.splitlines() if line.endswith(" --touch")]
@@ -41,8 +36,11 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
 
     workflow.run("--forcerun", "predict_objects", "generate_candidates", environment=warm)
     assert workflow.record(RUN)["training"] == before[0]["training"]
-    # Today's attention takes its products in another order, which moves the last digits.
-    assert table7_cells(workflow) == pytest.approx(before[1], rel=1e-6)
+    for row, released in zip(workflow.table("table7"), before[1], strict=True):
+        if row["metric"] == "perplexity" and row["value"]:
+            # Today's attention takes its products in another order, which moves the last digits.
+            assert float(row.pop("value")) == pytest.approx(float(released.pop("value")), rel=1e-6)
+        assert row == released
     table = workflow.results / "tables/harvest.md"
     assert "Tuned before a correction" in table.read_text()
     workflow.run("--forcerun", "find_contexts", environment=warm)
