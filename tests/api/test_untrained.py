@@ -97,19 +97,27 @@ def test_a_damaged_cache_costs_only_time(command, kb, options, tmp_path):
     assert (again.out, "Cannot use the cache" in again.err) == (first, True)
 
 
-def test_the_download_and_the_memory_are_said_first(command, kb, monkeypatch):
+@pytest.mark.parametrize(
+    ("precision", "peak", "smaller_peak"),
+    [("bfloat16", 4.7, 2.0), ("int8", 7.0, 2.5), ("float32", 8.1, 2.7)],
+)
+def test_the_download_and_the_memory_are_said_first(
+    command, kb, monkeypatch, precision, peak, smaller_peak
+):
     def stop(source):
         raise CkbcError("Stopped before the download.")
 
     monkeypatch.setattr(opening, "fetch", stop)
     monkeypatch.setattr(pretrained, "bytes_to_download", lambda name: 3.4e9 * ("1.7B" in name))
-    monkeypatch.setattr(estimates, "resolved", lambda *_: "bfloat16")
-    for free, smaller in ((3e9, True), (9e9, False)):
+    monkeypatch.setattr(estimates, "resolved", lambda *_: precision)
+    for free, short in ((peak * 0.95e9, True), (peak * 1.05e9, False)):
         monkeypatch.setattr(psutil, "virtual_memory", lambda f=free: SimpleNamespace(available=f))
         said = command("complete", kb, "whisk", "UsedFor", "--device", "cpu", status=2).err
         assert "SmolLM2-1.7B-Instruct, 3.4 GB" in said
-        assert "about 4.7 GB" in said
-        assert ("--model smollm2_360m_instruct (2.0 GB)" in said) == smaller
+        assert f"about {peak} GB" in said
+        assert ("of memory is free" in said) == short
+        advised = f"--model smollm2_360m_instruct ({smaller_peak} GB)" in said
+        assert advised == (short or precision == "float32")
     assert "downloads" not in command("complete", kb, "whisk", "Usedfor", status=2).err
 
 

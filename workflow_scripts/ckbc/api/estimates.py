@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _GB_BESIDE_WEIGHTS = 1.3
+# In int8 the peak comes while it loads, with the checkpoint's weights beside the rounded ones.
+_BYTES_PER_PARAMETER = {"float32": 4, "bfloat16": 2, "int8": 3.35}
 _LOADING_SECONDS = 8
 _SHARE_OF_PRODUCT_RATE = 0.7
 _BFLOAT16_SPEED_UP = 1.6
@@ -33,8 +35,7 @@ def announce_model(task: str, config: Config, model: ModelEntry, setting: Precis
     precision = resolved(setting, device)
 
     def memory(entry: ModelEntry) -> float:
-        size = cost.model_size(entry)
-        each = 4 if precision == "float32" else 2.7 if precision == "int8" else 2
+        size, each = cost.model_size(entry), _BYTES_PER_PARAMETER[precision]
         return size.parameters * each / 1e3 + _GB_BESIDE_WEIGHTS if size else 0
 
     needed, free = memory(model), psutil.virtual_memory().available / 1e9
