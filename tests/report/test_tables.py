@@ -225,7 +225,8 @@ def changed(path, key, value):
 )
 def test_runs_on_other_data_or_weights_are_neither_compared_nor_published(tmp_path, key, why):
     ours, folder = tmp_path / "results", tmp_path / "published"
-    shutil.copytree(WORKFLOW_DIR / "results/published/runs/atomic", ours / "runs/atomic")
+    for run in ("runs/atomic/bart/comet/40", "runs/atomic/bart/ecbrf/40"):
+        shutil.copytree(WORKFLOW_DIR / "results/published" / run, ours / run)
     config = merged(default_config(), read_overlay(WORKFLOW_DIR / "results/published/config.yaml"))
     plan = Plan(config := config | {"outputs": ["table2", "claims"]})
 
