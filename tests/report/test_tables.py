@@ -234,7 +234,7 @@ def test_runs_on_other_data_or_weights_are_neither_compared_nor_published(tmp_pa
         table = claims_table(plan.outputs["claims"], finished_results(plan, "claims", ours))
         return {row["verdict"] for row in table.csv_rows} - {"not run"}, " ".join(table.notes)
 
-    assert verdicts()[0] & {"holds", "reversed", "undecided"}
+    assert "holds" in verdicts()[0]
     changed(ours / "runs/atomic/bart/comet/40/seed1/record.json", key, "another")
     found, notes = verdicts()
     assert (found, f"have different {why}" in notes) == ({"not compared"}, True)
