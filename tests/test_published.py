@@ -77,6 +77,7 @@ def test_the_readme_quotes_the_published_completions():
     for label, *figures in quoted:
         expected = (values[by_label[label], dataset] for dataset in ("conceptnet", "atomic"))
         assert figures == [f"{float(value):.2f}" for value in expected]
+    assert f"reaches {float(values['best_lora', 'conceptnet']):.2f} on ConceptNet" in readme
 
 
 def test_the_docs_quote_the_benchmarks_record():
