@@ -7,7 +7,9 @@ from statistics import median
 
 import pytest
 
+from ckbc.experiments.cells import Run
 from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.experiments.cost import Budget, memory_request
 from ckbc.report.publishing import Published
 
 FOLDER = WORKFLOW_DIR / "results/published"
@@ -78,6 +80,16 @@ def test_the_readme_quotes_the_published_completions():
         expected = (values[by_label[label], dataset] for dataset in ("conceptnet", "atomic"))
         assert figures == [f"{float(value):.2f}" for value in expected]
     assert f"reaches {float(values['best_lora', 'conceptnet']):.2f} on ConceptNet" in readme
+
+
+@pytest.mark.parametrize("job", ["training", "prediction"])
+def test_the_rules_ask_for_a_tenth_more_memory_than_the_runs_with_lora_took(job):
+    cost_of = getattr(Budget(Published(FOLDER).plan), job)
+    paths = list(FOLDER.glob("runs/*/*/best_lora*/*/*/record.json"))
+    assert paths
+    for record in (json.loads(path.read_text()) for path in paths):
+        run = Run(*(record[key] for key in ("dataset", "model", "variant", "shots", "seed")))
+        assert memory_request(cost_of(run), attempt=1) > 1.1 * record[job]["peak_memory_mb"], run
 
 
 def test_the_docs_quote_the_benchmarks_record():

@@ -76,7 +76,7 @@ class Workload:
         updates = steps * _UPDATE_OPERATIONS_PER_PARAMETER * 1e6 * self.model.parameters
         activations = 0.012 * batch_size * self._input_tokens * self.model.per_input_token
         if frozen:
-            updates, activations = 0, activations / 3
+            updates, activations = 0, activations / 2
         memory = 1400 + bytes_each * self.model.parameters + activations + 0.004 * train_triples
         if learning:  # Two encoders of DPR's size, and their index.
             memory += 18 * 220 + 0.006 * train_triples
