@@ -2,9 +2,11 @@
 
 import pytest
 import torch
+import transformers as hf
 
 from ckbc.devices import has_avx2
 from ckbc.models.local import int8
+from ckbc.models.local.adapters import LowRank
 
 pytestmark = pytest.mark.skipif(not has_avx2("cpu"), reason="int8 needs an x86 CPU with AVX2")
 
@@ -47,3 +49,23 @@ def test_the_largest_integers_do_not_overflow(sign):
     layer, row = torch.nn.Linear(512, 16, bias=False), torch.eye(1, 512)
     layer.weight.copy_(sign * row)
     torch.testing.assert_close(int8.Int8Linear(layer)(row), layer(row))
+
+
+def test_adapters_that_were_trained_unrounded_act_on_rounded_layers(tmp_path):
+    config = hf.LlamaConfig(
+        vocab_size=50, hidden_size=512, intermediate_size=512, num_hidden_layers=1
+    )
+    tuned, rounded = (hf.LlamaForCausalLM(config).eval() for _ in range(2))
+    rounded.load_state_dict(tuned.state_dict())
+    tokens = torch.arange(20)[None]
+    before = tuned(tokens).logits
+    adapters = LowRank.added_to(tuned, rank=4, seed=0)
+    for name, weights in tuned.named_parameters():
+        if "lora_B" in name:
+            weights.normal_(std=0.1)
+    adapters.save(tmp_path)
+    after = tuned(tokens).logits
+
+    int8.quantise(rounded)
+    LowRank.load(rounded, tmp_path)
+    assert 0 < (rounded(tokens).logits - after).std() < 0.1 * (after - before).std()
