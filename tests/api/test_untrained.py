@@ -1,7 +1,10 @@
 """A knowledge base in a model folder's place: with a local model, and with a server's."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from types import SimpleNamespace
 
@@ -15,6 +18,7 @@ import stock
 import tiny
 from ckbc import pretrained
 from ckbc.api import estimates, opening
+from ckbc.devices import has_bfloat16
 from ckbc.errors import CkbcError
 from ckbc.kb.read_options import ReadOptions
 from ckbc.retrieval.encoders import Encoder
@@ -119,6 +123,28 @@ def test_the_download_and_the_memory_are_said_first(
         advised = f"--model smollm2_360m_instruct ({smaller_peak} GB)" in said
         assert advised == (short or precision == "float32")
     assert "downloads" not in command("complete", kb, "whisk", "Usedfor", status=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    sys.platform != "linux" or not has_bfloat16("cpu"), reason="needs Linux and a CPU with bfloat16"
+)
+def test_the_default_model_stays_within_the_memory_that_it_announces(tmp_path):
+    queries, out = tmp_path / "queries.tsv", tmp_path / "out.parquet"
+    asked = {triple[:2] for triple in SMALL}
+    queries.write_text("subject\trelation\n" + "".join(f"{s}\t{r}\n" for s, r in sorted(asked)))
+    measured = (
+        "import resource; from ckbc.cli.main import main; main();"
+        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    )
+    arguments = ["complete", tiny.EXAMPLE_KB, "--queries", queries, "--out", out, "--device", "cpu"]
+    done = subprocess.run(
+        [sys.executable, "-c", measured, *arguments], capture_output=True, text=True, check=True
+    )
+    assert pq.read_metadata(out).num_rows == len(asked)
+    announced = float(re.search(r"in bfloat16. Its memory is about ([\d.]+) GB", done.stderr)[1])
+    peak = int(done.stdout) * 1024 / 1e9
+    assert 0.8 * announced < peak <= announced < 5
 
 
 @pytest.mark.parametrize(
