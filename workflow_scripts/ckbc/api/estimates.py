@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 import psutil
+import torch
 
 from ckbc.api.recipes import FitRecipe, HarvestRecipe
 from ckbc.devices import choose_device, cpu_product_rate, has_bfloat16, resolved
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_Clock = Callable[[cost.Cost], float]
+
 _GB_BESIDE_WEIGHTS = 1.3
 # In int8 the peak comes while it loads, with the checkpoint's weights beside the rounded ones.
 _BYTES_PER_PARAMETER = {"float32": 4, "bfloat16": 2, "int8": 3.35}
 _LOADING_SECONDS = 8
 _SHARE_OF_PRODUCT_RATE = 0.7
-_BFLOAT16_SPEED_UP = 1.6
+_MIXED_PRECISION_SPEED_UP = 1.6
 
 
 def announce_model(task: str, config: Config, model: ModelEntry, setting: Precision) -> str:
@@ -64,7 +67,8 @@ class FitEstimate:
         settings: ModelSettings,
         train: Sequence[Triple],
     ) -> None:
-        self._recipe, self._train, self._seconds = recipe, len(train), _clock(model)
+        self._recipe, self._train = recipe, len(train)
+        self._seconds, self._retriever_seconds = _clocks(model)
         self._tokens = _tokens_per_triple(model, train)
         self._workload = cost.Workload(settings, model.size, self._tokens)
         self._speed_up = _training_speed_up(model, settings.training)
@@ -74,9 +78,8 @@ class FitEstimate:
         embedding = cost.embedding(
             cases + queries, self._tokens, cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN
         )
-        return (
-            _LOADING_SECONDS + self._seconds(embedding) + self._seconds(cost.search(cases, queries))
-        )
+        search = cost.search(cases, queries)
+        return _LOADING_SECONDS + sum(map(self._retriever_seconds, (embedding, search)))
 
     def training(self, dev: int) -> float:
         return self._seconds(self._workload.training(self._train, dev)) / self._speed_up
@@ -95,11 +98,11 @@ def announce_harvest(
 ) -> None:
     tokens = _tokens_per_triple(model, triples)
     workload = cost.HarvestWorkload(recipe.settings, model.size, tokens)
-    seconds = _clock(model)
+    seconds, retriever_seconds = _clocks(model)
     expected = _LOADING_SECONDS + seconds(workload.generation(queries))
     if not tuned:
         size = cost.SENTENCE_ENCODER_MILLIONS_PER_TOKEN
-        expected += seconds(cost.embedding(len(triples), tokens / 3, size))
+        expected += retriever_seconds(cost.embedding(len(triples), tokens / 3, size))
         tuning = seconds(workload.tuning(len(triples), len(triples) // 20))
         expected += tuning / _training_speed_up(model, recipe.settings.training)
     start = "Going on with an interrupted harvest of" if tuned else "Harvesting"
@@ -112,13 +115,18 @@ def _tokens_per_triple(model: "LocalModel", triples: Sequence[Triple]) -> float:
     return fmean(model.count_tokens(Prompt("", " ".join(triple))) for triple in some)
 
 
-def _clock(model: "LocalModel") -> Callable[[cost.Cost], float]:
-    rate = _SHARE_OF_PRODUCT_RATE * cpu_product_rate() if model.device == "cpu" else cost.GPU_FLOPS
+def _clocks(model: "LocalModel") -> tuple[_Clock, _Clock]:
+    """For the model's work, in the type of its weights, and for the retriever's, in float32."""
+    plain = _clock(model.device, torch.float32)
+    return _clock(model.device, torch.bfloat16) if model.precision == "bfloat16" else plain, plain
+
+
+def _clock(device: str, dtype: torch.dtype) -> _Clock:
+    rate = _SHARE_OF_PRODUCT_RATE * cpu_product_rate(dtype) if device == "cpu" else cost.GPU_FLOPS
     return lambda job: job.operations / rate
 
 
 def _training_speed_up(model: "LocalModel", settings: TrainingSettings) -> float:
-    on_cpu_in_bfloat16 = (
-        model.device == "cpu" and settings.precision != "float32" and has_bfloat16("cpu")
-    )
-    return _BFLOAT16_SPEED_UP if on_cpu_in_bfloat16 else 1.0
+    mixed = model.precision == "float32" and settings.precision != "float32"
+    gains = mixed and model.device == "cpu" and has_bfloat16("cpu")
+    return _MIXED_PRECISION_SPEED_UP if gains else 1.0
