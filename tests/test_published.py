@@ -5,8 +5,11 @@ import json
 import re
 from statistics import median
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
+from ckbc.evaluation.intervals import Term, paired_interval
 from ckbc.experiments.cells import Run
 from ckbc.experiments.config import WORKFLOW_DIR
 from ckbc.experiments.cost import Budget, memory_request
@@ -79,7 +82,22 @@ def test_the_readme_quotes_the_published_completions():
     for label, *figures in quoted:
         expected = (values[by_label[label], dataset] for dataset in ("conceptnet", "atomic"))
         assert figures == [f"{float(value):.2f}" for value in expected]
-    assert f"reaches {float(values['best_lora', 'conceptnet']):.2f} on ConceptNet" in readme
+
+
+@pytest.mark.parametrize(
+    ("dataset", "other"), [("atomic", "constant"), ("conceptnet", "best_lora_without_cases")]
+)
+def test_the_docs_quote_the_lead_of_the_run_with_lora_with_its_interval(dataset, other):
+    def term(sign, variant):
+        [path] = FOLDER.glob(f"runs/{dataset}/*/{variant}/40/seed1/queries.parquet")
+        scores = pq.read_table(path).group_by("subject")
+        sums = scores.aggregate([("bleu2", "sum"), ("bleu2", "count")]).sort_by("subject")
+        return Term(sign, *(sums[f"bleu2_{part}"].to_numpy()[None] for part in ("sum", "count")))
+
+    lead = paired_interval([term(1, "best_lora"), term(-1, other)], np.asarray)
+    assert (
+        "{:.2f} ({:.2f} to {:.2f})".format(*lead) in (WORKFLOW_DIR / "docs/beyond.md").read_text()
+    )
 
 
 @pytest.mark.parametrize("job", ["training", "prediction"])
