@@ -1,7 +1,6 @@
 from types import SimpleNamespace
 
 import pytest
-import torch
 
 import stock
 from ckbc.api import estimates
@@ -15,7 +14,7 @@ def test_the_time_follows_the_cpus_rate_in_the_type_of_the_weights(monkeypatch, 
     size = ModelSize(parameters=1700, per_input_token=1600)
 
     def estimate(precision, bfloat16_gain):
-        rates = {torch.float32: 1e11, torch.bfloat16: bfloat16_gain * 1e11}
+        rates = {"float32": 1e11, "bfloat16": bfloat16_gain * 1e11}
         monkeypatch.setattr(estimates, "cpu_product_rate", rates.get)
         monkeypatch.setattr(estimates, "has_bfloat16", lambda _: bfloat16_gain > 1)
         model = SimpleNamespace(

@@ -150,12 +150,12 @@ def resolved(precision: Precision, device: str) -> str:
     return "bfloat16" if has_bfloat16(device) else "float32"
 
 
-def cpu_product_rate(dtype: torch.dtype = torch.float32) -> float:
+def cpu_product_rate(precision: str = "float32") -> float:
     """Operations a second in matrix products, with the threads and the load as they are.
 
     It is the best of several samples: a lasting load slows them all, and a passing one does not.
     """
-    return max(_sampled_product_rate(dtype) for _ in range(5))
+    return max(_sampled_product_rate(getattr(torch, precision)) for _ in range(5))
 
 
 def _sampled_product_rate(dtype: torch.dtype) -> float:

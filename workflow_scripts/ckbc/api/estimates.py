@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 import psutil
-import torch
 
 from ckbc.api.recipes import FitRecipe, HarvestRecipe
 from ckbc.devices import choose_device, cpu_product_rate, has_bfloat16, resolved
@@ -117,12 +116,13 @@ def _tokens_per_triple(model: "LocalModel", triples: Sequence[Triple]) -> float:
 
 def _clocks(model: "LocalModel") -> tuple[_Clock, _Clock]:
     """For the model's work, in the type of its weights, and for the retriever's, in float32."""
-    plain = _clock(model.device, torch.float32)
-    return _clock(model.device, torch.bfloat16) if model.precision == "bfloat16" else plain, plain
+    plain = _clock(model.device, "float32")
+    return _clock(model.device, "bfloat16") if model.precision == "bfloat16" else plain, plain
 
 
-def _clock(device: str, dtype: torch.dtype) -> _Clock:
-    rate = _SHARE_OF_PRODUCT_RATE * cpu_product_rate(dtype) if device == "cpu" else cost.GPU_FLOPS
+def _clock(device: str, precision: str) -> _Clock:
+    on_cpu = device == "cpu"
+    rate = _SHARE_OF_PRODUCT_RATE * cpu_product_rate(precision) if on_cpu else cost.GPU_FLOPS
     return lambda job: job.operations / rate
 
 
