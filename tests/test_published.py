@@ -6,13 +6,13 @@ import re
 from statistics import median
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
-from ckbc.evaluation.intervals import Term, paired_interval
-from ckbc.experiments.cells import Run
+from ckbc.evaluation.intervals import paired_interval
+from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.config import WORKFLOW_DIR
 from ckbc.experiments.cost import Budget, memory_request
+from ckbc.report.claims import _term
 from ckbc.report.publishing import Published
 
 FOLDER = WORKFLOW_DIR / "results/published"
@@ -85,19 +85,18 @@ def test_the_readme_quotes_the_published_completions():
 
 
 @pytest.mark.parametrize(
-    ("dataset", "other"), [("atomic", "constant"), ("conceptnet", "best_lora_without_cases")]
+    "other",
+    [
+        Cell("atomic", "none", "constant", 40),
+        Cell("conceptnet", "smollm2_1.7b", "best_lora_without_cases", 40),
+    ],
 )
-def test_the_docs_quote_the_lead_of_the_run_with_lora_with_its_interval(dataset, other):
-    def term(sign, variant):
-        [path] = FOLDER.glob(f"runs/{dataset}/*/{variant}/40/seed1/queries.parquet")
-        scores = pq.read_table(path).group_by("subject")
-        sums = scores.aggregate([("bleu2", "sum"), ("bleu2", "count")]).sort_by("subject")
-        return Term(sign, *(sums[f"bleu2_{part}"].to_numpy()[None] for part in ("sum", "count")))
-
-    lead = paired_interval([term(1, "best_lora"), term(-1, other)], np.asarray)
-    assert (
-        "{:.2f} ({:.2f} to {:.2f})".format(*lead) in (WORKFLOW_DIR / "docs/beyond.md").read_text()
-    )
+def test_the_docs_quote_the_lead_of_the_run_with_lora_with_its_interval(other):
+    results = Published(FOLDER).results["beyond"]
+    signs = {other._replace(model="smollm2_1.7b", variant="best_lora"): 1, other: -1}
+    terms = [_term(sign, cell, [1], "bleu2", results) for cell, sign in signs.items()]
+    lead = "{:.2f} ({:.2f} to {:.2f})".format(*paired_interval(terms, np.asarray))
+    assert lead in (WORKFLOW_DIR / "docs/beyond.md").read_text()
 
 
 @pytest.mark.parametrize("job", ["training", "prediction"])

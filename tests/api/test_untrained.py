@@ -134,8 +134,8 @@ def test_the_default_model_stays_within_the_memory_that_it_announces(tmp_path):
     asked = {triple[:2] for triple in SMALL}
     queries.write_text("subject\trelation\n" + "".join(f"{s}\t{r}\n" for s, r in sorted(asked)))
     measured = (
-        "import resource; from ckbc.cli.main import main; main();"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "from ckbc.cli.main import main; from ckbc.provenance import provenance; main();"
+        "print(provenance()['peak_memory_mb'])"
     )
     arguments = ["complete", tiny.EXAMPLE_KB, "--queries", queries, "--out", out, "--device", "cpu"]
     done = subprocess.run(
@@ -143,7 +143,7 @@ def test_the_default_model_stays_within_the_memory_that_it_announces(tmp_path):
     )
     assert pq.read_metadata(out).num_rows == len(asked)
     announced = float(re.search(r"in bfloat16. Its memory is about ([\d.]+) GB", done.stderr)[1])
-    peak = int(done.stdout) * 1024 / 1e9
+    peak = int(done.stdout) / 1e3
     assert 0.8 * announced < peak <= announced < 5
 
 

@@ -117,7 +117,8 @@ def _tokens_per_triple(model: "LocalModel", triples: Sequence[Triple]) -> float:
 def _clocks(model: "LocalModel") -> tuple[_Clock, _Clock]:
     """For the model's work, in the type of its weights, and for the retriever's, in float32."""
     plain = _clock(model.device, "float32")
-    return _clock(model.device, "bfloat16") if model.precision == "bfloat16" else plain, plain
+    own = _clock(model.device, "bfloat16") if model.precision == "bfloat16" else plain
+    return own, plain
 
 
 def _clock(device: str, precision: str) -> _Clock:
