@@ -235,6 +235,7 @@ datasets:
           - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/dev2.txt.gz
     strip_closing_stops: true
     official_train_tuples: 100000
+    samples: "{workflow}/presets/conceptnet_samples.json" # the paper's own; null draws them
     size: {relations: 34, train: 100000, dev: 600, test: 1200, tokens_per_triple: 8}
   atomic:
     label: ATOMIC

@@ -11,6 +11,7 @@ schedule:
   - {datasets: [atomic], shots: [5], training: {evaluate_every: 10}}
 
 datasets:
+  conceptnet: {samples: null}
   atomic: {test_queries: 1000, dev_queries: 1000}
 
 harvest:

@@ -64,7 +64,7 @@ paths, budget = Paths(plan), Budget(plan)
 if workflow.is_main_process:
     clear_stale_locks(Path(".snakemake"))
 
-SAMPLE_PATTERN = rf"(train|dev)(-\d+-seed\d+)?|test|{DEV_QUERIES}"
+SAMPLE_PATTERN = rf"(train|dev)(-\d+-seed\d+)?|train-\d+-given\d+|test|{DEV_QUERIES}"
 
 
 wildcard_constraints:

@@ -60,10 +60,34 @@ rule sample_triples:
         sample=paths.sample,
     log:
         f"{paths.logs}/sample_triples/{{dataset}}/{{sample}}.log",
+    wildcard_constraints:
+        sample=rf"(?!train-\d+-given)(?:{SAMPLE_PATTERN})",
     localrule: True
     conda:
         ENVIRONMENT
     params:
         **step("sample_triples", sampling=lambda w: plan.sampling(w.dataset, w.sample)),
+    shell:
+        STEP
+
+
+rule take_given_sample:
+    input:
+        split=paths.splits["train"],
+    output:
+        sample=paths.sample.replace("{sample}", "train-{shots}-given{seed}"),
+    log:
+        f"{paths.logs}/take_given_sample/{{dataset}}/train-{{shots}}-given{{seed}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **step(
+            "take_given_sample",
+            rows=lambda w: plan.given_rows(w.dataset, int(w.shots), int(w.seed)),
+            shots=lambda w: w.shots,
+            shots_per=plan.config.shots_per,
+            file=untracked(by_dataset(lambda dataset: dataset.samples)),
+        ),
     shell:
         STEP

@@ -72,6 +72,11 @@ def run_named(names: Mapping[str, str]) -> AnyRun:
     return Run(*system, shots, int(names["seed"]))
 
 
+def run_name(run: AnyRun) -> str:
+    """Return the run's cell as text, with its seed where a cell has several."""
+    return f"{run.cell}/seed{run.seed}" if isinstance(run, Run) else str(run.cell)
+
+
 def column_cells(grid: Tabular, dataset: str, shots: Shots) -> list[Cell]:
     """The cells that a table compares with one another."""
     return [

@@ -1,6 +1,7 @@
 """What a config means: the runs behind each output, their settings, and the work they share."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -15,8 +16,10 @@ from ckbc.experiments.cells import (
     among,
     cells_of,
     harvest_runs,
+    run_name,
 )
 from ckbc.experiments.config import check_config, harvest_overlaid, in_default_order, overlaid
+from ckbc.experiments.given_samples import read_given_samples
 from ckbc.experiments.schema import (
     NO_MODEL,
     DatasetSize,
@@ -29,7 +32,8 @@ from ckbc.experiments.schema import (
     Verification,
     VerificationVariant,
 )
-from ckbc.settings import Hardware, HarvestSettings, RunSettings, Server
+from ckbc.files import digest
+from ckbc.settings import Hardware, HarvestSettings, RunSettings, Server, Shots
 
 QUERY_SAMPLE_SEED = 0
 DEV_QUERIES = "dev-queries"
@@ -57,7 +61,7 @@ class Context(NamedTuple):
     """For datasets, models and variants."""
     departures: list[str]
     settings: dict[str, dict[str, Any]]
-    """For each cell, the settings that its records must have."""
+    """For each run, by its `run_name`, the settings that its record must have."""
     finished_only: bool
     on_dev: bool
 
@@ -199,6 +203,8 @@ class Plan:
             data["templates"] = self.templates(run.cell)
             data["shots_per"] = config.shots_per if few_shot else None
             data["few_shot_dev"] = dataset.few_shot_dev if few_shot else None
+            if rows := self.given_rows(run.dataset, run.shots, run.seed):
+                data["given_sample"] = digest(sorted(rows))
             if self.on_dev:
                 data |= {"score_on": "dev", "dev_queries": dataset.dev_queries}
             else:
@@ -243,7 +249,8 @@ class Plan:
 
     def samples(self, run: Run) -> Samples:
         few_shot = run.shots != "full"
-        train = f"train-{run.shots}-seed{run.seed}" if few_shot else "train"
+        origin = "given" if self.given_rows(run.dataset, run.shots, run.seed) else "seed"
+        train = f"train-{run.shots}-{origin}{run.seed}" if few_shot else "train"
         # The best constant is a bar to clear, and is not lowered by choosing it on a sample.
         dev_count = run.model != NO_MODEL and self.config.datasets[run.dataset].few_shot_dev
         dev = f"dev-{dev_count}-seed{run.seed}" if few_shot and dev_count else "dev"
@@ -256,12 +263,21 @@ class Plan:
         """How the sample of this name is drawn from its split."""
         split, _, rest = sample.partition("-")
         if rest and sample != DEV_QUERIES:
-            count, seed = map(int, rest.split("-seed"))
+            count, seed = map(int, re.split("-seed|-given", rest))
             per = self.config.shots_per if split == "train" else "relation"
             return Sampling(per, count, seed)
         entry = self.entry("datasets", dataset)
         queries = {"test": entry.test_queries, DEV_QUERIES: entry.dev_queries}.get(sample)
         return Sampling("query", queries, QUERY_SAMPLE_SEED)
+
+    def given_rows(self, dataset: str, shots: Shots | None, seed: int) -> list[int] | None:
+        """Return the numbers of the training triples that the dataset names as this sample."""
+        path = self.entry("datasets", dataset).samples
+        if not path or not isinstance(shots, int):
+            return None
+        given = read_given_samples(path, self.config.raw_dir)
+        same_unit = given.shots_per == self.config.shots_per
+        return given.rows.get(shots, {}).get(seed) if same_unit else None
 
     def harvested_queries(self, size: DatasetSize | None) -> int:
         """Roughly, before any data is read; 0 where the config does not tell."""
@@ -361,7 +377,7 @@ class Plan:
 
     def context(self, name: str) -> Context:
         config, output = self.config, self.outputs[name]
-        runs = self._all_runs(name, config.seeds[:1])
+        runs = self._all_runs(name, config.seeds)
         # These have variants and departures of their own.
         section = output if isinstance(output, Harvest | Verification) else config
         entries: dict[str, dict[str, Any]] = {
@@ -378,7 +394,7 @@ class Plan:
                 for kind, own in entries.items()
             },
             section.departures,
-            {str(run.cell): self.effective_settings(run) for run in runs},
+            {run_name(run): self.effective_settings(run) for run in runs},
             config.finished_only,
             self.on_dev,
         )

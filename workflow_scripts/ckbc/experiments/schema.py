@@ -199,6 +199,8 @@ class Dataset(Labelled):
     """Relations as sentences, where ours do not do: `{subject} grows in {object}`."""
     official_train_tuples: PositiveCount | None = None
     """Tuples in the published training file. Records and tables say if yours differs."""
+    samples: str | None = None
+    """A JSON file that names few-shot samples. Any size or seed that it lacks is drawn."""
     few_shot_dev: PositiveCount | None = None
     """Few-shot runs validate on this many dev triples of each relation, if not on all."""
     test_queries: PositiveCount | None = None

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from ckbc.errors import CkbcError
 from ckbc.evaluation import labelling
 from ckbc.evaluation.record import Record, differences, mismatch, read_accuracy, read_record
-from ckbc.experiments.cells import AnyRun, Cell, Run
+from ckbc.experiments.cells import AnyRun, Cell, Run, run_name
 from ckbc.experiments.paths import ACCURACY_FILE, SCORES_FILE, Paths
 from ckbc.experiments.plan import Context, Plan
 from ckbc.experiments.schema import Harvest, Labelling
@@ -94,9 +94,9 @@ class Results:
             record = read_record(path)
             cell = cell_of(record)
             # After a failed retraining the old record is still there, and looks current.
-            if other := "; ".join(
-                differences(record.settings, context.settings.get(str(cell), {}))
-            ):
+            names = run_name(Run(*cell, record.seed)), str(cell)
+            wanted = next((context.settings[one] for one in names if one in context.settings), {})
+            if other := "; ".join(differences(record.settings, wanted)):
                 if not context.finished_only:
                     raise CkbcError(
                         f"{path} is from other settings than the config's: {other}. Delete the "
