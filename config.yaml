@@ -24,6 +24,7 @@ only: {datasets: null, models: null, variants: null, shots: null}
 finished_only: false # draw the outputs from the runs finished so far, and train nothing
 score_on: test # or `dev`, to choose settings: the same models, with results of their own in dev/
 retrain: false # let a change of code redo finished trainings, without stopping to ask
+setup: null # what a report calls this set-up, where it shows several
 departures: [] # sentences under every table, on how the set-up differs from the paper's
 
 # ---- A run's settings -----------------------------------------------------------------------------
@@ -477,8 +478,8 @@ harvest:
     max_gradient_norm: 1
     batch_size: 8
     warmup_steps: 10
-    decay: linear
-    epochs: 1
+    decay: constant
+    epochs: null # until the dev loss stops falling
     min_steps: 0
     evaluate_every: 500
     patience: 6
@@ -523,7 +524,7 @@ harvest:
     model: gpt2
     dev_share: 0.05
     tuning: {texts: 1200, dev_texts: 100}
-    training: {min_steps: 40, evaluate_every: 25, patience: 2}
+    training: {decay: linear, epochs: 1, min_steps: 40, evaluate_every: 25, patience: 2}
     filter: {keep: 0.83, tidy: true}
 
 critic:

@@ -87,7 +87,7 @@ harvest:
   model: distilgpt2
   queries: {split: test, count: 12}
   tuning: {texts: 64, dev_texts: 8}
-  training: {batch_size: 4, warmup_steps: 2}
+  training: {batch_size: 4, warmup_steps: 2, decay: linear, epochs: 1}
   search: {beams: 10, orders: 2}
   rows:
     [pretrained, fine_tuned, prefix_beam, prefix_dbs, prefix_pdbs, prefix_pdbs_filtered, prefix_pdbs_tidied,

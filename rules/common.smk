@@ -24,7 +24,7 @@ from ckbc.experiments.code import code_digest
 from ckbc.experiments.config import located, with_nulls
 from ckbc.experiments.cost import Budget, Job, in_words, memory_request, time_request
 from ckbc.experiments.failures import Refusals, clear_stale_locks, failure_report
-from ckbc.experiments.guard import TRAININGS, refuse_retraining, require_gpu
+from ckbc.experiments.guard import TRAININGS, refuse_other_samples, refuse_retraining, require_gpu
 from ckbc.experiments.paths import (
     HARVEST_NAME,
     RUN_NAME,
@@ -226,9 +226,14 @@ def report_trains():
 
 
 def check_trainings():
-    if not workflow.is_main_process or workflow.touch:
+    if not workflow.is_main_process:
         return
     dag = workflow.dag
+    scored = (job for job in dag.jobs if job.rule.name == "record_run")
+    with one_message():
+        refuse_other_samples(plan, paths, (run_named(job.wildcards_dict) for job in scored))
+    if workflow.touch:
+        return
     due = [job for job in dag.needrun_jobs() if job.rule.name in TRAININGS]
     finished = [
         os.path.dirname(job.output.model)

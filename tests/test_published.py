@@ -28,10 +28,11 @@ def rows(name, **wanted):
 
 
 def test_the_records_redraw_the_committed_tables(tmp_path):
-    Published(FOLDER).redraw(tmp_path)
+    for number, setup in enumerate(Published(FOLDER).setups()):
+        setup.redraw(tmp_path / str(number))
+        assert tables(tmp_path / str(number)) == tables(setup.folder)
     assert "harvest.csv" in tables(FOLDER)
-    assert tables(tmp_path) == tables(FOLDER)
-    assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 5e6
+    assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 10e6
 
 
 @pytest.mark.parametrize(("label", "metric"), [("Perplexity", "perplexity"), ("BLEU-2", "bleu2")])

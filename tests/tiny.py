@@ -103,7 +103,7 @@ def config(models, /, **changes):
             "queries": {"split": "test", "count": 6},
             "contexts": {"retriever": "tiny"},
             "tuning": {"prefix_tokens": 4, "texts": 24, "dev_texts": 8},
-            "training": {"warmup_steps": 1},
+            "training": {"warmup_steps": 1, "decay": "linear", "epochs": 1},
             "search": {"beams": 4, "orders": 2, "max_new_tokens": 3},
             "command": {
                 "model": "gpt2",

@@ -14,6 +14,7 @@ seeds:
 - 1
 - 2
 - 3
+setup: A short schedule, on our own samples
 departures:
 - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
 - 'Training is short: 3 epochs (or enough for 100 steps) with a learning rate that decays from 3e-5, where
@@ -405,6 +406,7 @@ datasets:
       - https://raw.githubusercontent.com/KhinePisi/ckbc/1f02ad7cd4710c8a3efed57acb52fdfd26db4ee8/dev2.txt.gz
     strip_closing_stops: true
     official_train_tuples: 100000
+    samples: null
     size:
       relations: 34
       train: 100000

@@ -7,6 +7,7 @@ from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
 from ckbc.experiments.schema import Config
+from ckbc.schedule import Schedule
 from docs.config_page import reference
 
 
@@ -139,7 +140,11 @@ def test_variants_that_train_alike_share_a_model(changes, model_owner):
 def test_which_samples_a_run_uses():
     samples = plan().samples
     few = "train-40-seed2"
-    assert samples(Run("conceptnet", "bart", "ecbrf", 40, 2)) == (few, "dev", "test", few)
+    run, given = Run("conceptnet", "bart", "ecbrf", 40, 2), "train-40-given2"
+    assert samples(run) == (given, "dev", "test", given)
+    assert plan("cpu").samples(run) == (few, "dev", "test", few)
+    assert plan(shots_per="dataset").samples(run).train == few
+    assert samples(run._replace(seed=4)).train == "train-40-seed4"
     assert samples(Run("atomic", "bart", "larger_case_base", 40, 2)) == (
         few,
         "dev-100-seed2",
@@ -148,3 +153,8 @@ def test_which_samples_a_run_uses():
     )
     assert samples(Run("atomic", "bart", "ecbrf", "full", 2)) == ("train", "dev", "test", "train")
     assert plan(shots_per="dataset").sampling("atomic", few) == ("dataset", 40, 2)
+
+
+def test_the_papers_prefix_is_tuned_until_its_dev_loss_stops_falling():
+    assert Schedule(plan().config.harvest.training, 100_000).last_step is None
+    assert Schedule(plan("cpu").config.harvest.training, 1200).last_step == 150

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ckbc.experiments.config import WORKFLOW_DIR
-from ckbc.report.page import write_report
+from ckbc.report.page import Setup, write_report
 from ckbc.report.publishing import Published
 
 pytestmark = pytest.mark.slow
@@ -20,7 +20,8 @@ def outputs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def address(outputs, tmp_path_factory):
-    write_report(PUBLISHED.plan, outputs, path := tmp_path_factory.mktemp("report") / "report.html")
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    write_report([Setup(PUBLISHED.plan, outputs)], path)
     return path.as_uri()
 
 
@@ -100,7 +101,8 @@ def test_references_are_filled_in_from_the_very_same_raw_files(page, outputs, ra
         (raw_dir / "conceptnet/dev1.txt.gz").read_bytes()
     )
     assert PUBLISHED.references(str(tmp_path)) == {}
-    write_report(PUBLISHED.plan, outputs, tmp_path / "r.html", PUBLISHED.references(str(raw_dir)))
+    setup = Setup(PUBLISHED.plan, outputs, PUBLISHED.references(str(raw_dir)))
+    write_report([setup], tmp_path / "r.html")
     page.goto((tmp_path / "r.html").as_uri())
     references = page.locator(".searched [data-label=References]")
     assert references.evaluate_all("all => all.filter(one => one.textContent).length") == 1951

@@ -24,7 +24,7 @@ from ckbc.report.claims import claims_table, summaries
 from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
 from ckbc.report.examples import example_table
 from ckbc.report.outputs import draw, finished_results, missing_from_own, missing_from_published
-from ckbc.report.page import write_report
+from ckbc.report.page import Setup, write_report
 from ckbc.report.publishing import publish
 from ckbc.report.results import KEY_COLUMNS, Results
 from ckbc.report.tables import metric_table
@@ -329,7 +329,7 @@ def test_text_stays_text_in_markdown_and_csv():
 def test_text_stays_text_in_the_report(tmp_path):
     path = record(tmp_path, "ecbrf", 1, queries={AWKWARD: 5})
     results = Results(PLAN.context("table4"), [path])
-    write_report(PLAN, {"table4": draw(PLAN, results, tmp_path)}, tmp_path / "report.html")
+    write_report([Setup(PLAN, {"table4": draw(PLAN, results, tmp_path)})], tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert f"<span>{html.escape(AWKWARD)}</span>" in page
     assert "<b>x" not in page

@@ -3,14 +3,17 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
 
 from ckbc.errors import CkbcError
+from ckbc.experiments.cells import Run
 from ckbc.experiments.cost import Budget, Job, in_words
+from ckbc.experiments.paths import RECORD_FILE, Paths
 from ckbc.experiments.plan import Plan
+from ckbc.files import read_json
 from ckbc.progress import counted
 
 TRAININGS = ("train_generator", "tune_harvester", "train_critic")
@@ -30,6 +33,21 @@ def refuse_retraining(plan: Plan, finished: Sequence[str]) -> None:
             "To train again instead, add `retrain=true` to --config. docs/reruns.md says which "
             "results an upgrade corrects."
         )
+
+
+def refuse_other_samples(plan: Plan, paths: Paths, runs: Iterable[Run]) -> None:
+    """Stop before runs on given samples replace finished ones on drawn samples, or the reverse."""
+    for run in () if plan.config.retrain else runs:
+        record = Path(paths.of_run(run, RECORD_FILE))
+        given = bool(plan.given_rows(run.dataset, run.shots, run.seed))
+        if record.exists() and given != ("given_sample" in read_json(record)["settings"]["data"]):
+            was, now = ("drawn", "names") if given else ("given", "draws")
+            raise CkbcError(
+                f"{record.parent} was trained on a {was} sample, and the config now {now} it. "
+                f"Nothing has been run.\nTo keep such runs, set `datasets.{run.dataset}.samples` "
+                f"to {'null' if given else 'their file'}, or choose another `results_dir`. To "
+                "replace them, add `retrain=true` to --config."
+            )
 
 
 def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:

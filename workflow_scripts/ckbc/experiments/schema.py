@@ -563,6 +563,8 @@ class Config(Section):
     """With `dev`, the same models answer dev queries, and the results lie apart, in `dev/`."""
     retrain: bool
     """Let a change of code redo finished trainings. Without it, the workflow stops and asks."""
+    setup: str | None
+    """What a report calls this set-up, where it shows several."""
     departures: list[str]
     """Sentences under every table, on how the set-up differs from the paper's."""
     cases: CaseSettings

@@ -2,7 +2,7 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
@@ -70,29 +70,52 @@ class Pair(NamedTuple):
     source: Source
 
 
+class Setup(NamedTuple):
+    """The outputs of one config. Runs of different set-ups are never compared."""
+
+    plan: Plan
+    outputs: Mapping[str, Drawn]
+    references: References | None = None
+    """They fill in those that published runs leave out."""
+    name: str = ""
+    """It starts the addresses of the set-up's parts, and tells them from another's."""
+
+
 class Links:
     """Gives each source an address, and remembers the first number that leads to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
         self.sources: dict[str, Source] = {}
         self.first_from: dict[str, str] = {}
         self._count = 0
 
     def add(self, source: Source) -> dict[str, str]:
         """The attributes of a link to it."""
-        address = "+".join(map(str, source.cells))
+        address = self.prefix + "+".join(map(str, source.cells))
         if source.metric:
             address += f"/{source.metric}/seeds-{'-'.join(map(str, source.seeds))}"
             self.sources[address] = source
         self._count += 1
-        self.first_from.setdefault(address, own := f"number-{self._count}")
+        self.first_from.setdefault(address, own := f"{self.prefix}number-{self._count}")
         return {"id": own, "href": f"#{address}", "title": str(source.cells[0])}
 
 
-def write_report(
-    plan: Plan, outputs: Mapping[str, Drawn], path: Path, references: References | None = None
-) -> None:
-    """`references` fill in those that published runs leave out."""
+def write_report(setups: Sequence[Setup], path: Path) -> None:
+    """Write one page with each set-up in turn."""
+    parts, searchable = [], True
+    for setup in setups:
+        contents = _contents(setup)
+        if not searchable:  # The page has one search form.
+            contents["examples"] = []
+        searchable = searchable and not contents["examples"]
+        parts.append(_TEMPLATES.get_template("setup.html").render(contents))
+    page = _TEMPLATES.get_template("report.html").render(setups=setups, parts=parts)
+    write_text(path, page)
+
+
+def _contents(setup: Setup) -> dict[str, Any]:
+    plan, outputs, references, setup_name = setup
     if not (records := _records(plan, outputs)):
         raise CkbcError(
             f"{plan.config.results_dir} has no finished run with these settings. Give `report` "
@@ -108,17 +131,16 @@ def write_report(
         elif isinstance(output, Examples) and not examples:
             examples = list(searchable_examples(output, drawn.results, references or {}))
     claims_first = sorted(outputs, key=lambda name: name not in plan.config.claims)
-    page = _TEMPLATES.get_template("report.html").render(
-        plan=plan,
-        outputs={name: outputs[name] for name in claims_first},
-        findings=findings,
-        pairs=_beside_the_paper(plan, outputs),
-        curves=list(_curves(records)),
-        examples=examples,
-        records=records,
-        links=Links(),
-    )
-    write_text(path, page)
+    return {
+        "plan": plan,
+        "outputs": {name: outputs[name] for name in claims_first},
+        "findings": findings,
+        "pairs": _beside_the_paper(plan, outputs),
+        "curves": list(_curves(records)),
+        "examples": examples,
+        "records": records,
+        "links": Links(f"{setup_name}/" if setup_name else ""),
+    }
 
 
 def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:

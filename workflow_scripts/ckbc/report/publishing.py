@@ -1,4 +1,7 @@
-"""A folder of published results, laid out as `results_dir` is: redrawing it, and adding runs."""
+"""A folder of published results, laid out as `results_dir` is: redrawing it, and adding runs.
+
+A folder holds one set-up. Any folder in it that has a config of its own is a further set-up.
+"""
 
 import logging
 import os
@@ -58,7 +61,20 @@ class Published:
                 "the installed package; name their folder with `--config published_dir=DIR`."
             )
         self.folder = folder
-        self.plan = Plan(merged(default_config(), read_overlay(folder / CONFIG_FILE)))
+        stored = read_overlay(folder / CONFIG_FILE)
+        for dataset in stored.get("datasets", {}).values():
+            dataset.setdefault("samples", None)  # Not config.yaml's: these runs drew theirs.
+        self.plan = Plan(merged(default_config(), stored))
+
+    def setups(self) -> list["Published"]:
+        """Return the set-ups in this one's folder, and last this one."""
+        inner = sorted(self.folder.glob(f"*/{CONFIG_FILE}"))
+        return [*(Published(config.parent) for config in inner), self]
+
+    def files(self, name: str) -> list[Path]:
+        """Return this set-up's files of that name, without those of the set-ups in its folder."""
+        folders = (path for path in self.folder.glob("*/") if not (path / CONFIG_FILE).exists())
+        return sorted(file for folder in folders for file in folder.rglob(name))
 
     @cached_property
     def results(self) -> dict[str, Results]:
@@ -86,7 +102,8 @@ class Published:
 
     def redraw(self, out: Path) -> dict[str, Drawn]:
         """Write `tables` and `figures` into `out`, from the records alone."""
-        plan, config = self.plan, f"results/published/{CONFIG_FILE}"
+        plan = self.plan
+        config = f"{plan.config.published_dir.removeprefix('{workflow}/')}/{CONFIG_FILE}"
         return {
             name: draw(plan, results, out, missing_from_published(plan, results, config))
             for name, results in self.results.items()
@@ -117,6 +134,8 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
         key: config[key] for key in default_config() if key not in _OF_THE_MACHINE | _OF_THE_CALL
     }
     overlay |= {"device": "auto", "outputs": list(finished)}
+    if (place := plan.config.published_dir).startswith("{workflow}"):
+        overlay["published_dir"] = place  # So that this config publishes to its own folder.
     occupied = folder.exists() and any(folder.iterdir())
     if occupied:
         before = Published(folder).plan.config
@@ -163,7 +182,7 @@ def _refuse_orphans(published: Published, folder: Path) -> None:
     reasons = {
         path: why for own in published.results.values() for path, why in own.passed_over.items()
     }
-    for path in sorted(published.folder.rglob(RECORD_FILE)):
+    for path in published.files(RECORD_FILE):
         if path.parent not in described:
             reason = reasons.get(path, "None of the config's outputs has this run.")
             raise CkbcError(
@@ -198,7 +217,7 @@ def _leave_out_data(published: Published) -> None:
         if isinstance(output := published.plan.outputs[name], Examples):
             for run_folder, queries in shown_queries(output, results):
                 shown[run_folder].update(queries)
-    for path in published.folder.rglob(QUERIES_FILE):
+    for path in published.files(QUERIES_FILE):
         table = pq.read_table(path)
         rows = table.to_pylist()
         for row in rows:

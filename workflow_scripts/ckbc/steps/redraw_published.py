@@ -4,15 +4,18 @@ import logging
 from pathlib import Path
 
 from ckbc.files import atomic
-from ckbc.report.page import write_report
+from ckbc.report.page import Setup, write_report
 from ckbc.report.publishing import Published
 
 log = logging.getLogger(__name__)
 
 
 def main(folder: Path, redrawn: Path, raw_dir: str) -> None:
-    published = Published(folder)
+    setups = []
     with atomic(redrawn) as partial:
-        outputs, references = published.redraw(partial), published.references(raw_dir)
-        write_report(published.plan, outputs, partial / "report.html", references)
+        for published in Published(folder).setups():
+            name = published.folder.relative_to(folder)
+            outputs, references = published.redraw(partial / name), published.references(raw_dir)
+            setups.append(Setup(published.plan, outputs, references, name.name))
+        write_report(setups, partial / "report.html")
     log.info(f"The tables, the figures and the report are in {redrawn}.")

@@ -8,7 +8,7 @@ from typing import Any
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.report.outputs import draw, finished_results, missing_from_own
-from ckbc.report.page import write_report
+from ckbc.report.page import Setup, write_report
 from ckbc.stores.store import ratings_in
 
 log = logging.getLogger(__name__)
@@ -22,5 +22,5 @@ def main(page: Path, config: dict[str, Any]) -> None:
             ratings = ratings_in(Path(Paths(plan).rating_store.format(target=name)))
             missing = missing_from_own(plan, finished)
             outputs[name] = draw(plan, finished, Path(scratch), missing, ratings)
-        write_report(plan, outputs, page)
+        write_report([Setup(plan, outputs)], page)
     log.info(f"The report is {page}.")
