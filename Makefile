@@ -38,7 +38,7 @@ bench-scale: .venv/.installed
 	$(BIN)/python -m benchmarks.scale --out results/scale.json
 
 schema: .venv/.installed
-	$(BIN)/python -m ckbc.experiments.schema > rules/config.schema.json
+	$(BIN)/python -m ckbc.config.schema > rules/config.schema.json
 	$(BIN)/python docs/config_page.py > docs/config.md
 
 .venv/.installed: envs/requirements.txt pyproject.toml

@@ -520,7 +520,8 @@ harvest:
       one, restates its subject, is so vague that it fits almost any subject, or is garbled or
       unfinished. Word endings and missing articles do not count against it.
   departures: []
-  command: # `ckbc harvest`
+  recipe: untuned_verified # `ckbc harvest`
+  command: # `ckbc harvest --tune`
     model: gpt2
     dev_share: 0.05
     tuning: {texts: 1200, dev_texts: 100}
@@ -555,7 +556,7 @@ critic:
 
 judge:
   url: null # any OpenAI-compatible address; with null there is no Score
-  model: gpt-3.5-turbo
+  model: null # its name there
   key_variable: CKBC_JUDGE_KEY
   triples: 500
   requests_per_minute: 60

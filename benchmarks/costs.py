@@ -1,11 +1,11 @@
 """Print each output's estimated cost, as the table in docs/performance.md."""
 
 from benchmarks.workload import PLAN as CPU_PLAN
+from ckbc.config.overlays import default_config
+from ckbc.config.schema import NO_MODEL
 from ckbc.experiments.cells import AnyRun, HarvestRun
-from ckbc.experiments.config import default_config
 from ckbc.experiments.cost import Budget, seconds_for
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import NO_MODEL
 from ckbc.progress import duration
 
 

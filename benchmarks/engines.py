@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer
 
+from ckbc.config.settings import DecodingSettings
 from ckbc.models.local.batches import Tokens
-from ckbc.settings import DecodingSettings
 
 
 class Engine(Protocol):

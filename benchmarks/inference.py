@@ -17,10 +17,10 @@ from transformers import AutoTokenizer
 from benchmarks.engines import ENGINES
 from benchmarks.measure import BATCH_SIZE, Rounds, count_products, timed
 from benchmarks.workload import SEED, Workload
-from ckbc.api.recipes import CompleteRecipe
 from ckbc.cache import FOLDER_VARIABLE
+from ckbc.config.overlays import WORKFLOW_DIR
+from ckbc.config.recipes import complete_recipe
 from ckbc.devices import prepare_process, resolved
-from ckbc.experiments.config import WORKFLOW_DIR
 from ckbc.kb.triples import Query, Triple, distinct_queries
 from ckbc.models import statements as wording
 from ckbc.models.local.int8 import Int8Linear
@@ -28,7 +28,7 @@ from ckbc.models.local.model import LocalModel
 from ckbc.models.local.networks import token_texts
 from ckbc.models.statements import Statement
 
-RECIPE = CompleteRecipe.of()
+RECIPE = complete_recipe({"device": "cpu"})
 PRECISION = RECIPE.config.fill.precision
 SMALL_MODEL = "smollm2"
 SAMPLING = {"choose": "agreement", "samples": 16, "top_k": 10, "max_new_tokens": 10}
@@ -104,10 +104,10 @@ def objects(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
 
 def statements(workload: Workload, number: int) -> list[Statement]:
     """As `fill` has them: several candidates for each query, and few relations at a time."""
-    rng, sentences, found = random.Random(f"{SEED} {number}"), workload.template.sentences, []
+    rng, sentences, found = random.Random(f"{SEED} {number}"), workload.template.wording, []
     for relation in ("AtLocation", "UsedFor"):
         own = [triple for triple in workload.train if triple.relation == relation]
-        facts = tuple(sentences.of(triple).capitalize() for triple in own[:FACTS])
+        facts = tuple(sentences.sentence(triple).capitalize() for triple in own[:FACTS])
         asked: list[Query] = rng.sample(distinct_queries(own[FACTS:]), QUERIES // 2)
         for query in asked:
             others: list[Triple] = rng.sample(own, CANDIDATES)

@@ -12,17 +12,16 @@ from transformers.pytorch_utils import Conv1D
 
 from benchmarks import baselines, group_beam_search
 from benchmarks.workload import PLAN, SEED, Workload
+from ckbc.config.settings import TrainingSettings
 from ckbc.devices import prepare_process
 from ckbc.experiments.cells import HarvestRun
-from ckbc.kb.templates import Sentences
 from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.prompts import Generator
 from ckbc.pipeline.propose import propose
 from ckbc.pipeline.select import choose
 from ckbc.provenance import provenance
-from ckbc.resuming import Workplace
-from ckbc.settings import TrainingSettings
+from ckbc.resuming import WorkDir
 from ckbc.training.generator import CompletionObjective
 from ckbc.training.loop import Trainer
 
@@ -64,7 +63,7 @@ def our_trainer(
     model = LocalModel(folder, device, BATCH_SIZE)
     prompt = Generator(model, workload.template).prompt
     objective = CompletionObjective(model, prompt, workload.train, [], workload.source, 0, SEED)
-    return Trainer(objective, settings, SEED, Workplace(scratch)), model
+    return Trainer(objective, settings, SEED, WorkDir(scratch)), model
 
 
 def train(
@@ -148,9 +147,11 @@ def harvest(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
     settings = PLAN.harvest_settings(HarvestRun("conceptnet", "gpt2", "pretrained"))
     workload = Workload.of("gpt2", "cases_5", HARVEST_PROMPTS)
     ours = LocalModel(folder, device, BATCH_SIZE)
-    templates = Sentences.for_relations(workload.template.phrases, {}, {}).templates
     contexts = {query: workload.source.cases(query) for query in workload.queries}
-    harvester, tokenizer = Harvester(ours, settings, templates, contexts), ours.network.tokenizer
+    harvester, tokenizer = (
+        Harvester(ours, settings, workload.template.wording, contexts),
+        ours.network.tokenizer,
+    )
     prompts = [harvester.prompts(query, 1, 0)[1][0] for query in workload.queries]
     if contender == "ours":
         products = count_products(ours.network.model)

@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from benchmarks.workload import data_file, triples
 from ckbc.files import write_json
+from ckbc.formats.writing import write_table
 from ckbc.kb.triples import Triple, to_table, write_parquet
-from ckbc.kb.writing import write_table
 from ckbc.retrieval.cases import case_base_of, with_vectors
 
 FIXED_SEARCHES = 10_000

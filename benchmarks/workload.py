@@ -4,19 +4,19 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
+from ckbc.config.read_options import ReadOptions
+from ckbc.config.settings import RunSettings
 from ckbc.experiments.cells import Cell
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.paths import raw_paths
 from ckbc.experiments.plan import Plan
-from ckbc.kb.read_options import ReadOptions
+from ckbc.formats.datasets import read_split
 from ckbc.kb.sampling import sample_per_relation, shuffled
-from ckbc.kb.splits import read_split
-from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import Query, Triple
+from ckbc.kb.wording import Wording
 from ckbc.models.interface import Prompt
 from ckbc.pipeline.prompts import PromptTemplate
 from ckbc.retrieval.sources import CaseSource, RandomCases
-from ckbc.settings import RunSettings
 
 SEED = 1
 PLAN = Plan(
@@ -55,7 +55,7 @@ class Workload:
         queries = list(dict.fromkeys(triple.query for triple in triples("dev")))
         queries = [queries[row] for row in shuffled(len(queries), SEED)[:query_count]]
         template = PromptTemplate(
-            settings.prompt, phrases_for({triple.relation for triple in train}, {})
+            settings.prompt, Wording.resolve(triple.relation for triple in train)
         )
         return cls(settings, template, RandomCases(train, settings.cases, SEED), train, queries)
 

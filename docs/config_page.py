@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ckbc.experiments.schema import Config
+from ckbc.config.schema import Config
 
 _OPENING = """# The config's keys
 

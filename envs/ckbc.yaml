@@ -33,4 +33,5 @@ dependencies:
       - tabulate==0.10.0
       - tokenizers==0.23.3
       - transformers==5.27.1
+      - typing-extensions==4.16.0
       - xlsxwriter==3.3.7

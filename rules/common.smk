@@ -21,7 +21,7 @@ sys.path.insert(0, PACKAGE_PARENT)
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import run_named
 from ckbc.experiments.code import code_digest
-from ckbc.experiments.config import located, with_nulls
+from ckbc.config.overlays import located, with_nulls
 from ckbc.experiments.cost import Budget, Job, in_words, memory_request, time_request
 from ckbc.experiments.failures import Refusals, clear_stale_locks, failure_report
 from ckbc.experiments.guard import TRAININGS, refuse_other_samples, refuse_retraining, require_gpu
@@ -34,7 +34,7 @@ from ckbc.experiments.paths import (
     raw_paths,
 )
 from ckbc.experiments.plan import DEV_QUERIES, QUERY_SAMPLE_SEED, Plan
-from ckbc.experiments.schema import (
+from ckbc.config.schema import (
     NAME_PATTERN,
     NO_MODEL,
     Claims,

@@ -74,8 +74,6 @@ rule generate_candidates:
         summary=f"{paths.shard}/generation.json",
     log:
         f"{paths.scored_logs}/generate_candidates/{HARVEST_NAME}{paths.shard_name}.log",
-    wildcard_constraints:
-        variant=rows_without("own_generation"),
     conda:
         ENVIRONMENT
     threads: plan.config.threads
@@ -85,6 +83,8 @@ rule generate_candidates:
         **step(
             "generate_candidates",
             search=by_run(lambda run: plan.harvest_settings(run).search),
+            sampling=by_run(lambda run: plan.harvest_variant(run).sampling),
+            precision=by_run(lambda run: plan.harvest_variant(run).precision),
             count=plan.harvest_queries.count,
             seed=QUERY_SAMPLE_SEED,
             # The output's path tells which it is.
@@ -93,24 +93,6 @@ rule generate_candidates:
         ),
     shell:
         STEP
-
-
-use rule generate_candidates as generate_untuned with:
-    log:
-        f"{paths.scored_logs}/generate_untuned/{HARVEST_NAME}{paths.shard_name}.log",
-    wildcard_constraints:
-        variant=rows_with("own_generation"),
-    params:
-        **step(
-            "generate_untuned",
-            search=by_run(lambda run: plan.harvest_settings(run).search),
-            sampling=by_run(lambda run: plan.harvest_variant(run).sampling),
-            precision=by_run(lambda run: plan.harvest_variant(run).precision),
-            count=plan.harvest_queries.count,
-            seed=QUERY_SAMPLE_SEED,
-            shard=untracked(lambda w: (w.get("shard", 1), plan.shards)),
-            server=untracked(by_run(lambda run: plan.server(run, paths.server_cache))),
-        ),
 
 
 if plan.shards > 1:

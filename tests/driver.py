@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.config.overlays import WORKFLOW_DIR
 
 # Nothing in a quick test may reach the hub.
 OFFLINE = {"HF_HUB_OFFLINE": "1"}

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import tiny
-from ckbc.experiments.config import WORKFLOW_DIR, merged
+from ckbc.config.overlays import WORKFLOW_DIR, merged
 from driver import OFFLINE, Workflow
 
 RUN = "example/bart/ecbrf/3/seed1"

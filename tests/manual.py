@@ -2,7 +2,7 @@
 
 import re
 
-from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.config.overlays import WORKFLOW_DIR
 
 PAGES = [WORKFLOW_DIR / "README.md", *sorted((WORKFLOW_DIR / "docs").glob("*.md"))]
 

@@ -2,12 +2,13 @@
 
 import copy
 import random
+import secrets
 
 from lxml import html
 
-from ckbc.kb.read_options import ReadOptions
+from ckbc.config.read_options import ReadOptions
 from ckbc.review.revising_page import revising_app
-from ckbc.stores.decisions import DecisionStore
+from ckbc.review.stores.decisions import DecisionStore
 
 
 def store_of(file, folder=None, audit=False):
@@ -32,12 +33,14 @@ class Reviewer:
 
     def __init__(self, store, kb=(), address="/", model=None, **options):
         self.client = revising_app(store, kb, model, **options).test_client()
+        self.client.environ_base["HTTP_X_CKBC_TAB"] = secrets.token_hex(8)
         self.open(address)
 
     def colleague(self):
         """Another tab, on the same server."""
         other = copy.copy(self)
         other.client = self.client.application.test_client()
+        other.client.environ_base["HTTP_X_CKBC_TAB"] = secrets.token_hex(8)
         other.open("/")
         return other
 

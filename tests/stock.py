@@ -5,9 +5,10 @@ import torch
 import transformers as hf
 
 import tiny
-from ckbc.kb.reading import read_kb
-from ckbc.kb.templates import Sentences, phrases_for
+from ckbc.formats.reading import read_kb
 from ckbc.kb.triples import to_triples
+from ckbc.kb.wording import Wording
+from ckbc.models import Runtime
 from ckbc.models.harvester import HarvesterDescription, load_harvester
 from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.candidates import rows_by_query
@@ -20,16 +21,16 @@ from ckbc.retrieval.sources import RandomCases, StoredCases
 from ckbc.training.generator import CompletionObjective, token_losses
 
 FAMILIES = ["bart", "t5", "gpt2", "llama"]
-TRIPLES = to_triples(read_kb(tiny.EXAMPLE_KB).triples)
-PHRASES = phrases_for({triple.relation for triple in TRIPLES}, {})
-SENTENCES = Sentences.for_relations(PHRASES, {}, {})
+TRIPLES = to_triples(read_kb(tiny.EXAMPLE_KB).table)
+WORDING = Wording.resolve(triple.relation for triple in TRIPLES)
+PHRASES = WORDING.phrases
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def generator(folder, device="cpu", variant="ecbrf"):
     prompt = tiny.settings(variant).prompt
-    return Generator(LocalModel(folder, device, 32, prompt), PromptTemplate(prompt, PHRASES))
+    return Generator(LocalModel(folder, device, 32, prompt), PromptTemplate(prompt, WORDING))
 
 
 def objective(generator, train, dev, source, mask_probability=0, kind=CompletionObjective):
@@ -96,14 +97,14 @@ def greedy(model, network, prompt, max_new_tokens):
 def harvester_description(folder, **changes):
     settings = tiny.harvest_settings(**changes).for_tuning()
     return HarvesterDescription(
-        settings=settings, pretrained=fetch(str(folder)), templates=SENTENCES.templates
+        settings=settings, pretrained=fetch(str(folder)), templates=WORDING.templates
     )
 
 
 def harvester(folder, device="cpu", nearest=None, **changes):
     description = harvester_description(folder, **changes)
-    model = load_harvester(description, device, 32)
-    return Harvester(model, description.settings, description.templates, nearest or contexts())
+    model = load_harvester(description, Runtime(device, 32))
+    return Harvester(model, description.settings, description.wording, nearest or contexts())
 
 
 def contexts():

@@ -7,7 +7,7 @@ import stock
 import tiny
 from ckbc.models.critic import Critic
 from ckbc.models.interface import Prompt
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.sources import RandomCases
 from ckbc.training.harvester import PassageObjective
 from ckbc.training.loop import Trainer
@@ -25,7 +25,7 @@ def trainer(folder, checkpoints, **changes):
     triples = stock.TRIPLES[::25]
     objective = stock.objective(stock.generator(folder, "cuda"), triples, triples, source, 0.3)
     training = {"learning_rate": 3e-3, "warmup_steps": 0, "batch_size": 4, "epochs": 2} | changes
-    return Trainer(objective, tiny.settings(training=training).training, 1, Workplace(checkpoints))
+    return Trainer(objective, tiny.settings(training=training).training, 1, WorkDir(checkpoints))
 
 
 @families
@@ -81,9 +81,7 @@ def test_a_prefixs_loss_gradient_and_search(models, family, method):
 
 def test_the_critics_logits(models):
     assert_same_on_both(
-        lambda device: Critic(models["encoder"], stock.SENTENCES, device).logits(
-            stock.TRIPLES[::20]
-        )
+        lambda device: Critic(models["encoder"], stock.WORDING, device).logits(stock.TRIPLES[::20])
     )
 
 

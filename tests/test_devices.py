@@ -11,9 +11,9 @@ import pytest
 import torch
 
 from ckbc import devices
+from ckbc.config.settings import Hardware
 from ckbc.devices import choose_device, claim_card, claim_device
 from ckbc.errors import CkbcError
-from ckbc.settings import Hardware
 from faults import with_driver
 
 

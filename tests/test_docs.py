@@ -8,8 +8,8 @@ import yaml
 import ckbc
 import stock
 import tiny
-from ckbc.api import recipes
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
+from ckbc.config import recipes
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
 from driver import Workflow
 from manual import PAGES, blocks

@@ -9,11 +9,11 @@ import yaml
 
 import stock
 import tiny
-from ckbc.api import recipes
 from ckbc.cli.main import main
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged
+from ckbc.config import recipes
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged
+from ckbc.formats.writing import write_table
 from ckbc.kb.triples import to_table
-from ckbc.kb.writing import write_table
 from ckbc.review import server
 from driver import Workflow
 from manual import PAGES, blocks

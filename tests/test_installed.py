@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import tiny
-from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.config.overlays import WORKFLOW_DIR
 from driver import OFFLINE
 
 

@@ -8,9 +8,9 @@ from statistics import median
 import numpy as np
 import pytest
 
+from ckbc.config.overlays import WORKFLOW_DIR
 from ckbc.evaluation.intervals import paired_interval
 from ckbc.experiments.cells import Cell, Run
-from ckbc.experiments.config import WORKFLOW_DIR
 from ckbc.experiments.cost import Budget, memory_request
 from ckbc.report.claims import _term
 from ckbc.report.publishing import Published

@@ -1,6 +1,6 @@
 """Settings, and a config that runs the workflow on tiny random models."""
 
-from ckbc.experiments.config import (
+from ckbc.config.overlays import (
     WORKFLOW_DIR,
     check_config,
     default_config,
@@ -8,7 +8,7 @@ from ckbc.experiments.config import (
     merged,
     overlaid,
 )
-from ckbc.experiments.schema import HarvestOverlay, Overlay
+from ckbc.config.schema import HarvestOverlay, Overlay
 
 EXAMPLE_KB = WORKFLOW_DIR / "presets" / "example_kb.tsv"
 
@@ -24,17 +24,16 @@ def harvest_settings(**changes):
     return harvest_overlaid(check_config(default_config()), HarvestOverlay(**changes))
 
 
+def options(config=None):
+    """What a public function hands to its recipe."""
+    return {"config": config, "device": "cpu"}
+
+
 def verifying(**changes):
     """Changes to `config` that add the harvest's two untuned rows, and a tiny verifier."""
-    # A random model never ends an object, so tidying would leave none.
-    untuned = {"model": "smollm2", "sampling": {"samples": 6}, "filter": {"tidy": False}}
     overlay = {
         "harvest": {
             "rows": [*default_config()["harvest"]["rows"], "untuned", "untuned_verified"],
-            "variants": {
-                "untuned": untuned,
-                "untuned_verified": untuned | {"verified": {"most": 2, "min_confidence": None}},
-            },
             "labelling": {"triples": 8},
         },
     }
@@ -50,6 +49,8 @@ def config(models, /, **changes):
     # Of the larger models' rows, one with LoRA and one without training.
     beyond = default_config()["tables"]["beyond"]["rows"][:7]
     beyond += [{"model": "smollm2", "variant": name} for name in ("best_untrained", "best_lora")]
+    # A random model never ends an object, so tidying would leave none.
+    untuned = {"model": "smollm2", "sampling": {"samples": 6}, "filter": {"tidy": False}}
     overlay = {
         "results_dir": "results",
         "device": "cpu",
@@ -105,6 +106,10 @@ def config(models, /, **changes):
             "tuning": {"prefix_tokens": 4, "texts": 24, "dev_texts": 8},
             "training": {"warmup_steps": 1, "decay": "linear", "epochs": 1},
             "search": {"beams": 4, "orders": 2, "max_new_tokens": 3},
+            "variants": {
+                "untuned": untuned,
+                "untuned_verified": untuned | {"verified": {"most": 2, "min_confidence": None}},
+            },
             "command": {
                 "model": "gpt2",
                 "tuning": {"texts": 24, "dev_texts": 8},

@@ -19,7 +19,6 @@ set-resources:
   embed_subjects: *long_jobs
   tune_harvester: *long_jobs
   generate_candidates: *long_jobs
-  generate_untuned: *long_jobs
   verify_candidates: *long_jobs
   verify_benchmark: *long_jobs
   criticise_benchmark: *long_jobs

@@ -15,8 +15,8 @@ import ckbc
 import stock
 import tiny
 from ckbc.errors import CkbcError
+from ckbc.formats.writing import write_table
 from ckbc.kb.triples import to_table
-from ckbc.kb.writing import write_table
 
 SMALL = stock.TRIPLES[::8]
 QUERIES = [triple.query for triple in stock.TRIPLES[::25]]
@@ -59,7 +59,7 @@ def test_training_leaves_the_random_state_and_works_without_gradients(models, tm
     with mode():
         model = ckbc.fit(SMALL, tmp_path / "model", config=config)
         assert model.complete("owl", "IsA", n=2)
-        assert len(ckbc.harvest(SMALL, config=config, subjects=SMALL[0].subject))
+        assert len(ckbc.harvest(SMALL, config=config, subjects=SMALL[0].subject, tune=True))
         assert not torch.is_grad_enabled()
     assert torch.equal(torch.get_rng_state(), before)
     assert torch.initial_seed() == 7
@@ -81,21 +81,21 @@ def test_a_tilde_is_the_home_folder_in_every_path(models, tmp_path, monkeypatch)
     [
         (lambda model, _: model.complete(42, "IsA"), "`subject` is 42"),
         (lambda model, _: model.complete("owl", None), "`relation` is None"),
-        (lambda model, _: model.complete("owl\udcff", "IsA"), "not valid UTF-8"),
+        (lambda model, _: model.complete("owl\udcff", "IsA"), "valid UTF-8"),
         (lambda model, _: model.complete("owl", "IsA", n=2.5), "`n` is 2.5"),
         (lambda model, _: model.complete("owl", "IsA", min_score="low"), "`min_score`"),
-        (lambda model, _: list(model.complete_many(["ab"])), r"Give \(subject, relation\)"),
+        (lambda model, _: list(model.complete_many(["ab"])), "`query` is 'ab'"),
         (lambda model, _: list(model.complete_many(None)), "`queries`"),
         (lambda _, out: ckbc.fit(SMALL, out, retriever=object()), "`retriever`"),
         (lambda _, out: ckbc.fit(SMALL, out, model=3), "`model`"),
-        (lambda _, out: ckbc.fit(SMALL, out, minutes="5"), "`minutes`"),
+        (lambda _, out: ckbc.fit(SMALL, out, minutes="five"), "`minutes`"),
         (lambda _, out: ckbc.fit(SMALL, out, phrases=["IsA"]), "`phrases`"),
         (lambda _, out: ckbc.fit(SMALL, out, config=[1]), "`config`"),
         (lambda _, out: ckbc.fit(SMALL, None), "`out`"),
         (lambda *_: ckbc.load(None), "`path`"),
         (lambda *_: ckbc.read_triples(42), "`kb`"),
         (lambda *_: ckbc.read_triples(tiny.EXAMPLE_KB, sheet=1), "`sheet`"),
-        (lambda *_: ckbc.read_triples(tiny.EXAMPLE_KB, columns=3), "three columns"),
+        (lambda *_: ckbc.read_triples(tiny.EXAMPLE_KB, columns=3), "`columns`"),
         (lambda *_: ckbc.score([(1, "IsA", "x")], SMALL), "`subject`"),
         (lambda *_: ckbc.score(None, SMALL), "`predictions`"),
         (lambda *_: ckbc.harvest(SMALL, subjects=[1]), "`subjects`"),

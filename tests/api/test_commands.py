@@ -11,7 +11,7 @@ import pytest
 
 import ckbc
 import tiny
-from ckbc.completion.model import Completion, Model
+from ckbc import Completion, Model
 from ckbc.retrieval.cases import Case
 
 INPUTS = Path(__file__).parents[1] / "kb/inputs"
@@ -24,7 +24,8 @@ def process(*arguments, **options):
 
 
 def test_the_api_is_small_and_takes_a_path_a_table_or_a_list():
-    functions = ["fill", "fit", "harvest", "load", "merge", "read_triples", "score", "verify"]
+    functions = ["cases", "complete", "convert", "fill", "fit", "harvest", "load", "merge"]
+    functions += ["read_triples", "score", "verify"]
     assert ckbc.__all__ == ["Case", "Completion", "Merged", "Model", *functions]
     assert (ckbc.Case, ckbc.Completion, ckbc.Model) == (Case, Completion, Model)
     table = ckbc.read_triples(str(INPUTS / "spreadsheet_export.csv"))
@@ -52,8 +53,8 @@ def test_help_loads_no_heavy_library():
     done = process("fit", "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "--minutes" in done.stdout
-    assert "argparse" in imported
-    assert not imported & {"torch", "pyarrow", "numpy", "pydantic", "snakemake"}
+    assert "cyclopts" in imported
+    assert not imported & {"torch", "nltk", "scipy", "faiss", "flask", "snakemake"}
 
 
 def test_cases_are_nearest_first_and_never_the_subjects_own(command, models):

@@ -4,14 +4,16 @@ import shutil
 import pytest
 
 import ckbc
-from ckbc.api import model as api_model
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.kb import templates, writing
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import read_predictions
+from ckbc.formats import writing
+from ckbc.formats.reading import read_predictions
+from ckbc.kb import wording as templates
 from ckbc.kb.triples import Query
+from ckbc.models import Runtime
 from ckbc.models.folder import ModelFolder
-from ckbc.pipeline import select
+from ckbc.pipeline import engine, select
+from ckbc.pipeline.jobs import complete
 from ckbc.pipeline.prompts import Generator
 
 
@@ -33,7 +35,9 @@ def test_several_objects_are_distinct_best_first_and_cut_off_by_score(model):
 def test_a_model_keeps_its_sentences_when_ours_change(fitted, monkeypatch):
     monkeypatch.setitem(templates.TEMPLATES, "UsedFor", "{subject} serves for {object}")
     folder = ModelFolder.open(fitted)
-    generator = Generator.described(folder.model("cpu", 1, "float32"), folder.description)
+    generator = Generator.described(
+        folder.load_model(Runtime("cpu", 1), "float32"), folder.description
+    )
     assert generator.prompt(Query("whisk", "UsedFor"), []).query == "whisk is used for"
 
 
@@ -136,9 +140,9 @@ def test_an_interrupted_file_goes_on_and_its_work_serves_any_output(
 ):
     (tmp_path / "subjects.txt").write_text("".join(f"thing {number}\n" for number in range(10)))
     asking = ("complete", fitted, "--queries", tmp_path / "subjects.txt", "--relations", "IsA")
-    monkeypatch.setattr(api_model, "QUERIES_PER_BLOCK", 4)
+    monkeypatch.setattr(complete, "QUERIES_PER_BLOCK", 4)
     command(*asking, "--out", tmp_path / "unbroken.jsonl")
-    propose, asked = api_model.propose, []
+    propose, asked = engine.propose, []
 
     def interrupted_once(generator, queries, *arguments):
         asked.append(len(queries))
@@ -146,7 +150,7 @@ def test_an_interrupted_file_goes_on_and_its_work_serves_any_output(
             raise KeyboardInterrupt
         return propose(generator, queries, *arguments)
 
-    monkeypatch.setattr(api_model, "propose", interrupted_once)
+    monkeypatch.setattr(engine, "propose", interrupted_once)
     assert "kept in" in command(*asking, "--out", tmp_path / "new.xlsx", status=130).err
     command(*asking, "-n", "2", "--out", tmp_path / "other.tsv")
     assert asked == [4, 4, 2, 4, 4, 2]
@@ -162,7 +166,7 @@ def test_an_interrupted_file_goes_on_and_its_work_serves_any_output(
 def test_what_xlsx_cannot_hold_is_refused_before_the_work(
     command, fitted, tmp_path, monkeypatch, subject, rows, message
 ):
-    monkeypatch.delattr(api_model, "propose")
+    monkeypatch.delattr(engine, "propose")
     monkeypatch.setattr(writing, "XLSX_ROWS", rows)
     out = ("--out", tmp_path / "new.xlsx")
     assert message in command("complete", fitted, subject, "IsA", "-n", "10", *out, status=2).err
@@ -181,7 +185,7 @@ def test_a_bad_last_query_stops_the_command_before_it_generates(command, fitted,
     [
         ([], "Give either SUBJECT"),
         (["owl"], "either RELATION or --relations"),
-        (["owl", "IsA", "--min-score", "0.5"], "never above 0"),
+        (["owl", "IsA", "--min-score", "0.5"], "--min-score is 0.5"),
         (["owl", "IsA", "--out", "x.doc"], ".parquet"),
     ],
 )

@@ -3,14 +3,15 @@ from types import SimpleNamespace
 import pytest
 
 import stock
-from ckbc.api import estimates
-from ckbc.api.recipes import FitRecipe
-from ckbc.experiments.schema import ModelSize
+import tiny
+from ckbc.config.recipes import fit_recipe
+from ckbc.config.schema import ModelSize
+from ckbc.pipeline.jobs import estimates
 
 
 @pytest.mark.parametrize(("weights", "speed_up"), [("float32", 1), ("bfloat16", 4)])
 def test_the_time_follows_the_cpus_rate_in_the_type_of_the_weights(monkeypatch, weights, speed_up):
-    recipe = FitRecipe.of(lora=True)
+    recipe = fit_recipe(tiny.options(), lora=True)
     size = ModelSize(parameters=1700, per_input_token=1600)
 
     def estimate(precision, bfloat16_gain):

@@ -1,3 +1,4 @@
+import json
 import logging
 import shutil
 from unittest.mock import Mock
@@ -10,12 +11,13 @@ import yaml
 import ckbc
 import stock
 import tiny
-from ckbc.api import fitting
-from ckbc.api.fitting import FitSplit, hold_out, scores_by_relation
-from ckbc.api.recipes import FitRecipe
+from ckbc.config.recipes import fit_recipe
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Query, Triple, to_triples
+from ckbc.models import Runtime
 from ckbc.models.folder import ModelFolder
+from ckbc.pipeline.jobs import fit as fitting
+from ckbc.pipeline.jobs.fit import FitSplit, hold_out, scores_by_relation
 from ckbc.pipeline.prompts import Generator
 from ckbc.pipeline.retain import retain
 from ckbc.retrieval.cases import Case
@@ -46,7 +48,7 @@ def test_no_held_out_subject_is_trained_on_or_shown_as_a_case(config, tmp_path, 
 
     monkeypatch.setattr(stock.PromptTemplate, "fill", watching)
     ckbc.fit(SMALL, tmp_path / "model", config=config)
-    split = hold_out(SMALL, FitRecipe.of(config).config.fit)
+    split = hold_out(SMALL, fit_recipe(tiny.options(config)).config.fit)
     assert seen
     assert seen <= {triple.subject for triple in split.train}
     assert not seen & {triple.subject for triple in split.dev + split.scored}
@@ -133,9 +135,9 @@ def test_a_folder_works_after_it_is_moved_and_its_sources_are_gone(models, tmp_p
     [
         ([], {}, "no triples"),
         (SMALL[:1], {}, "Add triples"),
-        (SMALL, {"minutes": 0}, "above 0"),
+        (SMALL, {"minutes": 0}, "`minutes`"),
         (SMALL, {"phrases": {"Usedfor": "for"}}, "Did you mean 'UsedFor'"),
-        (SMALL, {"device": "gpu"}, "device: this should be 'cuda', 'cpu' or 'auto'"),
+        (SMALL, {"device": "gpu"}, "'cuda', 'cpu' or 'auto'"),
         (SMALL, {"model": "./no/such/folder"}, "Cannot find the model"),
     ],
 )
@@ -151,8 +153,10 @@ def test_an_encoder_is_no_generator(models, config, tmp_path):
 
 
 def test_the_fit_section_changes_the_variants_settings():
-    assert FitRecipe.of().settings.prompt.lines
-    assert FitRecipe.of({"fit": {"training": {"epochs": 5}}}).settings.training.epochs == 5
+    assert fit_recipe(tiny.options()).settings.prompt.lines
+    assert (
+        fit_recipe(tiny.options({"fit": {"training": {"epochs": 5}}})).settings.training.epochs == 5
+    )
 
 
 def test_a_spent_budget_cuts_the_held_out_work_and_reports_what_was_seen(config, tmp_path, caplog):
@@ -211,12 +215,12 @@ def test_lora_trains_and_stores_adapters_alone(models, tmp_path, name):
     config = tiny.config(models, fit={"lora": lora})
     ckbc.fit(stock.TRIPLES[::5], tmp_path / "model", model=name, lora=True, config=config)
     folder = ModelFolder.open((tmp_path / "model").rename(tmp_path / "moved"))
-    assert folder.description.format_version == 2
+    assert json.loads((folder.path / "ckbc.json").read_text())["format_version"] == 2
     assert [file.name for file in folder.path.glob("*.safetensors")] == [
         "adapter_model.safetensors"
     ]
 
-    tuned = Generator.described(folder.model("cpu", 8, "float32"), folder.description)
+    tuned = Generator.described(folder.load_model(Runtime("cpu", 8), "float32"), folder.description)
     network, base = tuned.model.network, folder.description.pretrained.folder()
     prompts, targets = stock.examples(tuned, 6)
     ours = stock.mean_loss(network, prompts, targets).item() * sum(map(len, targets))

@@ -8,27 +8,27 @@ import yaml
 import ckbc
 import stock
 import tiny
-from ckbc.api import harvesting
-from ckbc.api.recipes import HarvestRecipe
+from ckbc.config.read_options import ReadOptions
+from ckbc.config.recipes import harvest_recipe
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.triples import to_triples
 from ckbc.models.interface import Generation
 from ckbc.models.local import pdbs
-from ckbc.pipeline import propose
+from ckbc.pipeline import propose_many
+from ckbc.pipeline.jobs import harvest as harvesting
 from ckbc.pipeline.retrieve import Searcher
-from ckbc.stores.candidates import read_candidates
+from ckbc.review.stores.candidates import read_candidates
 from ckbc.training.harvester import PassageObjective
 
 
 @pytest.fixture
 def harvest(command, models, tmp_path):
-    """The command, with the tidying that it has by default."""
+    """The command under --tune, with the tidying that it has by default."""
     config = tiny.config(models, harvest={"command": {"filter": {"tidy": True}}})
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(config))
 
     def run(*arguments, out=tmp_path / "new.tsv", status=0):
-        fixed = ("--out", out, "--config", tmp_path / "tiny.yaml")
+        fixed = ("--tune", "--out", out, "--config", tmp_path / "tiny.yaml")
         return command("harvest", tiny.EXAMPLE_KB, *fixed, *arguments, status=status)
 
     return run
@@ -56,7 +56,9 @@ def test_the_file_has_new_triples_best_first_and_opens_for_review(
 
 def test_subjects_and_relations_narrow_it(models):
     def asked(**narrowing):
-        table = ckbc.harvest(stock.TRIPLES, config=tiny.config(models), keep=1, **narrowing)
+        table = ckbc.harvest(
+            stock.TRIPLES, config=tiny.config(models), keep=1, tune=True, **narrowing
+        )
         return {triple.query for triple in to_triples(table)}
 
     first, queries = stock.TRIPLES[0], {triple.query for triple in stock.TRIPLES}
@@ -79,11 +81,11 @@ def test_no_dev_triple_and_no_comma_reaches_the_training_texts(models, monkeypat
         return encode(self, text, spans)
 
     monkeypatch.setattr(PassageObjective, "encode", watching)
-    ckbc.harvest(kb, config=config, subjects=kb[1].subject)
-    train, dev = harvesting.hold_out(kb, HarvestRecipe.of(config, *[None] * 5, "cpu"))
+    ckbc.harvest(kb, config=config, subjects=kb[1].subject, tune=True)
+    train, dev = harvesting.hold_out(kb, harvest_recipe(tiny.options(config), tune=True))
     sentences = {one for text in trained_on for one in text.removesuffix(".").split(", ")}
     assert dev
-    assert sentences == {stock.SENTENCES.of(one) for one in train if "," not in one.object}
+    assert sentences == {stock.WORDING.sentence(one) for one in train if "," not in one.object}
 
 
 def test_subjects_can_come_from_a_file(harvest, tmp_path):
@@ -95,8 +97,8 @@ def test_subjects_can_come_from_a_file(harvest, tmp_path):
 def test_an_interrupted_harvest_goes_on_in_any_format_and_ends_the_same(
     models, tmp_path, monkeypatch
 ):
-    options = {"config": tiny.config(models), "relations": ["MadeOf"]}
-    monkeypatch.setattr(propose, "QUERIES_PER_BLOCK", 8)
+    options = {"config": tiny.config(models), "relations": ["MadeOf"], "tune": True}
+    monkeypatch.setattr(propose_many, "QUERIES_PER_BLOCK", 8)
     search, searched, stop_at = pdbs.search, [], None
 
     def counted(*arguments):
@@ -126,10 +128,10 @@ def test_an_interrupted_harvest_goes_on_in_any_format_and_ends_the_same(
         (["--template", "UsedFro={subject} helps {object}"], "Did you mean 'UsedFor'"),
         (["--relations", "UsedFro"], "Did you mean 'UsedFor'"),
         (["--subjects", "no such thing"], "name the relations too"),
-        (["--subjects", "missing.txt", "--relations", "IsA"], "There is no file missing.txt"),
-        (["--subjects", "./missing", "--relations", "IsA"], "There is no file ./missing"),
-        (["--keep", "83"], "such as 0.5"),
-        (["--min-score", "-1.5"], "between 0 and 1"),
+        (["--subjects", "missing.txt", "--relations", "IsA"], "missing.txt does not exist"),
+        (["--subjects", "./missing", "--relations", "IsA"], "missing does not exist"),
+        (["--keep", "83"], "--keep is 83"),
+        (["--min-score", "-1.5"], "--min-score is -1.5"),
         (["--keep", "0.5", "--min-score", "0.1"], "Give one"),
     ],
 )
@@ -153,5 +155,7 @@ def test_the_knowledge_base_is_never_the_output(models, tmp_path):
 def test_a_harvest_of_one_query_finds_no_more_contexts_than_it_needs(models, monkeypatch):
     find, asked = Searcher.contexts, []
     monkeypatch.setattr(Searcher, "contexts", lambda *given: asked.append(given[2]) or find(*given))
-    ckbc.harvest(stock.TRIPLES, config=tiny.config(models), subjects="whisk", relations="UsedFor")
+    ckbc.harvest(
+        stock.TRIPLES, config=tiny.config(models), subjects="whisk", relations="UsedFor", tune=True
+    )
     assert len(asked[0]) <= 24 + 8 + 1

@@ -12,8 +12,8 @@ import stock
 import tiny
 from ckbc.errors import CkbcError
 from ckbc.evaluation.intervals import Term, paired_interval
+from ckbc.formats.writing import write_table
 from ckbc.kb.triples import to_table
-from ckbc.kb.writing import write_table
 
 REFERENCES = stock.TRIPLES[:120]
 
@@ -97,7 +97,7 @@ def test_the_command_prints_both_systems_and_spares_its_inputs(command, tmp_path
 
 @pytest.mark.parametrize("wrong", [{"by": "subject"}, {"top": 0}, {"top": 1.5}])
 def test_a_wrong_argument_is_explained(wrong):
-    with pytest.raises(CkbcError, match="Give"):
+    with pytest.raises(CkbcError, match=f"`{next(iter(wrong))}`"):
         ckbc.score(REFERENCES, REFERENCES, **wrong)
 
 

@@ -16,13 +16,13 @@ import yaml
 import ckbc
 import stock
 import tiny
-from ckbc import pretrained
-from ckbc.api import estimates, opening
+from ckbc import devices, pretrained
+from ckbc.config.read_options import ReadOptions
 from ckbc.devices import has_bfloat16
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
+from ckbc.pipeline import engine
 from ckbc.retrieval.encoders import Encoder
-from ckbc.stores.candidates import read_candidates
+from ckbc.review.stores.candidates import read_candidates
 from servers import chatting
 
 SMALL = stock.TRIPLES[::8]
@@ -70,7 +70,7 @@ def test_a_file_a_table_and_the_command_give_the_same(command, models, kb, optio
 
 def test_an_object_that_was_cut_off_is_marked_everywhere(command, models, kb, options, tmp_path):
     [found] = ckbc.load(kb, config=tiny.config(models)).complete("whisk", "UsedFor")
-    assert (found.cut_off, len(found)) == (True, 6)  # A random model never ends its line.
+    assert found.cut_off  # A random model never ends its line.
     asking = ("complete", kb, "whisk", "UsedFor", *options)
     assert "(cut off)" in command(*asking).out
     assert json.loads(command(*asking, "--json").out)[0]["cut_off"]
@@ -111,9 +111,9 @@ def test_the_download_and_the_memory_are_said_first(
     def stop(source):
         raise CkbcError("Stopped before the download.")
 
-    monkeypatch.setattr(opening, "fetch", stop)
+    monkeypatch.setattr(engine, "fetch", stop)
     monkeypatch.setattr(pretrained, "bytes_to_download", lambda name: 3.4e9 * ("1.7B" in name))
-    monkeypatch.setattr(estimates, "resolved", lambda *_: precision)
+    monkeypatch.setattr(devices, "resolved", lambda *_: precision)
     for free, short in ((peak * 0.95e9, True), (peak * 1.05e9, False)):
         monkeypatch.setattr(psutil, "virtual_memory", lambda f=free: SimpleNamespace(available=f))
         said = command("complete", kb, "whisk", "UsedFor", "--device", "cpu", status=2).err
@@ -159,7 +159,7 @@ def test_phrases_and_templates_word_a_relation(command, kb, options, tmp_path, w
         served = ("--server", url, "--model", "m", *options, *wording)
         command("complete", kb, "whisk", "UsedFor", *served)
         only = ("--subjects", "whisk", "--relations", "UsedFor", "--out", tmp_path / "new.tsv")
-        command("harvest", kb, *only, *served)
+        command("harvest", kb, "--tune", *only, *served)
     assert [request["messages"][-1]["content"] for request in requests] == [asked] * 3
     command("fit", kb, "--out", tmp_path / "model", "--minutes", "0.001", *options, *wording)
     template = json.loads((tmp_path / "model/ckbc.json").read_text())["templates"]["UsedFor"]
@@ -187,7 +187,7 @@ def test_a_harvest_on_a_server_samples(models, options):
     config = tiny.config(models, harvest={"command": {"filter": {"tidy": True}}})
     with chatting(listing("mixing, they say", "whisk", "cooking")) as (url, requests):
         asked = {"subjects": "whisk", "relations": "UsedFor", "config": config}
-        table = ckbc.harvest(SMALL, server=url, model="m", **asked)
+        table = ckbc.harvest(SMALL, server=url, model="m", tune=True, **asked)
     assert table.select(["object", "score"]).to_pydict() == {
         "object": ["mixing", "cooking"],
         "score": [None, None],

@@ -11,13 +11,14 @@ import yaml
 import ckbc
 import stock
 import tiny
-from ckbc.api.recipes import CompleteRecipe, fill_overlay
-from ckbc.api.verifying import labels_in
+from ckbc.config.read_options import ReadOptions
+from ckbc.config.recipes import complete_recipe, fill_options
 from ckbc.errors import CkbcError
-from ckbc.kb.templates import templates_in
+from ckbc.formats.parquet.templates import templates_in
+from ckbc.formats.writing import write_table
 from ckbc.kb.triples import to_table, to_triples
-from ckbc.kb.writing import write_table
 from ckbc.models.local.model import LocalModel
+from ckbc.review.outcomes import read_labels
 from servers import chatting
 
 SMALL = stock.TRIPLES[::8]
@@ -105,7 +106,7 @@ def test_an_audit_prints_the_least_likely_and_a_review_teaches_it(command, serve
     assert "--audit" in printed.err
     assert templates_in(tmp_path / "zoo.parquet")["class"] == "The class of {subject} is {object}"
     store = tiny.EXAMPLE_KB.parents[1] / "tests/released/fixtures/review.sqlite"
-    assert set(labels_in(store).values()) == {True, False}
+    assert set(read_labels(store, ReadOptions()).values()) == {True, False}
     assert "held-out" in command("verify", "zoo.csv", "--labelled", store, *served).out
 
 
@@ -114,16 +115,16 @@ def test_an_audit_prints_the_least_likely_and_a_review_teaches_it(command, serve
     [
         (["verify", "kb.tsv", "--labelled", "kb.tsv"], "has no labels"),
         (["verify", "kb.tsv", "--out", "kb.tsv"], "also an input"),
-        (["verify", "kb.tsv", "--template", "Eat={subject} {object}"], "no such relation"),
+        (["verify", "kb.tsv", "--template", "Eat={subject} {object}"], "no relation 'Eat'"),
         (["fill", "zoo.csv"], "--out"),
         (["fill", "zoo.csv", "--out", "a.csv", "--no-gaps"], "no gap"),
-        (["fill", "zoo.csv", "--out", "a.csv", "--min-confidence", "90"], "between 0 and 1"),
+        (["fill", "zoo.csv", "--out", "a.csv", "--min-confidence", "90"], "--min-confidence is"),
         (
             ["fill", "zoo.csv", "--list-gaps", "--one", "eats", "--many", "eats"],
             "both many and one",
         ),
         (["fill", "zoo.csv", "--list-gaps", "--closed", "habitats"], "Did you mean"),
-        (["complete", "kb.tsv", "owl", "IsA", "--min-confidence", "2"], "between 0 and 1"),
+        (["complete", "kb.tsv", "owl", "IsA", "--min-confidence", "2"], "--min-confidence is"),
     ],
 )
 def test_mistakes(command, options, arguments, message):
@@ -174,14 +175,15 @@ def test_gaps_are_listed_without_a_model(command, options):
     long = ckbc.read_triples("zoo.csv", wide=True)
     gaps = ckbc.fill(long, new=["frog"], relations=["class"], list_gaps=True)
     assert gaps.to_pydict() == {"subject": ["cow", "frog"], "relation": ["class", "class"]}
-    with pytest.raises(CkbcError, match="A gap is 'cow'"):
+    with pytest.raises(CkbcError, match="`gap` is 'cow'"):
         ckbc.fill(long, gaps=["cow"])
 
 
 def test_one_local_model_proposes_and_verifies_as_verify_would(options, monkeypatch):
     loads, load = [], LocalModel.__init__
     monkeypatch.setattr(LocalModel, "__init__", lambda *given: loads.append(1) or load(*given))
-    asked = {"new": ["whisk"], "gaps": [], "relations": ["IsA", "UsedFor"], "min_confidence": 0}
+    # A random model seldom ends an object, so it is asked much.
+    asked = {"new": [f"thing {number}" for number in range(12)], "gaps": [], "min_confidence": 0}
     filled = ckbc.fill(SMALL, config="tiny.yaml", **asked)
     again = ckbc.verify(to_triples(filled), kb=SMALL, config="tiny.yaml")
     assert (again["confidence"], loads) == (filled["confidence"], [1])
@@ -211,7 +213,7 @@ def test_a_model_folder_is_verified_by_another_model(fitted, models):
 def test_harvest_keeps_what_is_likely(command, served):
     asked = ("--wide", "--subjects", "owl,hen", "--relations", "eats", "--out", "new.parquet")
     printed = command("harvest", "zoo.csv", *asked, "--min-confidence", 0.7, *served)
-    assert pq.read_table("new.parquet")["object"].to_pylist() == ["voles", "mice", "voles and mice"]
+    assert pq.read_table("new.parquet")["object"].to_pylist() == ["voles", "mice"]
     assert "1 of 2 queries end with no answer" in printed.err
 
 
@@ -224,5 +226,5 @@ def test_harvest_keeps_what_is_likely(command, served):
     ],
 )
 def test_fill_has_a_precision_of_its_own(config, precision):
-    overlay = fill_overlay(config, None, None)
-    assert CompleteRecipe.of(overlay).settings.decoding.precision == precision
+    options = fill_options(tiny.options(config), None, None)
+    assert complete_recipe(options).settings.decoding.precision == precision

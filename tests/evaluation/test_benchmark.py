@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pytest
 
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.evaluation import benchmark
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple
+from ckbc.kb.wording import Wording
 
 FILE = """head,relation,tail,class,split,label
 PersonX run,xWant,PersonX rest,a,tst,1
@@ -50,12 +50,12 @@ def test_a_test_triple_that_is_a_dev_row_too_gives_no_label(tmp_path):
 
 
 def test_a_relation_that_two_datasets_word_differently_keeps_both_wordings():
-    ours = Sentences({"Causes": "{subject}, so {object}"})
-    theirs = Sentences.for_relations(["Causes", "IsA"], {}, {})
+    ours = Wording.of_templates({"Causes": "{subject}, so {object}"})
+    theirs = Wording.resolve(["Causes", "IsA"])
     kb = [Triple("rain", "Causes", "floods"), Triple("owl", "IsA", "bird")]
     both, renamed = benchmark.with_kb(ours, kb, theirs)
-    assert list(map(both.of, renamed)) == list(map(theirs.of, kb))
-    assert both.of(kb[0]) == "rain, so floods"
+    assert list(map(both.sentence, renamed)) == list(map(theirs.sentence, kb))
+    assert both.sentence(kb[0]) == "rain, so floods"
 
 
 def test_knowing_which_relation_is_mostly_true_raises_only_the_pooled_auc():

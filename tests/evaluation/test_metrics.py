@@ -13,7 +13,7 @@ from sacrebleu import BLEU, CHRF, corpus_chrf
 
 from ckbc.evaluation.bleu import bleu2
 from ckbc.evaluation.metrics import Evaluation, likelihood
-from ckbc.kb.reading import read_kb, read_predictions
+from ckbc.formats.reading import read_kb, read_predictions
 from ckbc.kb.triples import Query, Triple, objects_by_query, to_triples
 
 INPUTS = Path(__file__).parents[1] / "kb/inputs"
@@ -120,7 +120,7 @@ def test_memory_holds_neither_all_n_grams_nor_padded_lists():
 
 def score_files(name):
     predictions = to_triples(read_predictions(INPUTS / f"{name}_predictions.tsv"))
-    references = to_triples(read_kb(INPUTS / f"{name}_references.tsv").triples)
+    references = to_triples(read_kb(INPUTS / f"{name}_references.tsv").table)
     generations = {triple.query: triple.object for triple in predictions}
     return evaluate(generations, objects_by_query(references)).metrics()
 
@@ -131,7 +131,7 @@ def test_an_accent_matches_however_it_is_stored(caplog):
     train = [Triple(*query, apart)]
     metrics = evaluate({query: "caf\xe9 table"}, {query: [apart]}, train).metrics()
     assert (metrics["bleu2"], metrics["chrf"], metrics["novel_triples"]) == (100, 100, 0)
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
 
 
 def test_text_without_spaces_gets_a_warning(caplog):

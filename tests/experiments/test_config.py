@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
+from ckbc.config.schema import Config
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Cell, Run
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Config
 from ckbc.schedule import Schedule
 from docs.config_page import reference
 

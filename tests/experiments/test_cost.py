@@ -6,8 +6,8 @@ import pytest
 import torch
 import transformers as hf
 
+from ckbc.config.overlays import default_config, merged
 from ckbc.experiments.cells import Run
-from ckbc.experiments.config import default_config, merged
 from ckbc.experiments.cost import Budget, in_words, memory_request, size_from
 from ckbc.experiments.plan import Plan
 

@@ -5,20 +5,20 @@ import shutil
 import subprocess
 import sys
 
-from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.config.overlays import WORKFLOW_DIR
 
 PROBE = """
 import json, sys
 from pathlib import Path
 from ckbc.experiments.cells import Cell
 from ckbc.report.publishing import Published
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 
 published = Published(Path(sys.argv[1]))
 settings = published.plan.settings(Cell("conceptnet", "bart", "ecbrf", 40))
 print(json.dumps({
     "grown": hasattr(settings.training, "rank"),
-    "stamp": Workplace(Path(), settings).stamp,
+    "fingerprint": WorkDir(Path(), settings).fingerprint,
     "records": {name: len(own.records) for name, own in published.results.items()},
     "passed_over": [why for own in published.results.values() for why in own.passed_over.values()],
 }))
@@ -30,7 +30,10 @@ def probe(folder, field=None, value=None):
     shutil.copytree(WORKFLOW_DIR / "workflow_scripts", folder / "workflow_scripts")
     config = (WORKFLOW_DIR / "config.yaml").read_text()
     if field:
-        file, place = folder / "workflow_scripts/ckbc/settings.py", "    patience: PositiveCount\n"
+        file, place = (
+            folder / "workflow_scripts/ckbc/config/settings.py",
+            "    patience: PositiveCount\n",
+        )
         file.write_text(file.read_text().replace(place, f"    {field}\n{place}"))
         config = config.replace("\ntraining:\n", f"\ntraining:\n  rank: {value}\n")
     (folder / "config.yaml").write_text(config)
@@ -45,7 +48,7 @@ def test_a_new_setting_counts_only_once_it_leaves_its_default(tmp_path):
     assert probe(tmp_path / "default", "rank: Count = 0", 0) == before | {"grown": True}
 
     used = probe(tmp_path / "used", "rank: Count = 0", 8)
-    assert used["stamp"] != before["stamp"]
+    assert used["fingerprint"] != before["fingerprint"]
     assert used["records"]["claims"] == 0
     assert all(
         "training.rank is not set in the record, and 8" in why for why in used["passed_over"]

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from ckbc.errors import CkbcError
-from ckbc.kb.download import provide, verify
+from ckbc.formats.download import provide, verify
 from servers import serving
 
 CONTENT = gzip.compress(b"IsA\towl\tbird\t1.5\n" * 100)

@@ -12,15 +12,15 @@ from xlsxwriter import Workbook
 
 import ckbc
 from ckbc.cli.main import main
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.kb import merging
-from ckbc.kb.merging import merge_into
-from ckbc.kb.merging.changes import Change
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import read_kb
+from ckbc.formats import merging
+from ckbc.formats.changes import Change
+from ckbc.formats.merging import merge_into
+from ckbc.formats.reading import read_kb
+from ckbc.formats.writing import write_table, write_wide
 from ckbc.kb.triples import Triple, to_table, to_triples
-from ckbc.kb.writing import write_table, write_wide
-from ckbc.stores.decisions import DecisionStore, Filter
+from ckbc.review.stores.decisions import DecisionStore, Filter
 from office import resaved
 
 
@@ -140,7 +140,7 @@ def test_nothing_is_added_twice_or_against_a_label(tmp_path):
     edits = [change("harp|made_of|Oak", "harp|made_of|OAK"), change("harp|made_of|OAK")]
     merged = merge_into(kb, ReadOptions(), edits, tmp_path / "edited.csv")
     assert (merged.removed, merged.replaced) == ([("harp", "made_of", "Oak")], {})
-    assert to_triples(read_kb(tmp_path / "edited.csv").triples) == [("harp", "made_of", "oak")]
+    assert to_triples(read_kb(tmp_path / "edited.csv").table) == [("harp", "made_of", "oak")]
 
 
 WORDS = st.sampled_from(["a", "b c", "=1", "'=1", '"q"', "x; y", "é_,", "-", "007", "_x0041_"])
@@ -172,7 +172,7 @@ def test_any_changes_give_the_right_triples_once(tmp_path_factory, name, held, a
     ]
     options = ReadOptions(wide=wide)
     merged = merge_into(kb, options, changes, once, provenance=not name.endswith((".nt", ".ttl")))
-    after = to_triples(read_kb(once, options).triples)
+    after = to_triples(read_kb(once, options).table)
     assert set(after) == set(held) - set(audit) | {*added, *filter(None, audit.values())}
     assert all(after.count(triple) == 1 for triple in merged.added)
     assert not merge_into(once, options, changes[len(audit) :], twice).changes
@@ -240,7 +240,7 @@ def test_rows_that_a_formula_refers_to_stay_in_place(tmp_path, caplog):
 def test_libreoffice_opens_the_result_and_its_own_workbook_is_merged_into(tmp_path):
     kb = resaved(workbook(tmp_path / "kb.xlsx"))
     merge_into(kb, ReadOptions(), CHANGES, tmp_path / "out.xlsx", provenance=True)
-    objects = read_kb(resaved(tmp_path / "out.xlsx")).triples["object"]
+    objects = read_kb(resaved(tmp_path / "out.xlsx")).table["object"]
     assert objects.to_pylist() == ["brass", "fir", "=wood"]
 
 
@@ -256,7 +256,7 @@ def test_the_numbers_formulas_and_merged_cells_of_a_wide_workbook(tmp_path):
         sheet.merge_range("C3:C4", "oak")
     merge_into(kb, ReadOptions(), [add("harp|has_strings|47")], out)
     assert openpyxl.load_workbook(out).active["B3"].value == 47
-    assert ("lute", "made_of", "fir") in to_triples(read_kb(out).triples)
+    assert ("lute", "made_of", "fir") in to_triples(read_kb(out).table)
     for subject, message in ("lute", "C2.*holds a formula"), ("viol", "C4.*merged cell"):
         with pytest.raises(CkbcError, match=message):
             merge_into(kb, ReadOptions(), [add(f"{subject}|made_of|gut")], out)

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import clean_triples, read_false_triples, read_kb, read_queries
+from ckbc.formats.reading import read_false_triples, read_kb, read_queries
 from ckbc.kb.triples import Triple, to_triples
 
 INPUTS = Path(__file__).parent / "inputs"
-EXAMPLE = to_triples(read_kb(Path(__file__).parents[2] / "presets/example_kb.tsv").triples)
+EXAMPLE = to_triples(read_kb(Path(__file__).parents[2] / "presets/example_kb.tsv").table)
 LADLE, RAKE = "ladle|AtLocation|drawer", "rake|UsedFor|gathering leaves"
 OIL, KITE = "PersonX oils the gate|xNeed|to buy oil", "PersonX mends a kite|xWant|to fly it"
 
@@ -30,7 +30,7 @@ def read(tmp_path_factory):
 
 
 def rows(kb):
-    return list(map("|".join, to_triples(kb.triples)))
+    return list(map("|".join, to_triples(kb.table)))
 
 
 def tsv(rows):
@@ -71,7 +71,7 @@ def tsv(rows):
 def test_known_layouts(name, expected, left_out):
     kb = read_kb(INPUTS / name)
     assert (rows(kb), kb.left_out, kb.warnings) == (expected, left_out, [])
-    queries = {triple.query for triple in to_triples(kb.triples)}
+    queries = {triple.query for triple in to_triples(kb.table)}
     assert set(read_queries(INPUTS / name)) == queries
 
 
@@ -86,18 +86,18 @@ def test_a_false_row_is_never_read_as_true(read, words, truths, header, columns)
     labelled = [(f"tool {at}", truth) for at, truth in enumerate([*truths, True])]
     lines = [(tool, "kept_in", "shed", true if truth else false) for tool, truth in labelled]
     kb = read(header + tsv(lines), columns=columns)
-    assert kb.triples["subject"].to_pylist() == [tool for tool, truth in labelled if truth]
+    assert kb.table["subject"].to_pylist() == [tool for tool, truth in labelled if truth]
     assert (kb.left_out.get("labelled false", 0), kb.warnings) == (truths.count(False), [])
 
 
 def test_false_rows_can_be_read_apart():
     kb = read_false_triples(INPUTS / "labels_minus_one.tsv")
-    assert rows(kb) == ["ladle|kept_in|volcano", "rake|kept_in|teacup"]
+    assert kb == [("ladle", "kept_in", "volcano"), ("rake", "kept_in", "teacup")]
 
 
 def test_a_label_that_is_neither_true_nor_false_is_named(read):
     kb = read_kb(INPUTS / "reviewed_in_spreadsheet.csv")
-    assert (len(kb.triples), kb.left_out) == (3, {"labelled false": 1})
+    assert (len(kb.table), kb.left_out) == (3, {"labelled false": 1})
     assert "1 with 'wrong', 1 with no label" in kb.warnings[0]
     kb = read("a\tis\tb\t1\na\tis\tc\t-1\na\tis\td\t?\n")
     assert rows(kb) == ["a|is|b", "a|is|d"]
@@ -138,24 +138,24 @@ def test_the_advised_columns_give_the_right_triples(read, order, header):
     triples = [Triple(s, f"has_{r.lower()}", o) for s, r, o in EXAMPLE]
     text = header + tsv([triple[at] for at in order] for triple in triples)
     kb = read(text, columns=advised_columns(read(text)))
-    assert (to_triples(kb.triples), kb.warnings) == (triples, [])
+    assert (to_triples(kb.table), kb.warnings) == (triples, [])
 
 
 def test_relations_in_plain_words_are_told_by_their_number(read):
     assert advised_columns(read(tsv((s, o, r.lower()) for s, r, o in EXAMPLE))) == ("1", "3", "2")
-    [warning] = clean_triples([(f"a{n}", f"b{n}", f"c{n}") for n in range(30)]).warnings
+    [warning] = read_kb([(f"a{n}", f"b{n}", f"c{n}") for n in range(30)]).warnings
     assert "do not look like relations" in warning
 
 
 @settings(max_examples=30)
 @given(st.integers(0, 399), st.integers(1, 20), st.sampled_from([str, str.lower]))
 def test_an_ordinary_kb_gets_no_warning(start, step, spell):
-    assert not clean_triples([(s, spell(r), o) for s, r, o in EXAMPLE[start::step]]).warnings
+    assert not read_kb([(s, spell(r), o) for s, r, o in EXAMPLE[start::step]]).warnings
 
 
 def test_a_rare_first_relation_is_data():
     kb = read_kb(INPUTS / "rare_first_relation.tsv")
-    assert (len(kb.triples), rows(kb)[0]) == (4, "ladle|scoops|soup")
+    assert (len(kb.table), rows(kb)[0]) == (4, "ladle|scoops|soup")
 
 
 def test_a_header_that_is_read_as_a_triple_is_warned_of(read):
@@ -166,7 +166,7 @@ def test_a_header_that_is_read_as_a_triple_is_warned_of(read):
     for kb in by_position, read("Ding\tBezug\tWert\n" + body):
         assert "Line 1 was read as data, but may be a header" in kb.warnings[0]
     kb = read("Ding\tBezug\tWert\n" + body, columns=("Ding", "Bezug", "Wert"))
-    assert (len(kb.triples), kb.warnings) == (2, [])
+    assert (len(kb.table), kb.warnings) == (2, [])
     assert not read("rake\tgathers\tleaves\n" + body).warnings
 
 
@@ -218,14 +218,14 @@ WORDS = st.text("ab'\"\\[],é", min_size=1, max_size=5)
 def test_json_reads_the_same_in_every_shape(read, triples, indent, keyed):
     records = [Triple(*triple)._asdict() if keyed else triple for triple in triples]
     for text in json.dumps(records, indent=indent), "\n".join(map(json.dumps, records)):
-        assert to_triples(read(text, "kb.json").triples) == triples
+        assert to_triples(read(text, "kb.json").table) == triples
 
 
 def test_a_json_array_may_be_one_long_line(read):
-    assert len(read(json.dumps([("a" * 1_000, "IsA", "b")] * 1_100), "kb.json").triples) == 1_100
+    assert len(read(json.dumps([("a" * 1_000, "IsA", "b")] * 1_100), "kb.json").table) == 1_100
 
 
 @given(st.lists(WORDS, min_size=1, max_size=3))
 def test_a_list_as_python_writes_it(read, objects):
     kb = read(f"head\trelation\ttails\na\tIsA\t{objects}\n")
-    assert kb.triples["object"].to_pylist() == objects
+    assert kb.table["object"].to_pylist() == objects

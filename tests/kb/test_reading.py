@@ -6,7 +6,6 @@ import io
 import json
 import subprocess
 import sys
-from collections import Counter
 from datetime import date
 from pathlib import Path
 
@@ -17,17 +16,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import (
-    clean_triples,
-    normalise_space,
+from ckbc.formats.reading import (
     read_kb,
     read_predictions,
     read_queries,
     read_subjects,
-    strip_closing_stops,
 )
+from ckbc.kb.text import normalise_space, strip_closing_stops
 from ckbc.kb.triples import TRIPLE_SCHEMA, to_triples
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -55,20 +52,20 @@ def save_workbook(path, sheets):
 
 
 def triples(path, **options):
-    return to_triples(read_kb(path, ReadOptions(**options)).triples)
+    return to_triples(read_kb(path, ReadOptions(**options)).table)
 
 
 def test_cells_are_text():
     lines = (INPUTS / "awkward_words.tsv").read_text(encoding="utf-8").splitlines()
     kb = read_kb(INPUTS / "awkward_words.tsv")
-    assert kb.triples.schema == TRIPLE_SCHEMA
-    assert to_triples(kb.triples) == [tuple(line.split("\t")) for line in lines[1:]]
+    assert kb.table.schema == TRIPLE_SCHEMA
+    assert to_triples(kb.table) == [tuple(line.split("\t")) for line in lines[1:]]
     assert kb.summary().startswith("10 triples; 5 relations;")
 
 
 def test_spreadsheet_export():
     kb = read_kb(INPUTS / "spreadsheet_export.csv")
-    assert to_triples(kb.triples) == [
+    assert to_triples(kb.table) == [
         ("kettle", "UsedFor", "boiling water"),
         ("whisk", "UsedFor", "beating eggs; cream"),
         ("crème fraîche", "AtLocation", "fridge"),
@@ -78,7 +75,7 @@ def test_spreadsheet_export():
 
 def test_rows_labelled_false_are_counted():
     kb = read_kb(INPUTS / "labelled_relation_first.txt")
-    assert to_triples(kb.triples) == [
+    assert to_triples(kb.table) == [
         ("ladle", "UsedFor", "serve soup"),
         ("ladle", "AtLocation", "kitchen"),
     ]
@@ -138,7 +135,7 @@ def test_rows_labelled_false_are_counted():
 )
 def test_layouts_give_the_same_triples(save, name, text):
     kb = read_kb(save(name, text))
-    assert (to_triples(kb.triples), kb.left_out, kb.warnings) == ([KETTLE, HEAD], {}, [])
+    assert (to_triples(kb.table), kb.left_out, kb.warnings) == ([KETTLE, HEAD], {}, [])
 
 
 def test_relations_of_ones_own_need_no_header(save):
@@ -181,7 +178,7 @@ def test_everything_left_out_is_counted(save):
         "subject,relation,object,label\na,IsA,none,1\na,IsA,Apple Inc.,\na,IsA,b,False\n"
     )
     kb = read_kb(save("kb.csv", text))
-    assert kb.triples["object"].to_pylist() == ["to go", "to go", "none", "Apple Inc."]
+    assert kb.table["object"].to_pylist() == ["to go", "to go", "none", "Apple Inc."]
     assert kb.left_out == {
         "above the header": 1,
         'with the object "none"': 1,
@@ -193,7 +190,7 @@ def test_everything_left_out_is_counted(save):
 
 def test_kgtk_edges_in_comments_are_counted(save):
     kb = read_kb(save("edges.tsv", "node1\tlabel\tnode2\n#a\tIsA\tb\nc\tIsA\td\n"))
-    assert (len(kb.triples), kb.left_out) == (1, {"commented out": 1})
+    assert (len(kb.table), kb.left_out) == (1, {"commented out": 1})
 
 
 def test_atomic_v4(save):
@@ -210,7 +207,7 @@ def test_kogito_lists_and_json_numbers(save):
         '{"relation":"xNeed","head":7,"tails":[]}'
     )
     kb = read_kb(save("kogito.jsonl", text))
-    assert kb.triples["object"].to_pylist() == ["cash", "1.50"]
+    assert kb.table["object"].to_pylist() == ["cash", "1.50"]
     assert kb.left_out == {'with the object "none"': 1, "with an empty cell": 2}
 
 
@@ -222,7 +219,7 @@ def test_conceptnet_assertions(save):
     ]
     lines = [f'/a/[{r}/,{a}/,{b}/]\t{r}\t{a}\t{b}\t{{"w": 1}}' for r, a, b in ends]
     kb = read_kb(save("assertions.csv", "\n".join(lines)))
-    assert to_triples(kb.triples) == [("tea pot", "AtLocation", "kitchen")]
+    assert to_triples(kb.table) == [("tea pot", "AtLocation", "kitchen")]
     assert kb.left_out == {"not English at both ends": 2}
 
 
@@ -261,8 +258,8 @@ def test_parquet_with_other_types(tmp_path):
     pq.write_table(table, tmp_path / "kb.parquet")
     packed = tmp_path / "kb.parquet.gz"
     packed.write_bytes(gzip.compress((tmp_path / "kb.parquet").read_bytes()))
-    for kb in read_kb(tmp_path / "kb.parquet"), read_kb(packed), clean_triples(table):
-        assert to_triples(kb.triples) == [("7", "IsA", "prime"), ("7", "IsA", "digit")]
+    for kb in read_kb(tmp_path / "kb.parquet"), read_kb(packed), read_kb(table):
+        assert to_triples(kb.table) == [("7", "IsA", "prime"), ("7", "IsA", "digit")]
         assert kb.left_out == {"with an empty cell": 1}
 
 
@@ -285,19 +282,19 @@ def test_a_sheet_must_be_chosen_among_several(tmp_path):
 
 
 def test_the_xlsx_and_rdf_libraries_are_imported_on_demand():
-    code = "import sys, ckbc.kb.reading, ckbc.kb.writing; print(*sys.modules)"
+    code = "import sys, ckbc.formats.reading, ckbc.formats.writing; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"python_calamine", "xlsxwriter", "pyoxigraph"} & set(modules)
 
 
 def test_lists_are_cleaned_like_files():
-    kb = clean_triples([(" a\n b", "once", "c"), ("d", "xWant", "none"), KETTLE, KETTLE])
-    assert to_triples(kb.triples) == [("a b", "once", "c"), KETTLE, KETTLE]
+    kb = read_kb([(" a\n b", "once", "c"), ("d", "xWant", "none"), KETTLE, KETTLE])
+    assert to_triples(kb.table) == [("a b", "once", "c"), KETTLE, KETTLE]
     assert kb.left_out == {'with the object "none"': 1}
     with pytest.raises(CkbcError, match="row 2 has no object"):
-        clean_triples([KETTLE, ("a", "IsA")])
+        read_kb([KETTLE, ("a", "IsA")])
     with pytest.raises(CkbcError, match="row 1 is not a row of cells"):
-        clean_triples(KETTLE)
+        read_kb(KETTLE)
 
 
 def test_cell_functions():
@@ -313,17 +310,15 @@ def test_cell_functions():
         "UsedFor\tkettle\t\t0\nIsA\t\tx\t1\nPartOf\thead\tbody\t1\n",
     ],
 )
-def test_queries(save, text):
+def test_queries(save, text, caplog):
     queries = read_queries(save("queries.txt", text))
     assert list(queries) == [KETTLE[:2], HEAD[:2]]
-    assert queries.summary() == "2 queries; left out 1 with an empty cell"
+    assert "2 queries; left out 1 with an empty cell" in caplog.text
 
 
-def test_queries_are_streamed(save):
-    queries = read_queries(save("queries.tsv", "a\tIsA\n" * 500 + "short\n"))
-    assert next(queries) == ("a", "IsA")
+def test_a_late_fault_in_queries_is_found_before_any_is_asked(save):
     with pytest.raises(CkbcError, match="line 501 has no relation"):
-        list(queries)
+        read_queries(save("queries.tsv", "a\tIsA\n" * 500 + "short\n"))
 
 
 @pytest.mark.parametrize(
@@ -340,18 +335,17 @@ def test_subjects(save, name, text):
     assert list(read_subjects(save(name, text))) == ["head", "Paris, France"]
 
 
-def test_predictions_keep_their_objects(save):
+def test_predictions_keep_their_objects(save, caplog):
     text = (
         "subject\trelation\tobject\tscore\n a  b\txWant\t None. \t-1.5\nc\txWant\t\t\n\tIsA\tx\t1"
     )
-    left_out = Counter()
-    assert read_predictions(save("p.tsv", text), left_out=left_out).to_pydict() == {
+    assert read_predictions(save("p.tsv", text)).to_pydict() == {
         "subject": ["a b", "c"],
         "relation": ["xWant", "xWant"],
         "object": [" None. ", ""],
         "score": [-1.5, None],
     }
-    assert left_out == {"with an empty cell": 1}
+    assert "left out 1 with an empty cell" in caplog.text
     assert read_predictions(INPUTS / "score_predictions.jsonl").schema == TRIPLE_SCHEMA
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ckbc.kb.reading import read_kb
+from ckbc.formats.reading import read_kb
 from ckbc.kb.triples import to_queries, to_triples
 
 pytestmark = pytest.mark.slow
@@ -34,19 +34,19 @@ def read(name):
 )
 def test_counts(name, triples, queries, left_out):
     kb = read(name)
-    assert (kb.triples.num_rows, kb.left_out) == (triples, left_out)
+    assert (kb.table.num_rows, kb.left_out) == (triples, left_out)
     assert not kb.warnings
-    assert len(set(to_queries(kb.triples))) == queries
+    assert len(set(to_queries(kb.table))) == queries
 
 
 def test_atomic_training_file():
     kb = read("atomic/v4_atomic_trn.csv")
-    tuples = kb.triples.num_rows + sum(kb.left_out.values())
+    tuples = kb.table.num_rows + sum(kb.left_out.values())
     is_official = tuples == 709_996
-    assert is_official or (tuples, kb.triples.num_rows) == (459_640, 412_795)
+    assert is_official or (tuples, kb.table.num_rows) == (459_640, 412_795)
 
 
 def test_conceptnet_assertions():
-    triples = to_triples(read("formats/conceptnet5_assertions.csv").triples)
+    triples = to_triples(read("formats/conceptnet5_assertions.csv").table)
     assert (len(triples), len(set(triples))) == (96, 88)
     assert ("hard questions", "AtLocation", "test") in triples

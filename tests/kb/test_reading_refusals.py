@@ -8,10 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 from xlsxwriter import Workbook
 
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import limits, read_kb, read_predictions, read_queries
-from ckbc.kb.writing import write_table
+from ckbc.formats.reading import read_kb, read_predictions, read_queries
+from ckbc.formats.tables import limits
+from ckbc.formats.writing import write_table
 
 HEADER = b"subject,relation,object\n"
 ROW = b"kettle,UsedFor,tea\n"
@@ -111,7 +112,7 @@ def test_damage_is_refused_or_harmless(tmp_path, suffix):
     for at in range(0, len(whole), len(whole) // 150):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
         try:
-            assert read_kb(path).triples == table
+            assert read_kb(path).table == table
         except CkbcError as error:
             assert str(path) in str(error)
 

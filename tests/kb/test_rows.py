@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from ckbc.errors import CkbcError
-from ckbc.kb.reading import read_kb, read_rows
+from ckbc.formats.reading import read_kb, read_rows
+from ckbc.formats.writing import write_table
 from ckbc.kb.triples import to_triples
-from ckbc.kb.writing import write_table
 
 INPUTS = Path(__file__).parent / "inputs"
 TYPED = pa.table(
@@ -76,7 +76,7 @@ def test_unnamed_labels_are_still_labels_when_written(tmp_path, name):
     rows = read_rows(INPUTS / name)
     assert sorted(rows.labels) == [False, False, True, True]
     write_table(rows.table, tmp_path / "out.tsv")
-    assert read_kb(tmp_path / "out.tsv").triples == read_kb(INPUTS / name).triples
+    assert read_kb(tmp_path / "out.tsv").table == read_kb(INPUTS / name).table
 
 
 @pytest.mark.parametrize("rows", [[], [("a", "r", "")]])

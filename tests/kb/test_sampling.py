@@ -5,14 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.files import digest
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import read_kb
+from ckbc.formats.datasets import read_split
+from ckbc.formats.reading import read_kb
 from ckbc.kb.sampling import hold_out_subjects, sample_per_relation, sample_queries
-from ckbc.kb.splits import read_split, split_by_subject
-from ckbc.kb.templates import phrase
+from ckbc.kb.splits import split_by_subject
 from ckbc.kb.triples import Triple, to_triples
+from ckbc.kb.wording import phrase
 
 kbs = st.lists(
     st.builds(Triple, st.sampled_from("abcdefghij"), st.sampled_from("RRRRSST"), st.text("xy")),
@@ -83,7 +84,7 @@ def test_a_hub_is_held_out_where_nothing_else_can_be():
 
 
 def test_the_splits_of_ordinary_kbs_never_change():
-    example = to_triples(read_kb(Path(__file__).parents[2] / "presets/example_kb.tsv").triples)
+    example = to_triples(read_kb(Path(__file__).parents[2] / "presets/example_kb.tsv").table)
     # Like ATOMIC in small: every subject has more triples than are to be held out.
     even = [triple for subject in "abcdefgh" for triple in about(subject, 30)]
     splits = [

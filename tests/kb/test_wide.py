@@ -6,11 +6,12 @@ from xlsxwriter import Workbook
 
 import ckbc
 from ckbc.cli.main import main
+from ckbc.config.overlays import WORKFLOW_DIR
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.experiments.config import WORKFLOW_DIR
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import normalise_space, read_kb, read_rows
-from ckbc.kb.reading.wide import Splitter
+from ckbc.formats.reading import read_kb, read_rows
+from ckbc.formats.tables.wide import Splitter
+from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import to_triples
 
 SHEET = [
@@ -64,7 +65,7 @@ def read(tmp_path, text, **options):
 )
 def test_triples_and_gaps(tmp_path, rows, suffix, wide):
     kb = read_kb(save(tmp_path / f"kb{suffix}", rows), ReadOptions(wide=wide))
-    assert (to_triples(kb.triples), kb.gaps, kb.warnings) == (FACTS, GAPS, [])
+    assert (to_triples(kb.table), kb.gaps, kb.warnings) == (FACTS, GAPS, [])
     assert "read as a wide sheet" in kb.summary()
     assert ("no facts under 'Notes'" in kb.summary()) == ("Notes" in rows[0])
 
@@ -86,7 +87,7 @@ def test_the_wide_sheet_is_found_among_others(tmp_path):
     ],
 )
 def test_three_columns_that_are_plainly_wide(tmp_path, text):
-    assert read(tmp_path, text).triples["relation"][0].as_py() == text.split(",")[1]
+    assert read(tmp_path, text).table["relation"][0].as_py() == text.split(",")[1]
 
 
 @pytest.mark.parametrize(
@@ -118,23 +119,23 @@ def test_triples_without_a_header_stay_triples(tmp_path, text):
 
 def test_a_header_of_triples_outweighs_the_option(tmp_path):
     kb = read(tmp_path, "subject,relation,object\na,r,b; c\n", wide=True)
-    assert to_triples(kb.triples) == [("a", "r", "b; c")]
+    assert to_triples(kb.table) == [("a", "r", "b; c")]
     assert "not read as a wide sheet" in kb.warnings[0]
 
 
 def test_other_separators(tmp_path):
     text = 'thing;made_of;kept_in\nladle;steel, wood;"pot\ndrawer"\nrake;oak, ash;\n'
     kb = read(tmp_path, text)
-    assert kb.triples["object"].to_pylist() == ["steel, wood", "pot", "drawer", "oak, ash"]
+    assert kb.table["object"].to_pylist() == ["steel, wood", "pot", "drawer", "oak, ash"]
     assert "--split ','" in kb.warnings[0]
     kb = read(tmp_path, text, split=",")
-    assert kb.triples["object"].to_pylist() == ["steel", "wood", "pot drawer", "oak", "ash"]
-    assert len(read(tmp_path, text, split="").triples) == 3
+    assert kb.table["object"].to_pylist() == ["steel", "wood", "pot drawer", "oak", "ash"]
+    assert len(read(tmp_path, text, split="").table) == 3
 
 
 def test_marks_repeated_subjects_and_stray_cells(tmp_path):
     kb = read(tmp_path, "x,p,q,\na,?,n/a,\nb,,c,\nb,d,,mine\n,e,,\n", wide=True)
-    assert to_triples(kb.triples) == [("b", "q", "c"), ("b", "p", "d")]
+    assert to_triples(kb.table) == [("b", "q", "c"), ("b", "p", "d")]
     assert kb.gaps == [("a", "p")]
     assert list(kb.left_out.values()) == [1, 1, 1]
 

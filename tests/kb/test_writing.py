@@ -13,10 +13,11 @@ from pyoxigraph import Store
 from xlsxwriter import Workbook
 
 from ckbc.errors import CkbcError
-from ckbc.kb import writing
-from ckbc.kb.reading import normalise_space, read_kb, read_predictions, read_rows
+from ckbc.formats import writing
+from ckbc.formats.reading import read_kb, read_predictions, read_rows
+from ckbc.formats.writing import check_output_holds, check_output_path, write_batches, write_table
+from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import TRIPLE_SCHEMA, to_table, to_triples
-from ckbc.kb.writing import check_output_holds, check_output_path, write_batches, write_table
 from office import resaved
 
 AWKWARD = Path(__file__).parent / "inputs/awkward_words.tsv"
@@ -46,9 +47,9 @@ every_format = pytest.mark.parametrize("suffix", [*TABLE_SUFFIXES, ".nt", ".ttl"
 
 @every_format
 def test_awkward_words_survive(tmp_path, suffix):
-    triples = read_kb(AWKWARD).triples
+    triples = read_kb(AWKWARD).table
     write_table(triples, tmp_path / f"kb{suffix}")
-    assert read_kb(tmp_path / f"kb{suffix}").triples == triples
+    assert read_kb(tmp_path / f"kb{suffix}").table == triples
 
 
 @every_format
@@ -57,7 +58,7 @@ def test_awkward_words_survive(tmp_path, suffix):
 def test_any_clean_triples_survive(tmp_path_factory, suffix, rows):
     path = tmp_path_factory.getbasetemp() / f"round_trip{suffix}"
     write_table(to_table(rows), path)
-    assert read_kb(path).triples == to_table(rows)
+    assert read_kb(path).table == to_table(rows)
 
 
 @every_table
@@ -105,6 +106,7 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, suffix, text, message):
 
 def test_too_many_rows_for_xlsx(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "XLSX_ROWS", 3)
+    monkeypatch.setattr("ckbc.formats.workbook.write.XLSX_ROWS", 3)
     write_table(PREDICTIONS.slice(0, 2), tmp_path / "kb.xlsx")
     with pytest.raises(CkbcError, match="at most 2 rows"):
         write_table(PREDICTIONS, tmp_path / "kb.xlsx")
@@ -130,7 +132,7 @@ def test_an_interruption_keeps_the_old_file(tmp_path, suffix):
 
 def test_output_paths(tmp_path):
     check_output_path(tmp_path / "kb.TSV")
-    with pytest.raises(CkbcError, match=r"\.parquet, \.tsv, \.jsonl, \.xlsx"):
+    with pytest.raises(CkbcError, match=r"\.parquet, .*\.jsonl"):
         check_output_path(tmp_path / "kb.ods")
     (tmp_path / "kb.tsv").mkdir()
     with pytest.raises(CkbcError, match="folder"):
@@ -231,7 +233,7 @@ def test_csv_guards_formulas_and_reads_back(tmp_path):
         """\"thé, 'vert'","-1.5","a;=1+1\"""",
         "",
     ]
-    assert read_kb(tmp_path / "kb.csv").triples == to_table(FORMULAS)
+    assert read_kb(tmp_path / "kb.csv").table == to_table(FORMULAS)
     write_table(to_table(FORMULAS[:2]), tmp_path / "kb.csv")
     assert (tmp_path / "kb.csv").read_bytes().isascii()
 
@@ -241,7 +243,7 @@ def test_csv_opens_right_in_libreoffice(tmp_path):
     table = to_table(FORMULAS).append_column("confidence", [[0.5, None, -1.0]])
     write_table(table, tmp_path / "kb.csv")
     (tmp_path / "unguarded.csv").write_text("subject,relation,object\n=1+1,IsA,b\n")
-    assert to_triples(read_kb(resaved(tmp_path / "unguarded.csv")).triples) == [("2", "IsA", "b")]
+    assert to_triples(read_kb(resaved(tmp_path / "unguarded.csv")).table) == [("2", "IsA", "b")]
     assert [
         tuple(row.values()) for row in read_rows(resaved(tmp_path / "kb.csv")).table.to_pylist()
     ] == [
@@ -258,7 +260,7 @@ def test_rdf_states_the_true_rows_and_describes_all(tmp_path, suffix):
     path = tmp_path / f"kb{suffix}"
     write_table(table.append_column("confidence", [[0.75, 0.25, None]]), path)
     kb = read_kb(path)
-    assert (to_triples(kb.triples), list(kb.left_out)) == (rows[:1], ["describing a statement"])
+    assert (to_triples(kb.table), list(kb.left_out)) == (rows[:1], ["describing a statement"])
     store = Store()
     store.load(path=path)
     found = store.query(
@@ -279,7 +281,7 @@ import gc, resource, sys
 from pathlib import Path
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import to_table
-from ckbc.kb.writing import write_table
+from ckbc.formats.writing import write_table
 
 path = Path(sys.argv[1])
 for room in 100, 3_000, 8_000, 30_000:

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers as hf
 
+from ckbc.config.settings import Server
 from ckbc.errors import CkbcError
 from ckbc.models import statements as wording
 from ckbc.models.client import Reply
@@ -14,7 +15,6 @@ from ckbc.models.local import assessing
 from ckbc.models.local.model import LocalModel
 from ckbc.models.server import ServerModel, margin_in
 from ckbc.models.statements import Statement
-from ckbc.settings import Server
 from families import HYBRID, SHARING, built
 from servers import chatting
 

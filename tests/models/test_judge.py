@@ -5,10 +5,10 @@ import traceback
 
 import pytest
 
+from ckbc.config.overlays import check_config, default_config, merged
+from ckbc.config.settings import JudgeSettings
 from ckbc.errors import CkbcError
-from ckbc.experiments.config import default_config
 from ckbc.models.judge import judge, rating_in
-from ckbc.settings import JudgeSettings
 from servers import chatting
 
 KEY = "sk-not-a-real-key"
@@ -56,7 +56,7 @@ def test_the_score_is_the_mean_and_other_replies_are_counted(tmp_path):
     assert {(one["path"], one["key"], one["model"]) for one in asked} == {
         ("/v1/chat/completions", f"Bearer {KEY}", "rater")
     }
-    assert not any(KEY in file.read_text() for file in tmp_path.iterdir())
+    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.iterdir())
 
 
 def test_answers_are_cached_for_their_model(tmp_path):
@@ -100,9 +100,6 @@ def test_a_key_that_cannot_be_a_header_is_not_shown(tmp_path, monkeypatch):
     assert KEY not in "".join(traceback.format_exception(failure.value))
 
 
-def test_the_retired_default_model_is_warned_of(tmp_path, caplog):
-    with chatting(echo) as (url, _):
-        judge(["1"], settings(url), tmp_path)
-        assert not caplog.text
-        judge(["1"], settings(url, default_config()["judge"]["model"]), tmp_path)
-    assert "retired" in caplog.text
+def test_an_address_needs_a_model():
+    with pytest.raises(CkbcError, match=r"judge.*model"):
+        check_config(merged(default_config(), {"judge": {"url": "http://127.0.0.1/v1"}}))

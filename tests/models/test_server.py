@@ -10,11 +10,11 @@ from email.utils import formatdate
 import pytest
 
 import tiny
+from ckbc.config.settings import Server
 from ckbc.errors import CkbcError
 from ckbc.models.client import Reply
 from ckbc.models.interface import Generation, Prompt
 from ckbc.models.server import ServerModel, object_in
-from ckbc.settings import Server
 from servers import chatting
 
 KEY = "sk-not-a-real-key"

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import tiny
 from ckbc.evaluation.metrics import harvest_metrics
-from ckbc.kb.folding import folded
+from ckbc.kb.english import folded
 from ckbc.kb.triples import Query, Triple, to_table, write_parquet
 from ckbc.models.interface import Generation
 from ckbc.pipeline import select
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, candidate_table
-from ckbc.pipeline.propose import over_orders
+from ckbc.pipeline.propose_many import rank_objects
 from ckbc.pipeline.select import filter_harvest
 from ckbc.report.figures import curve
 from ckbc.retrieval.cases import Case
@@ -50,7 +50,7 @@ def test_an_object_that_recurs_in_other_orders_rises():
         [found(" once", 0.5), found(" once", 0.5), found(" often", 0.3), found("", 0.9)],
         [found(" often ", 0.4), found(' "', 0.9), found("a\ufffd", 0.9)],
     ]
-    scores = [(text, score) for text, score, _ in over_orders(orders)]
+    scores = [(text, score) for text, score, _ in rank_objects(orders)]
     assert scores == [("often", pytest.approx(0.35)), ("once", pytest.approx(0.25))]
 
 

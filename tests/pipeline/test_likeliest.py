@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import stock
 import tiny
-from ckbc.kb.folding import saying_something_new
+from ckbc.kb.english import drop_paraphrases
 from ckbc.kb.triples import Query
 from ckbc.models.interface import Prompt
 from ckbc.pipeline.candidates import candidate_table
@@ -84,9 +84,9 @@ def test_objects_that_say_the_same_are_given_once(objects, kept):
 
 @given(st.lists(st.text("ab ,.Aor", min_size=1, max_size=6), min_size=1, max_size=8))
 def test_something_is_always_kept_and_keeping_again_changes_nothing(objects):
-    kept = [objects[place] for place in saying_something_new(objects)]
+    kept = [objects[place] for place in drop_paraphrases(objects)]
     assert kept
-    assert saying_something_new(kept) == list(range(len(kept)))
+    assert drop_paraphrases(kept) == list(range(len(kept)))
 
 
 def test_a_cut_off_object_gives_way_to_any_whole_one():

@@ -4,6 +4,7 @@ import stock
 import tiny
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Query
+from ckbc.kb.wording import Wording
 from ckbc.pipeline.prompts import PromptTemplate
 from ckbc.retrieval.cases import Case
 from ckbc.retrieval.sources import case_source
@@ -32,12 +33,12 @@ def test_each_variants_exact_input(variant):
     settings = tiny.settings(variant)
     case_base = [triple for triple in stock.TRIPLES if triple.subject == "key"]
     cases = case_source(settings.cases, case_base, {QUERY: [NEAREST, SECOND]}, 1).cases(QUERY)
-    text = PromptTemplate(settings.prompt, stock.PHRASES).fill(QUERY, cases)
+    text = PromptTemplate(settings.prompt, stock.WORDING).fill(QUERY, cases)
     assert text[:2] == (CONTEXTS[variant], "whisk | used for |")
 
 
 def test_without_a_case_the_input_is_comets():
-    assert PromptTemplate(tiny.settings().prompt, stock.PHRASES).fill(QUERY, [])[:2] == (
+    assert PromptTemplate(tiny.settings().prompt, stock.WORDING).fill(QUERY, [])[:2] == (
         "",
         "whisk | used for |",
     )
@@ -90,12 +91,13 @@ def test_a_long_subject_costs_the_least_similar_cases_first_and_then_is_refused(
 
 def test_the_best_recipe_writes_a_sentence_on_each_line():
     cases = [Case("fork", "UsedFor", "eating {x}", 0.9), Case("owl", "hunts_at", "night", 0.1)]
-    phrases = {"UsedFor": "used for", "hunts_at": "hunts at"}
+    wording = Wording.resolve(["UsedFor", "hunts_at"])
     prompt, query = tiny.settings("best").prompt, Query("whisk", "UsedFor")
-    assert PromptTemplate(prompt, phrases).fill(query, cases)[:2] == (
+    assert PromptTemplate(prompt, wording).fill(query, cases)[:2] == (
         "owl hunts at night\nfork is used for eating {x}",
         "whisk is used for",
     )
-    assert PromptTemplate(prompt, {"UsedFor": "sert à"}).fill(query, []).query == "whisk sert à"
-    own = {"UsedFor": "With {subject} you go {object}"}
-    assert PromptTemplate(prompt, phrases, own).fill(query, []).query == "With whisk you go"
+    french = wording.changed({"UsedFor": "sert à"}, None)
+    assert PromptTemplate(prompt, french).fill(query, []).query == "whisk sert à"
+    reworded = french.changed(None, {"UsedFor": "With {subject} you go {object}"})
+    assert PromptTemplate(prompt, reworded).fill(query, []).query == "With whisk you go"

@@ -11,10 +11,11 @@ import stock
 import tiny
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Query, Triple, distinct_queries
+from ckbc.models import Runtime
 from ckbc.models.harvester import load_harvester, read_harvester, save_harvester
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.tuning import tune_harvester
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.cases import Case, with_vectors
 from ckbc.retrieval.index import nearest_subjects
 from ckbc.training.harvester import PassageObjective
@@ -54,12 +55,6 @@ def test_a_subject_stands_in_a_context_with_its_first_object_that_has_no_break()
     context = nearest_subjects(triples, [query], subjects, 3)[query]
     assert {case.object for case in context} == {"blue", "5,280 feet"}
     assert nearest_subjects(triples[2:3], [query], subjects, 3) == {query: []}
-
-
-def test_a_stored_context_with_a_comma_reaches_no_text(models):
-    nearest = {WHISK.query: [Case("z", "UsedFor", "this, and that", 0.9), *NEAREST[WHISK.query]]}
-    ours, expected = (stock.harvester(models["gpt2"], nearest=own) for own in (nearest, NEAREST))
-    assert ours.passage(WHISK, "") == expected.passage(WHISK, "")
 
 
 def test_a_prompt_is_the_text_cut_before_its_last_object(models):
@@ -133,27 +128,29 @@ def test_the_prefix_starts_as_its_text_and_has_the_loss_and_gradient_of_pefts_fo
 
 @pytest.mark.parametrize(("method", "rate"), [("prefix", 0.1), ("full", 0.003)])
 def test_tuning_changes_only_its_part_and_the_folder_gives_it_back(models, tmp_path, method, rate):
-    changes = {"learning_rate": rate, "warmup_steps": 1}
+    changes = {"learning_rate": rate, "warmup_steps": 1, "decay": "linear", "epochs": 1}
     description = stock.harvester_description(
         models["gpt2"], tuning={"method": method, "texts": 64}, training=changes
     )
-    model = load_harvester(description, "cpu", 8)
+    model = load_harvester(description, Runtime("cpu", 8))
     nearest, dev = stock.contexts(), stock.TRIPLES[::40]
 
     def dev_loss(model):
-        harvester = Harvester(model, description.settings, description.templates, nearest)
+        harvester = Harvester(model, description.settings, description.wording, nearest)
         return PassageObjective(model, harvester.passage, [], dev).dev_loss()
 
     before = dev_loss(model)
     train = [*stock.TRIPLES, stock.TRIPLES[0]._replace(object="this, and that")]
-    outcome = tune_harvester(model, description, train, dev, nearest, Workplace(tmp_path))
+    outcome = tune_harvester(model, description, train, dev, nearest, WorkDir(tmp_path))
     assert (outcome["texts"], outcome["triples_with_breaks"]) == (64, 1)
     assert outcome["dev_losses"][-1][1] < before - 0.05
     weights = model.network.model.parameters(), stock.model(models["gpt2"]).parameters()
     assert all(map(torch.equal, *weights)) == (method == "prefix")
 
     save_harvester(tmp_path / "model", model, description)
-    loaded = load_harvester(read_harvester(tmp_path / "model"), "cpu", 8, tmp_path / "model")
+    loaded = load_harvester(
+        read_harvester(tmp_path / "model"), Runtime("cpu", 8), tmp_path / "model"
+    )
     assert dev_loss(loaded) == pytest.approx(outcome["dev_losses"][-1][1])
 
 

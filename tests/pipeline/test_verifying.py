@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from ckbc.config.settings import VerifySettings
 from ckbc.evaluation.calibration import measures
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple, to_table
+from ckbc.kb.wording import Wording
 from ckbc.models.statements import Assessment
 from ckbc.pipeline import verify
 from ckbc.pipeline.learning import relearned
 from ckbc.pipeline.select import most_confident
 from ckbc.pretrained import Pretrained
-from ckbc.settings import VerifySettings
 
-SENTENCES = Sentences({"R": "{subject} is {object}", "xWant": "{subject} wants {object}"})
+WORDING = Wording.of_templates({"R": "{subject} is {object}", "xWant": "{subject} wants {object}"})
 
 
 def triple(subject, object_):
@@ -59,7 +59,7 @@ def verifier(tmp_path):
     def make(model, kb=KB, revision="a", cache=tmp_path / "cache.sqlite"):
         settings = VerifySettings(seed=1, examples=200, precision="auto")
         pretrained = Pretrained(name="m", revision=revision)
-        return verify.Verifier(lambda: model, pretrained, SENTENCES, settings, cache, kb)
+        return verify.Verifier(lambda: model, pretrained, WORDING, settings, cache, kb)
 
     return make
 

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import secrets
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ class Browser:
     def __init__(self, address):
         self.address, self.session = address, requests.Session()
         self.session.trust_env = False
+        self.session.headers["X-Ckbc-Tab"] = secrets.token_hex(8)
 
     def get(self, path, **query):
         return self._checked(self.session.get(self.address + path, params=query, timeout=60))

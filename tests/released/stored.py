@@ -5,10 +5,8 @@ import hashlib
 import json
 from pathlib import Path
 
-import ckbc
 from ckbc.retrieval.cases import Case
 from driver import Workflow
-from released import internals, outputs
 
 CASES = [Case("spoon", "UsedFor", "eating", 0.75), Case("pan", "UsedFor", "frying", None)]
 CANDIDATES = [
@@ -31,6 +29,7 @@ ACCEPTED = [
     ("a ladle", "UsedFor", "serving soup"),
     ("cat", "Likes", "crème"),
 ]
+QUERIES = [("kettle", "AtLocation"), ("a new thing", "UsedFor"), ("owl", "CapableOf")]
 RATED = {"Ann": 4, "Bo": 3}
 
 
@@ -54,36 +53,27 @@ def triples(table):
     return [(row["subject"], row["relation"], row["object"]) for row in rows]
 
 
-def fit(out):
-    return ckbc.fit("kb.tsv", out, config="overlay.yaml", phrases={"IsA": "is one kind of"})
+def plain_cases(cases):
+    rows = [case if isinstance(case, dict) else case._asdict() for case in cases]
+    return {
+        "cases": ["{subject} | {relation} | {object}".format(**row) for row in rows],
+        "similarities": [row["similarity"] for row in rows],
+    }
+
+
+def answers_of(model, queries):
+    completions = (found for query in queries for found in model.complete(*query))
+    return [[*found[:4], plain_cases(found.cases), found.known] for found in completions]
+
+
+def of_model(model):
+    answers = answers_of(model, QUERIES)
+    return {"relations": model.relations, "held_out": model.held_out, "one": answers}
 
 
 def of_retained(model):
-    return outputs.of_model(model) | {
-        "with_retained": outputs.plain(
-            found
-            for query in [("dog", "Likes"), ("a whisk", "UsedFor"), ("anchor", "IsA")]
-            for found in model.complete(*query)
-        )
-    }
-
-
-def of_harvester(scratch):
-    facts = triples(ckbc.read_triples("kb.tsv"))
-    contexts = {
-        query: [Case(*fact, 0.5) for fact in facts if fact[1] == query[1]][1:6]
-        for query in outputs.QUERIES
-    }
-    search = {"method": "diverse", "beams": 4, "penalty": 1, "break_share": 0.1}
-    search |= {"orders": 2, "max_new_tokens": 3}
-    rows = internals.harvester_candidates(Path("harvester"), contexts, search, scratch)
-    return outputs.plain_candidates(rows, "cut_off")
-
-
-def of_critic():
-    facts = triples(ckbc.read_triples("kb.tsv"))[::3]
-    verdicts = internals.critic_accepts(Path("critic"), facts + [fact[::-1] for fact in facts])
-    return "".join("01"[verdict] for verdict in verdicts)
+    queries = [("dog", "Likes"), ("a whisk", "UsedFor"), ("anchor", "IsA")]
+    return of_model(model) | {"with_retained": answers_of(model, queries)}
 
 
 def rating_workflow(config):
@@ -115,13 +105,3 @@ def cache_name(url, request):
     """The judge's address is part of the name, and a stand-in's port is new each time."""
     key = json.dumps([url, request], sort_keys=True)
     return f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
-
-
-def judged(workflow, url, environment):
-    """One row's Score."""
-    only = {"datasets": None, "models": None, "variants": ["prefix_pdbs"], "shots": None}
-    judge = {"url": url, "triples": 3, "requests_per_minute": 6000}
-    changed = Workflow(workflow.folder, workflow.config | {"judge": judge, "only": only})
-    changed.run("harvest", environment=environment | {"no_proxy": "127.0.0.1"})
-    values = {(row["variant"], row["metric"]): row["value"] for row in changed.table("harvest")}
-    return float(values["prefix_pdbs", "score"])

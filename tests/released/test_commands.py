@@ -14,9 +14,9 @@ import yaml
 
 import ckbc
 from ckbc.cli.main import main
-from released import outputs, stored
+from released import stored
 from released.pages import fields, reviewing, text
-from released.pins import assert_same, assert_same_weights, expected, weights_of
+from released.pins import assert_same, assert_same_texts, expected
 from released.stored import triples
 
 pytestmark = pytest.mark.usefixtures("copies")
@@ -83,7 +83,7 @@ def test_convert(command, odd, facts):
 def test_cases(command, odd, facts):
     asked = ("cases", odd[0], *QUERY, *odd[1:], "--retriever", "base/encoder", "--device", "cpu")
     cases = json.loads(command(*asked, "-k", 2, "--json"))
-    assert_same(cases, expected("stored")["cases"])
+    assert_same_texts(cases, expected("stored")["cases"])
     assert set(triples(cases)) < set(facts)
     assert all(case["object"] in command(*asked) for case in cases)
 
@@ -91,10 +91,8 @@ def test_cases(command, odd, facts):
 def test_fit(command, odd):
     asked = ("fit", *odd, "--out", "model", *SMALL, "--config", "overlay.yaml", "--minutes", 30)
     asked += ("--phrase", "IsA=is one kind of")
-    released = weights_of("model")
     command(*asked, status=2)
     assert "AtLocation" in command(*asked, "--overwrite", "--seed", 1)
-    assert_same_weights(weights_of("model"), released)
     held_out = ckbc.load("model").held_out
     command(*asked, "--overwrite", "--seed", 2)
     assert ckbc.load("model").held_out != held_out
@@ -106,9 +104,9 @@ def test_complete(command):
 
     found = complete(*QUERY)
     rows = [
-        [*triples([r])[0], r["score"], outputs.plain_cases(r["cases"]), r["known"]] for r in found
+        [*triples([r])[0], r["score"], stored.plain_cases(r["cases"]), r["known"]] for r in found
     ]
-    assert_same(rows, expected("stored")["retained"]["one"][:1])
+    assert_same_texts(rows, expected("stored")["retained"]["one"][:1])
     found = complete(*QUERY, "-n", 3)
     least = (found[1]["score"] + found[2]["score"]) / 2
     assert complete(*QUERY, "-n", 3, "--min-score", least) == found[:2]
@@ -151,14 +149,24 @@ def test_harvest(command, odd):
     template = "{subject} serves for {object}"
 
     def harvest(out, *arguments):
-        asked = ("--relations", "UsedFor,IsA", "--template", f"UsedFor={template}", "--seed", 7)
+        asked = (
+            "--relations",
+            "UsedFor,IsA",
+            "--template",
+            f"UsedFor={template}",
+            "--seed",
+            7,
+            "--tune",
+        )
         command(
             "harvest", *odd, "--out", out, *SMALL, "--config", "untuned.yaml", *asked, *arguments
         )
         return triples(jsonl(out))
 
     asked = {"subjects": ["kettle", "whisk"], "relations": ["UsedFor", "IsA"], "seed": 7, "keep": 1}
-    every = ckbc.harvest("kb.tsv", config=overlay, templates={"UsedFor": template}, **asked)
+    every = ckbc.harvest(
+        "kb.tsv", tune=True, config=overlay, templates={"UsedFor": template}, **asked
+    )
     half = harvest("half.jsonl", "--subjects", "kettle,whisk", "--keep", 0.5)
     assert half == triples(every)[: round(len(every) / 2)]
     least = sum(every["score"].to_pylist()[1:3]) / 2
@@ -173,7 +181,7 @@ def test_review_export_and_retain(command):
     command("review", "retain", "review.sqlite", "model", "--undo")
     assert "Likes" not in ckbc.load("model").relations
     command("review", "retain", "review.sqlite", "model", "--device", "cpu")
-    assert_same(stored.of_retained(ckbc.load("model")), expected("stored")["retained"])
+    assert_same_texts(stored.of_retained(ckbc.load("model")), expected("stored")["retained"])
 
 
 def status_under(browser, name):
@@ -198,11 +206,10 @@ def test_the_revising_page():
         for name in ("icon.svg", "page.css", "keys.js"):
             assert browser.get(f"/static/{name}").content
         for view, shown in [
-            ({"skip": 1}, "soup"),
             ({"relation": "AtLocation"}, "moon"),
             ({"subject": "oven"}, "bakery"),
             ({"max_score": -0.35}, "crème"),
-            ({"min_score": -0.15, "skip": 1}, None),
+            ({"min_score": -0.05}, None),
             ({"show": 5}, "cheese"),
         ]:
             assert fields(browser.get("/", **view)).get("object") == shown

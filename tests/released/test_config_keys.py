@@ -138,6 +138,6 @@ def test_fit_and_harvest_run_with_every_key(copies):
     [found] = ckbc.fit("kb.tsv", "new", config=config).complete("kettle", "IsA")
     assert len(found.cases) == 1
     asked = {"subjects": ["kettle"], "relations": ["IsA", "UsedFor", "PartOf"]}
-    rows = ckbc.harvest("kb.tsv", config=config, **asked).to_pylist()
+    rows = ckbc.harvest("kb.tsv", config=config, tune=True, **asked).to_pylist()
     assert 0 < len(rows) <= 3 * 8
     assert {len(row["cases"]) for row in rows} <= {1, 2}

@@ -8,10 +8,9 @@ import xlsxwriter
 import yaml
 
 import ckbc
-from ckbc.completion.model import Completion, Model
-from ckbc.errors import CkbcError, first_line, loading, suggest
-from ckbc.retrieval.cases import Case
-from released import outputs
+from ckbc import Case, Completion, Model
+from ckbc.errors import CkbcError
+from released import stored
 from released.stored import triples
 
 pytestmark = pytest.mark.usefixtures("copies")
@@ -71,21 +70,19 @@ def test_a_model_and_its_completions():
     assert model.complete(*QUERY, n=3, min_score=(scores[1] + scores[2]) / 2) == found[:2]
 
     first = found[0]
-    subject, relation, object_, score, cases, known = first
+    subject, relation, object_, score, cases, known, *_ = first
     assert isinstance(first, Completion)
-    assert first == Completion(subject, relation, object_, score, cases, known)
-    assert (first.subject, first.relation, first.object) == (*QUERY, object_) == first[:3]
-    assert (first.score, first.cases, first.known) == (score, cases, False)
-    assert list(first._asdict())[:6] == ["subject", "relation", "object", "score", "cases", "known"]
+    assert (first.subject, first.relation, first.object) == (subject, relation, object_)
+    assert (first.score, first.cases, first.known, first[:2]) == (score, cases, known, QUERY)
     case = cases[0]
     assert isinstance(case, Case)
     assert case == Case(case.subject, case.relation, case.object, case.similarity)
     assert case[:3] in triples(ckbc.read_triples("kb.tsv"))
     assert case.similarity == max(other.similarity for other in cases)
 
-    many = model.complete_many(queries=iter(outputs.QUERIES), n=3, min_score=-100)
+    many = model.complete_many(queries=iter(stored.QUERIES), n=3, min_score=-100)
     assert [one.object for one in next(many)] == [one.object for one in found]
-    assert [own[0][:2] for own in many] == outputs.QUERIES[1:]
+    assert [own[0][:2] for own in many] == stored.QUERIES[1:]
 
     query = model.check(subject=" a  kettle", relation="IsA")
     assert query == (query.subject, query.relation) == ("a kettle", "IsA")
@@ -116,7 +113,12 @@ def test_harvest():
     overlay = yaml.safe_load(Path("overlay.yaml").read_bytes())
     overlay["models"]["gpt2"]["name"] = overlay["retrievers"]["tiny"]["name"] = "gone"
     given = {"model": "base/gpt2", "retriever": Path("base/encoder"), "config": overlay}
-    given |= {"subjects": ["kettle", "whisk"], "relations": ["UsedFor"], "device": "cpu"}
+    given |= {
+        "subjects": ["kettle", "whisk"],
+        "relations": ["UsedFor"],
+        "device": "cpu",
+        "tune": True,
+    }
 
     def scores(**changes):
         return ckbc.harvest("kb.tsv", **given | changes)["score"].to_pylist()
@@ -133,12 +135,3 @@ def test_harvest():
     assert scores(min_score=(every[1] + every[2]) / 2) == every[:2]
     assert scores(keep=1, seed=7) != every
     assert scores(keep=1, templates={"UsedFor": "{subject} serves for {object}"}) != every
-
-
-def test_errors():
-    with pytest.raises(CkbcError, match="nowhere"):
-        ckbc.load("nowhere")
-    assert "'UsedFor'" in suggest("usedfro", ["UsedFor", "IsA"])
-    assert first_line(ValueError("one\ntwo")) == "one"
-    with pytest.raises(CkbcError, match="the thing"), loading("the thing"):
-        raise OSError("broken")

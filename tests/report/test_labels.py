@@ -6,14 +6,14 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.stats import binomtest
 
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.errors import CkbcError
 from ckbc.evaluation import labelling
 from ckbc.evaluation.record import read_record
 from ckbc.experiments.cells import cells_of
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.plan import Plan
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple, to_triples
+from ckbc.kb.wording import Wording
 from ckbc.report.harvest_table import harvest_table
 from ckbc.report.outputs import finished_results
 from ckbc.report.publishing import publish
@@ -28,7 +28,7 @@ CONFIG = merged(default_config(), read_overlay(PUBLISHED / "config.yaml")) | {
 def filled(draws):
     """Synthetic labels: the first 50 of the first draw are true."""
     relations = {triple.relation for drawn in draws for triple in drawn}
-    sheet = labelling.blank_sheet(draws, Sentences.for_relations(relations, {}, {}), "Sure.", 0)
+    sheet = labelling.blank_sheet(draws, Wording.resolve(relations), "Sure.", 0)
     for line in sheet.triples:
         line.label = Triple(line.subject, line.relation, line.object) in draws[0][:50]
     sheet.labeller, sheet.model_labelled = "a test", True

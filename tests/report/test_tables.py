@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell, Run
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ckbc.kb.read_options import ReadOptions
+from ckbc.config.read_options import ReadOptions
 from ckbc.review import bulk
 from ckbc.review.planning import LEAST_TAUGHT
 from ckbc.review.rounds import RoundStore

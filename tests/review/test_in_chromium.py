@@ -7,8 +7,8 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from ckbc.stores.decisions import DecisionStore
-from ckbc.stores.store import RatingStore
+from ckbc.review.stores.decisions import DecisionStore
+from ckbc.review.stores.store import RatingStore
 from reviewing import verified_file
 
 pytestmark = pytest.mark.slow

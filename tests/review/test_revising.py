@@ -6,14 +6,14 @@ import pyarrow as pa
 import pytest
 
 import ckbc
-from ckbc.api.arguments import Wording
 from ckbc.cli.main import main
 from ckbc.errors import CkbcError
-from ckbc.kb.templates import with_templates
+from ckbc.formats.parquet.templates import with_templates
+from ckbc.formats.writing import write_table
 from ckbc.kb.triples import Triple, to_table, to_triples
-from ckbc.kb.writing import write_table
-from ckbc.review import desks, revising_page
-from ckbc.stores.decisions import DecisionStore
+from ckbc.review import leases as leases
+from ckbc.review import revising_page
+from ckbc.review.stores.decisions import DecisionStore
 from reviewing import Reviewer, store_of, verified_file
 
 AWKWARD = Path(__file__).parents[1] / "kb/inputs/awkward_words.tsv"
@@ -80,7 +80,6 @@ def test_progress_follows_decisions_and_their_undoing(candidates):
         ("/?min_score=-0.25&relation=", ["whisk", "ladle"]),
         ("/?min_score=-1&max_score=-0.15", ["ladle", "whisk"]),
         ("/?subject=ladle", ["ladle"]),
-        ("/?skip=3", ["sieve"]),
         ("/?relation=' OR 1 --", []),
     ],
 )
@@ -188,9 +187,8 @@ def test_an_audit_and_a_precision_need_confidences(candidates, capsys, job):
 
 @pytest.mark.parametrize("precision", ["90", "1", "nan", "high"])
 def test_a_precision_is_a_share(candidates, capsys, precision):
-    with pytest.raises(SystemExit, match="2"):
-        main(["review", "revise", str(candidates), "--precision", precision])
-    assert "such as 0.9" in capsys.readouterr().err
+    assert main(["review", "revise", str(candidates), "--precision", precision]) == 2
+    assert "--precision" in capsys.readouterr().err
 
 
 def test_triples_are_worded_as_they_were_generated_unless_the_user_says_otherwise(tmp_path):
@@ -200,7 +198,7 @@ def test_triples_are_worded_as_they_were_generated_unless_the_user_says_otherwis
     write_table(with_templates(table, noted), file)
     store = store_of(file)
     file.unlink()
-    reviewer = Reviewer(store, wording=Wording.given({"diet": "lives on"}))
+    reviewer = Reviewer(store, phrases={"diet": "lives on"})
     for sentence in ("A capybara is a x", "capybara lives on x", "The habitat of capybara is x"):
         assert reviewer.sentence == sentence
         reviewer.press("a")
@@ -244,7 +242,7 @@ def test_people_get_different_candidates_while_there_are_any(candidates, monkeyp
     assert shown == ["beating eggs", "soup", "moon", "kitchen", "beating eggs"]
     others[0].open("/")
     assert "soup" in others[0].sentence
-    monkeypatch.setattr(desks, "monotonic", lambda: float("inf"))
+    monkeypatch.setattr(leases, "monotonic", lambda: float("inf"))
     others[0].open("/")
     assert "beating eggs" in others[0].sentence
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.triples import Triple, to_triples
-from ckbc.stores import store as stores
-from ckbc.stores.candidates import CUT_OFF, source_of
-from ckbc.stores.decisions import Changes, DecisionStore
-from ckbc.stores.filters import Filter
-from ckbc.stores.store import RatingStore
+from ckbc.migrations import store_version
+from ckbc.review.stores.candidates import CUT_OFF, source_of
+from ckbc.review.stores.decisions import Changes, DecisionStore
+from ckbc.review.stores.filters import Filter
+from ckbc.review.stores.store import RatingStore
 from released.stored import ACCEPTED, RATED
 
 RELEASED = Path(__file__).parents[1] / "released/fixtures"
@@ -44,7 +44,7 @@ def content(path):
     with closing(sqlite3.connect(path)) as database:
         names = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
         tables = {name: database.execute(f"SELECT * FROM {name}").fetchall() for (name,) in names}
-        return stores.version_of(database), tables
+        return store_version(database), tables
 
 
 @pytest.fixture
@@ -133,7 +133,7 @@ def test_confidences_come_with_a_later_file_and_unclear_ones_are_counted(tmp_pat
     assert store.first_waiting(Filter())["object"] == "milk"
     file.write_text(file.read_text().replace("0.1", "0.9") + "cat\tLikes\tnaps\thigh\n")
     store.add_file(file, ReadOptions())
-    found = [store.first_waiting(Filter(), skip=skip)["confidence"] for skip in range(3)]
+    found = [store.first_waiting(Filter(), but)["confidence"] for but in ([], [1], [1, 2])]
     assert found == [0.9, 0.2, None]
     assert "Candidates with one: 1" in caplog.text
 

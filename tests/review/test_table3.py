@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.errors import CkbcError
 from ckbc.evaluation.rating_tasks import Answers, read_tasks
 from ckbc.evaluation.record import Record
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_json
@@ -22,7 +22,7 @@ from ckbc.report.ratings import (
     spearman,
 )
 from ckbc.report.results import Results
-from ckbc.stores.store import RatingStore
+from ckbc.review.stores.store import RatingStore
 from driver import Workflow
 
 CONFIG = {"results_dir": "results", "finished_only": True}

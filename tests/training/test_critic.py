@@ -8,16 +8,16 @@ from hypothesis import strategies as st
 
 import stock
 import tiny
-from ckbc.experiments.config import check_config, default_config, merged
+from ckbc.config.overlays import check_config, default_config, merged
+from ckbc.config.read_options import ReadOptions
+from ckbc.config.settings import Corruption
+from ckbc.formats.datasets import read_labelled
 from ckbc.kb.corruptions import Corrupter
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.splits import read_labelled
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple
+from ckbc.kb.wording import Wording
 from ckbc.models.critic import Critic
 from ckbc.pretrained import fetch
-from ckbc.resuming import Workplace
-from ckbc.settings import Corruption
+from ckbc.resuming import WorkDir
 from ckbc.training.critic import best_threshold, train_critic
 
 CPU = "cpu"
@@ -56,7 +56,7 @@ def test_no_threshold_is_more_accurate(rows):
 
 
 def test_padding_changes_no_verdict(models):
-    critic = Critic(models["encoder"], stock.SENTENCES, CPU)
+    critic = Critic(models["encoder"], stock.WORDING, CPU)
     triples = [*stock.TRIPLES[::50], Triple("x " * 400, "UsedFor", "</s>")]
     alone = torch.cat([critic.logits([triple]) for triple in triples])
     torch.testing.assert_close(critic.logits(triples), alone)
@@ -73,9 +73,9 @@ def test_it_learns_hard_negatives_and_only_dev_labels_set_its_threshold(models, 
     rows = [(triple, True) for triple in triples] + [(triple, False) for triple in swapped]
 
     def trained(name, labels):
-        sentences, encoder = Sentences.for_relations(["Eats"], {}, {}), fetch(settings.encoder)
+        sentences, encoder = Wording.resolve(["Eats"]), fetch(settings.encoder)
         return train_critic(
-            encoder, sentences, splits, labels, settings, CPU, Workplace(tmp_path / name)
+            encoder, sentences, splits, labels, settings, CPU, WorkDir(tmp_path / name)
         )
 
     critic, record = trained("a", {"dev": rows, "test": rows})

@@ -11,7 +11,7 @@ import tiny
 from ckbc.kb.triples import Triple, distinct_queries
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pretrained import fetch_retriever
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.index import CaseIndex
 from ckbc.retrieval.learned import LearnedCases
 from ckbc.retrieval.sources import StoredCases
@@ -38,7 +38,7 @@ def trainer(objective, folder, source=None, **changes):
     training = {"learning_rate": 1e-3, "warmup_steps": 0, "batch_size": 16, "epochs": 1} | changes
     settings = tiny.settings(training=training).training
     return Trainer(
-        objective, settings, 1, Workplace(folder), before_step=source and source.before_step
+        objective, settings, 1, WorkDir(folder), before_step=source and source.before_step
     )
 
 

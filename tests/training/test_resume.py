@@ -10,7 +10,7 @@ import torch
 
 import tiny
 from ckbc.errors import CkbcError
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.training import loop as training
 from ckbc.training.loop import Trainer
 
@@ -41,12 +41,12 @@ class Regression:
         return abs(self.step() - 6) + self.module(self.inputs).square().mean().item() / 100
 
 
-def train(folder, stamp="stamp", at=None, fault=None):
+def train(folder, fingerprint="fingerprint", at=None, fault=None):
     """The best weights and the dev losses. `fault` strikes during step `at`."""
     objective = Regression(lambda objective: objective.step() == at and fault(objective))
     changes = {"batch_size": 4, "epochs": 4, "learning_rate": 0.01, "warmup_steps": 4}
     trainer = Trainer(
-        objective, tiny.settings(training=changes).training, 1, Workplace(folder, stamp)
+        objective, tiny.settings(training=changes).training, 1, WorkDir(folder, fingerprint)
     )
     objective.step = lambda: trainer.state.step
     summary = trainer.run()
@@ -119,7 +119,7 @@ def test_a_cut_off_checkpoint_is_named_and_not_used(folder, unbroken, caplog, na
 
 
 def test_a_checkpoint_from_other_settings_is_named_and_not_used(folder, unbroken, caplog):
-    assert train(folder, stamp="other") == unbroken
+    assert train(folder, fingerprint="other") == unbroken
     assert "is from other settings, data or code" in caplog.text
     assert "Resuming" not in caplog.text
 

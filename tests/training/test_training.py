@@ -8,7 +8,7 @@ import tiny
 from ckbc import progress
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Triple
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.sources import NoCases, RandomCases
 from ckbc.schedule import Schedule
 from ckbc.training.loop import Trainer
@@ -47,7 +47,7 @@ def test_a_tiny_model_memorises_a_tiny_kb_and_generates_it(models, family, devic
     settings = training(
         learning_rate=5e-3, batch_size=8, epochs=400, decay="linear", evaluate_every=100
     )
-    Trainer(objective, settings, 1, Workplace(tmp_path)).run()
+    Trainer(objective, settings, 1, WorkDir(tmp_path)).run()
     cases = {triple.query: source.cases(triple.query) for triple in triples}
     for decoding in ({}, {"beams": 3}):
         chosen = stock.answers(generator, cases, **decoding)
@@ -59,7 +59,7 @@ def test_bfloat16_trains_and_is_recorded(models, family, tmp_path):
     triples = stock.TRIPLES[::50]
     objective = stock.objective(stock.generator(models[family]), triples, triples, NoCases(), 0)
     settings = training(learning_rate=5e-3, epochs=4, precision="bfloat16")
-    summary = Trainer(objective, settings, 1, Workplace(tmp_path)).run()
+    summary = Trainer(objective, settings, 1, WorkDir(tmp_path)).run()
     assert (summary.precision, summary.best_step) == ("bfloat16", 8)
 
 
@@ -67,21 +67,19 @@ def test_bfloat16_trains_and_is_recorded(models, family, tmp_path):
 def test_auto_is_bfloat16_only_on_a_cpu_that_has_it(native, precision, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     settings = training(epochs=1, precision="auto")
-    assert Trainer(Scripted(1), settings, 1, Workplace(tmp_path)).run().precision == precision
+    assert Trainer(Scripted(1), settings, 1, WorkDir(tmp_path)).run().precision == precision
 
 
 def test_early_stopping_keeps_the_best_weights(tmp_path):
     objective = Scripted(5, 6, 3, 3, 4, 9, 0)
-    summary = Trainer(
-        objective, training(evaluate_every=2, patience=3), 1, Workplace(tmp_path)
-    ).run()
+    summary = Trainer(objective, training(evaluate_every=2, patience=3), 1, WorkDir(tmp_path)).run()
     assert (summary.steps, summary.best_step) == (12, 6)
     assert objective.module.weight.item() == objective.weights[2] != objective.weights[-1]
 
 
 def test_every_example_comes_once_an_epoch_and_the_last_step_is_evaluated(tmp_path):
     objective = Scripted(2, 1)
-    summary = Trainer(objective, training(epochs=2, evaluate_every=4), 1, Workplace(tmp_path)).run()
+    summary = Trainer(objective, training(epochs=2, evaluate_every=4), 1, WorkDir(tmp_path)).run()
     assert summary.dev_losses == [(4, 2), (6, 1)]
     rows = [row for batch in objective.batches for row in batch]
     assert sorted(rows[:10]) == sorted(rows[10:]) == list(range(10))
@@ -89,14 +87,14 @@ def test_every_example_comes_once_an_epoch_and_the_last_step_is_evaluated(tmp_pa
 
 
 def test_a_spent_time_limit_still_gives_an_evaluated_model(tmp_path):
-    summary = Trainer(Scripted(1), training(epochs=9), 1, Workplace(tmp_path), time_limit=0).run()
+    summary = Trainer(Scripted(1), training(epochs=9), 1, WorkDir(tmp_path), time_limit=0).run()
     assert (summary.steps, summary.best_step) == (1, 1)
 
 
 def test_progress_gives_the_time_left(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_REPORTS", 0)
     with caplog.at_level(logging.INFO, "ckbc"):
-        Trainer(Scripted(1), training(epochs=1), 1, Workplace(tmp_path)).run()
+        Trainer(Scripted(1), training(epochs=1), 1, WorkDir(tmp_path)).run()
     assert caplog.messages[1].startswith("Training step: 2 of 3, loss ")
     assert caplog.messages[1].endswith(" left")
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import faults
-from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.config.overlays import WORKFLOW_DIR
 from driver import OFFLINE
 
 
@@ -24,6 +24,7 @@ def test_the_environment_pins_what_the_steps_need_as_the_requirements_do():
     project = tomllib.loads((WORKFLOW_DIR / "pyproject.toml").read_text())["project"]
     needed = {re.split("[<>=]", line)[0] for line in project["dependencies"]}
     outside_the_jobs = {"snakemake", "snakemake-executor-plugin-slurm", "flask", "waitress"}
+    outside_the_jobs.add("cyclopts")
     assert needed - outside_the_jobs <= set(pins)
     assert environment["channels"] == ["conda-forge"]
 

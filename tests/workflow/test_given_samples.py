@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import ckbc
+from ckbc.config.overlays import default_config
 from ckbc.errors import CkbcError
-from ckbc.experiments.config import default_config
 from ckbc.experiments.plan import Plan
 from ckbc.kb.triples import to_triples
 from ckbc.steps.take_given_sample import main as take_sample

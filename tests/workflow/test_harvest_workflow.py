@@ -117,7 +117,7 @@ def test_the_sheets_labels_lead_the_table_and_only_redraw_it(workflow, warm, tmp
 
 def test_a_judge_adds_the_score_and_its_key_is_written_nowhere(workflow, warm):
     with chatting(lambda request: "60" if len(asked) > 1 else "Hmm.") as (url, asked):
-        judge = {"url": url, "triples": 4, "requests_per_minute": 6000}
+        judge = {"url": url, "model": "rater", "triples": 4, "requests_per_minute": 6000}
         judged = changed(workflow, judge=judge, only={"variants": ["prefix_pdbs"]})
         output = judged.run("harvest", environment=warm | {"CKBC_JUDGE_KEY": KEY})
     assert [request["key"] for request in asked] == [f"Bearer {KEY}"] * 4

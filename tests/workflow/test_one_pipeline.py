@@ -8,9 +8,10 @@ from safetensors.torch import load_file
 import ckbc
 import stock
 import tiny
-from ckbc.api import fitting, harvesting
-from ckbc.api.recipes import FitRecipe, HarvestRecipe
+from ckbc.config.recipes import fit_recipe, harvest_recipe
 from ckbc.kb.triples import to_table, write_parquet
+from ckbc.pipeline.jobs import fit as fitting
+from ckbc.pipeline.jobs import harvest as harvesting
 from driver import Workflow
 
 KB = stock.TRIPLES[::3]
@@ -25,7 +26,7 @@ def on_splits(folder, config, **splits):
 
 def test_the_same_model(models, tmp_path, warm):
     config = tiny.config(models)
-    split = fitting.hold_out(KB, FitRecipe.of(config).config.fit)
+    split = fitting.hold_out(KB, fit_recipe(tiny.options(config)).config.fit)
     workflow = on_splits(tmp_path, config, train=split.train, dev=split.dev, test=split.scored)
     run = "example/smollm2/best/full/seed1"
     workflow.run(f"results/runs/{run}/model", environment=warm)
@@ -42,12 +43,12 @@ def test_the_same_harvest(models, tmp_path, warm):
     config = tiny.config(
         models, harvest={"queries": {"split": "dev", "count": None}, "command": command, **command}
     )
-    train, dev = harvesting.hold_out(KB, HarvestRecipe.of(config, *[None] * 5, "cpu"))
+    train, dev = harvesting.hold_out(KB, harvest_recipe(tiny.options(config), tune=True))
     workflow = on_splits(tmp_path, config, train=train, dev=dev, test=dev)
     target = "results/harvests/example/gpt2/prefix_pdbs/triples.parquet"
     workflow.run(target, environment=warm)
 
-    ours = ckbc.harvest(KB, subjects={triple.subject for triple in dev}, config=config)
+    ours = ckbc.harvest(KB, subjects={triple.subject for triple in dev}, config=config, tune=True)
     theirs = pq.read_table(tmp_path / target)
 
     def by_triple(table):

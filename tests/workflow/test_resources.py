@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 import faults
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, read_overlay
 from ckbc.experiments.cells import Run
-from ckbc.experiments.config import WORKFLOW_DIR, default_config, read_overlay
 from ckbc.experiments.cost import Budget, memory_request, time_request
 from ckbc.experiments.plan import Plan
 from driver import Workflow
@@ -23,7 +23,6 @@ GPU_RULES = {
     "embed_subjects",
     "tune_harvester",
     "generate_candidates",
-    "generate_untuned",
     "verify_candidates",
     "verify_benchmark",
     "criticise_benchmark",

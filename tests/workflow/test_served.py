@@ -5,8 +5,8 @@ import json
 import pytest
 
 import tiny
+from ckbc.config.overlays import default_config, merged
 from ckbc.errors import CkbcError
-from ckbc.experiments.config import default_config, merged
 from ckbc.experiments.plan import Plan
 from driver import Workflow
 from servers import chatting

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import tiny
-from ckbc.experiments.config import WORKFLOW_DIR, merged, read_overlay
+from ckbc.config.overlays import WORKFLOW_DIR, merged, read_overlay
 from driver import OFFLINE, Workflow
 from faults import with_driver
 from servers import serving

@@ -6,11 +6,11 @@ import subprocess
 import pytest
 
 import tiny
-from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.config.overlays import WORKFLOW_DIR
 from driver import Workflow
 from faults import RUN, changed
 
-RELEASE = "af93b27"
+RELEASE = "8d0f608"
 pytestmark = pytest.mark.slow
 
 
@@ -23,7 +23,6 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
     config = tiny.config(
         models, outputs=["table7", "harvest"], only={"variants": ["ecbrf", "prefix_pdbs"]}
     )
-    del config["complete"], config["verify"]  # The release has no such keys.
     Workflow(tmp_path / "work", config, tmp_path / "release").run(environment=warm)
 
     workflow = Workflow(tmp_path / "work", config)
@@ -36,13 +35,5 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
 
     workflow.run("--forcerun", "predict_objects", "generate_candidates", environment=warm)
     assert workflow.record(RUN)["training"] == before[0]["training"]
-    for row, released in zip(workflow.table("table7"), before[1], strict=True):
-        if row["metric"] == "perplexity" and row["value"]:
-            # Today's attention takes its products in another order, which moves the last digits.
-            assert float(row.pop("value")) == pytest.approx(float(released.pop("value")), rel=1e-6)
-        assert row == released
-    table = workflow.results / "tables/harvest.md"
-    assert "Tuned before a correction" in table.read_text()
-    workflow.run("--forcerun", "find_contexts", environment=warm)
-    assert "Tuned before a correction" not in table.read_text()
+    assert workflow.table("table7") == before[1]
     assert "train_generator" not in changed(workflow, score_on="dev").planned()

@@ -4,29 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ckbc.api import fit, harvest, load, read_triples, score
-    from ckbc.api.filling import fill
-    from ckbc.api.merging import merge
-    from ckbc.api.model import Completion, Model
-    from ckbc.api.verifying import verify
-    from ckbc.kb.merging.changes import Merged
+    from ckbc.api.files import convert, merge, read_triples, score
+    from ckbc.api.growing import fill, harvest, verify
+    from ckbc.api.model import Model, cases, complete, fit, load
+    from ckbc.formats.changes import Merged
+    from ckbc.pipeline.jobs.complete import Completion
     from ckbc.retrieval.cases import Case
 
-__all__ = ["Case", "Completion", "Merged", "Model"]
-__all__ += ["fill", "fit", "harvest", "load", "merge", "read_triples", "score", "verify"]
-_MODULES = {
-    "Case": "ckbc.retrieval.cases",
-    "Completion": "ckbc.api.model",
-    "Merged": "ckbc.kb.merging.changes",
-    "Model": "ckbc.api.model",
-    "fill": "ckbc.api.filling",
-    "merge": "ckbc.api.merging",
-    "verify": "ckbc.api.verifying",
+__all__ = ["Case", "Completion", "Merged", "Model", "cases", "complete", "convert", "fill", "fit"]
+__all__ += ["harvest", "load", "merge", "read_triples", "score", "verify"]
+_NAMES = {
+    "ckbc.api.files": ("convert", "merge", "read_triples", "score"),
+    "ckbc.api.growing": ("fill", "harvest", "verify"),
+    "ckbc.api.model": ("Model", "cases", "complete", "fit", "load"),
+    "ckbc.formats.changes": ("Merged",),
+    "ckbc.pipeline.jobs.complete": ("Completion",),
+    "ckbc.retrieval.cases": ("Case",),
 }
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: the Snakefile and `ckbc --help` import this package too.
-    if name in __all__:
-        return getattr(import_module(_MODULES.get(name, "ckbc.api")), name)
+    for module, names in _NAMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
     raise AttributeError(f"module 'ckbc' has no attribute {name!r}")

@@ -15,8 +15,9 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
+from ckbc.config.settings import Device, Hardware, Precision
 from ckbc.errors import LOADING, CkbcError
-from ckbc.settings import Device, Hardware, Precision
+from ckbc.startup import owns_process
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ def choose_device(device: Device, insist: bool = False) -> str:
 
     Under `cuda`, a card that cannot be used is an error. With `insist`, so is having none.
     """
+    if owns_process.is_set():
+        prepare_process()
     if device == "cpu":
         return "cpu"
     fault = gpu_fault()
@@ -192,7 +195,7 @@ def describe(device: str) -> dict[str, object]:
 
 
 def prepare_process() -> None:
-    """Set up a process that ckbc has to itself. The library never calls this."""
+    """Set up a process that ckbc has to itself."""
     import transformers
 
     transformers.logging.set_verbosity_error()

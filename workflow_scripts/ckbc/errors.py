@@ -13,6 +13,14 @@ class CkbcError(Exception):
     """A fault that the user can mend. Its message gives the cause and the mend."""
 
 
+class ArgumentError(CkbcError):
+    """An argument that a public function refuses. The command line names its flag instead."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"`{name}` {problem}")
+        self.name, self.problem = name, problem
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names nearest to a mistaken one."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

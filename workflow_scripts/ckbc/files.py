@@ -104,10 +104,14 @@ def _replace_folder(path: Path, new: Path, rescue: Callable[[Path], None] | None
     remove(old.rename(_partial_name(path)))
 
 
+def numbered(name: str, joint: str = "") -> Iterator[str]:
+    """Yield a name, and then the same with 2, 3 and so on after it."""
+    return chain([name], (f"{name}{joint}{number}" for number in count(2)))
+
+
 def free_name(path: Path) -> Path:
-    """`path`, or if that is taken, the first free one with a number after its stem."""
-    numbered = (path.with_stem(f"{path.stem}{number}") for number in count(2))
-    return next(one for one in chain([path], numbered) if not os.path.lexists(one))
+    """Return `path` or, if that is taken, the first free one with a number after its stem."""
+    return next(one for one in map(path.with_stem, numbered(path.stem)) if not os.path.lexists(one))
 
 
 def remove(path: Path) -> None:
@@ -131,11 +135,25 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def read_versioned(path: Path, model: type[Stored], newest_version: int) -> Stored:
+def write_versioned(path: Path, content: BaseModel, version: int) -> None:
+    """Write a stored JSON format, with its version."""
+    write_json(path, {"format_version": version} | content.model_dump(mode="json"))
+
+
+def read_versioned(
+    path: Path,
+    model: type[Stored],
+    newest_version: int,
+    upgrade: Callable[[dict[str, Any]], None] | None = None,
+) -> Stored:
     """Read a stored JSON format, refusing a damaged file and one from a later release."""
     try:
         content = read_json(path)
         check_version(path, content["format_version"], newest_version)
+        if upgrade:
+            upgrade(content)
+        if "format_version" not in model.model_fields:
+            del content["format_version"]
         return model.model_validate(content)
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = " ".join(str(error).splitlines()[:2])

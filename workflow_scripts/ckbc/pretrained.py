@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final, Literal
 
+from ckbc.config.settings import RetrieverKind, Settings
 from ckbc.errors import CkbcError, first_line
 from ckbc.files import sha256
-from ckbc.settings import RetrieverKind, Settings
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class Retriever(Settings):
     query_prompt: str | None = None
     case_prompt: str | None = None
     encoding: Literal[1, 2] = 1
-    """Release 0.1.0 gave DPR a pair of texts (1). It was trained on one text (2)."""
+    """Whether DPR reads a pair of texts (1) or one text (2), as the stored vectors were made."""
 
     def absolute(self) -> "Retriever":
         roles = ("query_encoder", "case_encoder")

@@ -4,10 +4,12 @@ import logging
 import math
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 log = logging.getLogger(__name__)
+results = logging.getLogger("ckbc.results")
+"""For the tables that a job shows beside what it returns. A command prints them as its output."""
 
 SECONDS_BETWEEN_REPORTS = 20.0
 Batch = TypeVar("Batch")
@@ -61,3 +63,10 @@ def in_mixed_order(batches: Sequence[Batch]) -> list[Batch]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def summarise(count: int, noun: str, left_out: Mapping[str, int]) -> str:
+    """Such as "2 triples; left out 2 labelled false"."""
+    counted = noun if count == 1 else "queries" if noun == "query" else f"{noun}s"
+    reasons = ", ".join(f"{number:,} {reason}" for reason, number in left_out.items())
+    return f"{count:,} {counted}" + (f"; left out {reasons}" if reasons else "")

@@ -1,6 +1,6 @@
 """Saved work, from which an interrupted job goes on.
 
-Everything saved carries a stamp of what it was made from, and is used only by a job with the same.
+Everything saved has a fingerprint of what it was made from, and only a job with the same uses it.
 """
 
 import logging
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -25,17 +26,17 @@ FORMAT_VERSION = 1
 Item = TypeVar("Item")
 
 
-class Workplace:
+class WorkDir:
     """A folder for one job's saved work."""
 
     def __init__(self, folder: Path, *sources: Any) -> None:
         """`sources` are all that decides the job's result: settings, data, or their checksums."""
-        self.stamp = digest(*sources)
+        self.fingerprint = digest(*sources)
         self.checkpoints, self._blocks = folder / "checkpoints", folder / "blocks"
 
     def path(self, *sources: Any) -> Path:
         """Where to keep what is made from the job's sources and these."""
-        return self._blocks / digest(FORMAT_VERSION, self.stamp, *sources)
+        return self._blocks / digest(FORMAT_VERSION, self.fingerprint, *sources)
 
     def table(self, make: Callable[[], pa.Table], *sources: Any) -> pa.Table:
         """The table that was saved for these sources. If there is none, it is made and saved."""
@@ -70,11 +71,16 @@ class Workplace:
 
 
 @contextmanager
-def folder_beside(result: Path, command: str, *job: Any) -> Iterator[Path]:
-    """A folder beside the result, which stays after an interruption to be resumed from.
+def folder_beside(result: Path | None, command: str, *job: Any) -> Iterator[Path]:
+    """Yield a folder beside the result, which stays after an interruption to be resumed from.
 
     If `job` says what is being made, a folder with that work for another output is taken over.
+    Without a `result` the folder is temporary.
     """
+    if result is None:
+        with TemporaryDirectory() as scratch:
+            yield Path(scratch)
+        return
     folder, job_file = result.with_name(f"{result.name}.unfinished"), f"job-{digest(command, *job)}"
     try:
         if job and not folder.exists():

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ckbc.settings import TrainingSettings
+from ckbc.config.settings import TrainingSettings
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,23 @@
-"""Starting and ending a process that ckbc has to itself, quickly."""
+"""Setting up a process that ckbc has to itself: a command's or a step's, and never a caller's."""
 
 import atexit
 import gc
 import threading
 
 _STARTING_SECONDS = 10
+owns_process = threading.Event()
+"""Once it is set, `devices.choose_device` sets up PyTorch and the allocator for the process."""
 
 
-def put_off_collecting_garbage() -> None:
-    """Importing PyTorch and transformers makes a million objects that never die. Python would go
-    through them again and again, and once more at exit, for a quarter of a short run's time."""
+def take_process() -> None:
+    """Declare that the process is ckbc's."""
+    owns_process.set()
+    _defer_gc()
+
+
+def _defer_gc() -> None:
+    # Importing PyTorch and transformers makes a million objects that never die. Python would go
+    # through them again and again, and once more at exit, for a quarter of a short run's time.
     gc.disable()
     timer = threading.Timer(_STARTING_SECONDS, gc.enable)
     timer.daemon = True

@@ -1,55 +1,65 @@
 """The entry point: results go to standard output, and all else to standard error."""
 
-import argparse
 import errno
 import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
 
-from ckbc.cli import cases, complete, convert, fill, fit, harvest, merge, review, run, score, verify
-from ckbc.errors import CkbcError
-from ckbc.startup import put_off_collecting_garbage
+from cyclopts import CycloptsError
 
-COMMANDS = (fill, verify, convert, cases, fit, complete, score, harvest, review, merge, run)
+from ckbc.cli.commands import app
+from ckbc.cli.flags import flag_of
+from ckbc.cli.run import is_for_snakemake, run
+from ckbc.errors import ArgumentError, CkbcError
+from ckbc.progress import results
+from ckbc.startup import take_process
 
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="ckbc",
-        description="Complete a knowledge base: generate the object for a subject and a relation.",
-    )
-    parser.add_argument("--version", action="version", version=f"ckbc {version('ckbc')}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        name = command.__name__.rpartition(".")[2]
-        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
-        command.add_arguments(own)
-        own.set_defaults(command=command.main)
-    return parser
+log = logging.getLogger("ckbc")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
-    if run.is_for_snakemake(arguments):
-        return run.start_workflow(arguments[1:])
-    options = build_parser().parse_args(arguments)
-    put_off_collecting_garbage()
+    if is_for_snakemake(arguments):
+        run(*arguments[1:])
+    take_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    log, handler = logging.getLogger("ckbc"), logging.StreamHandler()
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    with _logging_to(log, sys.stderr), _logging_to(results, sys.stdout):
+        return _exit_status(arguments)
+
+
+@contextmanager
+def _logging_to(logger: logging.Logger, stream: TextIO) -> Iterator[None]:
+    logger.addHandler(handler := logging.StreamHandler(stream))
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
     try:
-        options.command(options)
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
+
+
+def _exit_status(arguments: list[str]) -> int:
+    """Run the command, and turn what the user can fix into one message."""
+    try:
+        command, given, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        command(*given.args, **given.kwargs)
         sys.stdout.flush()
+    except CycloptsError as error:
+        log.error(f"ckbc: {error} See --help.")
+        return 2
     except (CkbcError, UnicodeError) as error:
         # Such a file name works with some libraries, so it is not refused beforehand.
         if bad := [one for one in arguments if one != one.encode(errors="replace").decode()]:
             log.error(f"ckbc: {os.fsencode(bad[0])!r} is not UTF-8. Retype it, or rename the file.")
+        elif isinstance(error, ArgumentError):
+            log.error(f"ckbc: {flag_of(error.name)} {error.problem}")
         elif isinstance(error, CkbcError):
             log.error(f"ckbc: {error}")
         else:
@@ -67,6 +77,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         place = error.filename or "the output"
         log.error(f"ckbc: Cannot write {place}: {error.strerror}. Make room, and run again.")
         return 2
-    finally:
-        log.removeHandler(handler)
     return 0

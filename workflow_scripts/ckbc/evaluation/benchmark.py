@@ -13,15 +13,15 @@ from statistics import fmean
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
 from ckbc.evaluation.calibration import intervals, measures
+from ckbc.formats.reading import read_rows
 from ckbc.kb.corruptions import Corrupter
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import read_rows
 from ckbc.kb.sampling import sample_queries
 from ckbc.kb.splits import Labels, without_closing_stops
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples
+from ckbc.kb.wording import Wording
 
 log = logging.getLogger(__name__)
 
@@ -90,9 +90,9 @@ def rows_of(benchmark: pa.Table, split: str, queries: int | None = None, seed: i
     return rows.filter(pa.array([triple in drawn for triple in triples], pa.bool_()))
 
 
-def sentences_of(
+def wording_of(
     benchmark: pa.Table, templates: Mapping[str, str], phrases: Mapping[str, str]
-) -> Sentences:
+) -> Wording:
     """A file may be a part of its dataset, so a template without rows is no error."""
     relations = set(benchmark["relation"].to_pylist())
     if unused := sorted(templates.keys() - relations):
@@ -100,22 +100,24 @@ def sentences_of(
             f"No labelled row has these relations, which have templates: {', '.join(unused)}."
         )
     used = {relation: own for relation, own in templates.items() if relation in relations}
-    return Sentences.guessed(relations, used, phrases)
+    return Wording.resolve(relations, phrases, used)
 
 
 def with_kb(
-    sentences: Sentences, kb: Iterable[Triple], kb_sentences: Sentences
-) -> tuple[Sentences, list[Triple]]:
+    wording: Wording, kb: Iterable[Triple], kb_wording: Wording
+) -> tuple[Wording, list[Triple]]:
     """One wording for a benchmark and a knowledge base, and the latter's triples under it.
 
     Where the two word one relation differently, the knowledge base's gets another name.
     """
-    templates, names = dict(sentences.templates), {}
-    for relation, template in kb_sentences.templates.items():
+    templates, names = dict(wording.templates), {}
+    for relation, template in kb_wording.templates.items():
         alike = templates.get(relation, template) == template
         names[relation] = relation if alike else f"{relation} (in the knowledge base)"
         templates[names[relation]] = template
-    return Sentences(templates), [one._replace(relation=names[one.relation]) for one in kb]
+    return Wording.of_templates(templates), [
+        one._replace(relation=names[one.relation]) for one in kb
+    ]
 
 
 def labels_for(scored: pa.Table, benchmark: pa.Table, split: str) -> dict[Triple, bool]:

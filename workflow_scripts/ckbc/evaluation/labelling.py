@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ckbc.errors import CkbcError
 from ckbc.evaluation.intervals import Interval
 from ckbc.files import check_version, digest, write_text
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple
+from ckbc.kb.wording import Wording
 
 FORMAT_VERSION = 1
 METRICS = ("true_labelled", "true_labelled_low", "true_labelled_high", "labelled")
@@ -63,12 +63,12 @@ def draw(triples: Iterable[Triple], count: int, seed: int) -> list[Triple]:
 
 
 def blank_sheet(
-    draws: Sequence[Sequence[Triple]], sentences: Sentences, criterion: str, seed: int
+    draws: Sequence[Sequence[Triple]], wording: Wording, criterion: str, seed: int
 ) -> Sheet:
     """A triple that several rows drew stands once."""
     every = {triple for drawn in draws for triple in drawn}
     lines = [
-        SheetLine(label=None, sentence=sentences.of(triple), **triple._asdict())
+        SheetLine(label=None, sentence=wording.sentence(triple), **triple._asdict())
         for triple in sorted(every, key=lambda triple: digest("order", seed, triple))
     ]
     return Sheet(

@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +12,8 @@ import pyarrow as pa
 
 from ckbc.evaluation.intervals import Interval, interval_around, new_rng, resampled
 from ckbc.evaluation.measures import MeanOf, Measure, Sacre, measures_for
-from ckbc.kb.folding import folded
+from ckbc.kb.english import folded
+from ckbc.kb.text import composed
 from ckbc.kb.triples import Query, Triple, to_triples
 
 log = logging.getLogger(__name__)
@@ -24,13 +24,9 @@ UNSPACED_SCRIPT = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9
 Texts = TypeVar("Texts", Query, Triple)
 
 
-def composed(row: Texts) -> Texts:
+def composed_row(row: Texts) -> Texts:
     """A query or triple with each accent joined to its letter, since files store them both ways."""
-    return type(row)(*map(_composed_text, row))
-
-
-def _composed_text(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    return type(row)(*map(composed, row))
 
 
 def likelihood(nats: float, tokens: int, objects: int) -> dict[str, float]:
@@ -52,12 +48,12 @@ class Evaluation:
         train: Iterable[Triple] | None = None,
         all_metrics: bool = False,
     ) -> None:
-        answers = {composed(query): own for query, own in generations.items()}
-        wanted = [list(map(_composed_text, own)) for own in references.values()]
-        known = None if train is None else map(composed, train)
+        answers = {composed_row(query): own for query, own in generations.items()}
+        wanted = [list(map(composed, own)) for own in references.values()]
+        known = None if train is None else map(composed_row, train)
         self.queries = list(references)
         self.generations = [
-            list(map(_composed_text, generations.get(query) or answers.get(composed(query), ())))
+            list(map(composed, generations.get(query) or answers.get(composed_row(query), ())))
             for query in references
         ]
         self._measures = measures_for(wanted, known, all_metrics)
@@ -99,7 +95,7 @@ class Evaluation:
         """(queries, counts)"""
 
         def mean(query: Query, texts: Sequence[str | None], own: Sequence[str]) -> np.ndarray:
-            counts = [measure.counts(composed(query), text, own) for text in texts or [None]]
+            counts = [measure.counts(composed_row(query), text, own) for text in texts or [None]]
             return np.mean(counts, axis=0)
 
         return np.array(list(map(mean, self.queries, self.generations, wanted)))

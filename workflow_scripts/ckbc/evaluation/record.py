@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from ckbc.config.settings import Shots
 from ckbc.files import digest, read_versioned, sha256, write_json
-from ckbc.settings import Shots
+from ckbc.migrations import upgrade_record
 
 FORMAT_VERSION = 1
 ACCURACY_FORMAT_VERSION = 1
@@ -37,10 +38,12 @@ class Record(BaseModel):
     filter: dict[str, Any] | None = None
     critic: dict[str, Any] | None = None
     judge: dict[str, Any] | None = None
+    caveat: str | None = Field(None, exclude=True)
+    """How the run differs from what the same settings give today."""
 
 
 def read_record(path: Path) -> Record:
-    return read_versioned(path, Record, FORMAT_VERSION)
+    return read_versioned(path, Record, FORMAT_VERSION, upgrade_record)
 
 
 def write_record(record: Record, path: Path) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
-from ckbc.experiments.schema import Claims, Figure, Finding, Harvest, Panel, Tabular
-from ckbc.settings import Shots
+from ckbc.config.schema import Claims, Figure, Finding, Harvest, Panel, Tabular
+from ckbc.config.settings import Shots
 
 
 class Cell(NamedTuple):

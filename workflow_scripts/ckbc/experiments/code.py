@@ -12,35 +12,35 @@ _INERT = (
     "ckbc.cache",
     "ckbc.devices",
     "ckbc.errors",
-    "ckbc.experiments.schema",
+    "ckbc.config.schema",
     "ckbc.files",
     "ckbc.progress",
     "ckbc.provenance",
     "ckbc.resuming",
-    "ckbc.settings",
+    "ckbc.config.settings",
 )
-# These come with every local model, but a training never runs them.
-_SEARCHES = {"ckbc.models.local.decoding", "ckbc.models.local.pdbs"}
+# These come with every model, but a training never runs them.
+_NOT_IN_TRAINING = {"ckbc.models.local.decoding", "ckbc.models.local.pdbs", "ckbc.models.server"}
 _NEVER_RUN = {
-    "train_generator": _SEARCHES,
-    "tune_harvester": _SEARCHES,
+    "train_generator": _NOT_IN_TRAINING,
+    "tune_harvester": _NOT_IN_TRAINING,
     "predict_objects": {"ckbc.models.local.pdbs"},
 }
 
 
 @cache
 def code_digest(step: str) -> str:
-    """Covers the step and all of ckbc that it imports, but not comments, docstrings or layout."""
-    modules = sorted(modules_behind(f"ckbc.steps.{step}") - _NEVER_RUN.get(step, set()))
-    return digest([_parse(module)[0] for module in modules])
+    """Fingerprint a step's modules, without their comments, docstrings or layout."""
+    return digest([_parse(module)[0] for module in sorted(modules_behind(step))])
 
 
-def modules_behind(module: str) -> set[str]:
-    found: set[str] = set()
-    waiting = [module]
+def modules_behind(step: str) -> set[str]:
+    """Return the step's module, and all of ckbc that it imports and that can decide its result."""
+    found, skipped = set[str](), {*_INERT, *_NEVER_RUN.get(step, ())}
+    waiting = [f"ckbc.steps.{step}"]
     while waiting:
         module = waiting.pop()
-        if module not in found and module not in _INERT and _file(module).exists():
+        if module not in found | skipped and _file(module).exists():
             found.add(module)
             waiting += _parse(module)[1]
     return found

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ckbc.config.overlays import default_config
+from ckbc.config.schema import NO_MODEL, DatasetSize, HarvestSampling, ModelEntry, ModelSize
+from ckbc.config.settings import CriticSettings, HarvestSettings, ModelSettings
 from ckbc.experiments.cells import AnyRun, HarvestRun, Run, VerificationRun, run_named
-from ckbc.experiments.config import default_config
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import NO_MODEL, DatasetSize, HarvestSampling, ModelEntry, ModelSize
 from ckbc.files import read_json
 from ckbc.progress import counted, duration
 from ckbc.schedule import Schedule
-from ckbc.settings import CriticSettings, HarvestSettings, ModelSettings
 
 CPU_FLOPS_PER_CORE = 50e9
 GPU_FLOPS = 10e12
@@ -331,7 +331,6 @@ class Budget:
             "predict_objects": self.prediction,
             "tune_harvester": self.tuning,
             "generate_candidates": self.generation,
-            "generate_untuned": self.generation,
             "criticise_candidates": self.verdicts,
             "verify_candidates": self.confidences,
             "verify_benchmark": self.verification,

@@ -3,9 +3,9 @@
 from functools import cache
 from typing import Literal
 
-from ckbc.experiments.config import located
+from ckbc.config.overlays import located
+from ckbc.config.settings import Count, PositiveCount, Section
 from ckbc.files import read_versioned
-from ckbc.settings import Count, PositiveCount, Section
 
 FORMAT_VERSION = 1
 

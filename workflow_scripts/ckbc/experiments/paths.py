@@ -7,10 +7,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ckbc.config.overlays import located
+from ckbc.config.schema import NO_MODEL, Dataset, Figure, Harvest, Split, Verification
 from ckbc.experiments.cells import AnyRun, HarvestRun, Run, VerificationRun
-from ckbc.experiments.config import located
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import NO_MODEL, Dataset, Figure, Harvest, Split, Verification
 from ckbc.files import read_json, sha256
 
 RUN_NAME = "{dataset}/{model}/{variant}/{shots}/seed{seed}"

@@ -6,6 +6,20 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+from ckbc.config.overlays import check_config, harvest_overlaid, in_default_order, overlaid
+from ckbc.config.schema import (
+    NO_MODEL,
+    DatasetSize,
+    Harvest,
+    HarvestVariant,
+    ModelEntry,
+    Rated,
+    Sampling,
+    Table,
+    Verification,
+    VerificationVariant,
+)
+from ckbc.config.settings import Hardware, HarvestSettings, RunSettings, Server, Shots
 from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import (
     AnyRun,
@@ -18,22 +32,8 @@ from ckbc.experiments.cells import (
     harvest_runs,
     run_name,
 )
-from ckbc.experiments.config import check_config, harvest_overlaid, in_default_order, overlaid
 from ckbc.experiments.given_samples import read_given_samples
-from ckbc.experiments.schema import (
-    NO_MODEL,
-    DatasetSize,
-    Harvest,
-    HarvestVariant,
-    ModelEntry,
-    Rated,
-    Sampling,
-    Table,
-    Verification,
-    VerificationVariant,
-)
 from ckbc.files import digest
-from ckbc.settings import Hardware, HarvestSettings, RunSettings, Server, Shots
 
 QUERY_SAMPLE_SEED = 0
 DEV_QUERIES = "dev-queries"

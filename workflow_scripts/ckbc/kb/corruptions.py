@@ -4,8 +4,8 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ckbc.config.settings import Corruption
 from ckbc.kb.triples import Triple
-from ckbc.settings import Corruption
 
 # With their ends swapped, these stay true.
 SYMMETRIC = {

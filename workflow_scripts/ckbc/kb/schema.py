@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ckbc.kb.folding import spelling_key
+from ckbc.kb.english import spelling_key
+from ckbc.kb.text import Spellings
 from ckbc.kb.triples import Query, Triple, objects_by_query
 
 _MANY_FROM = 0.1
@@ -87,18 +89,21 @@ def common_relations(triples: Iterable[Triple]) -> list[str]:
     return [relation for relation, count in counts.items() if count >= least] or list(counts)
 
 
-class Spellings:
-    """Writes an object as the knowledge base does: as its relation has it, or else any other."""
+class Vocabulary:
+    """A knowledge base's objects, to write a new one as it does."""
 
     def __init__(self, kinds: Mapping[str, RelationKind]) -> None:
-        self._own = {name: _by_key(kind.objects) for name, kind in kinds.items()}
-        self._any = _by_key(sum((kind.objects for kind in kinds.values()), Counter[str]()), False)
+        def commonest_first(objects: Counter[str], inflections: bool) -> Spellings:
+            texts = (text for text, _ in objects.most_common())
+            return Spellings(texts, partial(spelling_key, inflections=inflections))
 
-    def of(self, relation: str, object_: str) -> str:
-        own = self._own[relation].get(spelling_key(object_))
-        return own or self._any.get(spelling_key(object_, False), object_)
+        self._by_relation = {
+            name: commonest_first(kind.objects, True) for name, kind in kinds.items()
+        }
+        everything = sum((kind.objects for kind in kinds.values()), Counter[str]())
+        self._anywhere = commonest_first(everything, False)
 
-
-def _by_key(objects: Counter[str], inflections: bool = True) -> dict[str, str]:
-    commonest_last: Sequence[tuple[str, int]] = objects.most_common()[::-1]
-    return {spelling_key(text, inflections): text for text, _ in commonest_last}
+    def respell(self, relation: str, object_: str) -> str:
+        """Return the object as its relation writes it, or else as any other does."""
+        known = self._by_relation[relation].of(object_) or self._anywhere.of(object_)
+        return known[0] if known else object_

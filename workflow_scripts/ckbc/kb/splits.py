@@ -1,6 +1,5 @@
-"""From a dataset's files to its train, dev and test triples, and its labelled rows."""
+"""A dataset's train, dev and test triples, and its labelled rows."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,36 +7,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ckbc.errors import CkbcError
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.reading import read_false_triples, read_kb, strip_closing_stops
 from ckbc.kb.sampling import hold_out_subjects
+from ckbc.kb.text import strip_closing_stops
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
-
-log = logging.getLogger(__name__)
 
 Labels = Mapping[str, Sequence[tuple[Triple, bool]]]
 _SCHEMA = pa.schema([*TRIPLE_SCHEMA, ("label", pa.bool_()), ("split", pa.string())])
-
-
-def read_split(
-    path: Path, options: ReadOptions, strip_stops: bool
-) -> tuple[list[Triple], dict[str, int]]:
-    """The file's triples, and how many tuples were left out for each reason."""
-    file = read_kb(path, options)
-    for warning in file.warnings:
-        log.warning(f"{path.name}: {warning}")
-    triples = to_triples(file.triples)
-    return without_closing_stops(triples) if strip_stops else triples, file.left_out
-
-
-def read_labelled(path: Path, options: ReadOptions, strip_stops: bool) -> list[tuple[Triple, bool]]:
-    """Each triple with its label; nothing for a file with no row that is labelled false."""
-    false = to_triples(read_false_triples(path, options).triples)
-    if not false:
-        return []
-    true, _ = read_split(path, options, strip_stops)
-    false = without_closing_stops(false) if strip_stops else false
-    return [(triple, True) for triple in true] + [(triple, False) for triple in false]
 
 
 def without_closing_stops(triples: Sequence[Triple]) -> list[Triple]:

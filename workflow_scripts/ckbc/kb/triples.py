@@ -1,13 +1,15 @@
 """Triples and queries, one at a time and as Arrow tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ckbc.errors import CkbcError, suggest
 from ckbc.files import atomic
+from ckbc.kb.text import normalise_space
 
 
 class Query(NamedTuple):
@@ -54,8 +56,23 @@ def objects_by_query(triples: Iterable[Triple]) -> dict[Query, list[str]]:
     return objects
 
 
+def check_relation(relation: str, relations: Collection[str]) -> None:
+    """Refuse a relation that is not among these."""
+    if relation not in relations:
+        raise CkbcError(f"There is no relation {relation!r}. {suggest(relation, relations)}")
+
+
+def checked_query(subject: str, relation: str, relations: Collection[str]) -> Query:
+    """Return a user's query with its white space as a knowledge base has it, or refuse it."""
+    query = Query(normalise_space(subject), normalise_space(relation))
+    if not query.subject:
+        raise CkbcError("The subject is empty. Give a word or a phrase.")
+    check_relation(query.relation, relations)
+    return query
+
+
 def read_parquet_triples(path: Path) -> list[Triple]:
-    """Read triples that ckbc itself wrote; users' files go through `ckbc.kb.reading`."""
+    """Read triples that ckbc itself wrote; users' files go through `ckbc.formats`."""
     return to_triples(pq.read_table(path, columns=list(Triple._fields)))
 
 

@@ -11,11 +11,14 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from multiprocessing.pool import ThreadPool
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from ckbc.cache import Cache
 from ckbc.errors import CkbcError
-from ckbc.progress import duration
+from ckbc.files import digest
+from ckbc.progress import Progress, duration
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,11 @@ class Reply(NamedTuple):
     cut_off: bool
     first_tokens: Sequence[tuple[str, float]] = ()
     """The likeliest first tokens with their log-probabilities, if they were asked for and given."""
+
+
+def packed(replies: Sequence[Reply]) -> bytes:
+    """Return the replies to a request as a cache holds them."""
+    return json.dumps(replies).encode()
 
 
 class _RefusedError(CkbcError):
@@ -64,6 +72,37 @@ class Client:
         self._refused: set[str] = set()
         self._most_replies: int | None = None
         self._not_before, self._answered = time.monotonic(), 0
+
+    def key(self, request: dict[str, Any]) -> str:
+        """Return the key under which a cache has the answer to a request."""
+        return digest(self.url, request)
+
+    def ask_all(
+        self,
+        requests: Sequence[dict[str, Any]],
+        cache: Cache,
+        concurrency: int = 1,
+        progress: Progress | None = None,
+    ) -> list[list[Reply]]:
+        """Return each request's replies. Those that the cache lacks join it as they arrive."""
+        by_key = {self.key(request): request for request in requests}
+        answers = cache.get(by_key)
+
+        def ask(key: str) -> tuple[str, bytes]:
+            answer = packed(self.ask(by_key[key]))
+            cache.put({key: answer})
+            return key, answer
+
+        if progress:
+            progress.count(len(answers))
+        # Unlike an executor's, its threads do not keep an interrupted process waiting.
+        with ThreadPool(concurrency) as pool:
+            each = pool.imap_unordered if concurrency > 1 else map
+            for key, answer in each(ask, [key for key in by_key if key not in answers]):
+                answers[key] = answer
+                if progress:
+                    progress.advance(1)
+        return [[Reply(*reply) for reply in json.loads(answers[self.key(one)])] for one in requests]
 
     def ask(self, request: dict[str, Any]) -> list[Reply]:
         """All `n` replies, in as many requests as the server needs, without what it refuses."""

@@ -10,15 +10,15 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from transformers import AutoModel, AutoTokenizer
 
+from ckbc.config.settings import Settings
 from ckbc.errors import loading
-from ckbc.files import atomic, read_versioned, write_json
-from ckbc.kb.templates import Sentences
+from ckbc.files import atomic, read_versioned, write_versioned
 from ckbc.kb.triples import Triple
+from ckbc.kb.wording import Wording
 from ckbc.models.local.batches import batched_by_length
 from ckbc.models.local.shortcuts import skipping_padding
 from ckbc.pretrained import load_whole
 from ckbc.progress import Progress, in_mixed_order
-from ckbc.settings import Settings
 
 FORMAT_VERSION = 1
 _DESCRIPTION_FILE, _HEAD_FILE = "critic.json", "head.safetensors"
@@ -26,9 +26,6 @@ _HIDDEN, _BATCH_SIZE = 256, 128
 
 
 class _Description(Settings):
-    always_written = {"format_version"}
-
-    format_version: int = FORMAT_VERSION
     templates: dict[str, str]
     threshold: float
 
@@ -36,14 +33,14 @@ class _Description(Settings):
 class Critic(nn.Module):
     """Accepts a triple whose logit is at least `threshold`."""
 
-    def __init__(self, encoder_folder: Path, sentences: Sentences, device: str) -> None:
+    def __init__(self, encoder_folder: Path, wording: Wording, device: str) -> None:
         super().__init__()
         with loading(f"the critic's encoder in {encoder_folder}"):
             self.encoder = load_whole(
                 AutoModel, encoder_folder, unused="pooler.", dtype=torch.float32
             )
             self.tokenizer = AutoTokenizer.from_pretrained(encoder_folder, trust_remote_code=False)
-        self.sentences, self.threshold = sentences, 0.0
+        self.wording, self.threshold = wording, 0.0
         width = self.encoder.config.hidden_size
         self.head = nn.Sequential(nn.Linear(4 * width, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
         # The false triples are drawn anew each time, so there is little to overfit. Without
@@ -67,7 +64,7 @@ class Critic(nn.Module):
     @torch.inference_mode()
     def logits(self, triples: Sequence[Triple]) -> torch.Tensor:
         logits, progress = torch.empty(len(triples)), Progress("Judging", len(triples))
-        lengths = [len(self.sentences.of(triple)) for triple in triples]
+        lengths = [len(self.wording.sentence(triple)) for triple in triples]
         for rows in in_mixed_order(batched_by_length(lengths, _BATCH_SIZE)):
             logits[rows] = self([triples[row] for row in rows]).cpu()
             progress.advance(len(rows))
@@ -77,17 +74,17 @@ class Critic(nn.Module):
         return (self.logits(triples) >= self.threshold).tolist()
 
     def save(self, path: Path) -> None:
-        description = _Description(templates=self.sentences.templates, threshold=self.threshold)
+        description = _Description(templates=self.wording.templates, threshold=self.threshold)
         with atomic(path, SafetensorError) as partial:
             self.encoder.save_pretrained(partial)
             self.tokenizer.save_pretrained(partial)
             save_file(self.head.state_dict(), partial / _HEAD_FILE)
-            write_json(partial / _DESCRIPTION_FILE, description.model_dump())
+            write_versioned(partial / _DESCRIPTION_FILE, description, FORMAT_VERSION)
 
     @classmethod
     def load(cls, path: Path, device: str) -> "Critic":
         description = read_versioned(path / _DESCRIPTION_FILE, _Description, FORMAT_VERSION)
-        critic = cls(path, Sentences(description.templates), device)
+        critic = cls(path, Wording.of_templates(description.templates), device)
         with loading(f"the critic in {path}"):
             critic.head.load_state_dict(load_file(path / _HEAD_FILE))
         critic.threshold = description.threshold
@@ -96,7 +93,7 @@ class Critic(nn.Module):
     def _tokenise(self, triples: Sequence[Triple]) -> tuple[Any, torch.Tensor]:
         """The encoder's inputs, and for each row which tokens are its subject and its object."""
         inputs = self.tokenizer(
-            list(map(self.sentences.of, triples)),
+            list(map(self.wording.sentence, triples)),
             padding=True,
             truncation=True,
             # Some encoders keep their first two positions for padding.
@@ -106,5 +103,5 @@ class Critic(nn.Module):
             return_tensors="pt",
         )
         starts, ends = inputs.pop("offset_mapping")[:, None].unbind(-1)
-        spans = torch.tensor(list(map(self.sentences.spans, triples)))
+        spans = torch.tensor(list(map(self.wording.spans, triples)))
         return inputs, (ends > spans[..., :1]) & (starts < spans[..., 1:])

@@ -14,13 +14,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors import SafetensorError
 
-from ckbc.errors import LOADING, CkbcError, loading
-from ckbc.files import atomic, free_name, read_versioned, write_json
+from ckbc.config.settings import DecodingSettings, ModelSettings, Precision, Settings
+from ckbc.errors import CkbcError, loading
+from ckbc.files import atomic, free_name, read_versioned, write_versioned
 from ckbc.kb.triples import Triple
+from ckbc.kb.wording import Wording
+from ckbc.models import Runtime, load
 from ckbc.models.interface import LanguageModel
-from ckbc.models.server import served
 from ckbc.pretrained import Pretrained, Retriever
-from ckbc.settings import DecodingSettings, ModelSettings, Precision, Server, Settings
 
 if TYPE_CHECKING:
     from ckbc.models.local.model import LocalModel
@@ -43,17 +44,14 @@ _OF_A_MODEL = re.compile(
 
 
 class Description(Settings):
-    always_written = {"format_version", "decoding", "templates", "held_out"}
+    """What a model was made from, and how it is to be asked."""
 
-    format_version: int = 1
-    """Version 2 brought folders without all of their weights. The others are still of version 1."""
     settings: ModelSettings
     decoding: DecodingSettings | None = None
     """As `ckbc fit` was told. The workflow's folders serve several variants, and have none."""
     seed: int
     phrases: dict[str, str]
-    templates: dict[str, str] = {}
-    """The sentences that it was trained on, which later releases may word otherwise."""
+    templates: dict[str, str]
     pretrained: Pretrained
     retriever: Retriever | None
     """None where the case base has no vectors."""
@@ -61,6 +59,24 @@ class Description(Settings):
     """The scores that `ckbc fit` ended with."""
     weights: Literal["own", "adapters", "pretrained"] = "own"
     """The folder has all weights, or adapters for the pretrained model's, or none."""
+
+    @property
+    def wording(self) -> Wording:
+        """Return the words that the model was trained with."""
+        return Wording(self.phrases, self.templates)
+
+
+def check_destination(path: Path, overwrite: bool) -> None:
+    """Refuse to write a model over anything but an empty folder or, with `overwrite`, a model."""
+    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+        return
+    if not (path / DESCRIPTION_FILE).is_file():
+        raise CkbcError(f"{path} exists, and is not a ckbc model. Choose another place.")
+    if not overwrite:
+        raise CkbcError(
+            f"There is a model in {path} already. Choose another place, or replace it with "
+            "--overwrite (`overwrite=True` in Python)."
+        )
 
 
 def save_model(
@@ -72,14 +88,13 @@ def save_model(
         if model:
             model.save(partial)
         if description.weights != "own":
-            pretrained = description.pretrained.absolute()
-            changes = {"format_version": FORMAT_VERSION, "pretrained": pretrained}
+            changes = {"pretrained": description.pretrained.absolute()}
             description = description.model_copy(update=changes)
         pq.write_table(case_base, partial / CASE_BASE_FILE)
         if description.retriever:
             retriever = _copy_local_encoders(description.retriever, partial)
             description = description.model_copy(update={"retriever": retriever})
-        write_json(partial / DESCRIPTION_FILE, description.model_dump(mode="json"))
+        write_versioned(partial / DESCRIPTION_FILE, description, FORMAT_VERSION)
 
 
 def _keep_the_rest(old: Path, folder: Path) -> None:
@@ -125,20 +140,17 @@ class ModelFolder:
             raise CkbcError(f"{path} is not a ckbc model: it has no {DESCRIPTION_FILE}. {mend}")
         return cls(path, read_versioned(path / DESCRIPTION_FILE, Description, FORMAT_VERSION))
 
-    def model(
-        self, device: str, batch_size: int, precision: Precision, server: Server | None = None
-    ) -> LanguageModel:
-        pretrained, prompt = self.description.pretrained, self.description.settings.prompt
-        if pretrained.is_served:
-            return served(pretrained, server)
-        with LOADING:
-            from ckbc.models.local.model import LocalModel
-
-        weights = self.path if self.description.weights == "own" else pretrained.folder()
-        model = LocalModel(weights, device, batch_size, prompt, precision)
-        if self.description.weights == "adapters":
-            model.load_low_rank(self.path)
-        return model
+    def load_model(self, runtime: Runtime, precision: Precision) -> LanguageModel:
+        """Open the folder's model, with whatever was trained."""
+        description = self.description
+        return load(
+            description.pretrained,
+            runtime,
+            precision,
+            description.settings.prompt,
+            weights=self.path if description.weights == "own" else None,
+            adapters=self.path if description.weights == "adapters" else None,
+        )
 
     def case_base(self, vectors: bool = True) -> pa.Table:
         with loading(f"the case base in {self.path}"):

@@ -4,28 +4,33 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+from ckbc.config.settings import HarvesterSettings, Precision, PromptSettings, Settings
 from ckbc.devices import own_random_state
 from ckbc.errors import CkbcError, loading
-from ckbc.files import atomic, read_versioned, write_json
+from ckbc.files import atomic, read_versioned, write_versioned
+from ckbc.kb.wording import Wording
+from ckbc.models import Runtime, load
 from ckbc.models.interface import LanguageModel
 from ckbc.models.local.adapters import Prefix
 from ckbc.models.local.model import LocalModel
 from ckbc.models.local.networks import Causal
-from ckbc.models.server import served
 from ckbc.pretrained import Pretrained
-from ckbc.settings import HarvesterSettings, Precision, PromptSettings, Server, Settings
 
 FORMAT_VERSION = 1
 _DESCRIPTION_FILE = "harvester.json"
 
 
 class HarvesterDescription(Settings):
-    always_written = {"format_version"}
+    """What a harvester was made from."""
 
-    format_version: int = FORMAT_VERSION
     settings: HarvesterSettings
     pretrained: Pretrained
     templates: dict[str, str]
+
+    @property
+    def wording(self) -> Wording:
+        """Return the words that the harvester was tuned with."""
+        return Wording.of_templates(self.templates)
 
 
 def read_harvester(folder: Path) -> HarvesterDescription:
@@ -34,16 +39,17 @@ def read_harvester(folder: Path) -> HarvesterDescription:
 
 def load_harvester(
     description: HarvesterDescription,
-    device: str,
-    batch_size: int,
+    runtime: Runtime,
     tuned: Path | None = None,
     prompt: PromptSettings | None = None,
     precision: Precision = "float32",
-) -> LocalModel:
-    """The model ready to be tuned, or with the weights in the folder `tuned`."""
+) -> LanguageModel:
+    """Open the model ready to be tuned, or with what was tuned in the folder `tuned`."""
     tuning, name = description.settings.tuning, description.pretrained.name
-    weights = tuned if tuned and tuning.method == "full" else description.pretrained.folder()
-    model = LocalModel(weights, device, batch_size, prompt, precision)
+    weights = tuned if tuning.method == "full" else None
+    model = load(description.pretrained, runtime, precision, prompt, weights)
+    if not isinstance(model, LocalModel):
+        return model
     network = model.network
     if not isinstance(network, Causal):
         raise CkbcError(
@@ -67,21 +73,6 @@ def load_harvester(
     return model
 
 
-def open_harvester(
-    description: HarvesterDescription,
-    device: str,
-    batch_size: int,
-    tuned: Path | None,
-    server: Server | None,
-    prompt: PromptSettings | None = None,
-    precision: Precision = "float32",
-) -> LanguageModel:
-    """For harvesting, where the model may be a server's."""
-    if description.pretrained.is_served:
-        return served(description.pretrained, server)
-    return load_harvester(description, device, batch_size, tuned, prompt, precision)
-
-
 def save_harvester(path: Path, model: LocalModel | None, description: HarvesterDescription) -> None:
     """Only what was tuned is saved; the description names the rest."""
     with atomic(path, SafetensorError) as partial:
@@ -89,4 +80,4 @@ def save_harvester(path: Path, model: LocalModel | None, description: HarvesterD
             model.network.prefix.save(partial)
         elif model and description.settings.tuning.method == "full":
             model.save(partial)
-        write_json(partial / _DESCRIPTION_FILE, description.model_dump(mode="json"))
+        write_versioned(partial / _DESCRIPTION_FILE, description, FORMAT_VERSION)

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from ckbc.config.settings import DecodingSettings, SearchSettings
 from ckbc.models.statements import Assessment, Statement
 from ckbc.progress import Progress
-from ckbc.settings import DecodingSettings, SearchSettings
 
 _INSTRUCTION = (
     "Complete each statement so that it is true. Reply with the missing last words alone, in the "

@@ -1,6 +1,5 @@
 """The second paper's "Score": ratings by a language model at an OpenAI-compatible address."""
 
-import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,16 +7,14 @@ from statistics import fmean
 from typing import Any
 
 from filelock import FileLock
-from pydantic import BaseModel
 
-from ckbc.files import digest, read_versioned, write_json
-from ckbc.models.client import Client
+from ckbc.cache import Cache
+from ckbc.config.settings import JudgeSettings
+from ckbc.files import digest
+from ckbc.migrations import earlier_judge_replies
+from ckbc.models.client import Client, Reply, packed
 from ckbc.progress import Progress
-from ckbc.settings import JudgeSettings
 
-log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 1
 INSTRUCTION = (
     "Rate each statement as commonsense knowledge, from 0 (false or meaningless) to 100 (clearly "
     "true and informative). Overlook its grammar. Reply with the number alone."
@@ -33,21 +30,10 @@ _RATING = re.compile(
     r"[\s*]*(?:(?:score|rating)[\s*:]*)?(\d{1,3}(?:\.\d+)?)(?:\s*/\s*100)?[\s*.]*", re.I
 )
 _TIMEOUT_SECONDS = 120
-_RETIRED_MODEL = "gpt-3.5-turbo"
-
-
-class _Answer(BaseModel):
-    format_version: int = FORMAT_VERSION
-    reply: str
 
 
 def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dict[str, Any]:
     """The mean rating, and how many replies gave none. No sentence is sent twice."""
-    if settings.model == _RETIRED_MODEL:
-        log.warning(
-            f"The judge's default model, {_RETIRED_MODEL}, is the paper's, and has been retired. "
-            "Name one that your server has in `judge.model`."
-        )
     mend = (
         f"Check `judge.url`, `judge.model`, the key in ${settings.key_variable} and "
         "`judge.requests_per_minute`, then run again: the answers so far are kept."
@@ -55,16 +41,16 @@ def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dic
     interval = 60 / settings.requests_per_minute
     client = Client(str(settings.url), settings.key_variable, mend, _TIMEOUT_SECONDS, interval)
     cache.mkdir(parents=True, exist_ok=True)
-    queries = [_request(sentence, settings.model) for sentence in sentences]
-    files = [cache / f"{digest(settings.url, request)}.json" for request in queries]
+    requests = [_request(sentence, str(settings.model)) for sentence in sentences]
+    answers = Cache(cache / "answers.sqlite")
+    keys = {digest(settings.url, request): client.key(request) for request in requests}
+    earlier = earlier_judge_replies(cache, keys)
+    answers.put({keys[name]: packed([Reply(text, None, False)]) for name, text in earlier.items()})
     # Jobs take turns, so that the rate limit holds for all of them together.
     with FileLock(cache / "lock"):
-        unasked = {file: one for file, one in zip(files, queries, strict=True) if not file.exists()}
-        progress = Progress("Asking the judge", len(unasked))
-        for file, request in unasked.items():
-            write_json(file, _Answer(reply=client.ask(request)[0].text).model_dump())
-            progress.advance(1)
-    ratings = [rating_in(read_versioned(file, _Answer, FORMAT_VERSION).reply) for file in files]
+        progress = Progress("Asking the judge", len(keys))
+        replies = client.ask_all(requests, answers, progress=progress)
+    ratings = [rating_in(first.text) for first, *_ in replies]
     rated = [rating for rating in ratings if rating is not None]
     return {
         "model": settings.model,

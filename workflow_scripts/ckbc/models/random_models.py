@@ -13,7 +13,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from ckbc.experiments.config import WORKFLOW_DIR, default_config
+from ckbc.config.overlays import WORKFLOW_DIR, default_config
 
 hf: Any = transformers  # Its annotations leave out most of a config's arguments.
 

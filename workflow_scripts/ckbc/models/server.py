@@ -4,17 +4,16 @@ A server gives texts and no logits. So its likeliest object is the reply at temp
 every search is done by sampling. Each answer is cached as it arrives.
 """
 
-import json
 import logging
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
 from ckbc.cache import Cache, user_cache
+from ckbc.config.settings import DecodingSettings, SearchSettings, Server
 from ckbc.errors import CkbcError
 from ckbc.files import digest
 from ckbc.kb.breaks import first_break
@@ -22,9 +21,7 @@ from ckbc.models import statements as wording
 from ckbc.models.client import Client, Reply
 from ckbc.models.interface import Answer, Generation, Loss, Prompt
 from ckbc.models.statements import Assessment, Statement
-from ckbc.pretrained import Pretrained
 from ckbc.progress import Progress, counted
-from ckbc.settings import DecodingSettings, SearchSettings, Server
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +79,7 @@ class ServerModel:
         requests = {}
         for prompt, seed in asked:
             request = self._request(prompt, settings, seed)
-            if (key := self._key(request)) not in self._announced:
+            if (key := self._client.key(request)) not in self._announced:
                 requests[key] = self.count_tokens(prompt), request["n"] * request["max_tokens"]
         self._announced |= requests.keys()
         cached = self._cache.get(requests)
@@ -154,23 +151,7 @@ class ServerModel:
     def _replies(
         self, requests: Sequence[dict[str, Any]], progress: Progress | None = None
     ) -> list[list[Reply]]:
-        by_key = {self._key(request): request for request in requests}
-        answers = self._cache.get(by_key)
-
-        def ask(key: str) -> tuple[str, bytes]:
-            answer = json.dumps(self._client.ask(by_key[key])).encode()
-            self._cache.put({key: answer})
-            return key, answer
-
-        if progress:
-            progress.count(len(answers))
-        # Unlike an executor's, its threads do not keep an interrupted process waiting.
-        with ThreadPool(self._concurrency) as pool:
-            for key, answer in pool.imap_unordered(ask, [k for k in by_key if k not in answers]):
-                answers[key] = answer
-                if progress:
-                    progress.advance(1)
-        replies = [[Reply(*one) for one in json.loads(answers[self._key(r)])] for r in requests]
+        replies = self._client.ask_all(requests, self._cache, self._concurrency, progress)
         if any(one.cut_off and not _THOUGHTS.sub("", one.text) for own in replies for one in own):
             log.warning(
                 "Some replies reached the token limit before their first word. If the model "
@@ -207,16 +188,6 @@ class ServerModel:
             return request | {"messages": prompt.messages(), "max_tokens": limit, "logprobs": True}
         limit = settings.max_new_tokens
         return request | {"prompt": prompt.text(), "max_tokens": limit, "logprobs": 1, "stop": "\n"}
-
-    def _key(self, request: dict[str, Any]) -> str:
-        return digest(self._client.url, request)
-
-
-def served(model: Pretrained, server: Server | None) -> ServerModel:
-    # A folder holds no address, or one from a stranger could send a key and triples anywhere.
-    if server is None:
-        raise CkbcError(f"The model {model.name} is a server's. Give its address with --server.")
-    return ServerModel(model.name, server)
 
 
 def object_in(reply: Reply, prompt: Prompt) -> Generation:

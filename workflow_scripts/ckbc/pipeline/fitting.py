@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ckbc.kb.triples import Triple, distinct_queries
+from ckbc.models import Runtime, load
 from ckbc.models.folder import Description
-from ckbc.models.local.model import LocalModel
-from ckbc.pipeline.prompts import Generator, PromptTemplate
-from ckbc.resuming import Workplace
+from ckbc.models.local.model import LocalModel, trainable
+from ckbc.pipeline.prompts import Generator
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.cases import CasesByQuery
 from ckbc.retrieval.learned import LearnedCases
 from ckbc.retrieval.sources import StoredCases, case_source
@@ -29,23 +30,14 @@ class Fitted(NamedTuple):
     """The training triples that the weights were updated on. A short training leaves some out."""
 
 
-def load_pretrained(description: Description, device: str, batch_size: int) -> LocalModel:
-    """The model ready to be trained. Weights that train are in float32."""
+def load_pretrained(description: Description, runtime: Runtime) -> LocalModel:
+    """Open the model ready to be trained. Weights that train are in float32."""
     prompt, training = description.settings.prompt, description.settings.training
     precision = training.precision if training.lora_rank else "float32"
-    model = LocalModel(description.pretrained.folder(), device, batch_size, prompt, precision)
+    model = trainable(load(description.pretrained, runtime, precision, prompt))
     if training.lora_rank:
         model.add_low_rank(training.lora_rank, description.seed)
     return model
-
-
-def unfitted(description: Description) -> Description:
-    """For a model that is used as it comes. Nothing is loaded."""
-    template = PromptTemplate(
-        description.settings.prompt, description.phrases, description.templates
-    )
-    changes = {"templates": template.sentences.templates, "weights": "pretrained"}
-    return description.model_copy(update=changes)
 
 
 def fit_generator(
@@ -55,17 +47,15 @@ def fit_generator(
     dev: Sequence[Triple],
     retrieved: CasesByQuery,
     case_base: pa.Table,
-    workplace: Workplace,
+    workdir: WorkDir,
     time_limit: float = math.inf,
 ) -> Fitted:
     """Train `model` in place. `retrieved` has the cases of both sets' queries, all from `train`."""
     cases, seed = description.settings.cases, description.seed
     generator = Generator.described(model, description)
-    changes: dict[str, Any] = {"templates": generator.template.sentences.templates}
-    if model.low_rank:
-        changes["weights"] = "adapters"
+    changes: dict[str, Any] = {"weights": "adapters"} if model.low_rank else {}
     data = (model, generator.prompt, train, dev)
-    course = (description.settings.training, seed, workplace, time_limit)
+    course = (description.settings.training, seed, workdir, time_limit)
     source = case_source(cases, train, retrieved, seed)
     if description.retriever and cases.learning:
         learned = LearnedCases(
@@ -74,7 +64,7 @@ def fit_generator(
         objective = MarginalObjective(*data, learned, cases.mask_probability, seed)
         summary = Trainer(objective, *course, learned.before_step).run()
         source = StoredCases(learned.nearest(distinct_queries(train), cases.count))
-        changes["retriever"] = learned.save(workplace.checkpoints / "retriever")
+        changes["retriever"] = learned.save(workdir.checkpoints / "retriever")
         case_base = learned.case_base()
     else:
         summary = Trainer(

@@ -7,15 +7,14 @@ last object.
 from collections.abc import Iterable, Sequence
 from math import factorial
 
+from ckbc.config.settings import HarvesterSettings
 from ckbc.errors import CkbcError, excerpt
-from ckbc.kb.breaks import first_break
 from ckbc.kb.sampling import shuffled
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Query, Triple
+from ckbc.kb.wording import Wording
 from ckbc.models.interface import LanguageModel, Prompt
 from ckbc.retrieval.cases import Case, CasesByQuery
 from ckbc.retrieval.sources import query_random
-from ckbc.settings import HarvesterSettings
 
 
 class Harvester:
@@ -25,11 +24,11 @@ class Harvester:
         self,
         model: LanguageModel,
         settings: HarvesterSettings,
-        templates: dict[str, str],
+        wording: Wording,
         contexts: CasesByQuery,
     ) -> None:
         self.model, self._settings, self._contexts = model, settings, contexts
-        self._sentences = Sentences(templates)
+        self._wording = wording
 
     def passage(self, triple: Triple, draw: str) -> tuple[str, list[tuple[int, int]]]:
         """The text, and where each object with the mark after it starts and ends."""
@@ -37,7 +36,7 @@ class Harvester:
         text, spans = "", []
         in_order: list[Case | Triple] = [*reversed(context), triple]
         for shown in in_order:
-            text += self._sentences.opening(shown)
+            text += self._wording.opening(shown)
             spans.append((len(text), len(text) + len(shown.object) + 1))
             text += shown.object + ("." if shown is triple else ", ")
         return text, spans
@@ -58,10 +57,7 @@ class Harvester:
         """Refuse a subject that does not fit now, and not hours into the harvest."""
         for query in queries:
             # A token has at least a byte, so only long ones can fail.
-            if (
-                2 * len(self._sentences.opening(query).encode())
-                > self.model.max_tokens - new_tokens
-            ):
+            if 2 * len(self._wording.opening(query).encode()) > self.model.max_tokens - new_tokens:
                 self._context(query, "", new_tokens=new_tokens)
 
     def _context(
@@ -71,12 +67,7 @@ class Harvester:
         model, settings = self.model, self._settings
         counts = range(settings.contexts.least, settings.contexts.most + 1)
         count = counts[int(query_random(query, settings.seed, draw).random() * len(counts))]
-        # Retrieval leaves these out too, but not in a file that is kept from an earlier release.
-        context = [
-            case
-            for case in self._contexts[query]
-            if first_break(f"{case.subject} {case.object} ") is None
-        ][:count]
+        context = list(self._contexts[query][:count])
         room = model.max_tokens - new_tokens
         ending = model.count_tokens(Prompt("", f" {object_}.")) + 1
         while model.count_tokens(self._prompt(query, context)) + ending > room:
@@ -92,9 +83,9 @@ class Harvester:
         opening = self._opening(query)
         turns = (text for case in context for text in (self._opening(case), case.object))
         return Prompt(
-            "", ", ".join([*map(self._sentences.of, context), opening]), (*turns, opening)
+            "", ", ".join([*map(self._wording.sentence, context), opening]), (*turns, opening)
         )
 
     def _opening(self, query: Query | Case) -> str:
         # The space before an object belongs to its first token.
-        return self._sentences.opening(query).rstrip()
+        return self._wording.opening(query).rstrip()

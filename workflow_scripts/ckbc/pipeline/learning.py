@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from ckbc.cache import Cache, user_cache
-from ckbc.kb.folding import gist, restates
+from ckbc.kb.english import restates, stems
 from ckbc.kb.triples import Triple
 from ckbc.models.statements import Assessment
 
@@ -78,7 +78,7 @@ class Regression:
         offsets: np.ndarray | None = None,
     ) -> None:
         """It learns what to add to the log-odds `offsets`."""
-        subjects = [gist(triple.subject) for triple in triples]
+        subjects = [stems(triple.subject) for triple in triples]
         self._seen, folds = set(subjects), np.array(list(map(_fold_of, subjects)))
         offsets = np.zeros(len(true)) if offsets is None else offsets
         self._weights = np.stack(
@@ -90,7 +90,7 @@ class Regression:
 
     def log_odds(self, triples: Sequence[Triple], features: np.ndarray) -> np.ndarray:
         by_fold = features @ self._weights[:, 1:].T + self._weights[:, 0]
-        subjects = [gist(triple.subject) for triple in triples]
+        subjects = [stems(triple.subject) for triple in triples]
         held_out = by_fold[np.arange(len(subjects)), list(map(_fold_of, subjects))]
         return np.where([one in self._seen for one in subjects], held_out, by_fold.mean(1))
 
@@ -164,10 +164,10 @@ def as_confidences(triples: Sequence[Triple], log_odds: np.ndarray) -> list[floa
     """An object that is empty, or only restates its subject, counts as false."""
     least = 10**-DECIMALS
     chances = expit(log_odds).clip(least, 1 - least).round(DECIMALS).tolist()
-    return [0.0 if says_nothing(one) else own for one, own in zip(triples, chances, strict=True)]
+    return [0.0 if is_trivial(one) else own for one, own in zip(triples, chances, strict=True)]
 
 
-def says_nothing(triple: Triple) -> bool:
+def is_trivial(triple: Triple) -> bool:
     return not all(triple) or restates(triple)
 
 
@@ -186,7 +186,7 @@ def relearned(
 
     Where their assessments are no longer in the cache, the labels only move the scale.
     """
-    rows = [row for row, one in enumerate(triples) if one in labels and not says_nothing(one)]
+    rows = [row for row, one in enumerate(triples) if one in labels and not is_trivial(one)]
     if not rows:
         return list(confidences)
     cache = Cache(cache_file or user_cache(CACHE_FILE))

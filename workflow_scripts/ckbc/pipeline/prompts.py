@@ -1,27 +1,24 @@
 """A query and its cases as a generator's prompt: the same in training, scoring and generation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ckbc.config.settings import PromptSettings
 from ckbc.errors import CkbcError, excerpt
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Query
+from ckbc.kb.wording import Wording
 from ckbc.models.folder import Description
 from ckbc.models.interface import LanguageModel, Prompt
 from ckbc.retrieval.cases import Case
-from ckbc.settings import PromptSettings
 
 
+@dataclass(frozen=True)
 class PromptTemplate:
-    def __init__(
-        self,
-        settings: PromptSettings,
-        phrases: Mapping[str, str],
-        templates: Mapping[str, str] | None = None,
-    ) -> None:
-        self.settings, self.phrases = settings, phrases
-        self.sentences = Sentences.for_relations(phrases, templates or {}, phrases)
+    """The layout of a prompt, and the words for its relations."""
+
+    settings: PromptSettings
+    wording: Wording
 
     def fill(self, query: Query, cases: Sequence[Case]) -> Prompt:
         """The cases come nearest first. Without any, the prompt is the query alone."""
@@ -33,9 +30,9 @@ class PromptTemplate:
         shown = (
             settings.case.format(
                 subject=case.subject,
-                relation=self.phrases[case.relation],
+                relation=self.wording.phrases[case.relation],
                 object=case.object,
-                sentence=self.sentences.of(case),
+                sentence=self.wording.sentence(case),
             )
             for case in ordered
         )
@@ -45,8 +42,8 @@ class PromptTemplate:
     def _query(self, query: Query | Case) -> str:
         return self.settings.query.format(
             subject=query.subject,
-            relation=self.phrases[query.relation],
-            sentence=self.sentences.opening(query).rstrip(),
+            relation=self.wording.phrases[query.relation],
+            sentence=self.wording.opening(query).rstrip(),
         )
 
 
@@ -59,8 +56,8 @@ class Generator:
 
     @classmethod
     def described(cls, model: LanguageModel, description: Description) -> Self:
-        settings = description.settings.prompt
-        return cls(model, PromptTemplate(settings, description.phrases, description.templates))
+        """Pair a model with the template that its description gives."""
+        return cls(model, PromptTemplate(description.settings.prompt, description.wording))
 
     def prompt(self, query: Query, cases: Sequence[Case]) -> Prompt:
         return self.template.fill(query, self.cases_that_fit(query, cases))

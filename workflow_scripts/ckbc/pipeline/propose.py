@@ -1,23 +1,16 @@
-"""Proposing: from queries and their cases to a table of candidates."""
+"""Proposing: from queries and their cases to a table of their likeliest objects."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
-from ckbc.kb.reading import normalise_space
+from ckbc.config.settings import DecodingSettings
 from ckbc.kb.triples import Query
-from ckbc.models.interface import Generation, Prompt
+from ckbc.models.interface import Prompt
 from ckbc.pipeline.candidates import candidate_table
-from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.prompts import Generator
 from ckbc.progress import Progress
-from ckbc.resuming import Workplace
 from ckbc.retrieval.sources import CaseSource, query_seed
-from ckbc.settings import DecodingSettings, SearchSettings
-
-QUERIES_PER_BLOCK = 32
 
 
 def propose(
@@ -63,56 +56,3 @@ def announce(
             yield generator.prompt(query, source.cases(query)), query_seed(query, seed, "decoding")
 
     generator.model.announce(asked(), settings)
-
-
-def propose_diverse(
-    harvester: Harvester, queries: Sequence[Query], settings: SearchSettings, workplace: Workplace
-) -> Iterator[pa.Table]:
-    """Many different objects for each query, in blocks. A killed call goes on after its last."""
-
-    def search(block: Sequence[Query]) -> pa.Table:
-        shown, prompts = {}, {}
-        for query in block:
-            shown[query], prompts[query] = harvester.prompts(
-                query, settings.orders, settings.max_new_tokens
-            )
-        found = iter(
-            harvester.model.search([one for own in prompts.values() for one in own], settings)
-        )
-        objects = {query: over_orders([next(found) for _ in own]) for query, own in prompts.items()}
-        return candidate_table(objects, shown)
-
-    harvester.check_lengths(queries, settings.max_new_tokens)
-    orders = (harvester.prompts(one, settings.orders, settings.max_new_tokens) for one in queries)
-    harvester.model.announce(((prompt, "") for _, own in orders for prompt in own), settings)
-    return workplace.in_blocks("Harvesting query", queries, QUERIES_PER_BLOCK, search, settings)
-
-
-def shard_of(queries: list[Query], number: int, count: int) -> list[Query]:
-    """The share of shard 1 to `count`. It is whole blocks, so batches are those of a single job."""
-    blocks = math.ceil(len(queries) / QUERIES_PER_BLOCK)
-    start, end = (QUERIES_PER_BLOCK * (blocks * edge // count) for edge in (number - 1, number))
-    return queries[start:end]
-
-
-def over_orders(orders: Sequence[Sequence[Generation]]) -> list[tuple[str, float | None, bool]]:
-    """Each (object, score, cut off) that the searches with a context's orders found, best first.
-
-    The score is the mean over the orders of exp(its best score there), or of 0. Where a server
-    gave no scores there is none, and those that more orders found come first.
-    """
-    scores: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(orders))
-    whole = set()
-    for order, found in enumerate(orders):
-        for text, score, cut_off in found:
-            object_ = normalise_space(text)
-            # The token limit can fall inside a character, which then reads as U+FFFD.
-            if any(map(str.isalnum, object_)) and object_.isprintable() and "\ufffd" not in object_:
-                scores[object_][order] = max(scores[object_][order], math.exp(score or 0))
-                if not cut_off:
-                    whole.add(object_)
-    ranked = sorted(scores.items(), key=lambda item: -sum(item[1]))
-    scored = all(one.score is not None for found in orders for one in found if one.text)
-    return [
-        (text, sum(own) / len(own) if scored else None, text not in whole) for text, own in ranked
-    ]

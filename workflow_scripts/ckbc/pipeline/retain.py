@@ -15,7 +15,6 @@ from filelock import FileLock
 
 from ckbc.errors import CkbcError
 from ckbc.files import check_version, remove
-from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
 from ckbc.models.folder import RETAINED_FILE, ModelFolder
 from ckbc.pipeline.retrieve import Searcher
@@ -29,9 +28,9 @@ def retained_file(model: Path) -> Path:
     return model / RETAINED_FILE if model.is_dir() else Path(f"{model}.{RETAINED_FILE}")
 
 
-def read_retained(model: Path) -> pa.Table:
-    path = retained_file(model)
-    if not path.exists():
+def read_retained(model: Path | None) -> pa.Table:
+    """Return the retained triples, each with its review and any vector."""
+    if not model or not (path := retained_file(model)).exists():
         return TRIPLE_SCHEMA.append(pa.field("review", pa.string())).empty_table()
     try:
         table = pq.read_table(path)
@@ -91,5 +90,5 @@ def _rows(folder: ModelFolder, triples: Collection[Triple], device: str) -> pa.T
         )
     if not description.retriever:
         return case_base_of(triples)
-    phrases = phrases_for({triple.relation for triple in triples}, description.phrases)
+    phrases = description.wording.including(triple.relation for triple in triples).phrases
     return Searcher(folder.retriever(), phrases, device).case_base(triples)

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ckbc.cache import Cache, user_cache
+from ckbc.config.settings import Scope
 from ckbc.errors import LOADING
 from ckbc.files import digest
 from ckbc.kb.triples import Query, Triple, to_queries
@@ -18,7 +19,6 @@ from ckbc.pretrained import Retriever
 from ckbc.progress import Progress
 from ckbc.retrieval.cases import Case, case_base_of, queries_of, vectors_of, with_vectors
 from ckbc.retrieval.index import CaseIndex, nearest_subjects
-from ckbc.settings import Scope
 
 if TYPE_CHECKING:
     from ckbc.retrieval.encoders import Encoder, Role

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ckbc.config.settings import DecodingSettings, FilterSettings
 from ckbc.errors import CkbcError
-from ckbc.kb.reading import normalise_space
+from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import Query, Triple, objects_by_query, to_queries, to_triples
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, rows_by_query, take
-from ckbc.settings import DecodingSettings, FilterSettings
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +77,9 @@ def distinct_objects(candidates: pa.Table, most: int, min_score: float | None) -
     for rows in rows_by_query(candidates).values():
         rows = sorted((row for row in rows if texts[row]), key=cut_off.__getitem__)
         if most > 1:
-            from ckbc.kb.folding import saying_something_new  # NLTK takes a second to load.
+            from ckbc.kb.english import drop_paraphrases  # NLTK takes a second to load.
 
-            rows = [rows[place] for place in saying_something_new([texts[row] for row in rows])]
+            rows = [rows[place] for place in drop_paraphrases([texts[row] for row in rows])]
         rows = [row for row in rows[:most] if min_score is None or scores[row] >= min_score]
         kept += sorted(rows, key=lambda row: -(scores[row] or 0))
     return take(candidates.set_column(2, "object", pa.array(texts, pa.string())), kept)
@@ -168,7 +168,7 @@ def _reasons_to_drop(
     ranked: pa.Table, queries: Sequence[Query], known: Iterable[Triple]
 ) -> list[str]:
     """For each row; empty for one that is to stay."""
-    from ckbc.kb.folding import gist  # NLTK takes a second to load.
+    from ckbc.kb.english import stems  # NLTK takes a second to load.
 
     known_objects, reasons = objects_by_query(known), [""] * len(ranked)
     numbers = ranked["query"].to_numpy()
@@ -176,9 +176,9 @@ def _reasons_to_drop(
     for rows in filter(len, np.split(by_query, np.flatnonzero(np.diff(numbers[by_query])) + 1)):
         query = queries[numbers[rows[0]]]
         objects = set(known_objects.get(query, ()))
-        subject, said = gist(query.subject), set(map(gist, objects))
+        subject, said = stems(query.subject), set(map(stems, objects))
         for row, own in zip(rows, ranked.take(rows).to_pylist(), strict=True):
-            meaning = gist(own["object"])
+            meaning = stems(own["object"])
             if own["object"] in objects:
                 reasons[row] = "known already"
             elif meaning == subject:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from ckbc.config.settings import HarvesterSettings
 from ckbc.errors import CkbcError
 from ckbc.kb.breaks import unbroken
 from ckbc.kb.sampling import sample_uniformly
@@ -11,14 +12,13 @@ from ckbc.kb.triples import Triple
 from ckbc.models.harvester import HarvesterDescription
 from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.harvest_prompts import Harvester
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.cases import CasesByQuery
-from ckbc.settings import HarvesterSettings
 from ckbc.training.harvester import PassageObjective
 from ckbc.training.loop import Trainer
 
 METHOD_VERSION = 2
-"""Tables mark the records of version 1, whose contexts had breaks and counted in the dev loss."""
+"""Raise it where a correction changes what the same settings give."""
 
 
 def tuning_samples(
@@ -46,15 +46,15 @@ def tune_harvester(
     train: Sequence[Triple],
     dev: Sequence[Triple],
     contexts: CasesByQuery,
-    workplace: Workplace,
+    workdir: WorkDir,
 ) -> dict[str, Any]:
     """Train `model` in place, and say how it went. All `contexts` must come from `train`."""
     settings = description.settings
     if settings.tuning.method == "none":
         return {}
-    harvester = Harvester(model, settings, description.templates, contexts)
+    harvester = Harvester(model, settings, description.wording, contexts)
     objective = PassageObjective(model, harvester.passage, *tuning_samples(train, dev, settings))
-    summary = Trainer(objective, settings.training, settings.seed, workplace).run()
+    summary = Trainer(objective, settings.training, settings.seed, workdir).run()
     return asdict(summary) | {
         "method_version": METHOD_VERSION,
         "texts": objective.example_count,

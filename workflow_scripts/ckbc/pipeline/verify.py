@@ -13,20 +13,20 @@ import numpy as np
 import pyarrow as pa
 
 from ckbc.cache import Cache
-from ckbc.experiments.config import WORKFLOW_DIR
+from ckbc.config.overlays import WORKFLOW_DIR
+from ckbc.config.settings import Corruption, VerifySettings
 from ckbc.files import digest
+from ckbc.formats.reading import read_kb
 from ckbc.kb.corruptions import Corrupter
-from ckbc.kb.folding import gist
-from ckbc.kb.reading import read_kb
-from ckbc.kb.templates import Sentences
+from ckbc.kb.english import stems
 from ckbc.kb.triples import Triple, to_triples
+from ckbc.kb.wording import Wording
 from ckbc.models.interface import LanguageModel
 from ckbc.models.statements import WORDING_VERSION, Statement
 from ckbc.pipeline import learning
 from ckbc.pipeline.learning import Assessed, FromCorruptions, FromLabels
 from ckbc.pretrained import Pretrained
 from ckbc.progress import Progress
-from ckbc.settings import Corruption, VerifySettings
 
 _STATEMENTS_BETWEEN_SAVES = 96
 _TRIPLES_IN_MEMORY = 8192
@@ -53,7 +53,7 @@ class Verifier:
         self,
         open_model: Callable[[], LanguageModel],
         pretrained: Pretrained,
-        sentences: Sentences,
+        wording: Wording,
         settings: VerifySettings,
         cache_file: Path,
         kb: Iterable[Triple] = (),
@@ -61,11 +61,11 @@ class Verifier:
     ) -> None:
         """The model is opened only for a statement that is not in the cache.
 
-        `sentences` words the relations of `kb`, and of all triples that will be given.
+        `wording` words the relations of `kb`, and of all triples that will be given.
         """
         self._open_model, self._settings, self._served = open_model, settings, pretrained.is_served
         self._kb = [one for one in dict.fromkeys(kb) if all(one)]
-        self._statement = _Statements(self._kb, sentences, settings.seed)
+        self._statement = _Statements(self._kb, wording, settings.seed)
         self._cache = Cache(cache_file)
         self._unsaved: dict[str, bytes] = {}
         """What a cache that cannot be written has not taken."""
@@ -77,8 +77,8 @@ class Verifier:
         self, triples: Sequence[Triple], labels: Mapping[Triple, bool] | None = None
     ) -> list[float]:
         """From 0 to 1. No triple's own label, nor any of its subject's, bears on its confidence."""
-        labels = {one: own for one, own in (labels or {}).items() if not learning.says_nothing(one)}
-        asked = [one for one in dict.fromkeys(triples) if not learning.says_nothing(one)]
+        labels = {one: own for one, own in (labels or {}).items() if not learning.is_trivial(one)}
+        asked = [one for one in dict.fromkeys(triples) if not learning.is_trivial(one)]
         if not asked:
             return [0.0] * len(triples)
         self._assess_missing([*self._examples[1], *map(self._statement, [*labels, *asked])])
@@ -109,9 +109,8 @@ class Verifier:
             return {}, []
         kb, statement, seed = self._kb, self._statement, self._settings.seed
         if len(kb) < _LEAST_EXAMPLES:
-            kb = to_triples(read_kb(_EXAMPLE_KB).triples)
-            sentences = Sentences.for_relations((one.relation for one in kb), {}, {})
-            statement = _Statements(kb, sentences, seed)
+            example = read_kb(_EXAMPLE_KB)
+            kb, statement = example.triples, _Statements(example.triples, example.wording, seed)
         corrupter, examples = Corrupter(kb, ()), {}
         for triple in _drawn(kb, self._settings.examples, seed):
             examples[triple] = True
@@ -162,30 +161,30 @@ class _Statements:
     gets the second.
     """
 
-    def __init__(self, kb: Sequence[Triple], sentences: Sentences, seed: int) -> None:
-        self._sentences = sentences
+    def __init__(self, kb: Sequence[Triple], wording: Wording, seed: int) -> None:
+        self._wording = wording
         by_relation = defaultdict(list)
         for triple in kb:
             by_relation[triple.relation].append(triple)
         self._facts: dict[str, list[tuple[str, ...]]] = defaultdict(lambda: [(), ()])
         self._shown: set[tuple[tuple[str, ...], str]] = set()
         for relation, own in by_relation.items():
-            by_subject = {gist(one.subject): one for one in _drawn(own, 8 * _FACTS, seed)}
+            by_subject = {stems(one.subject): one for one in _drawn(own, 8 * _FACTS, seed)}
             chosen = list(by_subject.values())[: 2 * _FACTS]
-            self._shown.update((gist(one.subject), relation) for one in chosen[::2])
+            self._shown.update((stems(one.subject), relation) for one in chosen[::2])
             self._facts[relation] = [
                 tuple(self._worded(one).sentence for one in chosen[first::2]) for first in (0, 1)
             ]
 
     def __call__(self, triple: Triple) -> Statement:
         first, second = self._facts[triple.relation]
-        shown = (gist(triple.subject), triple.relation) in self._shown
+        shown = (stems(triple.subject), triple.relation) in self._shown
         return self._worded(triple)._replace(facts=second if shown else first)
 
     def _worded(self, triple: Triple) -> Statement:
         opening, object_ = (
             _PLACEHOLDER.sub(lambda found: _PEOPLE[found[0]], text)
-            for text in (self._sentences.opening(triple).rstrip(), triple.object)
+            for text in (self._wording.opening(triple).rstrip(), triple.object)
         )
         return Statement((), opening[:1].upper() + opening[1:], object_)
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 
+from ckbc.config.schema import Claims, Finding
 from ckbc.evaluation.intervals import Interval, Term, mean_difference, paired_interval
 from ckbc.experiments.cells import Cell, compared_cells
 from ckbc.experiments.paths import QUERIES_FILE
-from ckbc.experiments.schema import Claims, Finding
 from ckbc.progress import counted
 from ckbc.report.document import NOT_COMPARED, NOT_RUN, Block, Document, Source
 from ckbc.report.results import METRIC_LABELS, Results, in_a_sentence, setup_notes, shots_label

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ckbc.experiments.cells import Cell
 from ckbc.files import write_text
+from ckbc.formats.formulas import guarded
 
 # An underscore between letters, as in a variant's name, has no meaning in Markdown.
 _MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -29,7 +30,6 @@ _LATEX_ESCAPES = str.maketrans(
         "†": r"\dag{}",
     }
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 NOT_RUN, NOT_COMPARED = "not run", "not compared"
@@ -202,5 +202,4 @@ def _latex(text: str) -> str:
 def _spreadsheet(cell: Any) -> Any:
     if isinstance(cell, float):
         return round(cell, 6) + 0.0  # Adding turns -0.0 into 0.0.
-    # The apostrophe is how a spreadsheet is told that what follows is text and no formula.
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    return guarded(cell) if isinstance(cell, str) else cell

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
+from ckbc.config.schema import Examples
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.experiments.paths import QUERIES_FILE
-from ckbc.experiments.schema import Examples
 from ckbc.kb.sampling import shuffled
 from ckbc.kb.triples import Query
 from ckbc.report.document import Block, Document

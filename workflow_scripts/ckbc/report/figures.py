@@ -21,11 +21,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from ckbc.config.schema import Figure, Panel
 from ckbc.evaluation.calibration import reliability
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell, panel_cells
 from ckbc.experiments.paths import SCORES_FILE
-from ckbc.experiments.schema import Figure, Panel
 from ckbc.files import atomic
 from ckbc.progress import counted
 from ckbc.report.results import (

@@ -153,14 +153,8 @@ def _run_notes(cells: Sequence[Cell], results: Results) -> Iterator[str]:
         yield f"Not run, and so not shown: {'; '.join(missing)}."
     if not any(record.judge for record in results.records):
         yield "The paper's Score was not measured. It needs a model at judge.url."
-    tuned = [record for record in results.records if record.training.get("steps")]
-    if earlier := [record for record in tuned if "method_version" not in record.training]:
-        labels = "; ".join(results.label("variant", record.variant) for record in earlier)
-        yield (
-            "Tuned before a correction, with commas in some contexts, and with the contexts' "
-            f"objects in the dev loss: {labels}."
-        )
-    counts = {record.training["triples_with_breaks"] for record in tuned if record not in earlier}
+    tuned = (one for one in results.records if one.training.get("steps") and not one.caveat)
+    counts = {record.training["triples_with_breaks"] for record in tuned}
     for count in sorted(filter(None, counts)):
         yield f"Training triples with a comma or a break, and so kept out of the texts: {count:,}."
     for record in results.records:

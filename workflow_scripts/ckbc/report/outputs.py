@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import yaml
 
+from ckbc.config.schema import Claims, Examples, Figure, Harvest, Rated, Table, Verification
 from ckbc.evaluation.rating_tasks import Ratings, read_tasks
 from ckbc.experiments.cells import AnyRun, Cell, Run, among, cells_of
 from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Claims, Examples, Figure, Harvest, Rated, Table, Verification
 from ckbc.files import write_text
 from ckbc.report.claims import claims_table
 from ckbc.report.document import Document, Missing, to_csv

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ckbc.config.schema import Claims, Examples, Harvest, Table, Verification
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Claims, Examples, Harvest, Table, Verification
 from ckbc.files import write_text
-from ckbc.kb.templates import phrase
+from ckbc.kb.wording import phrase
 from ckbc.report.claims import summaries
 from ckbc.report.document import Source
 from ckbc.report.examples import References, Searchable, searchable_examples

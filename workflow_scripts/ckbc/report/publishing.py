@@ -16,9 +16,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
+from ckbc.config.overlays import default_config, merged, read_overlay
+from ckbc.config.schema import Examples, Split
+from ckbc.config.settings import Hardware
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import read_accuracy, write_record
-from ckbc.experiments.config import default_config, merged, read_overlay
 from ckbc.experiments.paths import (
     ACCURACY_FILE,
     QUERIES_FILE,
@@ -28,14 +30,13 @@ from ckbc.experiments.paths import (
     raw_paths,
 )
 from ckbc.experiments.plan import Plan
-from ckbc.experiments.schema import Examples, Split
 from ckbc.files import atomic, remove, sha256, write_text
-from ckbc.kb.splits import read_split
+from ckbc.formats.datasets import read_split
 from ckbc.kb.triples import Query, objects_by_query
+from ckbc.migrations import upgrade_published_config
 from ckbc.report.examples import shown_queries
 from ckbc.report.outputs import Drawn, draw, finished_results, missing_from_published
 from ckbc.report.results import Results, cell_of
-from ckbc.settings import Hardware
 
 CONFIG_FILE = "config.yaml"
 log = logging.getLogger(__name__)
@@ -62,8 +63,7 @@ class Published:
             )
         self.folder = folder
         stored = read_overlay(folder / CONFIG_FILE)
-        for dataset in stored.get("datasets", {}).values():
-            dataset.setdefault("samples", None)  # Not config.yaml's: these runs drew theirs.
+        upgrade_published_config(stored)
         self.plan = Plan(merged(default_config(), stored))
 
     def setups(self) -> list["Published"]:

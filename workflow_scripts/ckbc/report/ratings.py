@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
+from ckbc.config.schema import Rated
 from ckbc.evaluation.rating_tasks import Ratings, Task, Tasks, draw_tasks
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.experiments.paths import QUERIES_FILE
-from ckbc.experiments.schema import Rated
 from ckbc.files import digest
-from ckbc.kb.reading import normalise_space
+from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import Query, read_parquet_triples
 from ckbc.report.document import Block, Document, Entry, Line, block_of
 from ckbc.report.results import Results, setup_notes, shots_label

@@ -12,13 +12,13 @@ from typing import Any, Literal, Self
 
 import pyarrow.parquet as pq
 
+from ckbc.config.schema import Harvest, Labelling
 from ckbc.errors import CkbcError
 from ckbc.evaluation import labelling
 from ckbc.evaluation.record import Record, differences, mismatch, read_accuracy, read_record
 from ckbc.experiments.cells import AnyRun, Cell, Run, run_name
 from ckbc.experiments.paths import ACCURACY_FILE, SCORES_FILE, Paths
 from ckbc.experiments.plan import Context, Plan
-from ckbc.experiments.schema import Harvest, Labelling
 from ckbc.kb.triples import to_triples
 
 log = logging.getLogger(__name__)
@@ -130,10 +130,10 @@ class Results:
             for own in (record.metrics for record in results.records):
                 new = own["quantity"] * own.get("novel_triples", 0) / 100
                 own["new_per_query"] = new / max(1, own["queries"])
-            results._take_labels(Path(Paths(plan, folder).labels), output.labelling)
+            results.take_labels(Path(Paths(plan, folder).labels), output.labelling)
         return results
 
-    def _take_labels(self, path: Path, settings: Labelling) -> None:
+    def take_labels(self, path: Path, settings: Labelling) -> None:
         """`true_labelled` is worked out anew each time, so it never outlives its triples."""
         self.sheet = labelling.read_sheet(path) if path.exists() else None
         for record in self.records:
@@ -286,18 +286,17 @@ def setup_notes(results: Results) -> list[str]:
     notes += [f"Tested with {name} weights: {'; '.join(own)}." for name, own in reduced.items()]
     for record in records:
         notes += _data_notes(record, results.label("dataset", record.dataset))
-    retrieved = [(one, one.models.get("retriever") or {}) for one in records]
-    if of_pairs := [
-        one for one, own in retrieved if own.get("kind") == "dpr" and "encoding" not in own
-    ]:
-        cells = "; ".join(dict.fromkeys(str(cell_of(record)) for record in of_pairs))
-        notes.append(f"Run before a correction, with a pair of texts as DPR's input: {cells}.")
     return list(dict.fromkeys([*notes, *closing_notes(results)]))
 
 
 def closing_notes(results: Results) -> list[str]:
-    """On the runs that are not in a table."""
-    notes = [f"{why}, so they and their column are not compared." for why in results.mismatches]
+    """Return the notes on runs that have a caveat, or that are not in a table."""
+    affected: dict[str, dict[str, None]] = defaultdict(dict)
+    for record in results.records:
+        if record.caveat:
+            affected[record.caveat][str(cell_of(record))] = None
+    notes = [f"{caveat}: {'; '.join(cells)}." for caveat, cells in affected.items()]
+    notes += [f"{why}, so they and their column are not compared." for why in results.mismatches]
     if (finished := len(results.records)) < results.expected:
         notes.append(f"Drawn from the runs finished so far: {finished} of {results.expected}.")
     return [*notes, *results.passed_over.values()]

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import product
 
+from ckbc.config.schema import NO_MODEL, Table
+from ckbc.config.settings import Shots
 from ckbc.experiments.cells import Cell, column_cells
-from ckbc.experiments.schema import NO_MODEL, Table
 from ckbc.progress import counted
 from ckbc.report.document import (
     NOT_COMPARED,
@@ -27,7 +28,6 @@ from ckbc.report.results import (
     setup_notes,
     shots_label,
 )
-from ckbc.settings import Shots
 
 _NOT_MEASURED = "n/a"
 

@@ -8,11 +8,11 @@ import faiss
 import numpy as np
 import pyarrow as pa
 
+from ckbc.config.settings import Scope
 from ckbc.files import atomic
 from ckbc.kb.breaks import unbroken
 from ckbc.kb.triples import Query, Triple, to_triples
 from ckbc.retrieval.cases import Case, case_base_of, vectors_of, with_vectors
-from ckbc.settings import Scope
 
 _RESULTS_PER_BLOCK = 1 << 18
 

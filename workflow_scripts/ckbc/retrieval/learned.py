@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError
 from torch import nn
 
+from ckbc.config.settings import CaseSettings
 from ckbc.files import atomic
 from ckbc.kb.triples import Query, Triple, to_table, to_triples
 from ckbc.pretrained import Retriever, fetch_retriever
@@ -22,7 +23,6 @@ from ckbc.retrieval.cases import (
     with_vectors,
 )
 from ckbc.retrieval.encoders import Encoder
-from ckbc.settings import CaseSettings
 
 # The paper's authors divide DPR's scores by 10. Cosines differ a hundred times less.
 _TEMPERATURES = {"dpr": 10.0, "sentence_transformer": 0.1}

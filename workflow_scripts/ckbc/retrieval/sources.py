@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from ckbc.config.settings import CaseSettings
 from ckbc.kb.triples import Query, Triple
 from ckbc.retrieval.cases import Case, CasesByQuery
-from ckbc.settings import CaseSettings
 
 
 class CaseSource(Protocol):

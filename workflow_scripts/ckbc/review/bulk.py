@@ -21,11 +21,11 @@ from ckbc.review import planning
 from ckbc.review.planning import Goal, Seen
 from ckbc.review.precision import Labels, Offer
 from ckbc.review.rounds import RoundStore
-from ckbc.stores.decisions import triple_of
+from ckbc.review.stores.decisions import triple_of
 
 
 @dataclass(frozen=True)
-class Standing:
+class ReviewStatus:
     stage: Literal["teaching", "certifying", "by hand", "accepted", "too few"]
     labels: Sequence[bool] = ()
     """Those of this stage."""
@@ -54,19 +54,19 @@ class BulkReview:
         self._round = lru_cache(1)(store.round)
         self._fresh = lru_cache(1)(self._read_fresh)
 
-    def standing(self) -> Standing:
+    def standing(self) -> ReviewStatus:
         """It starts a round once the teaching is done."""
         with self._lock:
             number, _ = newest = self._store.newest()
             fresh, labels = self._fresh(newest), self._store.truths()
             taught = [(fresh[one].depth, true) for one, true in labels.items() if one in fresh]
             waiting = len(fresh) - len(taught)
-            last = self._in_round(number, labels, taught) if number else Standing("too few")
+            last = self._in_round(number, labels, taught) if number else ReviewStatus("too few")
             if last.offer or last.goal or last.in_doubt or waiting < self.fewest:
                 return last
             given = [true for _, true in taught]
             if not planning.taught_enough(given, waiting, self.precision):
-                return Standing("teaching", given, (one for one in fresh if one not in labels))
+                return ReviewStatus("teaching", given, (one for one in fresh if one not in labels))
             ranked = _ranked_anew(fresh, labels)
             round_ = planning.new_round(ranked, self.precision, taught, self._rng)
             self._store.add_round(round_, after=number)
@@ -81,9 +81,9 @@ class BulkReview:
 
         self._store.accept_in_bulk(request, tab, round_, size, self.precision, is_on_offer)
 
-    def _in_round(self, number: int, labels: Labels, taught: Seen) -> Standing:
+    def _in_round(self, number: int, labels: Labels, taught: Seen) -> ReviewStatus:
         round_ = self._round(number)
-        standing = Standing("by hand", round_.within(len(round_.ranked), labels), round=number)
+        standing = ReviewStatus("by hand", round_.within(len(round_.ranked), labels), round=number)
         for bulk in self._store.bulks():
             if bulk["round"] == number:
                 holds = round_.shows(bulk["size"], labels, bulk["precision"])

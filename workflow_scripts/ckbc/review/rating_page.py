@@ -8,12 +8,14 @@ from flask.typing import ResponseReturnValue
 
 from ckbc.errors import CkbcError
 from ckbc.evaluation.rating_tasks import Answers, Task
-from ckbc.kb.reading import normalise_space
+from ckbc.kb.text import normalise_space
+from ckbc.kb.wording import Wording
 from ckbc.review.server import new_app, parsed, request_id
-from ckbc.stores.store import RatingStore, StaleRatingError
+from ckbc.review.stores.store import RatingStore, StaleRatingError
 
 
 def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:
+    store.upgrade()
     app = new_app()
     app.config["STORE"] = store.path
     by_id = {task.id: task for task in tasks}
@@ -40,6 +42,7 @@ def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:
             task_id=task_id,
             # The template is never given the systems, so it cannot give them away.
             task=task_id and task_of(task_id).model_dump(exclude={"systems", "comparison"}),
+            wording=task_id and _wording_of(task_of(task_id)),
             tie=task_id and task_of(task_id).is_tie,
             answers=answers.model_dump() if answers else {},
             saved=given.get(task_id),
@@ -76,3 +79,7 @@ def _rater() -> str:
     if not name:
         raise CkbcError("Ratings are kept under a name. Go back, and give one.")
     return name
+
+
+def _wording_of(task: Task) -> Wording:
+    return Wording.resolve([task.relation], {task.relation: task.phrase} if task.phrase else {})

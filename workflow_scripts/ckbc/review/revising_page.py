@@ -3,8 +3,7 @@
 import secrets
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache, partial
+from collections.abc import Iterable, Mapping
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -15,21 +14,24 @@ from flask import Flask, g, redirect, render_template, request, send_file, url_f
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
-from ckbc.api.arguments import Wording
 from ckbc.errors import CkbcError
-from ckbc.kb.reading import normalise_space
-from ckbc.kb.templates import guess_template, phrase
+from ckbc.formats.writing import write_table
+from ckbc.kb.text import caseless, normalise_space
 from ckbc.kb.triples import Triple
-from ckbc.kb.writing import write_table
+from ckbc.kb.wording import Wording
 from ckbc.review.bulk import BulkReview
-from ckbc.review.desks import Desks
+from ckbc.review.leases import Leases
 from ckbc.review.precision import RISK
 from ckbc.review.rounds import RoundStore
 from ckbc.review.server import new_app, parsed, request_id
+from ckbc.review.stores.candidates import CASES, CUT_OFF, Candidate
+from ckbc.review.stores.decisions import (
+    MOST_COUNTED,
+    DecidedMeanwhileError,
+    DecisionStore,
+    triple_of,
+)
 from ckbc.review.visits import Number, follow_visits
-from ckbc.stores.candidates import CASES, CUT_OFF, Candidate
-from ckbc.stores.decisions import MOST_COUNTED, DecidedMeanwhileError, DecisionStore, triple_of
-from ckbc.stores.filters import plain
 
 if TYPE_CHECKING:
     from ckbc.review.open_model import OpenModel
@@ -69,23 +71,23 @@ def revising_app(
     store: DecisionStore,
     kb: Iterable[Triple],
     model: "OpenModel | None",
-    wording: Wording | None = None,
     precision: float | None = None,
+    phrases: Mapping[str, str] | None = None,
+    templates: Mapping[str, str] | None = None,
 ) -> Flask:
     """With a `precision` it asks about a sample, and offers to accept the rest in bulk."""
     store.upgrade()
     app = new_app()
     app.config["STORE"] = store.path
-    wordings = [wording, Wording({}, store.templates()), model.wording if model else None]
-    app.jinja_env.globals.update(
-        model=model,
-        template_of=cache(partial(_template_of, [one for one in wordings if one])),
-        audit=store.is_audit,
-    )
+    # The user's words come first, then those that the candidates were made with, then the model's.
+    made_with = (model.wording.templates if model else {}) | store.templates()
+    wording = Wording.of_templates(made_with).including([*(phrases or ()), *(templates or ())])
+    wording = wording.changed(phrases, templates)
+    app.jinja_env.globals.update(model=model, wording=wording, audit=store.is_audit)
     follow_visits(app, store.id)
     facts = defaultdict(set)
     for triple in kb:
-        facts[plain(triple.subject)].add(triple)
+        facts[caseless(triple.subject)].add(triple)
     _add_queue(app, RoundStore(store.path), dict(facts), precision)
     _add_decisions(app, store, model)
     if model:
@@ -93,25 +95,13 @@ def revising_app(
     return app
 
 
-def _template_of(wordings: Iterable[Wording], relation: str) -> str:
-    """By the first wording that has more than the relation's name to go by, or else a guess."""
-    for wording in wordings:
-        if relation in wording.templates:
-            return wording.templates[relation]
-        if (own := wording.phrases.get(relation)) and own != phrase(relation):
-            return f"{{subject}} {own} {{object}}"
-    return guess_template(relation)
-
-
 def _add_queue(
     app: Flask, store: RoundStore, facts: dict[str, set[Triple]], precision: float | None
 ) -> None:
-    desks, review = Desks(), BulkReview(store, precision) if precision else None
+    leases, review = Leases(), BulkReview(store, precision) if precision else None
     has_scores, has_confidences = store.has("score"), store.has("confidence")
 
     def next_candidate(showing: str, to_ask: Iterable[int]) -> sqlite3.Row | None:
-        if g.view.skip:
-            return store.undecided(g.view.show) or store.first_waiting(g.view, skip=g.view.skip)
         # A filter is the person's own choice, and goes before the sample.
         asked = [] if g.view.is_set else list(islice(to_ask, MOST_COUNTED))
 
@@ -120,7 +110,7 @@ def _add_queue(
             chosen = store.undecided(g.view.show) or store.undecided(sampled)
             return chosen or store.first_waiting(g.view, others)
 
-        return desks.take(g.tab, showing, first_but)
+        return leases.take(g.tab, showing, first_but)
 
     @app.get("/")
     def queue() -> str:
@@ -129,7 +119,7 @@ def _add_queue(
         candidate, about = next_candidate(showing, standing.to_ask if standing else ()), {}
         if candidate:
             subject = candidate["subject"]
-            known = facts.get(plain(subject), set()) | store.about(subject)
+            known = facts.get(caseless(subject), set()) | store.about(subject)
             about = {
                 "cases": CASES.validate_json(candidate["cases"]),
                 "known": known - {triple_of(candidate)} if store.is_audit else known,
@@ -140,7 +130,7 @@ def _add_queue(
             "queue.html",
             candidate=candidate,
             showing=showing,
-            has_skipped=desks.has_skipped(g.tab),
+            has_skipped=leases.has_skipped(g.tab),
             waiting=waiting,
             or_more=waiting == MOST_COUNTED,
             has_kb=bool(facts),
@@ -167,14 +157,14 @@ def _add_queue(
     @app.post("/skip")
     def skip() -> ResponseReturnValue:
         if candidate := parsed(Skipping, request.form.to_dict()).candidate:
-            desks.skip(g.tab, candidate)
+            leases.skip(g.tab, candidate)
         else:
-            desks.forget_skips(g.tab)
-        return redirect(g.view.url("queue", skip=None), 303)
+            leases.forget_skips(g.tab)
+        return redirect(g.view.url("queue"), 303)
 
     @app.post("/leave/<showing>")
     def leave(showing: str) -> ResponseReturnValue:
-        desks.leave(showing)
+        leases.leave(showing)
         return "", 204
 
     @app.post("/bulk")
@@ -233,19 +223,19 @@ def _add_model_pages(
         """In the spelling that the subject has elsewhere, or it would be shown its own triples."""
         if not (typed := normalise_space(g.view.subject or "")):
             raise CkbcError("The subject is empty. Give a word or a phrase.")
-        spellings = model.spellings(typed) or store.subjects().get(plain(typed), [typed])
+        spellings = model.spellings(typed) or store.subjects().of(typed) or [typed]
         return model.complete(typed if typed in spellings else spellings[0], g.view.relation)
 
     def marks(subject: str) -> dict[tuple[str, str], str]:
-        """By relation and plain object."""
-        found = dict.fromkeys(facts.get(plain(subject), ()), "in_kb")
-        for spelling in {subject, *store.subjects().get(plain(subject), ())}:
+        """By relation and caseless object."""
+        found = dict.fromkeys(facts.get(caseless(subject), ()), "in_kb")
+        for spelling in {subject, *store.subjects().of(subject)}:
             labels = dict.fromkeys(store.accepted(spelling), True) | store.labels(spelling)
             found |= {one: "accepted" if true else "rejected" for one, true in labels.items()}
         return {
-            (one.relation, plain(one.object)): mark
+            (one.relation, caseless(one.object)): mark
             for one, mark in found.items()
-            if plain(one.subject) == plain(subject)
+            if caseless(one.subject) == caseless(subject)
         }
 
     @app.get("/ask")
@@ -255,7 +245,7 @@ def _add_model_pages(
         return render_template(
             "ask.html",
             completions=found,
-            marks={one[:3]: marked.get((one.relation, plain(one.object))) for one in found},
+            marks={one[:3]: marked.get((one.relation, caseless(one.object))) for one in found},
             cut_off=CUT_OFF,
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ckbc.errors import CkbcError
 from ckbc.review.precision import Round
-from ckbc.stores.decisions import DecisionStore
+from ckbc.review.stores.decisions import DecisionStore
 
 
 class RoundStore(DecisionStore):

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from ipaddress import ip_address
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -14,12 +14,12 @@ from pydantic import BaseModel, ValidationError
 
 from ckbc.errors import CkbcError
 from ckbc.files import digest
-from ckbc.kb.templates import frame
 
 log = logging.getLogger(__name__)
 
 Fields = TypeVar("Fields", bound=BaseModel)
 
+_PORT = 8765
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1"]
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; form-action 'self'; frame-ancestors 'none'",
@@ -31,7 +31,7 @@ _HEADERS = {
 def new_app() -> Flask:
     app = Flask(__name__)
     app.config.update(TRUSTED_HOSTS=_LOOPBACK_NAMES, MAX_CONTENT_LENGTH=2**20)
-    app.jinja_env.globals.update(frame=frame, new_token=secrets.token_hex)
+    app.jinja_env.globals.update(new_token=secrets.token_hex)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
 
     @app.before_request
@@ -68,7 +68,11 @@ def request_id() -> str:
     return digest(request.full_path, request.form.to_dict())
 
 
-def serve(app: Flask, host: str, port: int, other_names: Sequence[str]) -> None:
+def serve(
+    app: Flask, host: str | None, port: int | None, other_names: Iterable[str] | None
+) -> None:
+    """Print the page's address, and answer requests until the process is stopped."""
+    host, port = host or "127.0.0.1", _PORT if port is None else port
     try:
         listener = socket.create_server((host, port))
     except (OSError, OverflowError) as error:
@@ -79,7 +83,7 @@ def serve(app: Flask, host: str, port: int, other_names: Sequence[str]) -> None:
     if not ip_address(address).is_loopback:
         log.warning("There is no login: whoever can reach this address can read and decide.")
     name = "localhost" if ip_address(address).is_unspecified else host
-    app.config["TRUSTED_HOSTS"] = [*_LOOPBACK_NAMES, name, *other_names]
+    app.config["TRUSTED_HOSTS"] = [*_LOOPBACK_NAMES, name, *(other_names or ())]
     print(f"http://{name}:{port}/", flush=True)
     log.info(f"Open that address in a browser. Work is saved in {app.config['STORE']} as you go.")
     log.info("Ctrl+C stops the page.")

@@ -8,21 +8,17 @@ from pydantic import Field
 
 from ckbc.errors import CkbcError
 from ckbc.review.server import parsed
-from ckbc.stores.filters import Filter, Search
+from ckbc.review.stores.filters import Filter, Search
 
 Number = Annotated[int, Field(ge=0, lt=2**62)]
 
 # keys.js uses the same two names.
 _TAB_HEADER, _TAB_COOKIE = "X-Ckbc-Tab", "ckbc_tab"
-_PROGRAM_COOKIE = "ckbc_browser"
-_YEAR_SECONDS = 365 * 24 * 3600
 
 
 class View(Filter, Search):
     """A page's address. Forms pass it on, so that the filter and the place last."""
 
-    skip: Number = 0
-    """Show the candidate that is this far down the queue, whoever else has it."""
     show: Number = 0
     """A candidate to show out of turn, after its decision was undone."""
     start: Number = 0
@@ -38,11 +34,9 @@ def follow_visits(app: Flask, review: str) -> None:
 
     @app.before_request
     def read_request() -> None:
-        g.program = request.cookies.get(_PROGRAM_COOKIE) or secrets.token_hex(8)
-        # A browser that names no tab has opened a new one. A program is one tab, by its cookie.
-        unnamed = secrets.token_hex(8) if _is_page_load() else g.program
+        # A page load cannot send a header, so the page hands its tab on in a cookie.
         handed_on = request.cookies.get(_TAB_COOKIE) if _is_page_load() else None
-        g.tab = request.headers.get(_TAB_HEADER) or handed_on or unnamed
+        g.tab = request.headers.get(_TAB_HEADER) or handed_on or secrets.token_hex(8)
         g.view = parsed(View, {name: value for name, value in request.args.items() if value})
         if request.form.get("token", "").rpartition(":")[0] not in ("", review):
             raise CkbcError(
@@ -51,13 +45,9 @@ def follow_visits(app: Flask, review: str) -> None:
             )
 
     @app.after_request
-    def set_cookies(response: Response) -> Response:
+    def forget_cookie(response: Response) -> Response:
         if _is_page_load():
             response.delete_cookie(_TAB_COOKIE)
-        elif "program" in g:
-            response.set_cookie(
-                _PROGRAM_COOKIE, g.program, _YEAR_SECONDS, httponly=True, samesite="Lax"
-            )
         return response
 
 

@@ -4,8 +4,8 @@ The step's `main` gets, by name, those of the rule's inputs, outputs and setting
 parameter for, converted to that parameter's type. Two more parameters are filled in here:
 
 - `device`: the CPU, or a GPU that the job holds while it runs.
-- `workplace`: for work that can be resumed. It lies beside the outputs, is stamped with the step's
-  code, settings and input files, and is cleared once the step has succeeded.
+- `workdir`: for work that can be resumed. It lies beside the outputs, has a fingerprint of the
+  step's code, settings and input files, and is cleared once the step has succeeded.
 """
 
 import argparse
@@ -25,11 +25,11 @@ from typing import Any, get_origin
 from filelock import FileLock, Timeout
 from pydantic import validate_call
 
+from ckbc.config.settings import Hardware
 from ckbc.errors import CkbcError, first_line
 from ckbc.experiments.failures import STARTED, attempts_file
 from ckbc.files import sha256
-from ckbc.settings import Hardware
-from ckbc.startup import put_off_collecting_garbage
+from ckbc.startup import take_process
 
 log = logging.getLogger("ckbc")
 
@@ -42,7 +42,7 @@ def run() -> None:
     parser.add_argument("--settings", type=json.loads, default={})
     parser.add_argument("--job", type=json.loads, help="with `input`, `output` and `untracked`")
     options = parser.parse_args()
-    put_off_collecting_garbage()
+    take_process()
     _log_to_terminal(options.log)
     with _job(options.log) if options.log else nullcontext():
         try:
@@ -75,9 +75,9 @@ def _call(
     for name, paths in (input | output).items():
         takes_list = name in parameters and get_origin(parameters[name].annotation) is list
         arguments[name] = paths if takes_list else next(iter(paths), None)
-    resumable = "workplace" in parameters
+    resumable = "workdir" in parameters
     if resumable:
-        from ckbc.resuming import Workplace
+        from ckbc.resuming import WorkDir
 
         # A folder among the inputs comes with its summary, which stands for it.
         checksums = {
@@ -85,19 +85,18 @@ def _call(
             for name, paths in input.items()
         }
         folder = Path(next(iter(output.values()))[0]).parent
-        arguments["workplace"] = Workplace(folder, code, settings, checksums)
+        arguments["workdir"] = WorkDir(folder, code, settings, checksums)
     with ExitStack() as held:
         if "device" in parameters:
-            from ckbc.devices import claim_device, prepare_process
+            from ckbc.devices import claim_device
 
-            prepare_process()
             # Work so long that it needs resuming never falls back on the CPU.
             claim = claim_device(Hardware(**arguments["hardware"]), insist=resumable)
             arguments["device"] = held.enter_context(claim)
         typed = validate_call(config={"arbitrary_types_allowed": True})(main)
         typed(**{name: arguments[name] for name in parameters})
     if resumable:
-        arguments["workplace"].clear()
+        arguments["workdir"].clear()
 
 
 @contextmanager

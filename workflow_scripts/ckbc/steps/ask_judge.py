@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from ckbc.config.settings import JudgeSettings
 from ckbc.files import digest, read_json, write_json
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import read_parquet_triples
+from ckbc.kb.wording import Wording
 from ckbc.models.judge import judge
-from ckbc.settings import JudgeSettings
 
 
 def main(
@@ -18,8 +18,8 @@ def main(
     templates: dict[str, str],
     phrases: dict[str, str],
 ) -> None:
-    sentences = Sentences.for_relations(read_json(dataset)["relations"], templates, phrases)
+    wording = Wording.resolve(read_json(dataset)["relations"], phrases, templates)
     # By checksum, so that rows with the same triples mostly ask about the same ones.
     sample = sorted(read_parquet_triples(triples), key=digest)[: settings.triples]
-    outcome = judge(list(map(sentences.of, sample)), settings, judge_cache)
+    outcome = judge(list(map(wording.sentence, sample)), settings, judge_cache)
     write_json(summary, {"format_version": 1, **outcome})

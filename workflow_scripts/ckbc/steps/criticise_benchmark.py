@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.evaluation.benchmark import rows_of, sentences_of
+from ckbc.evaluation.benchmark import rows_of, wording_of
 from ckbc.files import read_json
 from ckbc.kb.triples import write_parquet
 from ckbc.models.critic import Critic
@@ -26,7 +26,7 @@ def main(
     device: str,
 ) -> None:
     benchmark, model = pq.read_table(labelled), Critic.load(critic, device)
-    model.sentences = sentences_of(benchmark, templates, phrases)
+    model.wording = wording_of(benchmark, templates, phrases)
     judged = with_confidence(
         rows_of(benchmark, split, count, seed),
         # From 0.5 up are just the triples that it accepts.

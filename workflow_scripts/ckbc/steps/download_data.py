@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from ckbc.config.schema import Download, Split
 from ckbc.errors import CkbcError
-from ckbc.experiments.schema import Download, Split
 from ckbc.files import sha256, write_json
-from ckbc.kb.download import provide, verify
+from ckbc.formats.download import provide, verify
 
 
 def main(

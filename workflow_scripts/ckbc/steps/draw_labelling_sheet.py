@@ -3,12 +3,12 @@
 import logging
 from pathlib import Path
 
+from ckbc.config.schema import Labelling
 from ckbc.errors import CkbcError
 from ckbc.evaluation.labelling import blank_sheet, draw, write_sheet
-from ckbc.experiments.schema import Labelling
 from ckbc.files import read_json
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import read_parquet_triples
+from ckbc.kb.wording import Wording
 from ckbc.progress import counted
 
 log = logging.getLogger(__name__)
@@ -28,9 +28,9 @@ def main(
             "None of `harvest.labelling.rows` is among the `harvest.rows` that `only` leaves. Name "
             "a row that the table has."
         )
-    sentences = Sentences.for_relations(read_json(dataset)["relations"], templates, phrases)
+    wording = Wording.resolve(read_json(dataset)["relations"], phrases, templates)
     draws = [draw(read_parquet_triples(path), settings.triples, settings.seed) for path in harvests]
-    blank = blank_sheet(draws, sentences, settings.criterion, settings.seed)
+    blank = blank_sheet(draws, wording, settings.criterion, settings.seed)
     write_sheet(blank, sheet)
     log.info(
         f"{sheet} has {counted(len(blank.triples), 'triple')} of {counted(len(draws), 'row')}. "

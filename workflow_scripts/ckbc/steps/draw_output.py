@@ -7,7 +7,7 @@ from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.report.outputs import draw
 from ckbc.report.results import Results
-from ckbc.stores.store import ratings_in
+from ckbc.review.stores.store import ratings_in
 
 
 def main(config: dict[str, Any], target: str, records: list[str]) -> None:

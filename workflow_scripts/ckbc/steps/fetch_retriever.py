@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ckbc.experiments.schema import RetrieverEntry
+from ckbc.config.schema import RetrieverEntry
 from ckbc.files import write_json
 from ckbc.pretrained import fetch_retriever
 

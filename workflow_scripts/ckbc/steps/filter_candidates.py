@@ -5,12 +5,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ckbc.config.settings import FilterSettings
 from ckbc.files import write_json
+from ckbc.formats.writing import write_batches
 from ckbc.kb.triples import read_parquet_triples
-from ckbc.kb.writing import write_batches
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.select import filter_harvest
-from ckbc.settings import FilterSettings
 
 
 def main(

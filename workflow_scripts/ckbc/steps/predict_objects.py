@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from ckbc.config.settings import DecodingSettings, Hardware, Server
 from ckbc.kb.triples import objects_by_query, read_parquet_triples, write_parquet
+from ckbc.models import Runtime
 from ckbc.models.folder import ModelFolder
 from ckbc.pipeline.candidates import as_predictions
 from ckbc.pipeline.prompts import Generator
@@ -13,7 +15,6 @@ from ckbc.provenance import write_summary
 from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.learned import LearnedCases
 from ckbc.retrieval.sources import case_source
-from ckbc.settings import DecodingSettings, Hardware, Server
 
 
 def main(
@@ -37,7 +38,8 @@ def main(
         retrieved = learned.nearest(queries, settings.count)
     source = case_source(settings, known, retrieved, trained.seed)
 
-    loaded = folder.model(device, hardware.inference_batch_size, decoding.precision, server)
+    runtime = Runtime(device, hardware.inference_batch_size, server)
+    loaded = folder.load_model(runtime, decoding.precision)
     generator = Generator.described(loaded, trained)
     progress = Progress("Generating", len(queries))
     candidates = propose(generator, queries, source, decoding, trained.seed, references, progress)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ckbc.config.settings import CaseSettings
 from ckbc.files import read_json
 from ckbc.kb.triples import distinct_queries, read_parquet_triples, write_parquet
 from ckbc.pipeline.candidates import as_predictions
@@ -9,7 +10,6 @@ from ckbc.pipeline.controls import best_constants, propose_constants, propose_ne
 from ckbc.provenance import write_summary
 from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.sources import case_source
-from ckbc.settings import CaseSettings
 
 
 def main(

@@ -4,10 +4,10 @@ import logging
 from collections import Counter
 from pathlib import Path
 
+from ckbc.config.read_options import ReadOptions
+from ckbc.config.schema import Split, SplitColumn
 from ckbc.evaluation.benchmark import SPLITS, benchmark_table, rows_in_file, rows_of_splits
-from ckbc.experiments.schema import Split, SplitColumn
 from ckbc.files import read_json, write_json
-from ckbc.kb.read_options import ReadOptions
 from ckbc.kb.splits import read_labels
 from ckbc.kb.triples import read_parquet_triples, write_parquet
 

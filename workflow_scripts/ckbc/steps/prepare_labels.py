@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from ckbc.experiments.schema import Split
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.splits import read_labelled, write_labels
+from ckbc.config.read_options import ReadOptions
+from ckbc.config.schema import Split
+from ckbc.formats.datasets import read_labelled
+from ckbc.kb.splits import write_labels
 
 
 def main(labels: Path, paths: dict[Split, Path], options: ReadOptions, strip_stops: bool) -> None:

@@ -1,15 +1,13 @@
 """Read a dataset's raw files and write its train, dev and test triples as Parquet."""
 
-import logging
 from pathlib import Path
 
-from ckbc.experiments.schema import HeldOut, Split
+from ckbc.config.read_options import ReadOptions
+from ckbc.config.schema import HeldOut, Split
 from ckbc.files import read_json, write_json
-from ckbc.kb.read_options import ReadOptions
-from ckbc.kb.splits import read_split, split_by_subject
+from ckbc.formats.datasets import read_split
+from ckbc.kb.splits import split_by_subject
 from ckbc.kb.triples import Triple, to_table, write_parquet
-
-log = logging.getLogger(__name__)
 
 
 def main(
@@ -38,10 +36,6 @@ def main(
             "tuples": tuples,
             "left_out": left_out,
         }
-        reasons = "".join(f"; left out {count:,} {reason}" for reason, count in left_out.items())
-        log.info(
-            f"{path.name}: {len(splits[split]):,} triples{reasons}; the first is {splits[split][0]}"
-        )
     if held_out:
         splits = split_by_subject(splits["train"], held_out.dev, held_out.test, held_out.seed)
     for name, path in (("train", train), ("dev", dev), ("test", test)):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from ckbc.config.settings import Scope
 from ckbc.kb.triples import Query, Triple, to_queries, write_parquet
 from ckbc.retrieval.cases import Case, cases_table, vectors_of
 from ckbc.retrieval.index import CaseIndex, read_index
-from ckbc.settings import Scope
 
 
 def main(base: Path, faiss: Path, queries: Path, cases: Path, count: int, scope: Scope) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ckbc.experiments.schema import Sampling
+from ckbc.config.schema import Sampling
 from ckbc.kb.sampling import sample_per_relation, sample_queries, sample_uniformly
 from ckbc.kb.triples import read_parquet_triples, to_table, write_parquet
 

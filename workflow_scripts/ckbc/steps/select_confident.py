@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.experiments.schema import HarvestVerified
+from ckbc.config.schema import HarvestVerified
 from ckbc.files import read_json, write_json
 from ckbc.kb.triples import write_parquet
 from ckbc.pipeline.select import most_confident

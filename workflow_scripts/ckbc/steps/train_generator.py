@@ -4,15 +4,16 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from ckbc.config.settings import Hardware, ModelSettings
 from ckbc.files import read_json
-from ckbc.kb.templates import phrases_for
 from ckbc.kb.triples import read_parquet_triples
+from ckbc.kb.wording import Wording
+from ckbc.models import Runtime
 from ckbc.models.folder import Description, save_model
-from ckbc.pipeline.fitting import fit_generator, load_pretrained, unfitted
+from ckbc.pipeline.fitting import fit_generator, load_pretrained
 from ckbc.provenance import write_summary
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.cases import case_base_of, read_cases
-from ckbc.settings import Hardware, ModelSettings
 
 
 def main(
@@ -32,13 +33,15 @@ def main(
     seed: int,
     hardware: Hardware,
     device: str,
-    workplace: Workplace,
+    workdir: WorkDir,
 ) -> None:
+    wording = Wording.resolve(read_json(dataset)["relations"], phrases, templates)
     description = Description(
         settings=settings,
         seed=seed,
-        phrases=phrases_for(read_json(dataset)["relations"], phrases),
-        templates=templates,
+        phrases=wording.phrases,
+        templates=wording.templates,
+        weights="pretrained" if settings.trains_nothing else "own",
         pretrained=read_json(pretrained),
         retriever=retriever and read_json(retriever),
     )
@@ -46,10 +49,10 @@ def main(
     cases = read_cases([*train_cases, *dev_cases])
     case_base = pq.read_table(vectors) if vectors else case_base_of(examples)
     if settings.trains_nothing:
-        save_model(model, None, unfitted(description), case_base)
+        save_model(model, None, description, case_base)
         write_summary(summary, {"steps": 0, "best_step": 0, "seconds": 0, "dev_losses": []})
         return
-    generator = load_pretrained(description, device, hardware.inference_batch_size)
-    fitted = fit_generator(generator, description, examples, held_out, cases, case_base, workplace)
+    generator = load_pretrained(description, Runtime(device, hardware.inference_batch_size))
+    fitted = fit_generator(generator, description, examples, held_out, cases, case_base, workdir)
     save_model(model, generator, fitted.description, fitted.case_base)
     write_summary(summary, fitted.summary, device)

@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
+from ckbc.config.settings import Hardware, HarvesterSettings
 from ckbc.files import read_json
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import read_parquet_triples
+from ckbc.kb.wording import Wording
+from ckbc.models import Runtime
 from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
+from ckbc.models.local.model import trainable
 from ckbc.pipeline.tuning import tune_harvester
 from ckbc.provenance import write_summary
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.retrieval.cases import read_cases
-from ckbc.settings import Hardware, HarvesterSettings
 
 
 def main(
@@ -26,18 +28,20 @@ def main(
     phrases: dict[str, str],
     hardware: Hardware,
     device: str,
-    workplace: Workplace,
+    workdir: WorkDir,
 ) -> None:
-    sentences = Sentences.for_relations(read_json(dataset)["relations"], templates, phrases)
+    wording = Wording.resolve(read_json(dataset)["relations"], phrases, templates)
     description = HarvesterDescription(
-        settings=settings, pretrained=read_json(pretrained), templates=sentences.templates
+        settings=settings, pretrained=read_json(pretrained), templates=wording.templates
     )
     harvester, outcome = None, {}
     if not description.pretrained.is_served and settings.tuning.method != "none":
         examples, held_out = read_parquet_triples(train), read_parquet_triples(dev)
-        harvester = load_harvester(description, device, hardware.inference_batch_size)
+        harvester = trainable(
+            load_harvester(description, Runtime(device, hardware.inference_batch_size))
+        )
         outcome = tune_harvester(
-            harvester, description, examples, held_out, read_cases(contexts), workplace
+            harvester, description, examples, held_out, read_cases(contexts), workdir
         )
     save_harvester(model, harvester, description)
     facts = {"pretrained": description.pretrained.model_dump(), **outcome}

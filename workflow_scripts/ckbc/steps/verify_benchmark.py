@@ -4,18 +4,18 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from ckbc.config.settings import Hardware, Server, VerifySettings
 from ckbc.evaluation.benchmark import (
     labels_for,
     rows_of,
-    sentences_of,
     with_kb,
+    wording_of,
 )
 from ckbc.files import read_json
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import read_parquet_triples, write_parquet
+from ckbc.kb.wording import Wording
 from ckbc.pipeline.verify import with_confidence
 from ckbc.provenance import write_summary
-from ckbc.settings import Hardware, Server, VerifySettings
 from ckbc.steps.verify_candidates import open_verifier
 
 
@@ -41,13 +41,13 @@ def main(
     device: str,
 ) -> None:
     benchmark = pq.read_table(labelled)
-    sentences, known = with_kb(
-        sentences_of(benchmark, templates, phrases),
+    wording, known = with_kb(
+        wording_of(benchmark, templates, phrases),
         read_parquet_triples(kb),
-        Sentences.guessed(read_json(kb_summary)["relations"], kb_templates, kb_phrases),
+        Wording.resolve(read_json(kb_summary)["relations"], kb_phrases, kb_templates),
     )
     verifier, facts = open_verifier(
-        pretrained, sentences, known, settings, server, cache, hardware, device
+        pretrained, wording, known, settings, server, cache, hardware, device
     )
     rows = rows_of(benchmark, split, count, seed)
     given = labels_for(rows, benchmark, split) if labels else {}

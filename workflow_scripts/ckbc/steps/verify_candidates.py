@@ -1,24 +1,23 @@
 """Give a harvest's filtered triples their confidence, learning from the training triples."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
 
+from ckbc.config.settings import Hardware, Server, VerifySettings
 from ckbc.devices import resolved
 from ckbc.files import read_json
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple, read_parquet_triples, write_parquet
-from ckbc.models.interface import LanguageModel
-from ckbc.models.local.model import LocalModel
-from ckbc.models.server import served
+from ckbc.kb.wording import Wording
+from ckbc.models import Runtime, load
 from ckbc.pipeline.candidates import rows_by_query, take
-from ckbc.pipeline.propose import shard_of
+from ckbc.pipeline.propose_many import shard_of
 from ckbc.pipeline.verify import Verifier, with_confidence
 from ckbc.pretrained import Pretrained
 from ckbc.provenance import write_summary
-from ckbc.settings import Hardware, Server, VerifySettings
 
 
 def main(
@@ -40,9 +39,9 @@ def main(
     candidates, known = pq.read_table(unverified), read_parquet_triples(train)
     rows = rows_by_query(candidates)
     queries = shard_of(list(rows), *shard)
-    sentences = Sentences.guessed(read_json(dataset)["relations"], templates, phrases)
+    wording = Wording.resolve(read_json(dataset)["relations"], phrases, templates)
     verifier, facts = open_verifier(
-        pretrained, sentences, known, settings, server, cache, hardware, device
+        pretrained, wording, known, settings, server, cache, hardware, device
     )
     own = take(candidates, [row for query in queries for row in rows[query]])
     write_parquet(with_confidence(own, verifier.confidences), confidences)
@@ -51,7 +50,7 @@ def main(
 
 def open_verifier(
     pin: Path,
-    sentences: Sentences,
+    wording: Wording,
     kb: Iterable[Triple],
     settings: VerifySettings,
     server: Server | None,
@@ -59,16 +58,11 @@ def open_verifier(
     hardware: Hardware,
     device: str,
 ) -> tuple[Verifier, dict[str, Any]]:
-    """With what a record says of its model."""
+    """Return a verifier for a pinned model, and what a record says of that model."""
     pretrained = Pretrained(**read_json(pin))
-
-    def open_model() -> LanguageModel:
-        if pretrained.is_served:
-            return served(pretrained, server)
-        batch_size = hardware.inference_batch_size
-        return LocalModel(pretrained.folder(), device, batch_size, precision=settings.precision)
-
+    runtime = Runtime(device, hardware.inference_batch_size, server)
+    open_model = partial(load, pretrained, runtime, settings.precision)
     url = server.url if server else None
     precision = None if pretrained.is_served else resolved(settings.precision, device)
     facts = {"pretrained": pretrained.model_dump(), "precision": precision}
-    return Verifier(open_model, pretrained, sentences, settings, cache, kb, url), facts
+    return Verifier(open_model, pretrained, wording, settings, cache, kb, url), facts

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from ckbc.files import atomic, remove
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.training.optimiser import Optimiser
 
 log = logging.getLogger(__name__)
@@ -40,9 +40,9 @@ class TrainingState:
 
 
 class Checkpoints:
-    def __init__(self, workplace: Workplace, optimiser: Optimiser) -> None:
-        self._folder, self._optimiser = workplace.checkpoints, optimiser
-        self._stamp = f"{FORMAT_VERSION} {workplace.stamp}"
+    def __init__(self, workdir: WorkDir, optimiser: Optimiser) -> None:
+        self._folder, self._optimiser = workdir.checkpoints, optimiser
+        self._fingerprint = f"{FORMAT_VERSION} {workdir.fingerprint}"
         self._latest = self._folder / "latest.safetensors"
         self._best_of_latest = 0
 
@@ -84,7 +84,7 @@ class Checkpoints:
     def _write(self, path: Path, tensors: dict, **metadata: str) -> None:
         with atomic(path, SafetensorError) as partial:
             plain = {name: tensor.detach().contiguous() for name, tensor in tensors.items()}
-            save_file(plain, partial, {"stamp": self._stamp, **metadata})
+            save_file(plain, partial, {"fingerprint": self._fingerprint, **metadata})
 
     def _load(self) -> TrainingState:
         with self._open(self._latest) as file:
@@ -108,7 +108,7 @@ class Checkpoints:
             file = safe_open(path, "pt")
         except SafetensorError as error:
             raise ValueError(f"{path.name} is cut off or damaged ({error})") from error
-        if (file.metadata() or {}).get("stamp") != self._stamp:
+        if (file.metadata() or {}).get("fingerprint") != self._fingerprint:
             raise ValueError(f"{path.name} is from other settings, data or code")
         return file
 

@@ -9,15 +9,15 @@ from typing import Any, get_args
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ckbc.config.settings import Corruption, CriticSettings
 from ckbc.kb.corruptions import Corrupter
 from ckbc.kb.sampling import sample_uniformly
 from ckbc.kb.splits import Labels
-from ckbc.kb.templates import Sentences
 from ckbc.kb.triples import Triple
+from ckbc.kb.wording import Wording
 from ckbc.models.critic import Critic
 from ckbc.pretrained import Pretrained
-from ckbc.resuming import Workplace
-from ckbc.settings import Corruption, CriticSettings
+from ckbc.resuming import WorkDir
 from ckbc.training.loop import Trainer
 
 Labelled = dict[Triple, bool]
@@ -25,18 +25,18 @@ Labelled = dict[Triple, bool]
 
 def train_critic(
     encoder: Pretrained,
-    sentences: Sentences,
+    wording: Wording,
     splits: Mapping[str, Sequence[Triple]],
     labels: Labels,
     settings: CriticSettings,
     device: str,
-    workplace: Workplace,
+    workdir: WorkDir,
 ) -> tuple[Critic, dict[str, Any]]:
     """The threshold is set on the labelled dev rows, or without any on corrupted dev triples."""
     torch.manual_seed(settings.seed)
-    critic = Critic(encoder.folder(), sentences, device)
+    critic = Critic(encoder.folder(), wording, device)
     objective = CriticObjective(critic, splits["train"], splits["dev"], settings)
-    outcome = Trainer(objective, settings.training, settings.seed, workplace).run()
+    outcome = Trainer(objective, settings.training, settings.seed, workdir).run()
     triples, truths = zip(*(labels.get("dev") or objective.dev.items()), strict=True)
     critic.threshold = best_threshold(critic.logits(triples), truths)
     return critic, {

@@ -14,13 +14,13 @@ from typing import Any, Protocol, Self
 
 import torch
 
+from ckbc.config.settings import TrainingSettings
 from ckbc.errors import CkbcError
 from ckbc.files import digest
 from ckbc.kb.sampling import shuffled
 from ckbc.progress import Progress
-from ckbc.resuming import Workplace
+from ckbc.resuming import WorkDir
 from ckbc.schedule import Schedule
-from ckbc.settings import TrainingSettings
 from ckbc.training.checkpoints import Checkpoints
 from ckbc.training.optimiser import Optimiser
 
@@ -67,7 +67,7 @@ class Trainer:
         objective: Objective,
         settings: TrainingSettings,
         seed: int,
-        workplace: Workplace,
+        workdir: WorkDir,
         time_limit: float = math.inf,
         before_step: Callable[[int], None] | None = None,
     ) -> None:
@@ -76,7 +76,7 @@ class Trainer:
         objective.module.eval()  # So that the first step switches all of its parts to training.
         self._schedule = Schedule(settings, objective.example_count)
         self._optimiser = Optimiser(objective.module, settings)
-        self._checkpoints = Checkpoints(workplace, self._optimiser)
+        self._checkpoints = Checkpoints(workdir, self._optimiser)
         self._interruption = Interruption()
         self.state = self._checkpoints.resume()
         self._recent_losses: list[torch.Tensor] = []

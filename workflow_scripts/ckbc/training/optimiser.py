@@ -9,8 +9,8 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from ckbc.config.settings import TrainingSettings
 from ckbc.devices import own_random_state, resolved
-from ckbc.settings import TrainingSettings
 
 
 class Optimiser:

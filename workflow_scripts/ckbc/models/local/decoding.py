@@ -15,10 +15,10 @@ from typing import NamedTuple, Protocol, TypeGuard
 
 import torch
 
+from ckbc.config.settings import DecodingSettings
 from ckbc.models.interface import Generation
 from ckbc.models.local.batches import Padded, Tokens
 from ckbc.models.local.networks import Causal, Network, PromptCache
-from ckbc.settings import DecodingSettings
 
 # Where ending is less probable than this, the text so far is a fragment and no object.
 _LEAST_END = math.log(0.01)

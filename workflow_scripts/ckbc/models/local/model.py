@@ -7,10 +7,11 @@ from pathlib import Path
 
 import torch
 
+from ckbc.config.schema import ModelSize
+from ckbc.config.settings import DecodingSettings, Precision, PromptSettings, SearchSettings
 from ckbc.devices import own_random_state, resolved
 from ckbc.errors import CkbcError, loading
-from ckbc.experiments.schema import ModelSize
-from ckbc.models.interface import Answer, Generation, Loss, Prompt
+from ckbc.models.interface import Answer, Generation, LanguageModel, Loss, Prompt
 from ckbc.models.local import decoding, pdbs
 from ckbc.models.local.adapters import LowRank
 from ckbc.models.local.assessing import Assessor
@@ -19,7 +20,6 @@ from ckbc.models.local.loading import load_network
 from ckbc.models.local.networks import Causal, PromptCache
 from ckbc.models.statements import Assessment, Statement
 from ckbc.progress import Progress, in_mixed_order
-from ckbc.settings import DecodingSettings, Precision, PromptSettings, SearchSettings
 
 # On a CPU, a large model's batches are cut so that one position's keys and values take no more.
 _MOST_CACHE_BYTES = 2.4e6
@@ -195,3 +195,10 @@ class LocalModel:
             Loss(total, sum(map(len, own)))
             for total, own in zip(nats.tolist(), targets, strict=True)
         ]
+
+
+def trainable(model: LanguageModel) -> LocalModel:
+    """Return the model as a local one, or refuse a server's."""
+    if not isinstance(model, LocalModel):
+        raise CkbcError("A server's model cannot be trained. Name a local one.")
+    return model

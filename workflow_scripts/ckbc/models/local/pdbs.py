@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ckbc.config.settings import SearchSettings
 from ckbc.kb.breaks import MARKS, first_break
 from ckbc.models.interface import Generation
 from ckbc.models.local.batches import Tokens
 from ckbc.models.local.decoding import branches_of
 from ckbc.models.local.networks import Network, token_texts
-from ckbc.settings import SearchSettings
 
 Options = list[tuple[int, float]]
 """The likeliest next tokens with their log-probabilities, best first."""

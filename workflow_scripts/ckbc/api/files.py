@@ -1,0 +1,153 @@
+"""The public functions that need no model: reading, converting, merging and scoring."""
+
+import logging
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+import pyarrow as pa
+
+from ckbc.config.options import File, Flag, Number, Reading, Source, file_path, path_of, public
+from ckbc.errors import CkbcError
+
+if TYPE_CHECKING:
+    from ckbc.formats.changes import Merged
+
+logger = logging.getLogger(__name__)
+
+
+@public
+def read_triples(kb: Source, **options: Unpack[Reading]) -> pa.Table:
+    """Read a knowledge base into a table with the text columns subject, relation and object.
+
+    Example:
+        ckbc.read_triples("export.csv", columns=["term", "link", "value"], encoding="cp1252")
+
+    Args:
+        kb: A file in any supported format, an Arrow table, or (subject, relation, object) rows.
+    """
+    from ckbc.formats.inputs import read_only_kb
+
+    return read_only_kb(kb, options).table
+
+
+@public
+def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[Reading]) -> None:
+    """Convert a knowledge base to another format, or to a wide sheet.
+
+    Example:
+        ckbc.convert("kb.tsv", "kb.xlsx", to_wide=True)
+
+    Args:
+        kb: The knowledge base.
+        out: The file to write: .parquet, .xlsx, .csv, .tsv, .jsonl, .nt or .ttl.
+        to_wide: Write a row for each subject and a column for each relation.
+    """
+    from ckbc.formats.inputs import read_only_kb
+    from ckbc.formats.writing import output_path, write_table, write_wide
+    from ckbc.kb.triples import to_triples
+
+    target, read = output_path(out, kb), read_only_kb(kb, options)
+    if to_wide:
+        write_wide(to_triples(read.table), read.gaps, target)
+    else:
+        write_table(read.table, target)
+    logger.info(f"Wrote {len(read.table):,} triples to {out}")
+
+
+@public
+def merge(
+    kb: File,
+    changes: Source,
+    out: File,
+    *,
+    provenance: Flag = False,
+    log: File | None = None,
+    **options: Unpack[Reading],
+) -> "Merged":
+    """Write a copy of a knowledge base with changes made, in its own layout and formatting.
+
+    Nothing is added twice. The result tells what was `added`, `removed`, `replaced` and `skipped`.
+
+    Example:
+        ckbc.merge("kb.xlsx", "new.sqlite", "grown.xlsx").added
+
+    Args:
+        kb: The knowledge base's file, which is not changed.
+        changes: A review store: what it accepted is added, and an audit's rejections and edits are
+            applied. Or triples to add.
+        out: The file to write. With another suffix than that of `kb`, only the table is kept.
+        provenance: Record where each addition and edit came from, in a column of that name.
+        log: A file to write with a row for each change, done or skipped.
+    """
+    from ckbc.formats.inputs import Input, options_for
+    from ckbc.formats.merging import check_log, check_merge_output, merge_into
+    from ckbc.formats.reading import read_kb
+    from ckbc.formats.writing import output_path, write_table
+    from ckbc.review.outcomes import read_changes, store_path
+
+    source, target = file_path(kb), file_path(out)
+    check_merge_output(source, target, path_of(changes))
+    record = None if log is None else check_log(output_path(log, kb, changes), target)
+    if store_path(source):
+        raise CkbcError(f"{kb} is a review store. Name the knowledge base first, and it second.")
+    listed = None if store_path(changes) else changes
+    for_kb, for_changes = options_for(options, Input(kb), Input(listed, "triples"))
+    known = read_kb(source, for_kb)
+    asked, unusable = read_changes(changes, for_changes)
+    merged = merge_into(source, known.options, asked, target, provenance)
+    merged.skipped.extend(unusable)
+    if record:
+        write_table(merged.table(), record)
+    return merged
+
+
+@public
+def score(
+    predictions: Source,
+    references: Source,
+    *,
+    train: Source | None = None,
+    against: Source | None = None,
+    all_metrics: Flag = False,
+    as_typed: Flag = False,
+    by: Literal["relation"] | None = None,
+    top: Number = 1,
+    out: File | None = None,
+    **options: Unpack[Reading],
+) -> dict[str, Any]:
+    """Score one system's predictions against references, or compare two.
+
+    Of a query's predictions the one with the best `confidence` counts, or without any the one with
+    the best `score`, or else the first. A query of the references without a prediction scores 0.
+
+    Example:
+        ckbc.score("predictions.jsonl", "test.tsv", train="train.tsv")["bleu2"]
+
+    Args:
+        predictions: Triples, with or without scores, or completions.
+        references: The true triples.
+        train: The training triples, for `novel_triples` and `novel_objects`.
+        against: A second system's predictions. The result then has `first`, `second`, and their
+            `difference`, with a `value` and a 95% interval from `low` to `high` for each metric.
+        all_metrics: Add the ATOMIC-2020 paper's BLEU-1 to 4, ROUGE-L and CIDEr.
+        as_typed: Keep "none" and closing full stops in the references, as that paper does.
+        by: With "relation", the result also has the same for each, under `by_relation`.
+        top: Score the mean of this many of each query's best predictions.
+        out: A file for each query's scores. Its suffix gives the format.
+    """
+    from ckbc.formats.inputs import Input, options_for
+    from ckbc.formats.reading import read_kb, read_predictions
+    from ckbc.formats.writing import output_path
+    from ckbc.kb.triples import to_triples
+    from ckbc.pipeline.jobs.score import score_systems
+
+    given = [predictions] if against is None else [predictions, against]
+    target = None if out is None else output_path(out, *given, references, train)
+    inputs = [*(Input(one, "predictions") for one in given), Input(references), Input(train)]
+    *for_given, for_references, for_train = options_for(options, *inputs)
+    systems: list[Any] = [
+        read_predictions(path, reading) if (path := path_of(one)) else one
+        for one, reading in zip(given, for_given, strict=True)
+    ]
+    known = None if train is None else read_kb(train, for_train, as_typed).triples
+    true = to_triples(read_kb(references, for_references, as_typed).table)
+    return score_systems(systems, true, known, all_metrics, by, top, target)

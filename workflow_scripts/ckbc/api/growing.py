@@ -1,0 +1,225 @@
+"""The public functions that find new triples for a knowledge base, and tell true from false."""
+
+import logging
+from os import PathLike
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
+
+import pyarrow as pa
+from pydantic import Field
+
+from ckbc.config.options import (
+    Answering,
+    Confidence,
+    File,
+    Flag,
+    Labels,
+    Names,
+    NamesOrFile,
+    Number,
+    Pair,
+    Serving,
+    Source,
+    Subjects,
+    checked,
+    file_path,
+    path_of,
+    public,
+)
+from ckbc.errors import LOADING
+from ckbc.kb.text import normalise_space
+from ckbc.progress import counted, results
+
+if TYPE_CHECKING:
+    from ckbc.config.read_options import ReadOptions
+
+log = logging.getLogger(__name__)
+
+
+@public
+def fill(
+    kb: Source,
+    out: File | None = None,
+    *,
+    new: NamesOrFile | None = None,
+    gaps: Source | None = None,
+    relations: Names | None = None,
+    one: Names | None = None,
+    many: Names | None = None,
+    closed: Names | None = None,
+    open: Names | None = None,
+    list_gaps: Flag = False,
+    n: Number | None = None,
+    min_confidence: Confidence | None = None,
+    **options: Unpack[Answering],
+) -> pa.Table:
+    """Fill a knowledge base's gaps and add new subjects, proposed and verified with no training.
+
+    The result has triples that the knowledge base lacks, each with its `confidence`, and with the
+    `score` and `cases` of a completion. The model is by default SmolLM2-1.7B-Instruct.
+
+    Example:
+        ckbc.fill("kb.xlsx", "new.parquet", new=["hurdy-gurdy", "theorbo"])
+
+    Args:
+        kb: The knowledge base.
+        out: The file to write. An interrupted call goes on where it stopped.
+        new: Subjects to add.
+        gaps: Subjects and relations to ask, in place of the gaps that it finds.
+        relations: Ask only these, and each of them of each new subject.
+        one: Relations that have one object for a subject, whatever the triples suggest.
+        many: Likewise, those that have several.
+        closed: Likewise, those whose objects come from a small vocabulary.
+        open: Likewise, those whose objects do not.
+        list_gaps: Generate nothing, and give the subjects and relations that would be asked.
+        n: The most objects for a relation that has several; by default 3.
+        min_confidence: Leave a gap empty where nothing is this likely to be true; by default 0.6.
+    """
+    from ckbc.config.recipes import complete_recipe, fill_options
+    from ckbc.formats.inputs import Input, options_for
+    from ckbc.formats.reading import read_kb
+    from ckbc.formats.writing import output_path, write_table
+    from ckbc.pipeline.gaps import kinds_of, plan_fill
+
+    target = None if out is None else output_path(out, kb, new, gaps)
+    options = fill_options(options, n, min_confidence)
+    complete_recipe(options)  # A mistake in these is told first.
+    inputs = Input(kb), Input(path_of(new), "subjects"), Input(gaps, "queries")
+    for_kb, for_new, for_gaps = options_for(options, *inputs)
+    read = read_kb(kb, for_kb).reworded(options["phrases"], options["templates"])
+    kinds = kinds_of(read, one=one, many=many, closed=closed, open=open)
+    pairs = None if gaps is None else _pairs(gaps, for_gaps)
+    plan = plan_fill(read, kinds, _subjects(new, for_new), pairs, list(relations or ()))
+    results.info(plan.schema())
+    if list_gaps:
+        if target:
+            write_table(plan.as_table(), target)
+        return plan.as_table()
+
+    from ckbc.pipeline.jobs import fill as job
+
+    return job.fill(plan, options, target)
+
+
+@public
+def harvest(
+    kb: Source,
+    out: File | None = None,
+    *,
+    subjects: Subjects | None = None,
+    relations: Names | None = None,
+    tune: Flag = False,
+    keep: Annotated[float, Field(gt=0, le=1)] | None = None,
+    min_score: Confidence | None = None,
+    verify: Flag | None = None,
+    min_confidence: Confidence | None = None,
+    seed: int | None = None,
+    **options: Unpack[Answering],
+) -> pa.Table:
+    """Find many new triples for a knowledge base's subjects and relations.
+
+    It samples from an untuned model, by default SmolLM2-1.7B, and keeps what the verifier believes.
+    The result has the best first, with `confidence`, a `score` from 0 to 1, and `cases`.
+
+    Example:
+        ckbc.harvest("kb.xlsx", "new.xlsx", relations=["UsedFor"])
+
+    Args:
+        kb: The knowledge base.
+        out: The file to write. An interrupted call goes on where it stopped.
+        subjects: Only these subjects, or those in this file.
+        relations: Only these relations. With `subjects`, each is asked of each subject.
+        tune: Follow the second paper: tune a prefix for GPT-2, search with p-DBS, and verify only
+            if asked.
+        keep: Before any verifying, keep this best-scored share of the candidates.
+        min_score: Or keep those with at least this score.
+        verify: Whether to give each triple a `confidence`, and to choose by that.
+        min_confidence: Keep those that reach this: by default 0.78, or with `tune` 0.5.
+        seed: Picks the samples, the contexts and the data order.
+    """
+    from ckbc.config.recipes import harvest_recipe
+    from ckbc.formats.inputs import Input, options_for
+    from ckbc.formats.reading import read_kb
+    from ckbc.formats.writing import output_path
+
+    target = None if out is None else output_path(out, kb, subjects)
+    recipe = harvest_recipe(options, tune, seed, keep, min_score, verify, min_confidence)
+    file = path_of(subjects)
+    for_kb, for_subjects = options_for(options, Input(kb), Input(file, "subjects"))
+    read = read_kb(kb, for_kb).reworded(options["phrases"], options["templates"])
+    if file and not file.exists() and str(file) in read.table["subject"].to_pylist():
+        subjects = [str(file)]  # It only looks like a file.
+    queries = read.queries(_subjects(subjects, for_subjects), list(relations or ()))
+    with LOADING:
+        from ckbc.pipeline.jobs import harvest as job
+
+    return job.harvest(read, queries, recipe, target)
+
+
+@public
+def verify(
+    triples: Source,
+    out: File | None = None,
+    *,
+    kb: Source | None = None,
+    labelled: Labels | None = None,
+    seed: int | None = None,
+    **options: Unpack[Serving],
+) -> pa.Table:
+    """Give triples a `confidence`, their chance of being true. Without `kb`, find a file's errors.
+
+    The result has the input's rows in their order, with their other columns. What the model read is
+    cached, so an interrupted call goes on, and one with more labels needs no model. The model is
+    causal, and by default SmolLM2-1.7B-Instruct.
+
+    Example:
+        ckbc.verify("predictions.jsonl", kb="kb.xlsx").sort_by("confidence")
+
+    Args:
+        triples: The triples to judge.
+        out: The file to write.
+        kb: A knowledge base to learn from; by default the triples themselves.
+        labelled: Learn from these too: triples with a `label` column, or a review store. In Python
+            also a dict from triple to True or False.
+        seed: Picks the triples to learn from.
+    """
+    from ckbc.config.recipes import config_with, given, model_entry
+    from ckbc.formats.inputs import Input, options_for
+    from ckbc.formats.parquet.templates import templates_in
+    from ckbc.formats.reading import read_kb, read_rows
+    from ckbc.formats.writing import output_path
+    from ckbc.pipeline.jobs import verify as job
+    from ckbc.review.outcomes import read_labels, store_path
+
+    target = None if out is None else output_path(out, triples, kb, labelled)
+    config = config_with(options, {"verify": given(seed=seed)})
+    model = model_entry(config, options["model"], config.verify.model, options["server"])
+    for_triples, for_kb, for_labels = options_for(
+        options,
+        Input(triples, "kb" if kb is None else "triples"),
+        Input(kb),
+        Input(None if store_path(labelled) else path_of(labelled), "triples"),
+    )
+    known = None if kb is None else read_kb(kb, for_kb)
+    rows, path = read_rows(triples, for_triples), path_of(triples)
+    log.info(f"{path.name if path else 'The triples'}: {counted(len(rows.table), 'row')}")
+    labels = {} if labelled is None else read_labels(labelled, for_labels)
+    stored = templates_in(path) if path else {}
+    return job.verify(rows, known, labels, stored, config, model, options, target)
+
+
+def _subjects(given: NamesOrFile | None, reading: "ReadOptions") -> list[str]:
+    from ckbc.formats.reading import read_subjects
+
+    if isinstance(given, str | PathLike):
+        return list(dict.fromkeys(read_subjects(file_path(given), reading)))
+    return list(dict.fromkeys(map(normalise_space, given or ())))
+
+
+def _pairs(gaps: Any, reading: "ReadOptions") -> list[Pair]:
+    from ckbc.formats.reading import read_queries
+
+    if path := path_of(gaps):
+        return list(read_queries(path, reading))
+    if isinstance(gaps, pa.Table):
+        gaps = [(row.get("subject"), row.get("relation")) for row in gaps.to_pylist()]
+    return [checked("gap", pair, Pair) for pair in gaps]

@@ -1,0 +1,149 @@
+"""The commands. Each calls its public function, and prints."""
+
+import logging
+import shlex
+from importlib.metadata import version
+from typing import Any
+
+from cyclopts import App, Parameter
+
+import ckbc
+from ckbc.cli import printing
+from ckbc.cli.flags import command_for
+from ckbc.cli.run import run
+from ckbc.config.options import File, Number, checked
+from ckbc.errors import CkbcError
+from ckbc.review import commands as reviewing
+
+log = logging.getLogger(__name__)
+
+app = App(
+    "ckbc",
+    "Complete a knowledge base: generate the object for a subject and a relation.",
+    version=lambda: f"ckbc {version('ckbc')}",
+    help_format="plaintext",
+    default_parameter=Parameter(allow_repeating=True),
+)
+review = App("review", "Revise and retain candidates, or rate two systems, on a local page.")
+app.command(review)
+app.command(run, version_flags=())
+
+
+@app.command
+@command_for(ckbc.fill, "kb")
+def fill(*, no_gaps: bool = False, **options: Any) -> None:
+    """Fill gaps, and say what to do next.
+
+    Args:
+        no_gaps: Ask only the new subjects.
+    """
+    out, list_gaps = options["out"], options["list_gaps"]
+    if not out and not list_gaps:
+        raise CkbcError("Name a file for the new triples with --out, or give --list-gaps.")
+    if no_gaps and options["gaps"]:
+        raise CkbcError("Give --gaps or --no-gaps, and not both.")
+    if no_gaps:
+        options["gaps"] = []
+    table = ckbc.fill(**options)
+    if list_gaps and out:
+        log.info(f"Wrote {out}. Edit it, and give it back with --gaps.")
+    elif list_gaps:
+        printing.print_gaps(table)
+    elif len(table):
+        log.info(f"Wrote {out}. Next:\n  {_revise(out, '--kb', options['kb'], '--precision', 0.9)}")
+    else:
+        log.info(f"Wrote {out}, which is empty. A lower --min-confidence keeps more.")
+
+
+@app.command
+@command_for(ckbc.verify, "triples")
+def verify(*, show: int | None = None, **options: Any) -> None:
+    """Verify, and print the least likely triples.
+
+    Args:
+        show: Print this many of the least likely; by default 20, but none with both --kb and --out.
+    """
+    show, out, kb = checked("show", show, Number | None), options["out"], options["kb"]
+    table = ckbc.verify(**options)
+    if show or not (kb and out):
+        printing.print_least_likely(table, show or 20)
+    if out:
+        command = _revise(out, "--kb", kb) if kb else _revise(out, "--audit")
+        log.info(f"Wrote {out}. To go through it:\n  {command}")
+
+
+@app.command
+@command_for(ckbc.cases, "kb", "subject", "relation")
+def cases(*, json: bool = False, **options: Any) -> None:
+    """Print a query's cases.
+
+    Args:
+        json: Print a JSON list.
+    """
+    printing.print_cases(ckbc.cases(**options), json)
+
+
+@app.command
+@command_for(ckbc.fit, "kb")
+def fit(**options: Any) -> None:
+    """Train, and print the scores on held-out subjects."""
+    printing.print_held_out(ckbc.fit(**options).held_out)
+    log.info(
+        "\nTrust a relation where the model beats copying the nearest case's object, on more than "
+        "a few queries."
+    )
+
+
+@app.command
+@command_for(ckbc.complete, "source", "subject", "relation")
+def complete(*, json: bool = False, **options: Any) -> None:
+    """Print or write completions.
+
+    Args:
+        json: Print a JSON list.
+    """
+    if json and options["out"]:
+        raise CkbcError("--json prints, and --out writes. For JSON in a file use --out NAME.jsonl.")
+    if (answers := ckbc.complete(**options)) is None:
+        log.info(f"Wrote {options['out']}")
+    else:
+        printing.print_completions(answers, json)
+
+
+@app.command
+@command_for(ckbc.score, "predictions", "against")
+def score(*, json: bool = False, **options: Any) -> None:
+    """Print scores.
+
+    Args:
+        json: Print a JSON object.
+    """
+    printing.print_scores(ckbc.score(**options), json)
+
+
+@app.command
+@command_for(ckbc.harvest, "kb")
+def harvest(*, out: File, **options: Any) -> None:
+    """Harvest, and say what to do next."""
+    ckbc.harvest(out=out, **options)
+    command = _revise(out, "--kb", options["kb"])
+    log.info(f"Wrote {out}, best first. Many will be wrong, so review them:\n  {command}")
+
+
+@app.command
+@command_for(ckbc.merge, "kb", "changes")
+def merge(**options: Any) -> None:
+    """Merge, and print each change."""
+    printing.print_merged(ckbc.merge(**options))
+    log.info(f"Wrote {options['out']}")
+
+
+review.command(command_for(reviewing.revise, "file")(reviewing.revise))
+review.command(command_for(reviewing.retain, "store", "model")(reviewing.retain))
+review.command(command_for(reviewing.export, "store", "out")(reviewing.export))
+review.command(command_for(reviewing.rate, "tasks")(reviewing.rate))
+app.command(command_for(ckbc.convert, "kb", "out")(ckbc.convert))
+
+
+def _revise(*arguments: object) -> str:
+    return shlex.join(["ckbc", "review", "revise", *map(str, arguments)])

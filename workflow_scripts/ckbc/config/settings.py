@@ -1,0 +1,439 @@
+"""The settings of a run and of a harvest. Their values come from config.yaml.
+
+A setting that is added after a release needs a default here too: the value that gives the earlier
+behaviour. What was stored before it existed then opens, and still counts as current.
+"""
+
+from collections.abc import Callable
+from string import Formatter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_serializer,
+    model_validator,
+)
+
+from ckbc.errors import CkbcError
+
+
+def _not_a_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+def _slots(*allowed: str) -> AfterValidator:
+    def check(template: str) -> str:
+        for _, slot, specification, conversion in Formatter().parse(template):
+            if slot is not None and (slot not in allowed or specification or conversion):
+                names = ", ".join(f"{{{name}}}" for name in allowed)
+                raise ValueError(f"A template's slots should be among {names}")
+        return template
+
+    return AfterValidator(check)
+
+
+_NUMBER = BeforeValidator(_not_a_truth_value)
+Count = Annotated[int, Field(ge=0), _NUMBER]
+PositiveCount = Annotated[int, Field(gt=0), _NUMBER]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
+PositiveAmount = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+Shots = PositiveCount | Literal["full"]
+Device = Literal["cuda", "cpu", "auto"]
+TrainingPrecision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "float32", "bfloat16", "int8", "fastest"]
+Scope = Literal["relation", "all"]
+Address = Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")]
+RetrieverKind = Literal["sentence_transformer", "dpr"]
+
+
+class Section(BaseModel):
+    """A group of keys, none of them unknown."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class Settings(Section):
+    """Keys that decide a result, and so are stored with it.
+
+    One that has its default is not written, so adding it changes no record, fingerprint or job.
+    """
+
+    @model_serializer(mode="wrap")
+    def _without_defaults(self, serialise: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in serialise(self).items()
+            if getattr(self, name) != fields[name].default
+        }
+
+
+class LearningSettings(Settings):
+    """How the retriever is trained with the generator, where `source` is `learned`."""
+
+    sets: PositiveCount
+    """The ranking is cut into this many sets of cases, and the loss is marginalised over them."""
+    temperature: PositiveAmount | None
+    """Scores are divided by it. With null, by 10 for DPR and by 0.1 for a sentence encoder."""
+    refresh_every: PositiveCount
+    """Steps after which the cases are embedded anew."""
+
+
+class CaseSettings(Settings):
+    """Which cases stand in front of a query."""
+
+    count: Count
+    """Cases for each query. With 0 there are no prompts either, which is COMET."""
+    source: Literal["retrieved", "random", "learned"]
+    """The nearest cases, cases drawn uniformly, or the nearest by a retriever that learns."""
+    retriever: str
+    """An entry of `retrievers`."""
+    scope: Scope
+    """Take cases from the query's relation, or from the whole case base."""
+    mask_probability: Share
+    """How often a training example loses its cases. With 1 the test has none either."""
+    test_base: Literal["sample", "full"]
+    """The case base at test time: the sample that was trained on, or the full training set."""
+    learning: LearningSettings | None
+
+
+_NO_CASES = CaseSettings(
+    count=0,
+    source="random",
+    retriever="",
+    scope="relation",
+    mask_probability=0,
+    test_base="sample",
+    learning=None,
+)
+
+
+class PromptSettings(Settings):
+    """How cases and query become the model's input."""
+
+    opening: str
+    """The text before the cases."""
+    closing: str
+    """The text after the cases."""
+    case: Annotated[str, _slots("subject", "relation", "object", "sentence")]
+    """One case. `{relation}` is the relation's phrase; `{sentence}` is the triple as a sentence."""
+    query: Annotated[str, _slots("subject", "relation", "sentence")]
+    """The query, which ends the input. Its `{sentence}` stops before the object."""
+    nearest_last: bool
+    """Put the most similar case last, next to the query."""
+    lines: bool
+    """Give each case a line. A causal model then ends its object with a line break, as they do."""
+    chat: bool = False
+    """Ask a chat model in turns, in its own template: each case is a query and its answer."""
+
+
+class TrainingSettings(Settings):
+    """AdamW with warm-up and early stopping on the dev loss."""
+
+    learning_rate: PositiveAmount
+    """The rate after warm-up."""
+    weight_decay: Amount
+    """AdamW's weight decay."""
+    max_gradient_norm: PositiveAmount
+    """Gradients are clipped to this norm."""
+    batch_size: PositiveCount
+    """Examples in a step."""
+    warmup_steps: Count
+    """Steps over which the rate rises linearly."""
+    decay: Literal["constant", "linear"]
+    """What the rate does after warm-up. `linear` needs `epochs`."""
+    epochs: Count | None
+    """The most epochs. With null only early stopping ends the training; with 0 there is none."""
+    min_steps: Count
+    """Epochs are added until there are this many steps."""
+    evaluate_every: PositiveCount | Literal["epoch"]
+    """Steps between evaluations on dev. The last step is always evaluated."""
+    patience: PositiveCount
+    """Stop at this many evaluations in a row that are no better than the best."""
+    precision: TrainingPrecision
+    """Of the training steps; `auto` is bfloat16 where the device has it."""
+    max_steps: PositiveCount | None = None
+    """End at this step at the latest, whatever `epochs` and `min_steps` say."""
+    lora_rank: Count = 0
+    """Above 0, train adapters of this rank (LoRA) on frozen weights, held in `precision`."""
+
+    def check_end(self, place: str) -> None:
+        """No validator, since two overlays may set the decay and the epochs between them."""
+        if self.decay == "linear" and self.epochs is None:
+            raise CkbcError(
+                f"A run's `{place}.decay` is linear, but `{place}.epochs` sets no end for it. "
+                "Set the epochs, or make the decay constant."
+            )
+
+
+class DecodingSettings(Settings):
+    """How an object is generated."""
+
+    method: Literal["generate", "copy", "constant"]
+    """The last two take no model: the nearest case's object, or one text for each relation."""
+    top_k: PositiveCount
+    """Sample from this many likeliest tokens; 1 is greedy."""
+    samples: PositiveCount
+    """Above 1, this many are drawn, and the one that agrees best with the others is taken."""
+    beams: PositiveCount
+    """Above 1, beam search takes the place of greedy search or sampling."""
+    max_new_tokens: PositiveCount
+    """The longest generation."""
+    require_word: bool
+    """Forbid stopping before the first word."""
+    avoid_subject: bool
+    """Among samples or beams, pass over the subject itself unless there is nothing else."""
+    choose: Literal["agreement", "likeliest"] = "agreement"
+    """`likeliest` searches for the `beams` most probable whole objects, and draws no samples."""
+    precision: Precision = "float32"
+    """Of the weights, in generating and scoring; `auto` is bfloat16 where the device has it, and
+    `fastest` is int8 on an x86 CPU with AVX2 and without AMX, and otherwise `auto`."""
+
+    def for_completing(self, objects: int = 1) -> "DecodingSettings":
+        """For a user's queries, where a lone sample or an empty object is of no use."""
+        changes = {
+            "top_k": self.top_k if self.samples > 1 else 1,
+            "beams": objects,
+            "require_word": True,
+            "choose": self.choose if objects == 1 else "likeliest",
+        }
+        return self.model_copy(update=changes)
+
+
+class ModelSettings(Settings):
+    """All that decides a trained model, beside its data, seed and pretrained weights."""
+
+    cases: CaseSettings
+    prompt: PromptSettings
+    training: TrainingSettings
+
+    @property
+    def trains_nothing(self) -> bool:
+        return self.training.epochs == 0 and self.cases.source != "learned"
+
+
+class RunSettings(ModelSettings):
+    decoding: DecodingSettings
+
+    def effective(self) -> "RunSettings":
+        """With all that has no effect blanked, so that equal runs compare equal."""
+        self.training.check_end("training")
+        cases, prompt = self.cases, self.prompt
+        if cases.count == 0 or cases.mask_probability == 1:
+            cases = _NO_CASES
+            blank = {"opening": "", "closing": "", "case": "", "nearest_last": True}
+            prompt = prompt.model_copy(update=blank)
+        elif cases.source == "random":
+            cases = cases.model_copy(update={"retriever": "", "learning": None})
+        elif cases.source == "retrieved":
+            cases = cases.model_copy(update={"learning": None})
+        elif cases.learning is None or self.decoding.method != "generate":
+            raise CkbcError(
+                "A run's `cases.source` is `learned`, which needs `cases.learning` and a model to "
+                "learn with. Set those, or make the source `retrieved`."
+            )
+        return self.model_copy(update={"cases": cases, "prompt": prompt})
+
+    def for_training(self) -> ModelSettings:
+        """Without what matters only at test time, so that such variants share a model."""
+        cases = self.cases.model_copy(update={"test_base": "sample"})
+        return ModelSettings(cases=cases, prompt=self.prompt, training=self.training)
+
+
+class Hardware(Section):
+    """Where a job runs. None of this changes a result, beyond rounding."""
+
+    device: Device
+    runs_per_gpu: PositiveCount
+    inference_batch_size: PositiveCount
+
+
+class ServerLimits(Section):
+    """How model servers are asked. None of this changes a result."""
+
+    concurrency: PositiveCount
+    """Requests that may be under way at once."""
+    timeout_seconds: PositiveAmount
+    """A request with no answer by then is sent again."""
+
+
+class Server(ServerLimits):
+    """One server, as a job reaches it."""
+
+    url: Address
+    chat: bool
+    """Use its chat route, and not the one that continues a text."""
+    cache: str | None = None
+    """The file for its answers, if not the one in the user's cache."""
+
+
+# ---- Harvesting, and the models that judge a harvest ---------------------------------------------
+
+Corruption = Literal[
+    "random_subject",
+    "random_object",
+    "object_of_the_relation",
+    "other_relation",
+    "swapped",
+    "repeated",
+    "run_on",
+]
+
+
+class ContextSettings(Settings):
+    """The triples with similar subjects that stand in front of a query."""
+
+    retriever: str
+    """An entry of `retrievers`. It embeds the subjects, which are compared by cosine."""
+    least: Count
+    """Their number is drawn from `least` to `most`."""
+    most: Count
+    """Their number is drawn from `least` to `most`."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.least > self.most:
+            raise ValueError("`least` should not be above `most`")
+        return self
+
+
+class TuningSettings(Settings):
+    """What is trained on the knowledge base's sentences."""
+
+    method: Literal["prefix", "full", "none"]
+    """Train a prefix in front of the frozen model, all of the model, or nothing."""
+    prefix_tokens: PositiveCount
+    """The length of the prefix."""
+    prefix_text: Annotated[str, Field(pattern=r"\S")]
+    """The prefix starts as the keys and values of this text, cut or repeated to its length."""
+    texts: PositiveCount | None
+    """Train on a sample of this many triples, if not on all."""
+    dev_texts: PositiveCount
+    """The dev loss is that of at most this many triples."""
+
+
+class SearchSettings(Settings):
+    """How a query's objects are generated."""
+
+    method: Literal["diverse", "beam"]
+    """Diverse beam search with one beam in each group, or ordinary beam search."""
+    beams: PositiveCount
+    """The number of beams, which in diverse search is the number of groups."""
+    penalty: Amount
+    """Lambda: what a token loses for each earlier group that chose it at this step."""
+    break_share: Share
+    """Alpha: the share of that penalty for tokens that end a sentence. With 1, p-DBS is DBS."""
+    orders: PositiveCount
+    """The search is repeated with the context in up to this many orders."""
+    max_new_tokens: PositiveCount
+    """The longest object, with the mark that ends it."""
+
+
+class FilterSettings(Settings):
+    """Which candidates are kept. No critic and no label has a part in it."""
+
+    keep: Share
+    """Beta is the score that keeps this share of the candidates."""
+    min_score: Share | None
+    """Or beta itself."""
+    tidy: bool
+    """Then drop known triples, repeated subjects, cut-off objects and near-duplicates."""
+
+
+class HarvesterSettings(Settings):
+    """All that decides a tuned model, beside its data and pretrained weights."""
+
+    seed: Count
+    """Picks the samples, the contexts' lengths and orders, and the data order."""
+    contexts: ContextSettings
+    tuning: TuningSettings
+    training: TrainingSettings
+
+
+class HarvestSettings(HarvesterSettings):
+    search: SearchSettings
+    filter: FilterSettings
+
+    def for_tuning(self) -> HarvesterSettings:
+        return HarvesterSettings(
+            seed=self.seed, contexts=self.contexts, tuning=self.tuning, training=self.training
+        )
+
+
+class CriticSettings(Settings):
+    """The classifier behind `accuracy`."""
+
+    encoder: str
+    """A BERT-like encoder to fine-tune: a hub name, `name@revision`, or a folder."""
+    seed: Count
+    """Picks the false triples and the data order."""
+    triples: PositiveCount | None
+    """Train on this many triples from the top of the training file, if not on all."""
+    held_out_triples: PositiveCount
+    """At most this many true dev triples, and test triples, are corrupted to check the critic."""
+    negatives: Annotated[dict[Corruption, PositiveAmount], Field(min_length=1)]
+    """How often each kind of false triple is drawn. Each true triple comes with one."""
+    training: TrainingSettings
+
+
+class VerifySettings(Settings):
+    """How triples get their `confidence`."""
+
+    seed: Count
+    """Picks the triples to learn from, their corruptions, and the held-out labels."""
+    examples: Count
+    """It learns from this many of a knowledge base's triples, each with a corrupted one."""
+    precision: Precision
+    """Of the model's weights, as in `decoding.precision`."""
+
+
+class FillSettings(Settings):
+    """What `ckbc fill` keeps. It proposes as `complete` does, and verifies as `verify` does."""
+
+    objects: Annotated[int, Field(ge=1, le=50)]
+    """The most objects for a relation that has several."""
+    spare_objects: Annotated[int, Field(ge=0, le=50)]
+    """So many more are proposed, for the verifier to choose among."""
+    own_facts: Count
+    """So many of the subject's facts of other relations stand before the cases."""
+    min_confidence: Share
+    """A gap stays empty where nothing reaches this."""
+    precision: Precision = "fastest"
+    """Of the model's weights, as in `decoding.precision`; unless `complete.decoding` has one."""
+
+
+class JudgeSettings(Settings):
+    """The language model behind the second paper's "Score"."""
+
+    url: Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+[^?#\s]*$")] | None
+    """An OpenAI-compatible address, such as `http://localhost:8000/v1`. With null, no Score."""
+    model: str | None
+    """The model's name at that address."""
+    key_variable: str
+    """The environment variable that holds the API key, if the address needs one."""
+    triples: PositiveCount
+    """Each row's Score is the mean over a sample of this many of its triples."""
+    requests_per_minute: PositiveAmount
+    """No more are sent. A server's `Retry-After` is honoured too."""
+
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if self.url and not self.model:
+            raise ValueError("A `url` needs the `model` to ask there")
+        return self
+
+
+def check_template(relation: str, template: str) -> None:
+    slots = [template.count(slot) for slot in ("{subject}", "{object}")]
+    if slots != [1, 1] or not template.endswith("{object}"):
+        raise CkbcError(
+            f"The template of {relation}, {template!r}, should have {{subject}} once and end with "
+            "its only {object}, as in '{subject} is used for {object}'."
+        )

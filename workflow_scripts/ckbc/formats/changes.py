@@ -1,0 +1,115 @@
+"""What is asked of a knowledge base, and how much of it is left to do."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ckbc.formats.tables.tuples import clean_object
+from ckbc.kb.text import Spellings, caseless, name_key
+from ckbc.kb.triples import Triple
+
+ALREADY_THERE = "already there"
+FALSE_THERE = "labelled false there"
+NOT_THERE = "not there"
+
+
+class Change(NamedTuple):
+    """An addition has only `new`, a removal only `old`, and an edit both."""
+
+    old: Triple | None
+    new: Triple | None
+    origin: str
+    """Where it came from, and who decided on it, in words."""
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What a merge did. New triples are in the knowledge base's own spelling."""
+
+    changes: list[Change]
+    skipped: list[tuple[Change, str]]
+    """What was asked and not done, with the reason."""
+
+    @property
+    def added(self) -> list[Triple]:
+        return [new for old, new, _ in self.changes if new and not old]
+
+    @property
+    def removed(self) -> list[Triple]:
+        return [old for old, new, _ in self.changes if old and not new]
+
+    @property
+    def replaced(self) -> dict[Triple, Triple]:
+        return {old: new for old, new, _ in self.changes if old and new}
+
+    @property
+    def refused(self) -> list[tuple[Change, str]]:
+        """Return what was skipped for another reason than that it is there already."""
+        return [(change, reason) for change, reason in self.skipped if reason != ALREADY_THERE]
+
+    def summary(self) -> str:
+        done = {"added": self.added, "removed": self.removed, "edited": self.replaced}
+        reasons = Counter(reason for _, reason in self.skipped)
+        skipped = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+        counts = ", ".join(f"{len(triples):,} {verb}" for verb, triples in done.items())
+        return counts + (f"; skipped {skipped}" if skipped else "")
+
+    def table(self) -> pa.Table:
+        """A row for each change, done or skipped."""
+        outcomes = [(change, "done") for change in self.changes]
+        outcomes += [(change, f"skipped: {reason}") for change, reason in self.skipped]
+        names = [*Triple._fields, "change", "outcome", "origin", "old_subject", "old_object"]
+        rows = []
+        for (old, new, origin), outcome in outcomes:
+            kind = "edit" if old and new else "addition" if new else "removal"
+            before = (old.subject, old.object) if old and new else (None, None)
+            cells = (*(new or old or ()), kind, outcome, origin, *before)
+            rows.append(dict(zip(names, cells, strict=True)))
+        return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(names, pa.string())))
+
+
+def left_to_do(
+    asked: Sequence[Change],
+    held: Collection[Triple],
+    false: Collection[Triple],
+    subjects: Iterable[str],
+    relations: Iterable[str],
+) -> Merged:
+    """Decide each change, for a knowledge base that has these triples, subjects and relations.
+
+    A triple is not added beside one that differs only in letter case or spacing. It is removed
+    only as it is spelled, because its variant may be the one that was meant to stay.
+    """
+    subject_of, relation_of = Spellings(subjects).adopt, Spellings(relations, name_key).adopt
+    standing = set(held)
+    present = set(map(_key, standing - {change.old for change in asked}))
+    denied = set(map(_key, false))
+    merged = Merged([], [])
+    for change in sorted(asked, key=lambda change: change.old is None):
+        old, new, origin = change
+        if old and old not in standing:
+            merged.skipped.append((change, NOT_THERE))
+            continue
+        standing.discard(old)
+        if new:
+            # An edit of a subject's letter case is meant.
+            respelled = old and caseless(old.subject) == caseless(new.subject)
+            relation = relation_of(new.relation)
+            subject = new.subject if respelled else subject_of(new.subject)
+            new = Triple(subject, relation, clean_object(relation, new.object))
+            if _key(new) in present or _key(new) in denied:
+                reason = ALREADY_THERE if _key(new) in present else FALSE_THERE
+                merged.skipped.append((Change(None, new, origin), reason))
+                new = None
+            else:
+                present.add(_key(new))
+        if old != new:
+            merged.changes.append(Change(old, new, origin))
+    return merged
+
+
+def _key(triple: Triple) -> tuple[str, str, str]:
+    return caseless(triple.subject), name_key(triple.relation), caseless(triple.object)

@@ -1,0 +1,1 @@
+"""N-Triples, Turtle and their kin."""

@@ -1,0 +1,201 @@
+"""Reading a knowledge base, and the other tables that users bring: queries, subjects, predictions.
+
+A file becomes a grid of cells (`sources`), the grid's columns are recognised (`tables.layouts`),
+and its rows become tuples (`tables.tuples`). Those are cleaned and counted here, and what was read
+goes to the log.
+"""
+
+import logging
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ckbc.config.options import Source, path_of
+from ckbc.config.read_options import ReadOptions
+from ckbc.errors import CkbcError
+from ckbc.formats.parquet.read import BATCH_ROWS, table_grid
+from ckbc.formats.sources import open_grid
+from ckbc.formats.tables.doubts import find_doubts
+from ckbc.formats.tables.grid import option
+from ckbc.formats.tables.layouts import ROLES, Request
+from ckbc.formats.tables.rows import Rows, collect_rows
+from ckbc.formats.tables.tuples import EMPTY_CELL, Entry, Notes, RowReader, not_in_language
+from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS
+from ckbc.formats.text.read import record_grid
+from ckbc.kb.knowledge_base import KnowledgeBase
+from ckbc.kb.text import normalise_space, strip_closing_stops
+from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_triples
+from ckbc.kb.wording import Wording
+from ckbc.progress import summarise
+
+log = logging.getLogger(__name__)
+
+PLACEHOLDER = 'with the object "none"'
+NO_OPTIONS = ReadOptions()
+
+
+def read_kb(
+    source: Source, options: ReadOptions = NO_OPTIONS, as_typed: bool = False
+) -> KnowledgeBase:
+    """Read a knowledge base from a file in any supported format, an Arrow table, or rows.
+
+    With `as_typed`, ATOMIC's "none" and closing full stops are kept.
+    """
+    notes, rows, request = Notes(), array("q"), Request.for_kb(options, as_typed=as_typed)
+    with open_rows(source, options, request, "triple", notes) as reader:
+        table = _to_table(_cleaned(reader, rows), TRIPLE_SCHEMA)
+    if not len(table):
+        raise nothing_read(reader, "triple")
+    gaps = [query for query, filled in notes.filled.items() if not filled]
+    relations = [*table["relation"].unique().to_pylist(), *(gap.relation for gap in gaps)]
+    kb = KnowledgeBase(
+        table=table,
+        rows=rows,
+        gaps=gaps,
+        wording=Wording.resolve(relations),
+        path=path_of(source),
+        options=options,
+        wide=notes.layout,
+        left_out=dict(reader.left_out),
+        warnings=[*notes.warnings, *find_doubts(table, None if notes.layout else notes.columns)],
+    )
+    _log_reading(kb)
+    return kb
+
+
+def read_rows(source: Source, options: ReadOptions = NO_OPTIONS) -> Rows:
+    """Read every row with its other cells, also those that are false or incomplete."""
+    with open_rows(source, options, Request.for_kb(options, every_row=True), "triple") as reader:
+        rows = collect_rows(reader)
+    if not any(map(all, to_triples(rows.table))):
+        raise nothing_read(reader, "triple")
+    return rows
+
+
+def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Triple]:
+    """Read the triples that `read_kb` leaves out as labelled false. There may be none."""
+    request = Request.for_kb(options, false_rows=True)
+    # The notes keep it from repeating the warnings of `read_kb`.
+    with open_rows(path, options, request, "triple", Notes()) as reader:
+        return list(_cleaned(reader, array("q")))
+
+
+def read_queries(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Query]:
+    """Read a query from each row, repeats included. Objects and labels are ignored."""
+    entries = _read_entries(path, options, Request(ROLES[:2], options.columns), "query")
+    return [Query(entry.subject, entry.relation) for entry in entries]
+
+
+def read_subjects(path: Path, options: ReadOptions = NO_OPTIONS) -> list[str]:
+    """Read a subject from each line, or from each row of a file with a subject column."""
+    entries = _read_entries(path, options, Request(ROLES[:1], options.columns), "subject")
+    return [entry.subject for entry in entries]
+
+
+def read_predictions(path: Path, options: ReadOptions = NO_OPTIONS) -> pa.Table:
+    """Read triples with their objects as written, and any `score` and `confidence`."""
+    request, numbers = Request(ROLES, options.columns, predictions=True), ("score", "confidence")
+    schema = pa.schema([*TRIPLE_SCHEMA, *((name, pa.float64()) for name in numbers)])
+    with open_rows(path, options, request, "prediction") as reader:
+        rows = (
+            (*entry, as_confidence(reader.cell(row, "confidence")))
+            for row, entry in reader.entries()
+        )
+        table = _to_table(rows, schema)
+    if not len(table):
+        raise nothing_read(reader, "prediction")
+    if reader.left_out:
+        log.warning(f"{path.name}: {summarise(len(table), 'prediction', reader.left_out)}")
+    return table.drop_columns([name for name in numbers if table[name].null_count == len(table)])
+
+
+@contextmanager
+def open_rows(
+    source: Source, options: ReadOptions, request: Request, noun: str, notes: Notes | None = None
+) -> Iterator[RowReader]:
+    """Open a file, a table or rows for reading. An empty one is refused for having no `noun`."""
+    with ExitStack() as stack:
+        if path := path_of(source):
+            wanted = request.has_header, len(request.roles)
+            grid = stack.enter_context(open_grid(path, options, *wanted))
+        elif isinstance(source, pa.Table):
+            grid = table_grid("The table", source)
+        else:
+            assert isinstance(source, Iterable)
+            grid = record_grid("The list of triples", "row", enumerate(source, 1))
+        if not grid.sample:
+            raise CkbcError(_no_rows(grid.source, noun, Counter(grid.left_out)))
+        yield RowReader(grid, replace(request, in_memory=not path), Counter(), notes)
+
+
+def nothing_read(reader: RowReader, noun: str) -> CkbcError:
+    """Return the error for a file whose rows gave no `noun`."""
+    message = _no_rows(reader.grid.source, noun, reader.left_out)
+    if reader.left_out[not_in_language(reader.language)] and not reader.request.in_memory:
+        message += f" For another language, give its code, as in {option('language', 'de')}."
+    return CkbcError(message)
+
+
+def as_confidence(cell: Any) -> float | None:
+    """Return a cell's number if it lies from 0 to 1."""
+    try:
+        number = float(cell)
+    except (TypeError, ValueError):
+        return None
+    return number if 0 <= number <= 1 else None
+
+
+def _no_rows(source: str, noun: str, left_out: Counter[str]) -> str:
+    found = summarise(0, noun, left_out).replace("0", "no", 1)
+    return f"{source} has {found}. Give it at least one complete {noun}."
+
+
+def _read_entries(path: Path, options: ReadOptions, request: Request, noun: str) -> list[Entry]:
+    with open_rows(path, options, request, noun) as reader:
+        entries = [entry for _, entry in reader.entries()]
+    if not entries:
+        raise nothing_read(reader, noun)
+    level = logging.WARNING if reader.left_out else logging.INFO
+    log.log(level, f"{path.name}: {summarise(len(entries), noun, reader.left_out)}")
+    return entries
+
+
+def _cleaned(reader: RowReader, row_numbers: "array[int]") -> Iterator[Triple]:
+    """Yield the usable triples, and append the row of each to `row_numbers`."""
+    for row, (subject, relation, written, _) in reader.entries():
+        text = normalise_space(written)
+        if relation in ATOMIC_RELATIONS and not reader.request.as_typed:
+            text = strip_closing_stops(text)
+            if text.lower() == "none":
+                reader.left_out[PLACEHOLDER] += 1
+                continue
+        if text:
+            row_numbers.append(row.number)
+            yield Triple(subject, relation, text)
+        else:
+            reader.left_out[EMPTY_CELL] += 1
+
+
+def _log_reading(kb: KnowledgeBase) -> None:
+    name = kb.path.name if kb.path else "The triples"
+    notable = kb.left_out or (kb.wide and not kb.options.wide)
+    if notable or kb.path:
+        log.log(logging.WARNING if notable else logging.INFO, f"{name}: {kb.summary()}")
+    for warning in kb.warnings:
+        log.warning(f"{name}: {warning}")
+    if kb.options.split is not None and not kb.wide:
+        log.warning(f"{name} is no wide sheet, so its cells were not split.")
+
+
+def _to_table(rows: Iterator[Sequence[Any]], schema: pa.Schema) -> pa.Table:
+    batches = []
+    while batch := list(islice(rows, BATCH_ROWS)):
+        batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+    return pa.Table.from_batches(batches, schema)

@@ -1,0 +1,268 @@
+"""The tuples in a grid's rows, before their objects are cleaned."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ckbc.formats.tables.cells import RowError, cell_list, cell_number, cell_text
+from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, show
+from ckbc.formats.tables.known import CONCEPT_URI, concept_words, kgtk_words
+from ckbc.formats.tables.layouts import ROLES, Request, find_layout
+from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS, LIST_NAMES, label_of
+from ckbc.formats.tables.wide import UNKNOWN_MARK, Splitter, is_mark
+from ckbc.kb.text import name_key, normalise_space, strip_closing_stops
+from ckbc.kb.triples import Query
+
+log = logging.getLogger(__name__)
+
+EMPTY_CELL = "with an empty cell"
+LABELLED_FALSE = "labelled false"
+LABELLED_TRUE = "not labelled false"
+ABOVE_HEADER = "above the header"
+COMMENTED_OUT = "commented out"
+REPEATED_HEADER = "repeating the header"
+NOT_APPLICABLE = "marked as not applying"
+RULE_SIGNS = "-=_*`. "
+UNNAMED_COLUMN = "in a column without a name"
+
+
+def not_in_language(language: str) -> str:
+    """The reason for leaving out a row of ConceptNet."""
+    return f"not {'English' if language == 'en' else f'in {language!r}'} at both ends"
+
+
+class Entry(NamedTuple):
+    """A tuple of a file. The roles that were not asked for are empty."""
+
+    subject: str
+    relation: str
+    object: str
+    score: float | None
+
+
+@dataclass
+class Notes:
+    """What reading found, beside the tuples."""
+
+    warnings: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    """Each role's column as `--columns` names it, where that option could choose another."""
+    layout: str = ""
+    """How a wide sheet's columns were taken."""
+    filled: dict[Query, bool] = field(default_factory=dict)
+    """For each subject and relation of a wide sheet, whether a cell of theirs is filled."""
+
+
+def clean_object(relation: str, written: str) -> str:
+    text = normalise_space(written)
+    return strip_closing_stops(text) if relation in ATOMIC_RELATIONS else text
+
+
+class RowReader:
+    """Finds the layout of a grid that is not empty, and the tuples in each of its rows.
+
+    Those that are not to be used are counted in `left_out`. Without `notes`, warnings are logged.
+    """
+
+    def __init__(
+        self, grid: Grid, request: Request, left_out: Counter[str], notes: Notes | None = None
+    ) -> None:
+        self.grid = grid
+        self.request = request
+        self.notes = notes
+        self.layout = layout = find_layout(grid, request)
+        self.columns = layout.columns
+        self.left_out = left_out
+        self.unclear_labels: Counter[str] = Counter()
+        self.predictions = request.predictions
+        self.language = request.language
+        self.wants_false = request.false_rows
+        self.wants_relation = "relation" in request.roles
+        self.wants_object = "object" in request.roles
+        names = list(map(name_key, layout.header))
+        name_of = {role: names[at] for role, at in layout.columns.items() if names}
+        self.object_lists = name_of.get("object") in LIST_NAMES
+        self.splitter = Splitter(request.split)
+        self.kgtk = name_of.get("subject") == "node1" and not layout.wide
+        self.kgtk_labels = {
+            role: names.index(f"{name};label")
+            for role, name in name_of.items()
+            if name in ("node1", "node2") and f"{name};label" in names
+        }
+
+    def entries(self) -> Iterator[tuple[Row, Entry]]:
+        """Yield each tuple with the row that it came from. This uses the grid up."""
+        return ((row, entry) for row, entries in self.rows() for entry in entries)
+
+    def rows(self) -> Iterator[tuple[Row, list[Entry]]]:
+        """Yield each row of data with its tuples. This uses the grid up."""
+        grid, layout, roles = self.grid, self.layout, self.request.roles
+        for doubt in layout.doubts:
+            self._warn(doubt)
+        if layout.wide:
+            self._note_wide_layout()
+        elif self.notes and not (self.request.in_memory or layout.lists or layout.unpack):
+            names = layout.header or range(1, layout.most_cells + 1)
+            self.notes.columns = {role: str(names[layout.columns[role]]) for role in roles}
+        for row in grid.sample[: max(layout.start - 1, 0)]:
+            if sum(map(is_filled, row.cells)) >= len(roles):  # More than a title.
+                self.left_out[ABOVE_HEADER] += 1
+        for row in grid.rows(layout.start):
+            if layout.start and row.cells == layout.header:
+                self.left_out[REPEATED_HEADER] += 1
+            elif self.kgtk and str(row.cells[0]).startswith("#"):
+                if filled_width(row.cells) > 1:
+                    self.left_out[COMMENTED_OUT] += 1
+            else:
+                try:
+                    yield row, list(self._entries(row.cells))
+                except RowError as error:
+                    raise grid.fault(row.number, str(error)) from None
+        self.left_out.update(grid.left_out)
+        if unclear := self.unclear_labels:
+            counts = (
+                f"{count:,} with {show([label]) if label else 'no label'}"
+                for label, count in unclear.most_common(10)
+            )
+            self._warn(
+                f"Rows labelled neither true nor false were kept, {unclear.total():,} in all: "
+                f"{', '.join(counts)}. Label the false ones 0, no or false."
+            )
+
+    def cell(self, row: Row, name: str) -> Any:
+        """Return the row's cell in the column of that name, or None if it has none or is empty."""
+        header = self.layout.header
+        cell = row.cells[header.index(name)] if name in header[: len(row.cells)] else None
+        return cell if is_filled(cell) else None
+
+    def label(self, cells: Sequence[Any]) -> bool | None:
+        if "label" in self.columns:
+            return label_of(cells[self.columns["label"]])
+        # ConceptNet-100k has a 0/1 label and a positive weight in the same place.
+        weight = self._number(cells, "weight")
+        return None if weight is None else weight > 0
+
+    def _note_wide_layout(self) -> None:
+        header, used = self.layout.header, {self.columns["subject"], *self.layout.wide}
+        subjects = header[self.columns["subject"]] or f"column {self.columns['subject'] + 1}"
+        text = f"read as a wide sheet, with the subjects under {show([subjects])}"
+        if ignored := [one for at, one in enumerate(header) if at not in used and is_filled(one)]:
+            text += f" and no facts under {show(ignored)}"
+        if self.notes:
+            self.notes.layout = text
+        else:
+            log.info(f"{self.grid.source}: {text}")
+
+    def _warn(self, text: str) -> None:
+        if self.notes:
+            self.notes.warnings.append(text)
+        else:
+            log.warning(f"{self.grid.source}: {text}")
+
+    def _entries(self, cells: Sequence[Any]) -> Iterator[Entry]:
+        if len(cells) != self.layout.least_cells:
+            self._check_width(cells)
+        if self.layout.wide:  # Some programs leave out the empty cells at a row's end.
+            cells = [*cells, *[""] * (self.layout.most_cells - len(cells))]
+        if self.layout.unpack:
+            cells = self.layout.unpack(cells)
+        subject = normalise_space(self._text(cells, "subject"))
+        score = self._number(cells, "score") if self.predictions else None
+        is_false = self.wants_object and not self.predictions and self._is_false(cells)
+        pairs = self._wide_pairs(subject, cells) if self.layout.wide else self._pairs(cells)
+        for relation, text in pairs:
+            entry = self._as_words(Entry(subject, relation, text, score))
+            if entry is None:
+                self.left_out[not_in_language(self.language)] += 1
+            elif self.request.every_row:
+                yield entry
+            elif is_false != self.wants_false:
+                self.left_out[LABELLED_FALSE if is_false else LABELLED_TRUE] += 1
+            elif not entry.subject or (self.wants_relation and not entry.relation):
+                self.left_out[EMPTY_CELL] += 1
+            else:
+                yield entry
+
+    def _check_width(self, cells: Sequence[Any]) -> None:
+        expected = self.layout.least_cells
+        if len(cells) < expected:
+            missing = [role for role in ROLES if self.columns.get(role, 0) >= len(cells)]
+            cause = f"no {missing[0]}" if missing and not self.layout.unpack else "too few cells"
+            raise RowError(
+                f"has {cause} ({len(cells)} of {expected} cells). Complete the row, or delete it."
+            )
+        if len(cells) > self.layout.most_cells and filled_width(cells) > self.layout.most_cells:
+            raise RowError(
+                f"has {filled_width(cells)} cells where {expected} are expected. "
+                "Put quotes around a cell that holds the separator, or delete the extra cells."
+            )
+
+    def _wide_pairs(self, subject: str, cells: Sequence[Any]) -> list[tuple[str, str]]:
+        pairs = []
+        for at, relation in self.layout.wide.items():
+            cell = cells[at] if is_filled(cells[at]) else ""
+            if isinstance(cell, list):
+                items = objects = [cell_text(item, relation) for item in cell if is_filled(item)]
+            else:
+                items = self.splitter.items(cell_text(cell, relation))
+                items = [item for item in items if item != UNKNOWN_MARK]
+                objects = list(filter(None, map(self.splitter.object_of, items)))
+                self.left_out.update(NOT_APPLICABLE for item in items if is_mark(item))
+            pairs += [(relation, text) for text in objects]
+            if self.notes and subject.strip(RULE_SIGNS):  # Not a ruled line.
+                query = Query(subject, relation)
+                self.notes.filled[query] = bool(items) or self.notes.filled.get(query, False)
+        for at, name in enumerate(self.layout.header):
+            if at > self.columns["subject"] and not is_filled(name) and is_filled(cells[at]):
+                self.left_out[UNNAMED_COLUMN] += 1
+        return pairs
+
+    def _pairs(self, cells: Sequence[Any]) -> list[tuple[str, str]]:
+        """The row's relations and objects."""
+        if not self.wants_relation:
+            return [("", "")]
+        if self.layout.lists:
+            lists = [(name, cell_list(cells[at], name)) for name, at in self.layout.lists.items()]
+            if not self.wants_object:
+                return [(relation, "") for relation, items in lists if items]
+            return [(name, cell_text(item, "object")) for name, items in lists for item in items]
+        relation = normalise_space(self._text(cells, "relation"))
+        if not self.wants_object:
+            return [(relation, "")]
+        cell = cells[self.columns["object"]]
+        if isinstance(cell, list) or (self.object_lists and str(cell).lstrip().startswith("[")):
+            items = cell_list(cell, "object") or [""]
+            return [(relation, cell_text(item, "object")) for item in items]
+        return [(relation, self._text(cells, "object"))]
+
+    def _text(self, cells: Sequence[Any], role: str) -> str:
+        text = cell_text(cells[self.columns[role]], role)
+        if not self.kgtk or (self.predictions and role == "object"):
+            return text
+        if role == "relation":
+            return text.strip().removeprefix("/r/").removeprefix("at:")
+        label = cell_text(cells[self.kgtk_labels[role]], role) if role in self.kgtk_labels else ""
+        return kgtk_words(label.strip() or text.strip())
+
+    def _as_words(self, entry: Entry) -> Entry | None:
+        """Put words for ConceptNet's URIs; None if they are in another language."""
+        if not (self.kgtk or entry.relation.startswith("/r/") or CONCEPT_URI.match(entry.subject)):
+            return entry
+        subject = concept_words(entry.subject, self.language)
+        text = entry.object if self.predictions else concept_words(entry.object, self.language)
+        if subject is None or text is None or entry.relation.endswith("ExternalURL"):
+            return None
+        relation = entry.relation.removeprefix("/r/")
+        return Entry(normalise_space(subject), relation, text, entry.score)
+
+    def _number(self, cells: Sequence[Any], role: str) -> float | None:
+        return cell_number(cells[self.columns[role]], role) if role in self.columns else None
+
+    def _is_false(self, cells: Sequence[Any]) -> bool:
+        truth = self.label(cells)
+        if truth is None and "label" in self.columns:
+            label = cells[self.columns["label"]]
+            self.unclear_labels[str(label).strip()[:40] if is_filled(label) else ""] += 1
+        return truth is False

@@ -1,0 +1,98 @@
+"""Grids from xlsx workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ckbc.config.read_options import ReadOptions
+from ckbc.errors import CkbcError, suggest
+from ckbc.formats.tables.cells import Typed
+from ckbc.formats.tables.grid import Grid, HeaderTest, Row, option
+from ckbc.formats.tables.limits import MAX_WHOLE_BYTES, check_size
+from ckbc.formats.tables.wide import wide_fit
+
+SHARED_STRINGS = "xl/sharedStrings.xml"
+SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
+
+
+def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: HeaderTest) -> Grid:
+    """The named sheet, else the only one with anything in it, else the only one with a header."""
+    sheet = options.sheet
+    _check_archive(source, path)
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            if sheet is not None and sheet not in workbook.sheet_names:
+                raise CkbcError(
+                    f"{source} has no sheet {sheet!r}. {suggest(sheet, workbook.sheet_names)}"
+                )
+            grids = {
+                name: Grid.of(f"{source}, sheet {name!r}", "row", _rows(workbook, name))
+                for name in (workbook.sheet_names if sheet is None else [sheet])
+            }
+    except CalamineError as error:
+        if "Cell limit" in str(error):
+            raise CkbcError(
+                f"{source} has a sheet that spans more than 100 million cells, the limit. "
+                "Delete the stray cells far from the table."
+            ) from None
+        raise zipfile.BadZipFile(error) from error
+    filled = [name for name, grid in grids.items() if grid.sample]
+    candidates = [name for name in filled if has_header(grids[name].sample)]
+    if not candidates:
+        # Unless a wide sheet is asked for, only an unmistakable one stands out.
+        fits = {name: wide_fit(grids[name])[: None if options.wide else 1] for name in filled}
+        candidates = [name for name in filled if fits[name] == max(fits.values())]
+    if len(candidates) > 1:
+        raise CkbcError(
+            f"{source} has several sheets that could be meant: {', '.join(map(repr, candidates))}. "
+            f"Name one with {option('sheet')}."
+        )
+    if not candidates:
+        return Grid.of(source, "row", [])
+    return replace(grids[candidates[0]], sheet=candidates[0])
+
+
+def _check_archive(source: str, path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        check_size(source, unpacked, path.stat().st_size, MAX_WHOLE_BYTES)
+        # A member that is larger than it claims fails its checksum too.
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"wrong checksum of {damaged}")
+        for size in _shared_text_sizes(archive):
+            unpacked += size
+            check_size(source, unpacked, path.stat().st_size, MAX_WHOLE_BYTES)
+
+
+def _shared_text_sizes(archive: zipfile.ZipFile) -> Iterator[int]:
+    """About how much text each block of the sheets refers to: stored once, but read once a cell."""
+    if SHARED_STRINGS not in archive.namelist():
+        return
+    lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", archive.read(SHARED_STRINGS)))))
+    for name in archive.namelist():
+        with archive.open(name) as member:
+            while block := member.read(2**20):
+                yield sum(lengths.get(int(index), 0) for index in SHARED_CELL.findall(block))
+
+
+def _rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
+    sheet = workbook.get_sheet_by_name(name)
+    if sheet.start is not None:
+        margin = [""] * sheet.start[1]  # iter_rows keeps the empty rows on top, but not columns.
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            yield Row(number, [*margin, *map(_shown, cells)])
+
+
+def _shown(cell: Any) -> str:
+    """A typed cell as a spreadsheet shows it by default."""
+    if isinstance(cell, bool):
+        return Typed(str(cell).upper())
+    if isinstance(cell, float | int) and isfinite(cell):
+        return Typed(repr(cell).removesuffix(".0"))
+    return str(cell)

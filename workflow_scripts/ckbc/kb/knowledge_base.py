@@ -1,0 +1,93 @@
+"""A user's knowledge base, as every job takes it. `ckbc.formats.reading.read_kb` makes one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+import pyarrow as pa
+
+from ckbc.config.read_options import ReadOptions
+from ckbc.errors import CkbcError, suggest
+from ckbc.kb.triples import (
+    Query,
+    Triple,
+    check_relation,
+    checked_query,
+    distinct_queries,
+    to_triples,
+)
+from ckbc.kb.wording import Wording
+from ckbc.progress import summarise
+
+
+@dataclass(frozen=True)
+class KnowledgeBase:
+    """Triples and gaps, where they came from, how they were read, and their wording."""
+
+    table: pa.Table
+    """Subject, relation and object, in the file's order, repeats included."""
+    rows: Sequence[int]
+    """The line or row of the file that each triple came from, counted from 1."""
+    gaps: list[Query]
+    """A wide sheet's empty cells, row by row. Their subject or relation may be in no triple."""
+    wording: Wording
+    """It has each relation of the triples and the gaps."""
+    path: Path | None
+    """None for triples from a program."""
+    options: ReadOptions
+    wide: str
+    """For a wide sheet, how its columns were taken, in words. Empty for any other layout."""
+    left_out: dict[str, int]
+    """How many tuples were left out, for each reason."""
+    warnings: list[str]
+    """Signs that the file was misread, each with its remedy."""
+
+    @cached_property
+    def triples(self) -> list[Triple]:
+        """Return each distinct triple, in order of first appearance."""
+        return list(dict.fromkeys(to_triples(self.table)))
+
+    @property
+    def relations(self) -> list[str]:
+        """Return the relations' names, sorted."""
+        return list(self.wording.phrases)
+
+    def reworded(
+        self, phrases: Mapping[str, str] | None, templates: Mapping[str, str] | None
+    ) -> "KnowledgeBase":
+        """Return the same with a user's own words for some relations."""
+        return replace(self, wording=self.wording.changed(phrases, templates))
+
+    def queries(self, subjects: Sequence[str] = (), relations: Sequence[str] = ()) -> list[Query]:
+        """Return its queries of these subjects or relations. Given both, each with each."""
+        if subjects and relations:
+            pairs = product(subjects, relations)
+            return [checked_query(subject, name, self.wording.phrases) for subject, name in pairs]
+        for relation in relations:
+            check_relation(relation, self.wording.phrases)
+        queries, wanted = distinct_queries(self.triples), set(subjects)
+        known = {query.subject for query in queries}
+        for subject in sorted(wanted - known):
+            raise CkbcError(
+                f"There is no subject {subject!r}. {suggest(subject, known)} To ask about a new "
+                "subject, name the relations too."
+            )
+        return [
+            query
+            for query in queries
+            if (not wanted or query.subject in wanted)
+            and (not relations or query.relation in relations)
+        ]
+
+    def summary(self) -> str:
+        """Return the counts and the first triple, in which a misreading is plain to see."""
+        counts = summarise(len(self.table), "triple", self.left_out)
+        for first in self.table.slice(0, 1).to_pylist():
+            relations = summarise(len(self.table["relation"].unique()), "relation", {})
+            cells = ", ".join(f"{role} {text[:80]!r}" for role, text in first.items())
+            counts += f"; {relations}; the first has {cells}"
+        if self.wide:
+            return f"{self.wide}: {summarise(len(self.gaps), 'gap', {})}, {counts}"
+        return counts

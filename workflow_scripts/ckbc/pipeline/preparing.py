@@ -1,0 +1,97 @@
+"""Getting a caller's models ready: saying what they will take, and choosing where they run."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import psutil
+
+from ckbc import models
+from ckbc.cache import user_cache
+from ckbc.config.schema import Config, ModelEntry
+from ckbc.config.settings import Precision, PromptSettings
+from ckbc.errors import LOADING
+from ckbc.experiments.cost import model_size
+from ckbc.kb.triples import Triple
+from ckbc.kb.wording import Wording
+from ckbc.models.interface import LanguageModel
+from ckbc.pretrained import announce_downloads, fetch
+
+if TYPE_CHECKING:
+    from ckbc.pipeline.verify import Verifier
+
+log = logging.getLogger(__name__)
+
+SCALE_IS_A_GUESS = (
+    "With no labels, the scale of `confidence` is a guess: trust its order more than its values."
+)
+_GB_BESIDE_WEIGHTS = 1.3
+# In int8 the peak comes while it loads, with the checkpoint's weights beside the rounded ones.
+_BYTES_PER_PARAMETER = {"float32": 4, "bfloat16": 2, "int8": 3.35}
+
+
+def runtime_for(
+    config: Config, model: ModelEntry | None = None, prompt: PromptSettings | None = None
+) -> models.Runtime:
+    """Return where a model runs: on the config's device, or on its server."""
+    with LOADING:
+        from ckbc.devices import choose_device
+
+    server = config.server_of(model, prompt) if model else None
+    device = choose_device(config.device, insist=True)
+    return models.Runtime(device, config.inference_batch_size, server)
+
+
+def announce_memory(task: str, config: Config, model: ModelEntry, setting: Precision) -> None:
+    """Say how much memory a local model will take, before it does."""
+    if model.server:
+        return
+    device = runtime_for(config).device
+    from ckbc.devices import resolved
+
+    precision = resolved(setting, device)
+
+    def gigabytes(entry: ModelEntry) -> float:
+        size, each = model_size(entry), _BYTES_PER_PARAMETER[precision]
+        return size.parameters * each / 1e3 + _GB_BESIDE_WEIGHTS if size else 0
+
+    needed, free = gigabytes(model), psutil.virtual_memory().available / 1e9
+    amount = f"about {needed:.1f} GB" if needed else "somewhat more than the size of its weights"
+    log.info(f"{task} with {model.name}, in {precision}. Its memory is {amount}.")
+    smaller = ", or ".join(
+        f"--model {name} ({size:.1f} GB)"
+        for name in config.complete.smaller
+        if 0 < (size := gigabytes(config.models[name])) < needed
+    )
+    advice = f" Smaller, and less often right: {smaller}." if smaller else ""
+    if device == "cpu" and needed > free:
+        log.warning(f"Only {free:.1f} GB of memory is free.{advice}")
+    elif device == "cpu" and precision == "float32" and advice:
+        log.info(f"Without bfloat16, a CPU takes about three times as long.{advice}")
+
+
+def open_verifier(
+    config: Config,
+    model: ModelEntry,
+    wording: Wording,
+    kb: Iterable[Triple],
+    shared: Callable[[], LanguageModel] | None = None,
+) -> "Verifier":
+    """Return a verifier that loads its model only for what the user's cache lacks.
+
+    `shared` gives that model, where the caller has it in memory anyway.
+    """
+    from ckbc.pipeline.learning import CACHE_FILE  # SciPy and NLTK take a second to load.
+    from ckbc.pipeline.verify import Verifier
+
+    announce_downloads(model.source)
+    pretrained, settings = fetch(model.source), config.verify.settings()
+
+    def load() -> LanguageModel:
+        if model.server:  # It needs no device, and so no PyTorch.
+            return models.load(pretrained, models.Runtime("", 0, config.server_of(model)))
+        announce_memory("Verifying", config, model, settings.precision)
+        return models.load(pretrained, runtime_for(config), settings.precision)
+
+    cache = user_cache(CACHE_FILE)
+    return Verifier(shared or load, pretrained, wording, settings, cache, kb, model.server)

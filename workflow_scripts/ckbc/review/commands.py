@@ -1,0 +1,219 @@
+"""The actions of `ckbc review`, as functions. Two of them serve a page until they are stopped."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Unpack, cast
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from ckbc.config.options import (
+    Answering,
+    File,
+    Flag,
+    Names,
+    Retrieving,
+    Serving,
+    Text,
+    file_path,
+    path_of,
+    public,
+)
+from ckbc.config.settings import Device
+from ckbc.errors import CkbcError
+
+if TYPE_CHECKING:
+    from ckbc.kb.knowledge_base import KnowledgeBase
+    from ckbc.review.open_model import OpenModel
+    from ckbc.review.stores.decisions import DecisionStore
+
+# Each function imports its own machinery, so that `ckbc --help` does not wait for it.
+
+log = logging.getLogger(__name__)
+
+
+class Listening(TypedDict, total=False):
+    """Where a page is served.
+
+    Args:
+        host: The address to listen on; by default 127.0.0.1.
+        port: By default 8765. With 0, any that is free.
+        allow_host: Further names under which the page may be opened.
+    """
+
+    host: Text | None
+    port: int | None
+    allow_host: Names | None
+
+
+class Revising(Serving, Retrieving, Listening, total=False):
+    """For the revising page, and the model behind it."""
+
+
+@public
+def revise(
+    file: File | None = None,
+    *,
+    kb: File | None = None,
+    store: File | None = None,
+    precision: Annotated[float, Field(ge=0.5, le=0.99)] | None = None,
+    audit: Flag = False,
+    **options: Unpack[Revising],
+) -> None:
+    """Accept, edit or reject candidates, on a page.
+
+    `model` is a model folder or a knowledge base, to ask and to retain triples in. With `kb` it may
+    be a language model, to ask about that.
+
+    Args:
+        file: The candidates.
+        kb: What is known; by default the model's case base.
+        store: The decisions; by default the file's name with .sqlite as its suffix.
+        precision: Such as 0.9. Ask about a sample, and offer to accept unread as many of the rest
+            as can be shown to be true that often.
+        audit: The file is a verified knowledge base. Go through it, least likely first.
+    """
+    from ckbc.formats.inputs import Input, names_a_kb, options_for
+    from ckbc.formats.reading import read_kb
+    from ckbc.review.revising_page import revising_app
+    from ckbc.review.server import serve
+    from ckbc.review.stores.decisions import DecisionStore
+
+    candidates, named = path_of(file), path_of(options["model"])
+    _check_usage(candidates, store, precision, audit, options)
+    model_kb = named if named and names_a_kb(named) else None
+    inputs = Input(candidates, "predictions"), Input(kb), Input(model_kb)
+    for_candidates, for_kb, for_model = options_for(options, *inputs)
+    known = read_kb(kb, for_kb) if kb else None
+    its_kb = read_kb(model_kb, for_model) if model_kb else None
+    model = _open_model(named, its_kb, known, options) if named else None
+
+    path = path_of(store) or (candidates or Path("review")).with_suffix(".sqlite")
+    decisions = DecisionStore(path, create=bool(candidates or model))
+    if candidates:
+        decisions.add_file(candidates, for_candidates, audit)
+    _check_job(decisions, candidates or path, precision, audit, bool(model))
+    facts = known.triples if known else model.case_base(decisions.id) if model else []
+    wording = options["phrases"], options["templates"]
+    app = revising_app(decisions, facts, model, precision, *wording)
+    serve(app, options["host"], options["port"], options["allow_host"])
+
+
+@public
+def retain(store: File, model: File, *, undo: Flag = False, device: Device = "auto") -> None:
+    """Add the accepted triples to a model's cases. A knowledge base's file is not changed.
+
+    Args:
+        store: The review store.
+        model: A model folder, or a knowledge base.
+        undo: Take this store's triples out again.
+        device: Where the retriever runs.
+    """
+    from ckbc.models.folder import ModelFolder
+    from ckbc.pipeline import retain as retaining
+    from ckbc.review.stores.decisions import DecisionStore
+
+    decisions, place = DecisionStore(file_path(store)), file_path(model)
+    triples = set() if undo else decisions.accepted()
+    if not place.is_file():
+        ModelFolder.open(place)  # A wrong path is refused before PyTorch loads.
+
+    from ckbc.devices import choose_device
+
+    retaining.retain(place, decisions.id, triples, choose_device(device, insist=True))
+    log.info(f"Triples from {store} in the case base of {model}: {len(triples):,}")
+
+
+@public
+def export(store: File, out: File) -> None:
+    """Write the accepted triples, with where each came from.
+
+    Args:
+        store: The review store.
+        out: The file to write. Its suffix gives the format.
+    """
+    from ckbc.formats.writing import output_path, write_table
+    from ckbc.review.stores.decisions import DecisionStore
+
+    target = output_path(out, store)
+    table = DecisionStore(file_path(store)).export()
+    write_table(table, target)
+    log.info(f"Wrote {len(table):,} triples to {out}")
+
+
+@public
+def rate(tasks: File, **options: Unpack[Listening]) -> None:
+    """Collect the ratings for Table 3, on a page.
+
+    Args:
+        tasks: Such as results/paper/ratings/table3.json.
+    """
+    from ckbc.evaluation.rating_tasks import read_tasks
+    from ckbc.review.rating_page import rating_app
+    from ckbc.review.server import serve
+    from ckbc.review.stores.store import RatingStore
+
+    path = file_path(tasks)
+    if not (path.is_file() and (drawn := read_tasks(path))):
+        raise CkbcError(
+            f"There are no tasks in {path}. `snakemake table3` draws them into "
+            "<results_dir>/ratings/table3.json, once both runs of a cell are finished."
+        )
+    app = rating_app(drawn, RatingStore(path.with_suffix(".sqlite"), create=True))
+    serve(app, options["host"], options["port"], options["allow_host"])
+
+
+def _check_usage(
+    file: Path | None, store: File | None, precision: float | None, audit: bool, options: Revising
+) -> None:
+    """Refuse arguments that do not go together, before a store is made."""
+    from ckbc.config.settings import check_template
+
+    model = options["model"]
+    if not (file or model or store):
+        raise CkbcError("Give a FILE of candidates, a --model to ask, or a --store to go on with.")
+    if file and not file.is_file():
+        raise CkbcError(f"There is no file {file}. `ckbc fill` with --out writes one.")
+    if file and file.suffix == ".sqlite":
+        raise CkbcError(f"{file} looks like a store. To go on with it, write --store {file}.")
+    if audit and precision:
+        raise CkbcError("An audit accepts nothing in bulk. Give --audit or --precision.")
+    if audit and model:
+        raise CkbcError("An audit has no use for a model's new triples. Leave out --model.")
+    if not model and (options["server"] or options["retriever"] or options["config"]):
+        raise CkbcError(
+            "--server, --retriever and --config are for a model. Name one with --model."
+        )
+    for relation, template in (options["templates"] or {}).items():
+        check_template(relation, template)
+
+
+def _check_job(
+    store: "DecisionStore", source: Path, precision: float | None, audit: bool, has_model: bool
+) -> None:
+    """Refuse arguments that do not suit what the store holds."""
+    if store.is_audit and (precision or has_model):
+        raise CkbcError(f"{store.path} holds an audit. Leave out --precision and --model.")
+    if audit and not store.is_audit:
+        raise CkbcError(f"{store.path} holds a review of candidates. Leave out --audit.")
+    if (audit or precision) and not store.has("confidence"):
+        raise CkbcError(
+            f"The triples in {source} have no confidence, which "
+            f"--{'audit' if audit else 'precision'} needs. `ckbc verify FILE --out FILE` "
+            "gives them one."
+        )
+
+
+def _open_model(
+    named: Path, its_kb: "KnowledgeBase | None", known: "KnowledgeBase | None", options: Revising
+) -> "OpenModel":
+    """Open what `model` names: a knowledge base, a language model for `known`, or a folder."""
+    from ckbc.models.folder import DESCRIPTION_FILE, ModelFolder
+    from ckbc.review.open_model import OpenModel
+
+    answering = cast(Answering, options)
+    if its_kb and options["server"]:
+        raise CkbcError(f"With a server, write --kb {named} --model NAME, its name for the model.")
+    if not its_kb and known and not (named / DESCRIPTION_FILE).exists():
+        return OpenModel(known, answering)
+    return OpenModel(its_kb or ModelFolder.open(named), {**answering, "model": None})

@@ -1,0 +1,54 @@
+"""What each open tab is looking at, and has skipped. It lasts as long as the server."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable
+from threading import Lock
+from time import monotonic
+from typing import NamedTuple
+
+HELD_SECONDS = 180
+"""After this, whoever was shown a candidate may have left, and others are shown it too."""
+
+
+class _Held(NamedTuple):
+    candidate: int
+    showing: str
+    until: float
+
+
+class Leases:
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._held: dict[str, _Held] = {}
+        self._skipped: dict[str, set[int]] = defaultdict(set)
+
+    def take(
+        self, tab: str, showing: str, first_but: Callable[[set[int]], sqlite3.Row | None]
+    ) -> sqlite3.Row | None:
+        """The first candidate that this tab has not skipped and, if there is one, no other has."""
+        with self._lock:
+            now, skipped = monotonic(), self._skipped.get(tab, set())
+            self._held = {
+                other: own for other, own in self._held.items() if other != tab and own.until > now
+            }
+            held = {own.candidate for own in self._held.values()}
+            if found := first_but(skipped | held) or first_but(skipped):
+                self._held[tab] = _Held(found["id"], showing, now + HELD_SECONDS)
+            return found
+
+    def leave(self, showing: str) -> None:
+        """Not by its tab, which after a reload already holds a candidate anew."""
+        with self._lock:
+            self._held = {tab: own for tab, own in self._held.items() if own.showing != showing}
+
+    def skip(self, tab: str, candidate: int) -> None:
+        with self._lock:
+            self._skipped[tab].add(candidate)
+
+    def has_skipped(self, tab: str) -> bool:
+        return tab in self._skipped
+
+    def forget_skips(self, tab: str) -> None:
+        with self._lock:
+            self._skipped.pop(tab, None)

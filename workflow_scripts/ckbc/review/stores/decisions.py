@@ -1,0 +1,312 @@
+"""Candidates in the store, and what was decided about them.
+
+A candidate has at most one decision that stands. Edits can bring several candidates to one triple;
+then a person's latest verdict on that triple counts, and a person outranks an acceptance in bulk.
+"""
+
+import json
+import logging
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+
+from ckbc.config.read_options import ReadOptions
+from ckbc.errors import CkbcError
+from ckbc.files import sha256
+from ckbc.formats.parquet.templates import templates_in
+from ckbc.kb.text import Spellings, normalise_space
+from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
+from ckbc.progress import summarise
+from ckbc.retrieval.cases import CASES_TYPE
+from ckbc.review.stores.candidates import CASES, Candidate, read_candidates, source_of
+from ckbc.review.stores.filters import Condition, Filter, Search, subjects_meant
+from ckbc.review.stores.store import Store
+
+log = logging.getLogger(__name__)
+
+MOST_COUNTED = 10_000
+EXPORT_SCHEMA = pa.schema(
+    [
+        *TRIPLE_SCHEMA,
+        ("origin", pa.string()),
+        ("proposed_subject", pa.string()),
+        ("proposed_object", pa.string()),
+        ("proposed_score", pa.float64()),
+        ("cases", CASES_TYPE),
+        ("accepted_at", pa.string()),
+        ("proposed_confidence", pa.float64()),
+        ("accepted_by", pa.string()),
+        ("promised_precision", pa.float64()),
+    ]
+)
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_STANDING = """
+    SELECT d.id, d.candidate, d.verdict, d.subject, c.relation, d.object, d.bulk, c.origin, c.cases,
+        c.subject AS proposed_subject, c.object AS proposed_object, c.score AS proposed_score,
+        c.confidence AS proposed_confidence, d.time AS accepted_at,
+        iif(d.bulk IS NULL, 'person', 'bulk') AS accepted_by,
+        (SELECT precision FROM bulks WHERE id = d.bulk) AS promised_precision
+    FROM decisions d CROSS JOIN candidates c ON c.id = d.candidate WHERE NOT d.undone
+"""
+
+
+class Addition(NamedTuple):
+    triple: Triple
+    in_bulk: bool
+    """Nobody read it: a sample vouches for it."""
+    source: str
+    """The name of the candidates' file, or the model that was asked."""
+
+
+class Changes(NamedTuple):
+    """What a review asks of the knowledge base. Only an audit removes and replaces."""
+
+    added: list[Addition]
+    removed: list[Triple]
+    replaced: dict[Triple, Triple]
+    """The knowledge base's triple, and what it was edited to."""
+
+
+class DecidedMeanwhileError(CkbcError):
+    """Another decision on the candidate stands."""
+
+    def __init__(self, standing: sqlite3.Row) -> None:
+        super().__init__(
+            "That candidate was decided in another window meanwhile, and that decision stands."
+        )
+        self.standing = standing
+
+
+class DecisionStore(Store):
+    """Candidates, and the decisions on them."""
+
+    _subjects: tuple[int | None, Spellings] = (None, Spellings([]))
+
+    @cached_property
+    def id(self) -> str:
+        return self._read("SELECT id FROM review")[0]["id"]
+
+    @property
+    def is_audit(self) -> bool:
+        return bool(self._read("SELECT audit FROM review")[0]["audit"])
+
+    def add_file(self, path: Path, options: ReadOptions, audit: bool = False) -> None:
+        """All of a file's candidates or, if it is faulty, none."""
+        left_out: Counter[str] = Counter()
+        candidates = read_candidates(path, options, left_out)
+        if not (first := list(islice(candidates, 1))):
+            raise CkbcError(f"{path} has {summarise(0, 'candidate', left_out)}. Name another file.")
+        with self._transaction() as database:
+            checksum = sha256(path)
+            self._choose_job(database, audit, checksum)
+            if database.execute("INSERT OR IGNORE INTO files VALUES (?)", [checksum]).rowcount:
+                log.info(f"Reading {path} into {self.path}")
+                added = _insert(database, chain(first, candidates), left_out)
+                templates = templates_in(path).items()
+                database.executemany("REPLACE INTO templates VALUES (?, ?)", templates)
+                database.execute("ANALYZE")  # Or SQLite seeks a subject through a whole relation.
+                log.info(f"{path.name}: {summarise(added, 'new candidate', left_out)}")
+
+    def _choose_job(self, database: sqlite3.Connection, audit: bool, checksum: str) -> None:
+        """A rejection removes a triple in an audit and not otherwise, so the two never mix."""
+        changed = database.execute("UPDATE review SET audit = ?1 WHERE audit != ?1", [audit])
+        other_work = "SELECT 1 FROM decisions UNION ALL SELECT 1 FROM files WHERE sha256 != ?"
+        if changed.rowcount and database.execute(other_work, [checksum]).fetchone():
+            job, mend = ("a review of candidates", "Leave out") if audit else ("an audit", "Add")
+            raise CkbcError(f"{self.path} holds {job}. {mend} --audit, or name another --store.")
+
+    def add(self, candidates: Iterable[Candidate]) -> None:
+        with self._transaction() as database:
+            _insert(database, candidates, Counter())
+
+    def templates(self) -> dict[str, str]:
+        return dict(map(tuple, self._read("SELECT relation, template FROM templates")))
+
+    def has(self, column: Literal["score", "confidence"]) -> bool:
+        """Whether any candidate has one."""
+        return bool(self._read(f"SELECT 1 FROM candidates WHERE {column} IS NOT NULL LIMIT 1"))
+
+    def subjects(self) -> Spellings:
+        """Return how the candidates write their subjects."""
+        [(newest,)] = self._read("SELECT max(id) FROM candidates")
+        if self._subjects[0] != newest:
+            rows = self._read("SELECT DISTINCT subject FROM candidates")
+            self._subjects = newest, Spellings(sorted(subject for (subject,) in rows))
+        return self._subjects[1]
+
+    def first_waiting(self, wanted: Filter, but: Collection[int] = ()) -> sqlite3.Row | None:
+        """The likeliest candidate without a decision, or in an audit the least likely."""
+        where, values = self._waiting(wanted)
+        order = "confidence NULLS LAST, score" if self.is_audit else "confidence DESC, score DESC"
+        query = (
+            f"SELECT * FROM candidates WHERE {where} AND id NOT {_IN_LIST} "
+            f"ORDER BY {order}, id LIMIT 1"
+        )
+        return self._one(query, *values, json.dumps(list(but)))
+
+    def count_waiting(self, wanted: Filter) -> int:
+        """Up to `MOST_COUNTED`."""
+        where, values = self._waiting(wanted)
+        query = f"SELECT count(*) FROM (SELECT 1 FROM candidates WHERE {where} LIMIT ?)"
+        return self._read(query, *values, MOST_COUNTED)[0][0]
+
+    def _waiting(self, wanted: Filter) -> Condition:
+        conditions = [Condition("verdict IS NULL", []), *wanted.on_candidates()]
+        if wanted.subject is not None:
+            meant = subjects_meant(wanted.subject, self.subjects())
+            conditions.append(Condition(f"subject {_IN_LIST}", [json.dumps(meant)]))
+        return Condition.all_of(conditions)
+
+    def undecided(self, candidate: int) -> sqlite3.Row | None:
+        return self._one("SELECT * FROM candidates WHERE id = ? AND verdict IS NULL", candidate)
+
+    def about(self, subject: str) -> set[Triple]:
+        """The triples with this subject that were accepted, and in an audit those that wait."""
+        query = "SELECT * FROM candidates WHERE subject = ? AND verdict IS NULL"
+        waiting = self._read(query, subject) if self.is_audit else []
+        return self.accepted(subject) | set(map(triple_of, waiting))
+
+    def undone(self, candidate: int) -> sqlite3.Row | None:
+        """The last decision on a candidate that is waiting again."""
+        query = "SELECT * FROM decisions WHERE candidate = ? ORDER BY id DESC LIMIT 1"
+        return last if (last := self._one(query, candidate)) and last["undone"] else None
+
+    def decide(
+        self,
+        request: str,
+        tab: str,
+        candidate: int,
+        verdict: Literal["accepted", "rejected"],
+        subject: str | None = None,
+        object_: str | None = None,
+        replaces: int | None = None,
+    ) -> None:
+        """A subject or an object replaces the proposed one. A repeated request does nothing.
+
+        `replaces` is a decision on this candidate that the person has seen, and overrules.
+        """
+        edits = [text if text is None else normalise_space(text) for text in (subject, object_)]
+        if "" in edits:
+            raise CkbcError("A triple needs a subject and an object. Fill in both, or reject it.")
+        with self._transaction() as database:
+            if database.execute("SELECT 1 FROM decisions WHERE request = ?", [request]).fetchone():
+                return
+            query = f"{_STANDING} AND d.candidate = ?"
+            if standing := database.execute(query, [candidate]).fetchone():
+                if standing["id"] != replaces:
+                    raise DecidedMeanwhileError(standing)
+                database.execute("UPDATE decisions SET undone = 1 WHERE id = ?", [replaces])
+            written = database.execute(
+                "INSERT INTO decisions (request, tab, candidate, verdict, subject, object) "
+                "SELECT ?, ?, id, ?, coalesce(?, subject), coalesce(?, object) FROM candidates "
+                "WHERE id = ?",
+                (request, tab, verdict, *edits, candidate),
+            )
+            if not written.rowcount:
+                raise CkbcError(f"{self.path} has no such candidate. Go back to the candidates.")
+
+    def undo(self, decision: int) -> int | None:
+        """The candidate that is waiting again."""
+        with self._transaction() as database:
+            query = "UPDATE decisions SET undone = 1 WHERE id = ? RETURNING candidate"
+            return next((row[0] for row in database.execute(query, [decision]).fetchall()), None)
+
+    def latest(self, tab: str, count: int) -> list[sqlite3.Row]:
+        query = f"{_STANDING} AND d.bulk IS NULL AND tab = ? ORDER BY d.id DESC LIMIT ?"
+        return self._read(query, tab, count)
+
+    def decided(self, count: int, skip: int, wanted: Search | None = None) -> list[sqlite3.Row]:
+        wanted = wanted or Search()
+        where, values = Condition.all_of(wanted.on_decisions())
+        order = "DESC" if wanted.order == "latest" else "ASC"
+        query = f"{_STANDING} AND {where} ORDER BY d.id {order} LIMIT ? OFFSET ?"
+        return self._read(query, *values, count, skip)
+
+    def count_decided(self, wanted: Search) -> int:
+        where, values = Condition.all_of(wanted.on_decisions())
+        return self._read(f"SELECT count(*) FROM ({_STANDING} AND {where})", *values)[0][0]
+
+    def progress(self) -> list[sqlite3.Row]:
+        return self._read("SELECT * FROM progress ORDER BY relation")
+
+    def verdicts(self, subject: str | None = None) -> dict[Triple, sqlite3.Row]:
+        """The decision that counts for each triple as it was decided, oldest first."""
+        about = () if subject is None else (subject,)
+        where = "AND d.subject = ?" if about else ""
+        rows = self._read(f"{_STANDING} {where} ORDER BY d.bulk IS NULL, d.id", *about)
+        counting = {triple_of(row): row for row in rows}
+        return dict(sorted(counting.items(), key=lambda pair: pair[1]["id"]))
+
+    def accepted(self, subject: str | None = None) -> set[Triple]:
+        return set(map(triple_of, _accepted(self.verdicts(subject))))
+
+    def labels(self, subject: str | None = None) -> dict[Triple, bool]:
+        """What people decided, without acceptances in bulk. An edited triple was false before."""
+        about = () if subject is None else (subject,)
+        where = "AND ? IN (d.subject, c.subject)" if about else ""
+        rows = self._read(f"{_STANDING} AND d.bulk IS NULL {where} ORDER BY d.id", *about)
+        said = {triple_of(row): row["verdict"] == "accepted" for row in rows}
+        return dict.fromkeys(map(proposed_in, rows), False) | said
+
+    def changes(self) -> Changes:
+        accepted = {triple_of(row): row for row in _accepted(self.verdicts())}
+        rows = self._read(f"{_STANDING} ORDER BY d.id") if self.is_audit else []
+        audited = {proposed_in(row): triple_of(row) for row in rows}
+        gone = {old: new for old, new in audited.items() if old not in accepted}
+        replaced = {old: new for old, new in gone.items() if new in accepted}
+        present = {*audited, *replaced.values()}
+        added = [
+            Addition(triple, row["bulk"] is not None, source_of(row["origin"]))
+            for triple, row in accepted.items()
+            if triple not in present
+        ]
+        return Changes(added, [old for old in gone if old not in replaced], replaced)
+
+    def export(self) -> pa.Table:
+        """Each accepted triple once, with where it came from."""
+        rows = _accepted(self.verdicts())
+        unpacked = [dict(row, cases=CASES.validate_json(row["cases"])) for row in rows]
+        return pa.Table.from_pylist(unpacked, EXPORT_SCHEMA)
+
+    def _one(self, query: str, *values: Any) -> sqlite3.Row | None:
+        return next(iter(self._read(query, *values)), None)
+
+
+def triple_of(row: sqlite3.Row) -> Triple:
+    return Triple(row["subject"], row["relation"], row["object"])
+
+
+def proposed_in(decision: sqlite3.Row) -> Triple:
+    return Triple(decision["proposed_subject"], decision["relation"], decision["proposed_object"])
+
+
+def _accepted(verdicts: dict[Triple, sqlite3.Row]) -> list[sqlite3.Row]:
+    return [row for row in verdicts.values() if row["verdict"] == "accepted"]
+
+
+def _insert(
+    database: sqlite3.Connection, candidates: Iterable[Candidate], left_out: Counter[str]
+) -> int:
+    added = 0
+    for *triple, score, cases, origin, confidence in candidates:
+        if database.execute(
+            "INSERT INTO candidates (subject, relation, object, score, cases, origin, confidence) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            (*triple, score, CASES.dump_json(cases).decode(), origin, confidence),
+        ).rowcount:
+            added += 1
+            continue
+        left_out["that the store has already"] += 1
+        if confidence is not None:  # They may have been verified since.
+            database.execute(
+                "UPDATE candidates SET confidence = ? "
+                "WHERE (subject, relation, object) = (?, ?, ?)",
+                (confidence, *triple),
+            )
+    return added

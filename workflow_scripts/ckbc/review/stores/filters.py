@@ -1,0 +1,78 @@
+"""What a person may look for among candidates and decisions, as SQL conditions."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, FiniteFloat
+
+from ckbc.kb.text import Spellings, caseless
+
+DECIMALS_SHOWN = 2
+_KINDS = {
+    "accepted": "d.verdict = 'accepted' AND d.bulk IS NULL",
+    "edited": "(d.subject, d.object) != (c.subject, c.object)",
+    "rejected": "d.verdict = 'rejected'",
+    "bulk": "d.bulk IS NOT NULL",
+}
+
+
+class Condition(NamedTuple):
+    sql: str
+    values: list[Any]
+
+    @classmethod
+    def all_of(cls, conditions: Iterable["Condition"]) -> "Condition":
+        listed = [cls("1", []), *conditions]
+        values = [value for one in listed for value in one.values]
+        return cls(" AND ".join(one.sql for one in listed), values)
+
+
+class Filter(BaseModel):
+    """Of candidates."""
+
+    relation: str | None = None
+    subject: str | None = None
+    min_score: FiniteFloat | None = None
+    max_score: FiniteFloat | None = None
+    min_confidence: FiniteFloat | None = None
+    max_confidence: FiniteFloat | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return any(getattr(self, name) is not None for name in Filter.model_fields)
+
+    def on_candidates(self) -> list[Condition]:
+        """All but the subject's, which depends on the subjects that there are."""
+        found = [] if self.relation is None else [Condition("relation = ?", [self.relation])]
+        for column in ("score", "confidence"):
+            if (least := getattr(self, f"min_{column}")) is not None:
+                found.append(Condition(f"{column} >= ?", [least - _rounding(least)]))
+            if (most := getattr(self, f"max_{column}")) is not None:
+                found.append(Condition(f"{column} <= ?", [most + _rounding(most)]))
+        return found
+
+
+def _rounding(bound: float) -> float:
+    """A bound that could be a number on the page takes in all that are shown as that number."""
+    return 0.5000001 * 10**-DECIMALS_SHOWN if round(bound, DECIMALS_SHOWN) == bound else 0
+
+
+def subjects_meant(typed: str, subjects: Spellings) -> list[str]:
+    """Return that very subject in any letter case, or else all that contain it."""
+    return subjects.of(typed) or subjects.containing(typed)
+
+
+class Search(BaseModel):
+    """Of decisions."""
+
+    words: str = ""
+    kind: Literal["accepted", "edited", "rejected", "bulk"] | None = None
+    order: Literal["latest", "oldest"] = "latest"
+
+    def on_decisions(self) -> list[Condition]:
+        """Each word must be in the triple, as proposed or as edited."""
+        text = " || ' ' || ".join(["c.subject", "c.relation", "c.object", "d.subject", "d.object"])
+        found = [
+            Condition(f"instr(caseless({text}), ?)", [one]) for one in caseless(self.words).split()
+        ]
+        return [*found, Condition(_KINDS[self.kind], [])] if self.kind else found
