@@ -1,4 +1,4 @@
-"""Results that are dear to compute and safe to lose, kept by what they were made from."""
+"""Results that are expensive to compute and safe to lose, cached by what they were made from."""
 
 import hashlib
 import logging
@@ -24,7 +24,7 @@ def user_cache(name: str) -> Path:
 
 
 class Cache:
-    """Bytes by text, in one SQLite file that threads and processes may share.
+    """A map from text keys to bytes, in one SQLite file that threads and processes may share.
 
     Only a checksum of each key is stored. Where the file cannot be used, the work goes on without.
     """
@@ -33,17 +33,17 @@ class Cache:
         self._path, self._warned = path, False
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
-        """Those that are there."""
+        """Return the cached value of each key that has one."""
         return self._select("value", keys)
 
     def having(self, keys: Iterable[str]) -> set[str]:
-        """The same without their values, which may not all fit in memory."""
+        """Return the keys that are cached, without loading values that may not fit in memory."""
         return set(self._select("1", keys))
 
     def put(self, values: Mapping[str, bytes]) -> bool:
-        """Whether they were kept."""
-        rows = [(_mark(key), value) for key, value in values.items()]
-        with self._warning_of_faults():
+        """Store the values, and return whether that succeeded."""
+        rows = [(_hash(key), value) for key, value in values.items()]
+        with self._warn_on_error():
             with self._opened() as database:
                 database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?)", rows)
             return True
@@ -51,10 +51,10 @@ class Cache:
 
     def _select(self, column: Literal["value", "1"], keys: Iterable[str]) -> dict[str, bytes]:
         found = {}
-        with self._warning_of_faults(), self._opened() as database:
+        with self._warn_on_error(), self._opened() as database:
             database.execute("BEGIN")
             for key in keys:
-                query = database.execute(f"SELECT {column} FROM kept WHERE key = ?", [_mark(key)])
+                query = database.execute(f"SELECT {column} FROM kept WHERE key = ?", [_hash(key)])
                 if row := query.fetchone():
                     found[key] = row[0]
         return found
@@ -71,7 +71,7 @@ class Cache:
             yield database
 
     @contextmanager
-    def _warning_of_faults(self) -> Iterator[None]:
+    def _warn_on_error(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
@@ -83,5 +83,5 @@ class Cache:
             self._warned = True
 
 
-def _mark(key: str) -> bytes:
+def _hash(key: str) -> bytes:
     return hashlib.blake2b(key.encode(), digest_size=16).digest()

@@ -22,7 +22,7 @@ from ckbc.startup import owns_process
 log = logging.getLogger(__name__)
 
 _OLDEST_DRIVER = {"12": 525, "13": 580}
-"""For each major version of CUDA."""
+"""The oldest NVIDIA driver that each major version of CUDA runs on."""
 _OLDER_BUILD = (
     "install the build for CUDA 12.6: `pip install "
     f"torch=={torch.__version__.partition('+')[0]}+cu126 "
@@ -31,7 +31,7 @@ _OLDER_BUILD = (
 
 
 def choose_device(device: Device, insist: bool = False) -> str:
-    """PyTorch's name for the GPU, if one is wanted and works, or else `cpu`.
+    """Return PyTorch's name for the GPU, if one is wanted and works, or else `cpu`.
 
     Under `cuda`, a card that cannot be used is an error. With `insist`, so is having none.
     """
@@ -51,7 +51,7 @@ def choose_device(device: Device, insist: bool = False) -> str:
 
 
 def gpu_fault() -> str | None:
-    """Why PyTorch cannot use this machine's NVIDIA card, and the mend; or else None."""
+    """Return why PyTorch cannot use this machine's NVIDIA card, with the remedy, or else None."""
     if torch.cuda.is_available():
         built = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
         major, minor = torch.cuda.get_device_capability()
@@ -93,7 +93,7 @@ def _driver_version() -> str | None:
 
 @contextmanager
 def claim_device(hardware: Hardware, insist: bool = False) -> Iterator[str]:
-    """Like `choose_device`, but jobs that run at once spread over the visible GPUs."""
+    """Yield a device as `choose_device` does, but spread concurrent jobs over the visible GPUs."""
     device = choose_device(hardware.device, insist)
     if device == "cpu":
         yield device
@@ -130,19 +130,19 @@ def claim_card(cards: list[str], runs_per_card: int, locks: Path) -> Iterator[in
 
 
 def has_bfloat16(device: str) -> bool:
-    """Whether it has instructions for it. Emulated, bfloat16 is slower than float32."""
+    """Return whether the device has native bfloat16. Emulated, it is slower than float32."""
     if device != "cpu":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def has_avx2(device: str) -> bool:
-    """Whether it is a CPU for which oneDNN, the library under PyTorch, has its fast products."""
+    """Return whether the device is a CPU on which PyTorch's oneDNN has fast matrix products."""
     return device == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
 
 
 def resolved(precision: Precision, device: str) -> str:
-    """The name of the type that this setting means on this device."""
+    """Return the name of the number type that a precision setting means on this device."""
     if precision == "int8" and not has_avx2(device):
         raise CkbcError("The precision `int8` is for an x86 CPU with AVX2. Set it to `fastest`.")
     if precision not in ("auto", "fastest"):
@@ -154,7 +154,7 @@ def resolved(precision: Precision, device: str) -> str:
 
 
 def cpu_product_rate(precision: str = "float32") -> float:
-    """Operations a second in matrix products, with the threads and the load as they are.
+    """Measure the operations a second in matrix products, with the current threads and load.
 
     It is the best of several samples: a lasting load slows them all, and a passing one does not.
     """
@@ -185,7 +185,7 @@ def with_gradients() -> Iterator[None]:
 
 
 def describe(device: str) -> dict[str, object]:
-    """What a record says about the device."""
+    """Return the facts that a record stores about the device."""
     if device != "cpu":
         return {
             "device": torch.cuda.get_device_name(device),

@@ -10,7 +10,7 @@ LOADING = threading.RLock()
 
 
 class CkbcError(Exception):
-    """A fault that the user can mend. Its message gives the cause and the mend."""
+    """A fault that the user can fix. Its message gives the cause and the remedy."""
 
 
 class ArgumentError(CkbcError):
@@ -22,7 +22,7 @@ class ArgumentError(CkbcError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known names nearest to a mistaken one."""
+    """Return a sentence that offers the known names nearest to a mistaken one."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_folded)
     if nearest:
@@ -51,5 +51,5 @@ def loading(what: str) -> Iterator[None]:
 
 
 def excerpt(text: str) -> str:
-    """A user's text in quotes, short enough for a message."""
+    """Quote a user's text, shortened to fit in a message."""
     return repr(text if len(text) <= 60 else f"{text[:60]}…")

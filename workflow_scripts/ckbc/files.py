@@ -43,7 +43,7 @@ def atomic(
         usual_mode = stat.S_IMODE(partial.stat().st_mode)
         partial.unlink()
         yield partial
-        _finish(partial, usual_mode)
+        _set_modes_and_sync(partial, usual_mode)
         if partial.is_dir() and path.is_dir():
             _replace_folder(path, partial, rescue)
         else:
@@ -63,7 +63,7 @@ def _partial_name(path: Path) -> Path:
 
 
 def _clear_abandoned(folder: Path) -> None:
-    """Delete what killed writers left. Of another machine's writer only its age tells."""
+    """Delete the partial files of killed writers. Those of another machine are judged by age."""
     for path in folder.glob(".partial.*"):
         if found := re.match(r"\.partial\.(\w{16})-(\d+)-", path.name):
             with suppress(OSError):  # Another writer is clearing it, or it is not ours to.
@@ -75,7 +75,7 @@ def _clear_abandoned(folder: Path) -> None:
                     remove(path)
 
 
-def _finish(partial: Path, usual_mode: int) -> None:
+def _set_modes_and_sync(partial: Path, usual_mode: int) -> None:
     for path in (partial, *partial.rglob("*")) if partial.is_dir() else (partial,):
         # safetensors makes its files private, and a copy keeps its source's permissions.
         mode = stat.S_IMODE(path.stat().st_mode)
@@ -90,7 +90,7 @@ def _finish(partial: Path, usual_mode: int) -> None:
 
 
 def _replace_folder(path: Path, new: Path, rescue: Callable[[Path], None] | None) -> None:
-    """Wherever this is cut off, a whole folder is at `path`, or else the old one is beside it."""
+    """Swap in a new folder. A crash leaves a whole one at `path`, or the old one beside it."""
     old = free_name(path.with_name(f"{path.name}.old"))
     try:
         path.rename(old)
@@ -111,7 +111,9 @@ def numbered(name: str, joint: str = "") -> Iterator[str]:
 
 def free_name(path: Path) -> Path:
     """Return `path` or, if that is taken, the first free one with a number after its stem."""
-    return next(one for one in map(path.with_stem, numbered(path.stem)) if not os.path.lexists(one))
+    return next(
+        name for name in map(path.with_stem, numbered(path.stem)) if not os.path.lexists(name)
+    )
 
 
 def remove(path: Path) -> None:
@@ -176,6 +178,6 @@ def sha256(path: Path) -> str:
 
 
 def digest(*contents: Any) -> str:
-    """A short checksum of settings, or of anything else that JSON can hold."""
+    """Return a short checksum of settings, or of anything else that JSON can hold."""
     text = json.dumps(contents, sort_keys=True, default=to_jsonable_python)
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -39,12 +39,12 @@ class Pretrained(Settings):
         return self.revision.startswith(_FOLDER_REVISION)
 
     def absolute(self) -> "Pretrained":
-        """The same, to be found from any working folder."""
+        """Return a copy that finds the model from any working folder."""
         name = str(Path(self.name).resolve()) if self.is_folder else self.name
         return self.model_copy(update={"name": name})
 
     def folder(self) -> Path:
-        """The model's files. Once `fetch` has run this needs no network."""
+        """Return the folder of the model's files. Once `fetch` has run this needs no network."""
         if self.is_served:
             raise CkbcError(
                 f"{self.name} is a server's model, and cannot be trained. Name another."
@@ -121,7 +121,7 @@ def announce_downloads(*sources: str) -> None:
 
 
 def bytes_to_download(source: str) -> int:
-    """0 for a folder or a cached model, and where the hub cannot say; `fetch` will tell why."""
+    """Return the download's size: 0 if the model is local or the hub fails (`fetch` says why)."""
     from huggingface_hub import snapshot_download
 
     name, _, revision = source.partition("@")
@@ -143,9 +143,9 @@ def bytes_to_download(source: str) -> int:
 
 
 def load_whole(model_class: Any, folder: Path, unused: str | None = None, **options: Any) -> Any:
-    """`from_pretrained`, but weights that the files lack are an error and not made up.
+    """Load a model with `from_pretrained`, but refuse missing weights and do not make them up.
 
-    Those whose names start with `unused` may be missing.
+    Weights whose names start with `unused` may be missing.
     """
     model, report = model_class.from_pretrained(
         folder, output_loading_info=True, **NO_REMOTE_CODE, **options

@@ -57,7 +57,7 @@ class Progress:
 
 
 def in_mixed_order(batches: Sequence[Batch]) -> list[Batch]:
-    """The first, then the others shuffled. In order of length, their pace would mislead."""
+    """Shuffle all batches but the first. In order of length, their pace would mislead."""
     return [*batches[:1], *random.Random(0).sample(batches[1:], max(0, len(batches) - 1))]
 
 
@@ -66,7 +66,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def summarise(count: int, noun: str, left_out: Mapping[str, int]) -> str:
-    """Such as "2 triples; left out 2 labelled false"."""
+    """Describe a count and what was left out, as in "2 triples; left out 2 labelled false"."""
     counted = noun if count == 1 else "queries" if noun == "query" else f"{noun}s"
     reasons = ", ".join(f"{number:,} {reason}" for reason, number in left_out.items())
     return f"{count:,} {counted}" + (f"; left out {reasons}" if reasons else "")

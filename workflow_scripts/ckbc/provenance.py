@@ -19,6 +19,7 @@ _LIBRARIES = (
 
 
 def provenance() -> dict[str, Any]:
+    """Return this process's commit, library versions, running time and peak memory."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     versions = {
         name: found.version for name in _LIBRARIES.split() for found in distributions(name=name)
@@ -32,7 +33,7 @@ def provenance() -> dict[str, Any]:
 
 
 def _commit() -> str | None:
-    """With "-dirty" after uncommitted changes. None outside a clone, or without git."""
+    """Return the git commit, with "-dirty" if there are changes; None without a clone or git."""
     if not (_ROOT / ".git").exists():
         return None
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
@@ -43,7 +44,7 @@ def _commit() -> str | None:
 
 
 def write_summary(path: Path, facts: dict[str, Any], device: str | None = None) -> None:
-    """What a job did, with the device and the process that did it."""
+    """Write the facts of a job as JSON, with the device and the process that ran it."""
     if device:
         from ckbc.devices import describe
 

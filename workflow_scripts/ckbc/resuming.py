@@ -30,16 +30,16 @@ class WorkDir:
     """A folder for one job's saved work."""
 
     def __init__(self, folder: Path, *sources: Any) -> None:
-        """`sources` are all that decides the job's result: settings, data, or their checksums."""
+        """Fingerprint `sources`, all that decides the result: settings, data, or checksums."""
         self.fingerprint = digest(*sources)
         self.checkpoints, self._blocks = folder / "checkpoints", folder / "blocks"
 
     def path(self, *sources: Any) -> Path:
-        """Where to keep what is made from the job's sources and these."""
+        """Return the path for a result that is made from the job's sources and these."""
         return self._blocks / digest(FORMAT_VERSION, self.fingerprint, *sources)
 
     def table(self, make: Callable[[], pa.Table], *sources: Any) -> pa.Table:
-        """The table that was saved for these sources. If there is none, it is made and saved."""
+        """Return the table saved for these sources, making and saving it if there is none."""
         path = self.path(*sources)
         if not path.exists():
             table = make()
@@ -55,7 +55,7 @@ class WorkDir:
         make: Callable[[Sequence[Item]], pa.Table],
         *sources: Any,
     ) -> Iterator[pa.Table]:
-        """Like `table`, for each block of `size` items in turn. Progress goes to the log."""
+        """Yield a table for each block of `size` items, saved as by `table`, and log progress."""
         blocks = [items[start : start + size] for start in range(0, len(items), size)]
         saved = [self.path(*sources, block).exists() for block in blocks]
         done = sum(len(block) for block, is_saved in zip(blocks, saved, strict=True) if is_saved)

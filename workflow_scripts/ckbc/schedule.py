@@ -17,7 +17,7 @@ class Schedule:
 
     @property
     def last_step(self) -> int | None:
-        """None where only early stopping ends the training."""
+        """Return the last step, or None if only early stopping ends the training."""
         epochs, most = self.settings.epochs, self.settings.max_steps
         if not epochs:
             return most if epochs is None else 0
@@ -34,7 +34,7 @@ class Schedule:
         return step == self.last_step or (step > 0 and step % self.evaluation_interval == 0)
 
     def earliest_stop(self, best_step: int) -> int:
-        """Where early stopping ends the training, unless the dev loss falls again."""
+        """Return the step at which early stopping ends training, unless dev loss falls again."""
         best_step = best_step or self.evaluation_interval
         return best_step + self.settings.patience * self.evaluation_interval
 

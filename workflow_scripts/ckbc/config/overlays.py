@@ -1,4 +1,4 @@
-"""Checking a config, with a message that names each fault's place, cause and mend."""
+"""Checking a config, with a message that names each fault's place, cause and remedy."""
 
 from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
@@ -35,16 +35,16 @@ def _defaults() -> dict[str, Any]:
 
 
 def in_default_order(names: Collection[str], *section: str) -> list[str]:
-    """config.yaml's first, so that adding a variant never takes a trained model's place.
+    """Put config.yaml's names first, so that a new variant never takes a trained model's place.
 
     Snakemake puts an overlay's keys in front of those of the file that it is laid over.
     """
-    ours = reduce(getitem, section, _defaults())
-    return [name for name in dict.fromkeys([*ours, *names]) if name in names]
+    defaults = reduce(getitem, section, _defaults())
+    return [name for name in dict.fromkeys([*defaults, *names]) if name in names]
 
 
 def located(path: str) -> Path:
-    """A path of the config, which may start with `{workflow}` or `~`."""
+    """Expand a path from the config, which may start with `{workflow}` or `~`."""
     return Path(path.replace("{workflow}", str(WORKFLOW_DIR))).expanduser()
 
 
@@ -59,7 +59,7 @@ def read_overlay(path: Path) -> dict[str, Any]:
 
 
 def merged(config: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
-    """As Snakemake lays one config over another: maps are merged, and all else is replaced."""
+    """Lay an overlay over a config as Snakemake does: merge maps, and replace all else."""
     result = dict(config)
     for key, value in overlay.items():
         both_maps = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
@@ -68,9 +68,9 @@ def merged(config: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, A
 
 
 def with_nulls(config: Any, from_command_line: Any) -> Any:
-    """Snakemake's `--config` leaves YAML's null as text. Make it mean what it does in a file."""
+    """Turn the nulls that Snakemake's `--config` leaves as text into None, as in a YAML file."""
     if isinstance(config, Mapping) and isinstance(from_command_line, Mapping):
-        return {key: with_nulls(own, from_command_line.get(key)) for key, own in config.items()}
+        return {key: with_nulls(value, from_command_line.get(key)) for key, value in config.items()}
     if isinstance(config, list) and config == from_command_line:
         return [with_nulls(item, item) for item in config]
     return None if from_command_line in ("null", "Null", "NULL", "~") else config
@@ -90,6 +90,7 @@ def check_config(content: Mapping[str, Any]) -> Config:
 
 
 def overlaid(config: Config, *overlays: Overlay) -> RunSettings:
+    """Return a run's settings: the config's, with each overlay applied in turn."""
     sections = {name: getattr(config, name).model_dump() for name in RunSettings.model_fields}
     for overlay in overlays:
         sections = merged(sections, {name: getattr(overlay, name) for name in sections})
@@ -118,15 +119,15 @@ def _explain(error: ValidationError, model: type[BaseModel], prefix: str = "") -
         elif first["type"] == "missing":
             cause = "this key is missing. Add it."
         else:
-            wishes = (fault["msg"].removeprefix("Value error, ") for fault, _ in faults)
-            cause = " or ".join(wishes).replace(" or Input should be", " or")
+            messages = (fault["msg"].removeprefix("Value error, ") for fault, _ in faults)
+            cause = " or ".join(messages).replace(" or Input should be", " or")
             cause += "." if isinstance(first["input"], dict) else f", not {first['input']!r}."
         lines.append(f"{name}: {cause.replace('Input should', 'this should')}")
     return lines
 
 
 def _locate(model: Any, location: Place) -> tuple[Place, list[str]]:
-    """The part of an error's location that the user wrote, and the keys allowed at its end."""
+    """Return the part of an error's location that the user wrote, and the keys allowed there."""
     siblings: list[str] = []
     for depth, key in enumerate(location):
         model = _container(model)
@@ -142,7 +143,7 @@ def _locate(model: Any, location: Place) -> tuple[Place, list[str]]:
 
 
 def _container(annotation: Any) -> Any:
-    """The model, list or map in an annotation that may also allow None."""
+    """Return the model, list or map type in an annotation that may also allow None."""
     for option in (annotation, *get_args(annotation)):
         if getattr(option, "__origin__", None) in (list, dict) or hasattr(option, "model_fields"):
             return option

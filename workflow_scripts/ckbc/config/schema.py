@@ -114,7 +114,7 @@ class ModelEntry(Labelled):
 
     @property
     def source(self) -> str:
-        """For `fetch`."""
+        """Return the model's name in the form that `fetch` takes."""
         return f"{self.name}{ON_A_SERVER}" if self.server else self.name
 
     @model_validator(mode="before")
@@ -234,7 +234,7 @@ class Dataset(Labelled):
 
     @property
     def paths(self) -> dict[Split, str]:
-        """A single file counts as the training file, from which the others are split off."""
+        """Return each split's file. A single file counts as `train`; the others are cut from it."""
         return self.files or {"train": self.file or ""}
 
 
@@ -442,7 +442,7 @@ class HarvestVariant(HarvestOverlay):
 
     @property
     def own_generation(self) -> dict[str, Any]:
-        """What it sets of the two things that only an untuned model takes."""
+        """Return the variant's `precision` and `sampling`, if set; only for untuned models."""
         return self.model_dump(include={"precision", "sampling"}, exclude_defaults=True)
 
 
@@ -632,7 +632,7 @@ class Config(Section):
     def server_of(
         self, model: ModelEntry, prompt: PromptSettings | None = None, cache: str | None = None
     ) -> Server | None:
-        """A harvest has no `prompt`, and goes by the model's own."""
+        """Return the model's server, if any. With no `prompt` (a harvest), use the model's own."""
         if not model.server:
             return None
         chat = prompt.chat if prompt else model.prompt["chat"]

@@ -165,7 +165,7 @@ class TrainingSettings(Settings):
     """Above 0, train adapters of this rank (LoRA) on frozen weights, held in `precision`."""
 
     def check_end(self, place: str) -> None:
-        """No validator, since two overlays may set the decay and the epochs between them."""
+        """Refuse a linear decay without epochs. A validator cannot: each may have its overlay."""
         if self.decay == "linear" and self.epochs is None:
             raise CkbcError(
                 f"A run's `{place}.decay` is linear, but `{place}.epochs` sets no end for it. "
@@ -197,7 +197,7 @@ class DecodingSettings(Settings):
     `fastest` is int8 on an x86 CPU with AVX2 and without AMX, and otherwise `auto`."""
 
     def for_completing(self, objects: int = 1) -> "DecodingSettings":
-        """For a user's queries, where a lone sample or an empty object is of no use."""
+        """Adapt the settings to a user's queries, where a lone sample or empty object is no use."""
         changes = {
             "top_k": self.top_k if self.samples > 1 else 1,
             "beams": objects,
@@ -223,7 +223,7 @@ class RunSettings(ModelSettings):
     decoding: DecodingSettings
 
     def effective(self) -> "RunSettings":
-        """With all that has no effect blanked, so that equal runs compare equal."""
+        """Return a copy with settings that have no effect blanked, so equal runs compare equal."""
         self.training.check_end("training")
         cases, prompt = self.cases, self.prompt
         if cases.count == 0 or cases.mask_probability == 1:
@@ -242,7 +242,7 @@ class RunSettings(ModelSettings):
         return self.model_copy(update={"cases": cases, "prompt": prompt})
 
     def for_training(self) -> ModelSettings:
-        """Without what matters only at test time, so that such variants share a model."""
+        """Drop the test-time settings, so that variants that differ only in them share a model."""
         cases = self.cases.model_copy(update={"test_base": "sample"})
         return ModelSettings(cases=cases, prompt=self.prompt, training=self.training)
 

@@ -58,7 +58,7 @@ class Merged:
         return counts + (f"; skipped {skipped}" if skipped else "")
 
     def table(self) -> pa.Table:
-        """A row for each change, done or skipped."""
+        """Return a table with a row for each change, done or skipped."""
         outcomes = [(change, "done") for change in self.changes]
         outcomes += [(change, f"skipped: {reason}") for change, reason in self.skipped]
         names = [*Triple._fields, "change", "outcome", "origin", "old_subject", "old_object"]
@@ -84,16 +84,16 @@ def left_to_do(
     only as it is spelled, because its variant may be the one that was meant to stay.
     """
     subject_of, relation_of = Spellings(subjects).adopt, Spellings(relations, name_key).adopt
-    standing = set(held)
-    present = set(map(_key, standing - {change.old for change in asked}))
+    remaining = set(held)
+    present = set(map(_key, remaining - {change.old for change in asked}))
     denied = set(map(_key, false))
     merged = Merged([], [])
     for change in sorted(asked, key=lambda change: change.old is None):
         old, new, origin = change
-        if old and old not in standing:
+        if old and old not in remaining:
             merged.skipped.append((change, NOT_THERE))
             continue
-        standing.discard(old)
+        remaining.discard(old)
         if new:
             # An edit of a subject's letter case is meant.
             respelled = old and caseless(old.subject) == caseless(new.subject)

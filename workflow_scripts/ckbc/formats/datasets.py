@@ -18,7 +18,7 @@ def read_split(
 
 
 def read_labelled(path: Path, options: ReadOptions, strip_stops: bool) -> list[tuple[Triple, bool]]:
-    """Each triple with its label; nothing for a file with no row that is labelled false."""
+    """Return each triple with its label, or nothing if no row is labelled false."""
     false = read_false_triples(path, options)
     if not false:
         return []

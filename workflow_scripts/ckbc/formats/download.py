@@ -47,7 +47,7 @@ def _download(urls: Sequence[str], checksum: str, target: Path, wanted: Sequence
     failures = []
     for url in urls:
         log.info(f"Downloading {url}")
-        failure = _try(url, checksum, target)
+        failure = _try_download(url, checksum, target)
         if failure is None:
             return
         failures.append(f"  {url}: {failure}")
@@ -57,8 +57,8 @@ def _download(urls: Sequence[str], checksum: str, target: Path, wanted: Sequence
     )
 
 
-def _try(url: str, checksum: str, target: Path) -> str | None:
-    """What went wrong, if anything."""
+def _try_download(url: str, checksum: str, target: Path) -> str | None:
+    """Download one URL to `target`, and return what went wrong, or None."""
     try:
         # Some servers label a .gz file as compressed in transit; its checksum is of these bytes.
         with requests.get(

@@ -11,7 +11,7 @@ SIGNED_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$"
 
 
 def guarded(text: str) -> str:
-    """A formula that has apostrophes of its own gets a further one, so that this can be undone."""
+    """Put an apostrophe before a formula, even one that has some, so that this can be undone."""
     return f"'{text}" if _is_formula(text.lstrip("'")) else text
 
 

@@ -54,7 +54,7 @@ def options_for(given: Reading, *inputs: Input) -> list[ReadOptions]:
         {name: given.get(name) for name in ReadOptions.model_fields}
     )
     names = [name for name in _OF_ONE_FILE if getattr(options, name) is not None]
-    files = {at: path for at, one in enumerate(inputs) if (path := path_of(one.source))}
+    files = {at: path for at, file in enumerate(inputs) if (path := path_of(file.source))}
     if names and not files:
         raise CkbcError("`columns`, `sheet` and `encoding` are for files. Leave them out here.")
     taken: dict[int, list[str]] = {at: [] for at in files}
@@ -62,7 +62,7 @@ def options_for(given: Reading, *inputs: Input) -> list[ReadOptions]:
         taken = dict.fromkeys(files, names)
     elif names:
         taken = _share(options, names, {at: Input(files[at], inputs[at].kind) for at in files})
-    return [_only(options, taken.get(at, []), one) for at, one in enumerate(inputs)]
+    return [_restrict_options(options, taken.get(at, []), file) for at, file in enumerate(inputs)]
 
 
 def _share(options: ReadOptions, names: list[str], files: dict[int, Input]) -> dict[int, list[str]]:
@@ -108,7 +108,7 @@ def _fitting(
 
 def _header(options: ReadOptions, names: Sequence[str], file: Input) -> Sequence[str] | None:
     """Read a file to its end, and return its header. Return None if it is refused."""
-    options = _only(options, names, file)
+    options = _restrict_options(options, names, file)
     try:
         if file.kind in ("kb", "triples"):
             request = Request.for_kb(options)
@@ -122,7 +122,7 @@ def _header(options: ReadOptions, names: Sequence[str], file: Input) -> Sequence
     return reader.layout.header
 
 
-def _only(options: ReadOptions, names: Sequence[str], file: Input) -> ReadOptions:
+def _restrict_options(options: ReadOptions, names: Sequence[str], file: Input) -> ReadOptions:
     unset: dict[str, object] = {name: None for name in _OF_ONE_FILE if name not in names}
     if file.kind != "kb":
         unset |= {"wide": False, "split": None}

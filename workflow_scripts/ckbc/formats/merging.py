@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 
 def check_merge_output(kb: Path, out: Path, *inputs: Path | None) -> None:
-    """The knowledge base's own format can be written even if no other command writes it."""
+    """Refuse an unwritable output. A merge can keep a format that no other command writes."""
     if format_suffix(kb) in (".nq", ".trig"):
         raise CkbcError(
             f"{kb} has named graphs, and nothing says which one a new triple belongs in. "
@@ -63,7 +63,10 @@ def check_log(log_file: Path, out: Path) -> Path:
 def merge_into(
     kb: Path, options: ReadOptions, asked: Sequence[Change], out: Path, provenance: bool = False
 ) -> Merged:
-    """With `provenance`, a column of that name gets the origin of each addition and edit."""
+    """Apply the changes to a copy of `kb` at `out`, and return what was done and skipped.
+
+    With `provenance`, a column of that name gets the origin of each addition and edit.
+    """
     check_merge_output(kb, out)
     contents, suffix = _contents(kb, options), format_suffix(kb)
     if provenance and (suffix in RDF_SUFFIXES or not contents.layout.header):
@@ -72,7 +75,7 @@ def merge_into(
             "Record the changes in a file of their own, with --log."
         )
     subjects = map(contents.subject, contents.data)
-    relations = [*contents.layout.wide.values(), *(one.relation for one in contents.rows_of)]
+    relations = [*contents.layout.wide.values(), *(triple.relation for triple in contents.rows_of)]
     merged = left_to_do(asked, contents.rows_of, contents.false, subjects, relations)
     edits = plan_edits(contents, merged.changes, provenance)
     with TemporaryDirectory() as scratch:
@@ -83,10 +86,10 @@ def merge_into(
             _edit(contents, edits, source, result, options.encoding)
         else:
             source.rename(result)
-        options = _as_it_was_read(contents, edits, options)
+        options = _explicit_options(contents, edits, options)
         after = _read_back(kb, result, options, contents, merged)
         if format_suffix(out) == suffix:
-            _put(result, out)
+            _save_result(result, out)
         else:
             is_sheet = after.layout.wide and format_suffix(out) not in RDF_SUFFIXES
             write_table(_sheet(after) if is_sheet else read_rows(result, options).table, out)
@@ -114,8 +117,8 @@ def _edit(contents: Contents, edits: Edits, source: Path, out: Path, encoding: s
         edit_text(grid, edits, source, out, encoding)
 
 
-def _as_it_was_read(contents: Contents, edits: Edits, options: ReadOptions) -> ReadOptions:
-    """With what was recognised spelled out: a sheet without gaps is less plainly wide."""
+def _explicit_options(contents: Contents, edits: Edits, options: ReadOptions) -> ReadOptions:
+    """Spell out the recognised layout in the options: without gaps a sheet looks less wide."""
     layout = contents.layout
     found: dict[str, Any] = {"sheet": contents.grid.sheet or None, "wide": bool(layout.wide)}
     if layout.wide:
@@ -123,8 +126,8 @@ def _as_it_was_read(contents: Contents, edits: Edits, options: ReadOptions) -> R
         places = (layout.columns["subject"], *layout.wide, *new)
         names = dict(enumerate(layout.header)) | edits.new_columns
         counts = Counter(names.values())
-        told = (names[at] if names[at] and counts[names[at]] == 1 else at + 1 for at in places)
-        found["columns"] = tuple(map(str, told))
+        chosen = (names[at] if names[at] and counts[names[at]] == 1 else at + 1 for at in places)
+        found["columns"] = tuple(map(str, chosen))
     return options.model_copy(update=found)
 
 
@@ -151,8 +154,8 @@ def _read_back(
     return after
 
 
-def _put(result: Path, out: Path) -> None:
-    """An earlier file of that name may have been worked on since, and is kept if it differs."""
+def _save_result(result: Path, out: Path) -> None:
+    """Copy the result to `out`. Keep an earlier file that differs, as it may have been edited."""
     with atomic(out) as partial:
         content = result.read_bytes()
         partial.write_bytes(gzip.compress(content, mtime=0) if is_packed(out) else content)

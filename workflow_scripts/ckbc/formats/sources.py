@@ -39,7 +39,7 @@ DAMAGE = (
 def open_grid(
     path: Path, options: ReadOptions, has_header: HeaderTest, columns: int
 ) -> Iterator[Grid]:
-    """The file's cells, of which the caller needs at least `columns` in a row."""
+    """Yield a file's cells as a grid. The caller needs at least `columns` cells in a row."""
     source = str(path)
     packed = is_packed(path)
     suffix = format_suffix(path)

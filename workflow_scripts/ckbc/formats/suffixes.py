@@ -18,7 +18,7 @@ def is_packed(path: Path) -> bool:
 
 
 def format_suffix(path: Path) -> str:
-    """Such as ".csv", for kb.CSV.gz too."""
+    """Return the suffix that names a file's format, such as ".csv" for kb.CSV.gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 

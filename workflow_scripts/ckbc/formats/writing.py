@@ -52,7 +52,7 @@ def check_output_path(path: Path, *inputs: Path | None) -> None:
 
 
 def check_place(path: Path, *inputs: Path | None) -> None:
-    """As `check_output_path`, whatever the format."""
+    """Refuse a path that is a folder or one of the inputs, whatever its format."""
     if path.is_dir():
         raise CkbcError(f"Cannot write {path}: it is a folder. Choose another name.")
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
@@ -79,7 +79,7 @@ def write_table(table: pa.Table, path: Path) -> None:
 
 
 def write_wide(triples: Sequence[Triple], gaps: Sequence[Query], path: Path) -> None:
-    """A row for each subject and a column for each relation, also for those that have only gaps."""
+    """Write a row for each subject and a column for each relation, even those with only gaps."""
     objects = objects_by_query(triples)
     subjects, relations = map(dict.fromkeys, zip(*objects, *gaps, strict=True))
     if path.suffix.lower() in RDF_SUFFIXES:
@@ -95,7 +95,9 @@ def write_wide(triples: Sequence[Triple], gaps: Sequence[Query], path: Path) -> 
     def cell(query: Query) -> str | None:
         return splitter.join(objects[query], USUAL_JOINT) if query in objects else None
 
-    cells = {relation: [cell(Query(one, relation)) for one in subjects] for relation in relations}
+    cells = {
+        relation: [cell(Query(subject, relation)) for subject in subjects] for relation in relations
+    }
     columns = {"subject": list(subjects), **cells}
     write_table(pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string()))), path)
 
@@ -138,7 +140,7 @@ def _refusal(path: Path, cause: str) -> CkbcError:
 
 
 def _has_only(path: Path, columns: list[str]) -> bool:
-    """Whether a file has these columns, and no other column, title or sheet."""
+    """Return whether a file has these columns, and no other column, title or sheet."""
     if path.suffix.lower() in RDF_SUFFIXES:
         from ckbc.formats.rdf.write import is_earlier_output
 

@@ -18,7 +18,7 @@ def first_break(text: str) -> int | None:
 
 
 def unbroken(triples: Sequence[Triple]) -> list[Triple]:
-    """The triples that can stand in a text. The others would teach a break in mid-sentence."""
+    """Return the triples without a break inside. The others would teach one in mid-sentence."""
     return [
         triple
         for triple in without_closing_stops(triples)

@@ -32,6 +32,7 @@ class Corrupter:
     def any_kind(
         self, triple: Triple, weights: Mapping[Corruption, float], rng: random.Random
     ) -> Triple | None:
+        """Return a corruption of a kind drawn by weight, or None if no draw gives one."""
         kinds = sorted(weights)
         for kind in rng.choices(kinds, [weights[kind] for kind in kinds], k=_TRIES):
             if false := self.of_kind(triple, kind, rng):
@@ -39,7 +40,7 @@ class Corrupter:
         return None
 
     def of_kind(self, triple: Triple, kind: Corruption, rng: random.Random) -> Triple | None:
-        """None where this kind gives no false triple."""
+        """Return a corruption of the given kind, or None if that kind gives no false triple."""
         if kind == "swapped" and triple.relation in SYMMETRIC:
             return None
         subject, relation, object_ = triple

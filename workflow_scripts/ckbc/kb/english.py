@@ -34,23 +34,23 @@ _stem = cache(PorterStemmer().stem)
 
 
 def folded(triple: Triple) -> Triple:
-    """Without letter case, articles and regular plurals."""
+    """Return the triple without letter case, articles and regular plurals."""
     return Triple(_fold(triple.subject), triple.relation, _fold(triple.object))
 
 
 def stems(text: str) -> tuple[str, ...]:
-    """The stems of its words, without articles, possessives and "to"."""
+    """Return the stems of a text's words, without articles, possessives and "to"."""
     return tuple(map(_stem, _words(text, _LIGHT_WORDS)))
 
 
 def spelling_key(text: str, inflections: bool = True) -> str:
-    """The same for two spellings of a phrase, such as British and American, and for no others.
+    """Return a key that only spellings of one phrase share, such as British and American.
 
     With `inflections`, letter case, articles and regular plurals make no difference either.
     """
     if not inflections and text != text.lower():
         return text  # A name, such as Turkey, is not the common noun.
-    plain = "".join(one for one in normalize("NFKD", text) if not combining(one))
+    plain = "".join(char for char in normalize("NFKD", text) if not combining(char))
     words = _words(plain, set())
     if inflections and words[0] in _ARTICLES and len(words) > 1:
         del words[0]
@@ -64,12 +64,12 @@ def spelling_key(text: str, inflections: bool = True) -> str:
 
 
 def restates(triple: Triple) -> bool:
-    """Its object is its subject again, but for word order, endings and small words."""
+    """Return whether the object repeats the subject, but for order, endings and small words."""
     return set(stems(triple.object)) == set(stems(triple.subject))
 
 
 def drop_paraphrases(objects: Sequence[str]) -> list[int]:
-    """The places of the objects that do not reword, extend, shorten or list an earlier one."""
+    """Return the indices of objects that do not reword, extend, shorten or list an earlier one."""
     said: list[tuple[str, ...]] = []
     places = []
     for place, text in enumerate(objects):
@@ -77,8 +77,8 @@ def drop_paraphrases(objects: Sequence[str]) -> list[int]:
             stems(text)
         ]
         repeated = len(set(parts)) < len(parts) or any(
-            own[: len(other)] == other[: len(own)] or set(own) == set(other)
-            for own in [*parts, stems(text)]
+            phrase[: len(other)] == other[: len(phrase)] or set(phrase) == set(other)
+            for phrase in [*parts, stems(text)]
             for other in said
         )
         if not repeated:
@@ -92,13 +92,13 @@ def _fold(text: str) -> str:
 
 
 def _singular(word: str) -> str:
-    """Not always a word, but the same for both numbers: horse and horses become "hors"."""
+    """Return a form that singular and plural share, not always a word: "hors" for horse(s)."""
     if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us")):
         word = word[:-1]
     return re.sub(r"(?<=[sxzoh])e$", "", re.sub(r"(?<=\w\w)ie$", "y", word))
 
 
 def _words(text: str, left_out: set[str]) -> list[str]:
-    """A text of nothing else, such as the grade "A", keeps the words that would be left out."""
+    """Return a text's words without `left_out`, unless it has no others, like the grade "A"."""
     words = _WORD.findall(text.casefold()) or [text]
     return [word for word in words if word not in left_out] or words

@@ -57,11 +57,11 @@ class KnowledgeBase:
     def reworded(
         self, phrases: Mapping[str, str] | None, templates: Mapping[str, str] | None
     ) -> "KnowledgeBase":
-        """Return the same with a user's own words for some relations."""
+        """Return a copy with a user's own words for some relations."""
         return replace(self, wording=self.wording.changed(phrases, templates))
 
     def queries(self, subjects: Sequence[str] = (), relations: Sequence[str] = ()) -> list[Query]:
-        """Return its queries of these subjects or relations. Given both, each with each."""
+        """Return the queries of these subjects or relations. Given both, return every pair."""
         if subjects and relations:
             pairs = product(subjects, relations)
             return [checked_query(subject, name, self.wording.phrases) for subject, name in pairs]

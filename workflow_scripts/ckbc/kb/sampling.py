@@ -13,14 +13,14 @@ HUB_FACTOR = 10
 
 
 def shuffled(count: int, seed: int | str) -> list[int]:
-    """A permutation made from `random()` alone, which Python keeps the same in every version."""
+    """Return a permutation made from `random()` alone, which is the same in every Python."""
     generator = random.Random(seed)
     keys = [generator.random() for _ in range(count)]
     return sorted(range(count), key=keys.__getitem__)
 
 
 def sample_per_relation(triples: Sequence[Triple], count: int, seed: int) -> list[Triple]:
-    """Up to `count` of each relation, topped up uniformly to `count` times the relations."""
+    """Draw up to `count` triples per relation, topped up uniformly to that many on average."""
     taken: Counter[str] = Counter()
     chosen = set()
     for row in shuffled(len(triples), seed):
@@ -38,7 +38,7 @@ def sample_uniformly(triples: Sequence[Triple], count: int, seed: int) -> list[T
 
 
 def sample_queries(triples: Sequence[Triple], count: int, seed: int) -> list[Triple]:
-    """All the triples of `count` queries."""
+    """Draw `count` queries, and return all their triples."""
     queries = distinct_queries(triples)
     chosen = {queries[row] for row in shuffled(len(queries), seed)[:count]}
     return [triple for triple in triples if triple.query in chosen]
@@ -82,7 +82,7 @@ def hold_out_subjects(
 
 
 def _without_hubs(sizes: Counter[str], share: float, most_triples: int) -> tuple[set[str], float]:
-    """The hubs, and how many of the other subjects' triples to hold out.
+    """Return the hubs, and how many of the other subjects' triples to hold out.
 
     A hub has more triples than are to be held out, and is large for this knowledge base: far above
     the median, or most of the whole.

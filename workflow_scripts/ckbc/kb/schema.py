@@ -33,23 +33,27 @@ class RelationKind:
 def relation_kinds(
     triples: Iterable[Triple], others: Iterable[str] = ()
 ) -> dict[str, RelationKind]:
-    """In order of first appearance. `others` have no triple yet, and get one open object."""
+    """Return each relation's kind, in order of first appearance.
+
+    `others` are relations with no triple yet. They get a single object and an open vocabulary.
+    """
     lists = defaultdict(list)
     for query, objects in objects_by_query(dict.fromkeys(triples)).items():
         lists[query.relation].append(objects)
     kinds = {}
-    for relation, own in lists.items():
-        counts = Counter(one for objects in own for one in objects)
-        several, once = sum(len(one) > 1 for one in own), sum(n == 1 for n in counts.values())
+    for relation, object_lists in lists.items():
+        counts = Counter(object_ for objects in object_lists for object_ in objects)
+        several = sum(len(objects) > 1 for objects in object_lists)
+        once = sum(count == 1 for count in counts.values())
         closed = len(counts) <= _MOST_CLOSED_VALUES and once <= _CLOSED_UP_TO * counts.total()
-        kinds[relation] = RelationKind(several >= _MANY_FROM * len(own), closed, counts)
+        kinds[relation] = RelationKind(several >= _MANY_FROM * len(object_lists), closed, counts)
     return kinds | {
-        one: RelationKind(False, False, Counter()) for one in others if one not in kinds
+        name: RelationKind(False, False, Counter()) for name in others if name not in kinds
     }
 
 
 def likely_gaps(triples: Collection[Triple]) -> list[Query]:
-    """The relations that a subject lacks, though most subjects like it have them.
+    """Return a query for each relation that a subject lacks, though most like it have it.
 
     A subject's traits are its relations, and its (relation, object) pairs. Each trait votes with
     the share of its other subjects that have the relation. A rare trait, which says more of what
@@ -59,20 +63,20 @@ def likely_gaps(triples: Collection[Triple]) -> list[Query]:
     traits: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
     for subject, relation, object_ in triples:
         traits[subject] |= {(relation, ""): None, (relation, object_): None}
-    holders = Counter(trait for own in traits.values() for trait in own)
+    holders = Counter(trait for subject_traits in traits.values() for trait in subject_traits)
     has = {
-        subject: [relations[relation] for relation, object_ in own if not object_]
-        for subject, own in traits.items()
+        subject: [relations[relation] for relation, object_ in subject_traits if not object_]
+        for subject, subject_traits in traits.items()
     }
     having = {trait: np.zeros(len(relations)) for trait, count in holders.items() if count > 1}
-    for subject, own in traits.items():
-        for trait in filter(having.__contains__, own):
+    for subject, subject_traits in traits.items():
+        for trait in filter(having.__contains__, subject_traits):
             having[trait][has[subject]] += 1
 
     gaps, names = [], list(relations)
-    for subject, own in traits.items():
+    for subject, subject_traits in traits.items():
         votes, weights = np.zeros(len(names)), 0.0
-        for trait in filter(having.__contains__, own):
+        for trait in filter(having.__contains__, subject_traits):
             others = holders[trait] - 1
             weight = others / (others + 2) * math.log(1 + len(traits) / others)
             votes, weights = votes + weight * having[trait] / others, weights + weight
@@ -82,7 +86,7 @@ def likely_gaps(triples: Collection[Triple]) -> list[Query]:
 
 
 def common_relations(triples: Iterable[Triple]) -> list[str]:
-    """Those worth asking of a new subject: all that a fifth of the subjects have, or else all."""
+    """Return the relations to ask of a new subject: those a fifth of subjects have, else all."""
     queries = list(objects_by_query(triples))
     least = _COMMON_FROM * len({query.subject for query in queries})
     counts = Counter(query.relation for query in queries)

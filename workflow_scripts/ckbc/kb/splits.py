@@ -39,8 +39,8 @@ def split_by_subject(
 def write_labels(labels: Labels, path: Path) -> None:
     rows = [
         {**triple._asdict(), "label": label, "split": split}
-        for split, own in labels.items()
-        for triple, label in own
+        for split, labelled in labels.items()
+        for triple, label in labelled
     ]
     write_parquet(pa.Table.from_pylist(rows, _SCHEMA), path)
 

@@ -44,12 +44,12 @@ def to_queries(table: pa.Table) -> list[Query]:
 
 
 def distinct_queries(triples: Iterable[Triple]) -> list[Query]:
-    """In order of first appearance."""
+    """Return each distinct query of the triples, in order of first appearance."""
     return list(dict.fromkeys(triple.query for triple in triples))
 
 
 def objects_by_query(triples: Iterable[Triple]) -> dict[Query, list[str]]:
-    """Each query's objects, repeats included, in order of first appearance."""
+    """Return each query's objects, repeats included, in order of first appearance."""
     objects: dict[Query, list[str]] = {}
     for triple in triples:
         objects.setdefault(triple.query, []).append(triple.object)

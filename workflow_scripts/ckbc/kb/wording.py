@@ -101,8 +101,8 @@ class Wording:
 
     def including(self, relations: Iterable[str]) -> "Wording":
         """Add the relations that it lacks, worded by their names."""
-        every = Wording.resolve([*self.phrases, *relations])
-        return Wording(every.phrases | self.phrases, every.templates | self.templates)
+        guessed = Wording.resolve([*self.phrases, *relations])
+        return Wording(guessed.phrases | self.phrases, guessed.templates | self.templates)
 
     def changed(
         self, phrases: Mapping[str, str] | None, templates: Mapping[str, str] | None

@@ -21,7 +21,7 @@ def edit_parquet(name: str, edits: Edits, source: Path, out: Path) -> None:
         edited = {number: cells[at] for number, cells in edits.cells.items() if at in cells}
         values = [*edited.values(), *(cells.get(at) for cells in edits.appended)]
         try:
-            new_values = _array([None if one == "" else one for one in values], field.type)
+            new_values = _array([None if value == "" else value for value in values], field.type)
         except pa.ArrowException:
             raise CkbcError(
                 f"{name}: the column {field.name!r} is of the type {field.type}, and cannot hold "

@@ -29,9 +29,9 @@ def parquet_grid(source: str, path: Path) -> Grid:
 
 
 def without_pandas_metadata(table: pa.Table) -> dict[bytes, bytes] | None:
-    """Its description of the rows and columns is no longer true once they are changed."""
+    """Return a table's metadata without pandas's, which is wrong once rows or columns change."""
     return {
-        key: one for key, one in (table.schema.metadata or {}).items() if key != b"pandas"
+        key: value for key, value in (table.schema.metadata or {}).items() if key != b"pandas"
     } or None
 
 

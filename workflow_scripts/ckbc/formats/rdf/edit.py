@@ -33,7 +33,7 @@ def edit_rdf(name: str, edits: Edits, source: Path, out: Path) -> None:
         dropped = {stating[number - 1] for number in gone}
         text = "".join(line for at, line in enumerate(lines) if at not in dropped)
     elif gone:
-        kept = (one for number, one in statements.items() if number not in gone)
+        kept = (statement for number, statement in statements.items() if number not in gone)
         text = (rdf.serialize(kept, format=syntax, prefixes=parser.prefixes) or b"").decode()
         if f"<{NO_BASE}" in text:
             raise CkbcError(
@@ -41,7 +41,9 @@ def edit_rdf(name: str, edits: Edits, source: Path, out: Path) -> None:
                 "Give it a @base, and merge again."
             )
         log.warning(f"To take statements out, {name} was laid out anew, without its comments.")
-    added = dict.fromkeys(f"{one} ." for cells in new for one in terms.statements(cells))
+    added = dict.fromkeys(
+        f"{statement} ." for cells in new for statement in terms.statements(cells)
+    )
     out.write_bytes(with_lines(text, list(added), "\n").encode())
 
 
@@ -63,16 +65,16 @@ class _Terms:
         self.taken = {node.value for node in (*self.nodes.values(), *self.predicates.values())}
 
     def statements(self, cells: Cells) -> list[rdf.Triple]:
-        """A triple's own, after the labels that its new nodes need."""
+        """Return the statement for a row's triple, after the labels that its new nodes need."""
         labels: list[rdf.Triple] = []
 
         def node(name: str, known: dict[str, Any], namespace: str, space: str) -> Any:
             if name not in known:
-                first = next((one.value for one in known.values()), "")
-                own = re.sub(r"[^/#]*$", "", first)
-                if own and not own.startswith(NO_BASE):
-                    taken = node_for(name, own, space).value in self.taken
-                    namespace = namespace if taken else own
+                first = next((term.value for term in known.values()), "")
+                file_namespace = re.sub(r"[^/#]*$", "", first)
+                if file_namespace and not file_namespace.startswith(NO_BASE):
+                    taken = node_for(name, file_namespace, space).value in self.taken
+                    namespace = namespace if taken else file_namespace
                 known[name] = node_for(name, namespace, space)
                 labels.extend(labels_for(known[name], name, space))
             return known[name]

@@ -67,7 +67,7 @@ def rdf_grid(source: str, text: IO[str], suffix: str, language: str) -> Grid:
 
 
 def name_of(term: Any, space: str) -> str | None:
-    """A literal's text, or the last part of an IRI, with `space` for its underscores."""
+    """Return a literal's text, or the last part of an IRI with `space` for its underscores."""
     if not isinstance(term, NamedNode):
         return term.value if isinstance(term, Literal) else None
     if CONCEPTNET.match(term.value):

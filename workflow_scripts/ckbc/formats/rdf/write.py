@@ -1,4 +1,4 @@
-"""Triples as RDF that `reading/rdf.py` reads back as the same words.
+"""Triples as RDF that `rdf/read.py` reads back as the same words.
 
 A row's further columns, such as `confidence`, describe an rdf:Statement for its triple. A row that
 is incomplete or labelled false is only described so, and not stated.
@@ -31,7 +31,7 @@ TYPE = rdf.NamedNode(f"{RDF}type")
 
 
 def node_for(name: str, namespace: str, space: str) -> rdf.NamedNode:
-    """Different names get different IRIs. `space` is what an underscore in the IRI stands for."""
+    """Return a name's IRI, distinct for each name. An underscore in it stands for `space`."""
 
     def escaped(found: re.Match[str]) -> str:
         return "_" if found[0] == space else "%5F" if found[0] == "_" else quote(found[0], safe="")
@@ -40,7 +40,7 @@ def node_for(name: str, namespace: str, space: str) -> rdf.NamedNode:
 
 
 def labels_for(node: rdf.NamedNode, name: str, space: str) -> list[rdf.Triple]:
-    """None, where the IRI gives the name."""
+    """Return the statement that labels a node, or an empty list if its IRI gives the name."""
     return [] if name_of(node, space) == name else [rdf.Triple(node, LABEL, rdf.Literal(name))]
 
 
@@ -53,7 +53,9 @@ def write_rdf(names: Sequence[str], rows: Iterable[Sequence[Any]], path: Path) -
 def _statements(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[rdf.Triple]:
     labelled: set[rdf.Triple] = set()
     for number, values in enumerate(rows, 1):
-        row = {name: one for name, one in zip(names, values, strict=True) if one not in (None, "")}
+        row = {
+            name: cell for name, cell in zip(names, values, strict=True) if cell not in (None, "")
+        }
         nodes = {}
         for role in filter(row.__contains__, PARTS):
             namespace, space = (RELATIONS, "_") if role == "relation" else (CONCEPTS, " ")
@@ -80,7 +82,7 @@ def _literal(value: Any) -> rdf.Literal:
 
 
 def is_earlier_output(path: Path, names: Sequence[str]) -> bool:
-    """Whether a file holds nothing but what `write_rdf` writes for such columns."""
+    """Return whether a file holds nothing but what `write_rdf` writes for such columns."""
     columns = {node_for(name, COLUMNS, "_").value for name in names if name not in PARTS}
     filled = described = False
     try:

@@ -61,7 +61,7 @@ def cell_text(cell: Any, role: str) -> str:
 
 
 def cell_list(cell: Any, column: str) -> list[Any]:
-    """The items of a cell that holds a list, or a list as JSON or Python writes it."""
+    """Return the items of a cell that holds a list, or a list as JSON or Python writes it."""
     if isinstance(cell, list):
         return cell
     text = cell_text(cell, column).strip()

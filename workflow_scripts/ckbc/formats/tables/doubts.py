@@ -16,9 +16,10 @@ IDENTIFIER = r"^((/[a-z]/|https?://|[a-z]{2,4}:[a-zA-Z])\S*|Q\d+|\S+\.[nvasr]\.\
 
 
 def find_doubts(triples: pa.Table, columns: Mapping[str, str] | None) -> Iterator[str]:
-    """`columns` are the roles' columns as `--columns` would name them, if it can.
+    """Yield a warning for each sign that the triples were misread.
 
-    It is None for a wide sheet, whose relations cannot be in the wrong column.
+    `columns` has each role's column as `--columns` would name it, if it can. It is None for a wide
+    sheet, whose relations cannot be in the wrong column.
     """
     relations = pc.unique(triples["relation"]).to_pylist()
     if columns is not None and 2 * len(KNOWN_RELATIONS.intersection(relations)) <= len(relations):
@@ -50,14 +51,14 @@ def _misplaced_relation(
         other_styled = _mostly(triples[role], RELATION_STYLE)
         far_fewer = times_fewer * len(values) <= len(relations)
         if len(values) < len(relations) and (far_fewer if styled == other_styled else other_styled):
-            place, mend = f"the {role} column", "reorder the columns"
+            place, remedy = f"the {role} column", "reorder the columns"
             if columns:
-                first, second = (name for one, name in columns.items() if one != role)
+                first, second = (name for other, name in columns.items() if other != role)
                 place = f"column {columns[role]}"
-                mend = f"give {option('columns', f'{first},{columns[role]},{second}')}"
+                remedy = f"give {option('columns', f'{first},{columns[role]},{second}')}"
             yield (
                 f"{found}, and {place} looks more like the relation "
-                f"({show(values[:3].to_pylist())}). If it is, {mend}."
+                f"({show(values[:3].to_pylist())}). If it is, {remedy}."
             )
             return
     if _mostly(triples["relation"], r"^[-\d.,]+$") or 2 * len(relations) > max(len(triples), 40):

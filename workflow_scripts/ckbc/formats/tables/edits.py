@@ -34,7 +34,7 @@ class Contents:
         self.reader = RowReader(self.grid, request, Counter(), Notes())
         self.layout = self.reader.layout
         self.rows = rows[max(self.layout.start - 1, 0) :]
-        """From the header on."""
+        """The rows from the header on."""
         self.data: list[Row] = []
         self.rows_of: dict[Triple, list[Row]] = {}
         self.false: list[Triple] = []
@@ -78,16 +78,16 @@ class Edits:
     """What to do to a file. Rows go by the numbers that its grid gives them."""
 
     rows: list[Row]
-    """As they were, from the header on."""
+    """The rows before the edits, from the header on."""
     width: int
-    """Of the table, with its new columns."""
+    """The number of columns, new ones included."""
     new_columns: dict[int, str] = field(default_factory=dict)
     cells: dict[int, Cells] = field(default_factory=dict)
     deleted: set[int] = field(default_factory=set)
     appended: list[Cells] = field(default_factory=list)
 
     def touched(self) -> list[Row]:
-        """The rows to rewrite or delete, in formats where every row has every column."""
+        """Return the rows to rewrite or delete, in formats where every row has every column."""
         changed = self.deleted.union(self.cells)
         return [row for row in self.rows if self.new_columns or row.number in changed]
 
@@ -108,7 +108,7 @@ class _Planner(ABC):
 
     @abstractmethod
     def plan(self, changes: Sequence[Change]) -> None:
-        """Fill `edits`."""
+        """Record in `edits` the row and cell edits that carry out the changes."""
 
     def cells_of(self, row: Row) -> Cells:
         return self.edits.cells.setdefault(row.number, {})
@@ -184,7 +184,7 @@ class _WidePlanner(_Planner):
         for new, _ in arriving:
             if new not in edited_in:
                 row, at = self.row_of.get(new.subject), self._column(new.relation)
-                kept = [one for one in self._items(row, new.subject, at) if not is_mark(one)]
+                kept = [item for item in self._items(row, new.subject, at) if not is_mark(item)]
                 self._write(row, new.subject, at, [*kept, self.splitter.written(new.object)])
         for new, origin in arriving if self.provenance else ():
             row, at = edited_in.get(new, self.row_of.get(new.subject)), self.provenance_column()
@@ -192,9 +192,9 @@ class _WidePlanner(_Planner):
             self._cells(row, new.subject)[at] = USUAL_JOINT.join(filter(None, notes))
 
     def _take_out(self, successors: dict[Triple, Triple | None]) -> dict[Triple, Row]:
-        """All at once, as one edit's result may be what another replaces.
+        """Remove or replace all old triples at once, as one edit may replace another's result.
 
-        Returns the rows in which a successor took the place of its old triple.
+        Return the rows in which a successor took the place of its old triple.
         """
         edited_in: dict[Triple, Row] = {}
         rows = {row.number: row for old in successors for row in self.contents.rows_of[old]}

@@ -36,11 +36,11 @@ class Grid:
     left_out: Mapping[str, int] = field(default_factory=dict)
     """What never became a row, by reason; complete after the last row."""
     typed: Callable[[], pa.Table] | None = None
-    """Loads the whole as it is stored, in formats whose columns have types."""
+    """Loads the whole table as it is stored, in formats whose columns have types."""
     separator: str = ""
-    """Between the cells, in a text file."""
+    """The character between the cells, in a text file."""
     sheet: str = ""
-    """Its name, in a workbook."""
+    """The sheet's name, in a workbook."""
 
     @classmethod
     def of(
@@ -67,9 +67,10 @@ def filled_width(cells: Sequence[Any]) -> int:
 
 
 def option(name: str, value: str = "") -> str:
-    """How a message spells a read option, for the command line and the config alike."""
+    """Spell a read option for a message, as both the command line and the config take it."""
     return f"--{name} {value}".strip() + f" (in the config, read.{name})"
 
 
 def show(cells: Sequence[Any]) -> str:
+    """Quote the first cells of a row, shortened to fit in a message."""
     return ", ".join(repr(str(cell)[:40]) for cell in cells[:12])

@@ -44,7 +44,7 @@ KNOWN_ROWS = {
 
 
 def concept_words(text: str, language: str) -> str | None:
-    """The words of a URI such as /c/en/hard_questions/n, or None if in another language."""
+    """Return the words of a URI such as /c/en/hard_questions/n, or None if in another language."""
     for node in NODE_JOINT.split(text):
         if node.startswith(f"/c/{language}/"):
             return node.split("/")[3].replace("_", " ")
@@ -52,7 +52,7 @@ def concept_words(text: str, language: str) -> str | None:
 
 
 def kgtk_words(value: str) -> str:
-    """The text of a KGTK value, such as 'dog'@en, or of the first in a list of synonyms."""
+    """Return the text of a KGTK value, such as 'dog'@en, or of the first in a list of synonyms."""
     first = KGTK_LIST_SEPARATOR.split(value)[0]
     if string := KGTK_STRING.fullmatch(first):
         first = string[1] or string[2] or ""

@@ -20,7 +20,7 @@ from ckbc.formats.tables.vocabulary import (
     is_known_relation,
     label_of,
 )
-from ckbc.formats.tables.wide import wide_columns, wide_doubts, wide_signs
+from ckbc.formats.tables.wide import wide_columns, wide_doubts, wide_evidence
 from ckbc.kb.text import name_key
 
 ROLES = tuple(COLUMN_NAMES)
@@ -57,7 +57,7 @@ class Request:
 
     @classmethod
     def for_kb(cls, options: ReadOptions, **wanted: Any) -> "Request":
-        """For a knowledge base, which alone may be declared wide."""
+        """Build the request for a knowledge base, the only input that may be declared wide."""
         given = {name: getattr(options, name) for name in ("columns", "language", "wide", "split")}
         return cls(**given, **wanted)
 
@@ -111,10 +111,10 @@ def find_layout(grid: Grid, request: Request) -> Layout:
     rows = grid.sample if grid.names is None else [Row(0, grid.names)]
     if request.has_header(rows) or any(map(_is_known_row, rows)):
         return _long_layout(grid, request)
-    signs = wide_signs(grid)
-    if signs.unmistakable:
+    evidence = wide_evidence(grid)
+    if evidence.unmistakable:
         return _wide_layout(grid, request)
-    if signs.likely and not request.predictions:  # Their objects may well be empty.
+    if evidence.likely and not request.predictions:  # Their objects may well be empty.
         raise CkbcError(
             f"{grid.source} does not seem to have a triple in each row, under "
             f"{show(wide_columns(grid).header)}. {IF_WIDE} {NAME_THE_COLUMNS}"
@@ -174,7 +174,7 @@ def _named_roles(cells: Sequence[Any], request: Request) -> list[str]:
 
 
 def _matches(header: Sequence[Any], role: str, request: Request) -> list[int]:
-    """The columns whose names suit a role best."""
+    """Return the positions of the columns whose names suit a role best."""
     plain, *others = COLUMN_NAMES[role]
     groups = [plain, _known_names(header, role), *others]
     if request.columns and not request.positions:
@@ -190,7 +190,7 @@ def _matches(header: Sequence[Any], role: str, request: Request) -> list[int]:
 
 
 def _known_names(header: Sequence[Any], role: str) -> set[str]:
-    """A role's folded names, in a header that has all three of a known layout."""
+    """Return a role's folded names, if the header has all three columns of a known layout."""
     for patterns in KNOWN_HEADERS.values():
         found = [
             {name_key(name) for name in header if re.fullmatch(pattern, str(name).strip().lower())}
@@ -287,17 +287,17 @@ def _without_header(grid: Grid, request: Request) -> Layout:
 
 
 def _too_few_columns(grid: Grid, rows: Sequence[Row], request: Request) -> CkbcError:
-    mend = (
+    remedy = (
         f"Give each row {', '.join(request.roles)}, separated by tabs, commas, semicolons or bars"
     )
     number, cells = grid.sample[0]
     if len(cells) == 1 and " " in str(rows[-1].cells[0]).strip():
-        mend += ", and not by spaces, which may stand inside a cell"
+        remedy += ", and not by spaces, which may stand inside a cell"
     if len(cells) == 1 and str(cells[0]).strip().isdecimal():
-        return grid.fault(number, f"seems to be a count of the rows. Delete that line. {mend}.")
+        return grid.fault(number, f"seems to be a count of the rows. Delete that line. {remedy}.")
     number, cells = rows[0]
     wide = _if_wide(request) if len(cells) > 1 else ""
-    return grid.fault(number, f"has no {ROLES[len(cells)]}: {show(cells)}. {mend}.{wide}")
+    return grid.fault(number, f"has no {ROLES[len(cells)]}: {show(cells)}. {remedy}.{wide}")
 
 
 def _by_content(grid: Grid, rows: Sequence[Row], width: int) -> dict[str, int]:
@@ -323,9 +323,10 @@ def _by_content(grid: Grid, rows: Sequence[Row], width: int) -> dict[str, int]:
 def _unknown_header(
     grid: Grid, rows: Sequence[Row], columns: dict[str, int], request: Request
 ) -> list[str]:
-    """A header taken for data adds a false triple, and may swap the columns.
+    """Return a warning if the first row may be a header with unknown names.
 
-    Strong signs of one are refused, unless the user gave positions. Others are warned of.
+    A header taken for data adds a false triple, and may swap the columns. So strong evidence of
+    one is an error, unless the user gave positions.
     """
     filled = [row for row in rows if sum(map(is_filled, row.cells)) >= len(columns)]
     if "relation" not in columns or not filled:
@@ -338,7 +339,8 @@ def _unknown_header(
         return []
     named = _named_roles(cells, Request())
     worded = len(named) + sum(bool(HEADER_WORD.fullmatch(name_key(cell))) for cell in cells) > 1
-    stands_out = 2 * sum(counts[one] > 1 or is_known_relation(one) for one in others) > len(others)
+    plausible = sum(counts[name] > 1 or is_known_relation(name) for name in others)
+    stands_out = 2 * plausible > len(others)
     problem = f"may be a header with unknown names: {show(cells)}."
     strong = wide or "relation" in named or len(named) > 1 or (worded and stands_out)
     if strong and not request.positions:
@@ -369,7 +371,7 @@ def _ignored_labels(
 
 
 def _is_labels(rows: Sequence[Row], column: int) -> bool:
-    """Whether a column is mostly labels, and neither counts nor letters such as "n" for noun."""
+    """Return whether a column is mostly labels, and not counts or letters like "n" for noun."""
     cells = [str(row.cells[column]) for row in rows if is_filled(row.cells[column])]
     others = [cell for cell in cells if label_of(cell) is None]
     clear = any(label_of(cell) or NUMBER.fullmatch(cell) for cell in cells)
@@ -377,5 +379,5 @@ def _is_labels(rows: Sequence[Row], column: int) -> bool:
 
 
 def _is_numeric(rows: Sequence[Row], column: int) -> bool:
-    """Whether at least half of a column is numbers; the rest are then reported by line."""
+    """Return whether at least half of a column is numbers. The rest are later reported by line."""
     return 2 * sum(bool(NUMBER.fullmatch(str(row.cells[column]))) for row in rows) >= len(rows)

@@ -1,4 +1,4 @@
-"""A file's rows with all their cells, for what hands them back with a further column."""
+"""A file's rows with all their cells, for commands that write them back with a further column."""
 
 import json
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ def collect_rows(reader: RowReader) -> Rows:
 
 
 def free_column_name(name: str, taken: Sequence[str]) -> str:
-    return next(one for one in numbered(name, "_") if one not in taken)
+    return next(candidate for candidate in numbered(name, "_") if candidate not in taken)
 
 
 def _triple_columns(layout: Layout) -> set[int]:
@@ -65,13 +65,13 @@ def _triple_columns(layout: Layout) -> set[int]:
 def _name(layout: Layout, at: int, labels: list[bool | None]) -> str:
     if layout.header:
         return str(layout.header[at]) if is_filled(layout.header[at]) else ""
-    role = next((role for role, own in layout.columns.items() if own == at), "")
+    role = next((role for role, column in layout.columns.items() if column == at), "")
     # Under the name `weight`, a false row would be read back as true.
     return "" if layout.unpack else "label" if role == "weight" and False in labels else role
 
 
 def _column(cells: list[Any]) -> pa.Array:
-    """Of one type where the cells have one, and else of text."""
+    """Build a column of the cells' common type, or of text if they have none."""
     values = list(map(stored_value, cells))
     if any(not isinstance(value, str | None) for value in values):
         with suppress(pa.ArrowException, OverflowError):
@@ -90,9 +90,9 @@ def _json(value: Any) -> str:
 
 
 def stored_value(cell: Any) -> Any:
-    """A cell with its numbers as numbers."""
+    """Return a cell as its file stores it, with numbers as numbers and not as text."""
     if isinstance(cell, list):
         return list(map(stored_value, cell))
     if isinstance(cell, dict):
-        return {key: stored_value(one) for key, one in cell.items()}
+        return {key: stored_value(value) for key, value in cell.items()}
     return cell.value if isinstance(cell, Typed) else None if cell is ABSENT else cell

@@ -29,7 +29,7 @@ UNNAMED_COLUMN = "in a column without a name"
 
 
 def not_in_language(language: str) -> str:
-    """The reason for leaving out a row of ConceptNet."""
+    """Return the reason for leaving out a ConceptNet row that is in another language."""
     return f"not {'English' if language == 'en' else f'in {language!r}'} at both ends"
 
 
@@ -148,7 +148,9 @@ class RowReader:
         header, used = self.layout.header, {self.columns["subject"], *self.layout.wide}
         subjects = header[self.columns["subject"]] or f"column {self.columns['subject'] + 1}"
         text = f"read as a wide sheet, with the subjects under {show([subjects])}"
-        if ignored := [one for at, one in enumerate(header) if at not in used and is_filled(one)]:
+        if ignored := [
+            cell for at, cell in enumerate(header) if at not in used and is_filled(cell)
+        ]:
             text += f" and no facts under {show(ignored)}"
         if self.notes:
             self.notes.layout = text
@@ -220,7 +222,7 @@ class RowReader:
         return pairs
 
     def _pairs(self, cells: Sequence[Any]) -> list[tuple[str, str]]:
-        """The row's relations and objects."""
+        """Return the row's (relation, object) pairs."""
         if not self.wants_relation:
             return [("", "")]
         if self.layout.lists:
@@ -247,7 +249,7 @@ class RowReader:
         return kgtk_words(label.strip() or text.strip())
 
     def _as_words(self, entry: Entry) -> Entry | None:
-        """Put words for ConceptNet's URIs; None if they are in another language."""
+        """Replace ConceptNet's URIs with words. Return None if they are in another language."""
         if not (self.kgtk or entry.relation.startswith("/r/") or CONCEPT_URI.match(entry.subject)):
             return entry
         subject = concept_words(entry.subject, self.language)

@@ -31,7 +31,7 @@ def _values(column: pa.Array) -> list[Any]:
 
 
 def _is_written_as_text(kind: pa.DataType) -> bool:
-    """Dates, decimals, bytes and the like, which only Parquet stores as such."""
+    """Return whether only Parquet stores a type as such: dates, decimals, bytes and the like."""
     return not (
         pa.types.is_nested(kind)
         or pa.types.is_integer(kind)

@@ -25,7 +25,7 @@ USUAL_JOINT = "; "
 
 @dataclass(frozen=True)
 class Splitter:
-    """Between a cell and its objects. Quotes enclose an object that could be misread."""
+    """Splits a cell into objects and joins them. Quotes enclose an object that could be misread."""
 
     separator: str | None = None
     """With None, semicolons and line breaks separate. With "", nothing does."""
@@ -40,11 +40,11 @@ class Splitter:
         return re.compile(rf"(?s)( *{QUOTED.pattern} *?|.*?){end}")
 
     def items(self, text: str) -> list[str]:
-        """The objects and marks as they are written."""
+        """Split a cell into its objects and marks, as they are written."""
         return [item.strip() for item in self._item.findall(text) if item.strip()]
 
     def object_of(self, item: str) -> str:
-        """Empty for a mark."""
+        """Return an item's object without its quotes, or "" if the item is a mark."""
         if QUOTED.fullmatch(item):
             return normalise_space(item[1:-1].replace('""', '"'))
         return "" if is_mark(item) else normalise_space(item)
@@ -53,12 +53,13 @@ class Splitter:
         return joint.join(map(self.written, objects))
 
     def written(self, text: str) -> str:
+        """Return an object as a cell holds it: in quotes if it could be misread."""
         if text.startswith('"') or is_mark(text) or re.search(self._between, text):
             return in_quotes(text)
         return text
 
     def joints(self, text: str) -> list[str]:
-        """The separators in a cell, with the spaces around them."""
+        """Return the separators in a cell, with the spaces around them."""
         return re.findall(rf" *{self._between} *", text)
 
 
@@ -71,12 +72,15 @@ class WideColumns(NamedTuple):
 
 
 def is_mark(text: str) -> bool:
-    """Whether a cell's text stands for no object."""
+    """Return whether a cell's text stands for no object."""
     return text == UNKNOWN_MARK or text.casefold() in NOT_APPLICABLE_MARKS
 
 
 def wide_columns(grid: Grid, chosen: Sequence[str] | None = None) -> WideColumns:
-    """`chosen` names the subject's column and then, if not all others are meant, the relations'."""
+    """Find a wide sheet's header, its subject column and its relation columns.
+
+    `chosen` names the subject's column and then, if not all others are meant, the relations'.
+    """
     start = 0 if grid.names is not None else _header_index(grid.sample) + 1
     header = grid.names if grid.names is not None else grid.sample[start - 1].cells
     rows = grid.sample[start:]
@@ -89,7 +93,7 @@ def wide_columns(grid: Grid, chosen: Sequence[str] | None = None) -> WideColumns
 
 
 def _header_index(rows: Sequence[Row]) -> int:
-    """The first row that is about as full as any: titles and group headings are emptier."""
+    """Find the first row that is about as full as any: titles and group headings are emptier."""
     filled = [sum(map(is_filled, row.cells)) for row in rows]
     enough = min(max(filled), max(2, 0.65 * max(filled)))
     index = next((at for at in range(MOST_TITLE_ROWS)[: len(rows)] if filled[at] >= enough), 0)
@@ -111,7 +115,7 @@ def _column(grid: Grid, header: Sequence[Any], name: str) -> int:
 
 
 def _subject_column(header: Sequence[Any], rows: Sequence[Row]) -> int:
-    """The one named so, else the first with words in it: row numbers may come before."""
+    """Find the column named "subject", else the first with words: row numbers may come first."""
     names = list(map(name_key, header))
     if "subject" in names:
         return names.index("subject")
@@ -131,8 +135,8 @@ def _texts(rows: Sequence[Row], at: int) -> list[str]:
     return [str(cell).strip() if is_filled(cell) else "" for cell in cells]
 
 
-class Signs(NamedTuple):
-    """How far a grid's first rows speak for a wide sheet."""
+class WideEvidence(NamedTuple):
+    """How strongly a grid's first rows suggest a wide sheet."""
 
     possible: bool = False
     likely: bool = False
@@ -140,13 +144,13 @@ class Signs(NamedTuple):
     unmistakable: bool = False
 
 
-def wide_signs(grid: Grid) -> Signs:
+def wide_evidence(grid: Grid) -> WideEvidence:
     header, start, subject, relations = wide_columns(grid)
     rows = [row for row in grid.sample[start:] if row.cells != header]
     columns = {at: _texts(rows, at) for at in relations}
     subjects = list(filter(None, _texts(rows, subject)))
     if not (subjects and relations) or any(map(_holds_relations, columns.values())):
-        return Signs()
+        return WideEvidence()
     names = [str(header[subject]), *relations.values()]
     if (
         any(name_key(name) in LONG_NAMES for name in names)
@@ -154,27 +158,27 @@ def wide_signs(grid: Grid) -> Signs:
         or any(name in columns[at] for at, name in relations.items())
         or names[0] in subjects
     ):
-        return Signs()
+        return WideEvidence()
     # Where subjects and objects have underscores too, a first row of such words proves nothing.
     styled_data = any(map(RELATION_STYLE.fullmatch, chain(names[:1], subjects, *columns.values())))
     if sum(map(is_known_relation if styled_data else _looks_like_relation, names[1:])) > 1:
-        return Signs(True, True, not _are_lists(subjects))
+        return WideEvidence(True, True, not _are_lists(subjects))
     if len(set(subjects)) < 0.9 * len(subjects):
-        return Signs()
+        return WideEvidence()
     if _are_lists(subjects) and len(relations) > 2:
-        return Signs(True, True)
+        return WideEvidence(True, True)
     # A table of triples has three columns that are full, with one value in each cell.
     uneven = [sum(not text or ";" in text for text in texts) for texts in columns.values()]
     lists_first = any(";" in text for text in columns[min(relations)])
     if len(relations) <= 2:
         likely = len(rows) >= 5 and sum(uneven) >= max(2, len(rows) / 10)
-        return Signs(True, likely, lists_first and all(uneven) and len(relations) == 2)
+        return WideEvidence(True, likely, lists_first and all(uneven) and len(relations) == 2)
     many = len(relations) >= 4 and len(rows) >= 10
-    return Signs(True, any(uneven), len(rows) > 1 and (many or uneven.count(0) < 2))
+    return WideEvidence(True, any(uneven), len(rows) > 1 and (many or uneven.count(0) < 2))
 
 
 def _are_lists(subjects: Sequence[str]) -> bool:
-    return 10 * sum(";" in one for one in subjects) > len(subjects)
+    return 10 * sum(";" in subject for subject in subjects) > len(subjects)
 
 
 def _looks_like_relation(text: str) -> bool:
@@ -186,13 +190,13 @@ def _holds_relations(texts: Sequence[str]) -> bool:
 
 
 def wide_fit(grid: Grid) -> tuple[bool, ...]:
-    """For choosing among a workbook's sheets: the greater, the more like a wide one."""
-    signs = wide_signs(grid)
-    return signs.unmistakable, signs.possible, bool(wide_columns(grid).relations)
+    """Return a sort key for a workbook's sheets: the greater, the more like a wide sheet."""
+    evidence = wide_evidence(grid)
+    return evidence.unmistakable, evidence.possible, bool(wide_columns(grid).relations)
 
 
 def wide_doubts(grid: Grid, columns: WideColumns, split: str | None) -> Iterator[str]:
-    """Signs that a sheet's header, subjects or separator were mistaken, each with its mend."""
+    """Yield a warning and a remedy if the header, subjects or separator seem to be mistaken."""
     header, start, subject, relations = columns
     rows = [row for row in grid.sample[start:] if row.cells != header]
     if any(name in _texts(rows, at) for at, name in relations.items()):

@@ -42,14 +42,17 @@ def edit_text(grid: Grid, edits: Edits, source: Path, out: Path, encoding: str |
 
 
 def _line_starts(text: str) -> list[int]:
-    """By line number."""
+    """Return the offset at which each line starts, indexed by line number from 1."""
     return [0, *accumulate(map(len, io.StringIO(text, newline="")), initial=0)]
 
 
 def _spliced(
     text: str, edits: Edits, rewrite: Callable[[Row, int], tuple[int, str]], appended: list[str]
 ) -> str:
-    """`rewrite` takes a row and where it starts, and gives its old length and its new text."""
+    """Return the text with its edited rows rewritten or deleted, and the new lines appended.
+
+    `rewrite` takes a row and where it starts, and gives its old length and its new text.
+    """
     starts, pieces, done = _line_starts(text), [], 0
     for row in edits.touched():
         start = starts[row.number]
@@ -93,7 +96,7 @@ def _edit_separated(text: str, edits: Edits, separator: str) -> str:
     def line(old: list[str], cells: Cells, width: int) -> str:
         old = old + [""] * (max(width, max(cells, default=-1) + 1) - len(old))
         return separator.join(
-            written(cells[at]) if at in cells else one for at, one in enumerate(old)
+            written(cells[at]) if at in cells else cell for at, cell in enumerate(old)
         )
 
     def rewrite(row: Row, start: int) -> tuple[int, str]:
@@ -127,7 +130,7 @@ def _edit_json_array(text: str, edits: Edits, names: Sequence[str] | None) -> st
     for row in edits.touched():
         cells = edits.cells.get(row.number, {})
         records[row.number - 1] = _record(records[row.number - 1], cells, edits, names)
-    records[:] = [one for number, one in enumerate(records, 1) if number not in edits.deleted]
+    records[:] = [record for number, record in enumerate(records, 1) if number not in edits.deleted]
     records += [_record(None, cells, edits, names) for cells in edits.appended]
     indent = found[1] if (found := re.search(r"\n([ \t]+)", text)) else None
     return json.dumps(document, indent=indent, ensure_ascii=False) + "\n"
@@ -138,7 +141,7 @@ def _record(old: Any, cells: Cells, edits: Edits, names: Sequence[str] | None) -
     if names is None:
         old = old or []
         old += [None] * (max(edits.width, len(edits.rows[0].cells)) - len(old))
-        return [values.get(at, one) for at, one in enumerate(old)]
+        return [values.get(at, value) for at, value in enumerate(old)]
     keys = [*names, *edits.new_columns.values()]
     record = dict.fromkeys(keys) if old is None else old | dict.fromkeys(edits.new_columns.values())
     return record | {keys[at]: value for at, value in values.items()}

@@ -26,8 +26,8 @@ Line = tuple[int, str]
 def read_lines(
     source: str, stream: IO[bytes], encoding: str | None, longest: int = MAX_LINE_CHARACTERS
 ) -> Iterator[Line]:
-    """The lines that are not blank, with their numbers."""
-    mend = f"Save it as UTF-8, or name its encoding (cp1252, utf-16, …) with {option('encoding')}."
+    """Yield the lines that are not blank, with their numbers."""
+    fix = f"Save it as UTF-8, or name its encoding (cp1252, utf-16, …) with {option('encoding')}."
     encoding = encoding or "UTF-8"
     number = 0
     try:
@@ -42,17 +42,17 @@ def read_lines(
                 if "\0" in line:
                     raise CkbcError(
                         f"{source}: line {number} has a NUL character, so it is damaged or "
-                        f"not {encoding} text. {mend}"
+                        f"not {encoding} text. {fix}"
                     )
                 if not line.isspace():
                     yield number, line.removeprefix("\ufeff")
     except LookupError:
-        raise CkbcError(f"{source}: {encoding!r} is not a text encoding. {mend}") from None
+        raise CkbcError(f"{source}: {encoding!r} is not a text encoding. {fix}") from None
     except UnicodeError as error:
         # Text is decoded a block ahead of the line that was last read.
         if isinstance(error, UnicodeDecodeError):
             number += error.object.count(b"\n", 0, error.start)
-        raise CkbcError(f"{source}: line {number + 1} is not {encoding} text. {mend}") from None
+        raise CkbcError(f"{source}: line {number + 1} is not {encoding} text. {fix}") from None
 
 
 def separated_grid(
@@ -127,7 +127,7 @@ def json_lines_grid(source: str, lines: Iterable[Line]) -> Grid:
 
 
 def json_grid(source: str, lines: Iterator[Line]) -> Grid:
-    """From an array of records, bare or under an object's only key, or else from JSON Lines."""
+    """Read a grid from an array of records, bare or under a lone key, or else from JSON Lines."""
     whole = list(islice(lines, 2))
     if not whole or (len(whole) > 1 and _is_json(whole[0][1])):
         return json_lines_grid(source, chain(whole, lines))
@@ -162,7 +162,7 @@ def _parse(source: str, lines: list[Line]) -> Any:
 
 
 def record_grid(source: str, unit: str, records: Iterator[tuple[int, Any]]) -> Grid:
-    """A grid from numbered records, which are all mappings or all lists."""
+    """Build a grid from numbered records, which are all mappings or all lists."""
     first = list(islice(records, SAMPLE_ROWS))
     keyed = bool(first) and isinstance(first[0][1], dict)
     keys = list({key: 0 for _, record in first if isinstance(record, dict) for key in record})

@@ -68,6 +68,6 @@ def csv_fault(text: str) -> str | None:
 
 
 def _csv_cell(value: Any) -> str:
-    """All text is quoted: a spreadsheet may be set to split at semicolons or spaces too."""
+    """Format a cell, quoting all text: a spreadsheet may split at semicolons or spaces too."""
     text = _text(value)
     return in_quotes(guarded(text)) if text and not isinstance(value, int | float) else text

@@ -39,7 +39,7 @@ def edit_workbook(grid: Grid, edits: Edits, source: Path, out: Path) -> None:
         package = _Package(archive)
         [book_name] = package.related("", "officeDocument").values()
         book = package.tree(book_name)
-        [entry] = (one for one in book.iter("{*}sheet") if one.get("name") == grid.sheet)
+        [entry] = (tab for tab in book.iter("{*}sheet") if tab.get("name") == grid.sheet)
         [key] = (value for name, value in entry.items() if name.endswith("}id"))
         part = package.related(book_name, "worksheet")[key]
         sheet = _Sheet(grid.source, package.tree(part), edits)
@@ -86,7 +86,7 @@ class _Package:
         return self._trees.setdefault(name, self._parse(name))
 
     def related(self, part: str, kind: str) -> dict[str, str]:
-        """The names of the parts of one kind that a part links to, by the link's id."""
+        """Return the names of the parts of one kind that a part links to, by the link's id."""
         folder, name = posixpath.split(part)
         links = posixpath.join(folder, "_rels", f"{name}.rels")
         return {
@@ -98,8 +98,10 @@ class _Package:
         }
 
     def has(self, pattern: str, but_in: str) -> bool:
-        """Whether the text of any other part matches."""
-        names = (one for one in self._archive.namelist() if one.endswith(".xml") and one != but_in)
+        """Return whether the pattern matches the text of any XML part other than `but_in`."""
+        names = (
+            part for part in self._archive.namelist() if part.endswith(".xml") and part != but_in
+        )
         texts = (self._archive.read(name).decode(errors="replace") for name in names)
         return any(re.search(pattern, unescape(text)) for text in texts)
 
@@ -125,7 +127,7 @@ class _Sheet:
         for row in self.data.iterchildren("{*}row"):  # Their numbers may be left unsaid.
             number = int(row.get("r", number + 1))
             self.rows[number] = row
-        self.merged = [one.get("ref") for one in root.iter("{*}mergeCell")]
+        self.merged = [merge.get("ref") for merge in root.iter("{*}mergeCell")]
         for outdated in root.findall("{*}dimension"):
             root.remove(outdated)
 
@@ -162,7 +164,7 @@ class _Sheet:
         return cells
 
     def _write(self, number: int, values: Cells, styles: dict[int, str]) -> None:
-        """A cell keeps its style. A new one gets that of `styles`, its row or its column."""
+        """Write a row. Cells keep their style; new ones take it from `styles`, row or column."""
         row = self.rows[number]
         cells = self._cells(row)
         for at in sorted({*values, *styles} - set(cells)):
@@ -219,11 +221,11 @@ class _Sheet:
             inner.text = re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text)
 
     def is_tied_to_rows(self) -> bool:
-        """Whether a formula, a comment or a picture would point at the wrong row after a shift."""
+        """Return whether a shift would leave a formula, comment or picture at the wrong row."""
         drawn = any(self.root.find(tag) is not None for tag in ("{*}drawing", "{*}legacyDrawing"))
         return drawn or any(
-            one.getparent().tag.endswith("}c") or re.search(ROW_REFERENCE, one.text or "")
-            for one in self.root.iter(*FORMULA_TAGS)
+            formula.getparent().tag.endswith("}c") or re.search(ROW_REFERENCE, formula.text or "")
+            for formula in self.root.iter(*FORMULA_TAGS)
         )
 
     def empty_rows(self) -> None:
@@ -245,14 +247,14 @@ class _Sheet:
             self._renumber()
 
     def move_ranges(self, root: Element) -> None:
-        """Of filters, tables, merged cells, links, conditional formats and validations."""
+        """Move the ranges of filters, tables, merges, links, conditional formats, validations."""
         for element in root.xpath("descendant-or-self::*[@ref or @sqref or local-name()='sqref']"):
             kind = etree.QName(element).localname
             key = "ref" if element.get("ref") else "sqref"
             if kind in ("f", "selection"):
                 continue
             ranges = (element.text if kind == "sqref" else element.get(key)).split()
-            moved = " ".join(filter(None, (self.moved(one, kind) for one in ranges)))
+            moved = " ".join(filter(None, (self.moved(span, kind) for span in ranges)))
             if kind == "sqref":
                 element.text = moved or element.text
             elif moved:
@@ -261,7 +263,7 @@ class _Sheet:
                 _drop(element)
 
     def moved(self, reference: str, kind: str) -> str:
-        """Where a range lies after the edits. It is empty if all its rows are gone."""
+        """Return where a range lies after the edits, or "" if all its rows are gone."""
         if not (found := RANGE.fullmatch(reference)):
             return reference
         fixed, left, fixed_row, first = found.group(1, 2, 3, 4)
@@ -282,17 +284,17 @@ class _Sheet:
         return f"{start}:{found[5]}{right}{found[7]}{bottom}" if found[8] else start
 
     def name_table_columns(self, table: Element) -> None:
-        """A table lists its columns, and so must list those that it grew by."""
+        """Add the new columns that a table grew by to its list of columns."""
         columns = table.find("{*}tableColumns")
         left, right = (xl_cell_to_rowcol(end)[1] for end in table.get("ref").split(":"))
         for at in range(left + len(columns), right + 1):
-            key = str(max(int(one.get("id")) for one in columns) + 1)
+            key = str(max(int(column.get("id")) for column in columns) + 1)
             etree.SubElement(columns, columns[0].tag, id=key, name=self.edits.new_columns[at])
             columns.set("count", str(len(columns)))
 
 
 def _drop(element: Element) -> None:
-    """A list that counts its items must be right about them, and must not be empty."""
+    """Remove an element, then correct its parent's count, and remove the parent if it is empty."""
     parent = element.getparent()
     parent.remove(element)
     if parent.get("count"):

@@ -22,7 +22,7 @@ SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
 
 
 def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: HeaderTest) -> Grid:
-    """The named sheet, else the only one with anything in it, else the only one with a header."""
+    """Read the named sheet, else the only one that is filled, else the only one with a header."""
     sheet = options.sheet
     _check_archive(source, path)
     try:
@@ -71,7 +71,7 @@ def _check_archive(source: str, path: Path) -> None:
 
 
 def _shared_text_sizes(archive: zipfile.ZipFile) -> Iterator[int]:
-    """About how much text each block of the sheets refers to: stored once, but read once a cell."""
+    """Estimate the shared text in each block of the sheets: stored once, but read for each cell."""
     if SHARED_STRINGS not in archive.namelist():
         return
     lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", archive.read(SHARED_STRINGS)))))
@@ -90,7 +90,7 @@ def _rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
 
 
 def _shown(cell: Any) -> str:
-    """A typed cell as a spreadsheet shows it by default."""
+    """Return a typed cell's text as a spreadsheet shows it by default."""
     if isinstance(cell, bool):
         return Typed(str(cell).upper())
     if isinstance(cell, float | int) and isfinite(cell):
