@@ -28,10 +28,11 @@ CANDIDATE_SCHEMA = pa.schema(
 def candidate_table(
     objects: Mapping[Query, Collection[tuple[str, float | None, bool]]], shown: CasesByQuery
 ) -> pa.Table:
-    """From each query's (object, score, cut off) and the cases that it was shown with."""
-    places = [place for place, own in enumerate(objects.values()) for _ in own]
+    """Build the table from each query's (object, score, cut off) and the cases it was shown."""
+    places = [place for place, proposals in enumerate(objects.values()) for _ in proposals]
     texts, scores, cut_off = (
-        [one[at] for own in objects.values() for one in own] for at in range(3)
+        [proposal[field] for proposals in objects.values() for proposal in proposals]
+        for field in range(3)
     )
     queries = take(cases_table({query: shown[query] for query in objects}), places)
     columns = [queries["subject"], queries["relation"], texts, scores, queries["cases"], cut_off]
@@ -50,6 +51,6 @@ def take(candidates: pa.Table, rows: Sequence[int]) -> pa.Table:
 
 
 def as_predictions(candidates: pa.Table) -> pa.Table:
-    """With the columns and types of a file of predictions."""
+    """Return the candidates with the columns and types of a file of predictions."""
     scores = candidates["score"].cast(pa.float32())
     return candidates.drop_columns("cut_off").set_column(3, "score", scores)

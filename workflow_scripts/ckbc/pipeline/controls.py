@@ -16,26 +16,31 @@ _TRIED_OF_EACH = 15
 
 
 def propose_nearest(shown: CasesByQuery) -> pa.Table:
-    """Each query's candidate is its nearest case's object, or empty if it has no case."""
-    objects = {query: [(own[0].object if own else "", None, False)] for query, own in shown.items()}
+    """Propose for each query its nearest case's object, or an empty one if it has no case."""
+    objects = {
+        query: [(cases[0].object if cases else "", None, False)] for query, cases in shown.items()
+    }
     return candidate_table(objects, shown)
 
 
 def propose_constants(shown: CasesByQuery, constants: Mapping[str, str]) -> pa.Table:
-    """Each query's candidate is its relation's constant."""
+    """Propose for each query its relation's constant."""
     objects = {query: [(constants.get(query.relation, ""), None, False)] for query in shown}
     return candidate_table(objects, shown)
 
 
 def best_constants(dev: Iterable[Triple], fallback: Iterable[Triple]) -> dict[str, str]:
-    """For each relation, the object or opening with the best BLEU-2 as the answer to every query.
+    """Return for each relation the object or opening with the best BLEU-2 over all its queries.
 
     `fallback` stands in for the relations that `dev` lacks.
     """
     references = _by_relation(fallback) | _by_relation(dev)
     return {
-        relation: max(_common_texts(own), key=lambda text: sum(bleu2(text, one) for one in own))
-        for relation, own in references.items()
+        relation: max(
+            _common_texts(object_lists),
+            key=lambda text: sum(bleu2(text, objects) for objects in object_lists),
+        )
+        for relation, object_lists in references.items()
     }
 
 
@@ -51,9 +56,9 @@ def _common_texts(references: Sequence[Sequence[str]]) -> list[str]:
     for length in _OPENING_WORDS:
         counts: Counter[str] = Counter()
         for objects in references:
-            words = (text.split() for text in objects)
+            split = (text.split() for text in objects)
             counts.update(
-                sorted({" ".join(own[:length]) for own in words if len(own) >= (length or 1)})
+                sorted({" ".join(words[:length]) for words in split if len(words) >= (length or 1)})
             )
         texts.update(text for text, _ in counts.most_common(_TRIED_OF_EACH))
     return sorted(texts)

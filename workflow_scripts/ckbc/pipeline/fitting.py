@@ -55,20 +55,20 @@ def fit_generator(
     generator = Generator.described(model, description)
     changes: dict[str, Any] = {"weights": "adapters"} if model.low_rank else {}
     data = (model, generator.prompt, train, dev)
-    course = (description.settings.training, seed, workdir, time_limit)
+    trainer_arguments = (description.settings.training, seed, workdir, time_limit)
     source = case_source(cases, train, retrieved, seed)
     if description.retriever and cases.learning:
         learned = LearnedCases(
             description.retriever, train, description.phrases, cases, model.device
         )
         objective = MarginalObjective(*data, learned, cases.mask_probability, seed)
-        summary = Trainer(objective, *course, learned.before_step).run()
+        summary = Trainer(objective, *trainer_arguments, learned.before_step).run()
         source = StoredCases(learned.nearest(distinct_queries(train), cases.count))
         changes["retriever"] = learned.save(workdir.checkpoints / "retriever")
         case_base = learned.case_base()
     else:
         summary = Trainer(
-            CompletionObjective(*data, source, cases.mask_probability, seed), *course
+            CompletionObjective(*data, source, cases.mask_probability, seed), *trainer_arguments
         ).run()
     without_cases = sum(not source.cases(triple.query) for triple in train)
     size = description.settings.training.batch_size

@@ -100,4 +100,6 @@ def plan_fill(
     relations = only or (list(kinds) if kb.wide else common_relations(kb.triples))
     taken = {*found, *distinct_queries(kb.triples)}
     queries = (Query(subjects.adopt(name), relation) for name in new for relation in relations)
-    return FillPlan(kb, kinds, found, [one for one in dict.fromkeys(queries) if one not in taken])
+    return FillPlan(
+        kb, kinds, found, [query for query in dict.fromkeys(queries) if query not in taken]
+    )

@@ -31,7 +31,7 @@ class Harvester:
         self._wording = wording
 
     def passage(self, triple: Triple, draw: str) -> tuple[str, list[tuple[int, int]]]:
-        """The text, and where each object with the mark after it starts and ends."""
+        """Return the tuning text, and the span of each object with the mark after it."""
         context = self._context(triple.query, draw, triple.object)
         text, spans = "", []
         in_order: list[Case | Triple] = [*reversed(context), triple]
@@ -44,7 +44,7 @@ class Harvester:
     def prompts(
         self, query: Query, orders: int, new_tokens: int
     ) -> tuple[list[Case], list[Prompt]]:
-        """The context, nearest first, and a prompt for each of up to `orders` different orders."""
+        """Return the context, nearest first, and prompts for up to `orders` orderings of it."""
         context = self._context(query, "generating", new_tokens=new_tokens)
         chosen = {tuple(reversed(range(len(context)))): None}
         draw = 0
@@ -54,7 +54,7 @@ class Harvester:
         return context, [self._prompt(query, [context[at] for at in order]) for order in chosen]
 
     def check_lengths(self, queries: Iterable[Query], new_tokens: int) -> None:
-        """Refuse a subject that does not fit now, and not hours into the harvest."""
+        """Refuse a subject that is too long for the model now, rather than hours into a harvest."""
         for query in queries:
             # A token has at least a byte, so only long ones can fail.
             if 2 * len(self._wording.opening(query).encode()) > self.model.max_tokens - new_tokens:
@@ -63,7 +63,7 @@ class Harvester:
     def _context(
         self, query: Query, draw: str, object_: str = "", new_tokens: int = 0
     ) -> list[Case]:
-        """Where the text would be too long, the least similar triples give way."""
+        """Return the query's context, without its least similar triples if it would be too long."""
         model, settings = self.model, self._settings
         counts = range(settings.contexts.least, settings.contexts.most + 1)
         count = counts[int(query_random(query, settings.seed, draw).random() * len(counts))]

@@ -1,6 +1,6 @@
 """From a model's assessments of triples to their log-odds of being true. It needs no model.
 
-Without labels, three signs are added up: the margin of "Yes" over "No", the object's likelihood,
+Without labels, three features are summed: the margin of "Yes" over "No", the object's likelihood,
 and a probe, which is a logistic regression on the hidden state that has learnt to tell a knowledge
 base's triples from corrupted ones. Labels then correct that sum, as far as their number warrants.
 
@@ -28,38 +28,39 @@ DECIMALS = 4
 _FOLDS = 5
 # These were chosen on dev sets of three domains: see docs/verify.md.
 _WEIGHTS = np.array([1.0, 2.0, 1.0])
-"""Of margin, likelihood and probe, each in standard deviations."""
+"""The weights of margin, likelihood and probe, each measured in standard deviations."""
 _SLOPE, _OFFSET = 0.75, -1.1
-"""From that sum to log-odds. A generator's errors are harder to see than corrupted triples."""
+"""The line from that sum to log-odds. A generator's errors are harder to see than corruptions."""
 _SLOPE_OF_A_GOOD_MODEL = 0.4
-"""On the examples themselves. A model that tells them apart less well gets flatter confidences."""
+"""A good model's slope on the examples. One that separates them less gets flatter confidences."""
 _MARGIN_ALONE = 0.5
 # How far labels may move a weight from 0, as the variance of its normal prior.
-_STATE_VARIANCE, _SIGN_VARIANCE, _OFFSET_VARIANCE = 0.002, 0.1, 4.0
+_STATE_VARIANCE, _FEATURE_VARIANCE, _OFFSET_VARIANCE = 0.002, 0.1, 4.0
 
 
 @dataclass(frozen=True)
 class Assessed:
     triples: Sequence[Triple]
-    signs: np.ndarray
+    features: np.ndarray
     """(triples, 2): margin and likelihood. NaN where there is none."""
     states: np.ndarray
     """(triples, width), where the width may be 0."""
 
     @classmethod
     def unpacked(cls, triples: Sequence[Triple], stored: Sequence[bytes]) -> Self:
-        """From what `packed` made. An empty one, or one of another model, gives NaN."""
+        """Decode what `packed` made. An entry that is empty, or of another model, gives NaN."""
         size = max([8, *map(len, stored)])
-        signs = np.full((len(stored), 2), np.nan)
+        features = np.full((len(stored), 2), np.nan)
         states = np.full((len(stored), (size - 8) // 2), np.nan, np.float16)
-        for row, own in enumerate(stored):
-            if len(own) == size:
-                signs[row] = np.frombuffer(own[:8], "<f4")
-                states[row] = np.frombuffer(own[8:], "<f2")
-        return cls(triples, signs, states)
+        for row, entry in enumerate(stored):
+            if len(entry) == size:
+                features[row] = np.frombuffer(entry[:8], "<f4")
+                states[row] = np.frombuffer(entry[8:], "<f2")
+        return cls(triples, features, states)
 
 
 def packed(assessment: Assessment) -> bytes:
+    """Encode an assessment as bytes for the cache."""
     margin, likelihood, state = assessment
     limit = np.finfo(np.float16).max
     halves = np.clip([] if state is None else state, -limit, limit).astype("<f2")
@@ -77,7 +78,7 @@ class Regression:
         variances: np.ndarray,
         offsets: np.ndarray | None = None,
     ) -> None:
-        """It learns what to add to the log-odds `offsets`."""
+        """Fit the regressions, which learn what to add to the log-odds `offsets`."""
         subjects = [stems(triple.subject) for triple in triples]
         self._seen, folds = set(subjects), np.array(list(map(_fold_of, subjects)))
         offsets = np.zeros(len(true)) if offsets is None else offsets
@@ -92,12 +93,12 @@ class Regression:
         by_fold = features @ self._weights[:, 1:].T + self._weights[:, 0]
         subjects = [stems(triple.subject) for triple in triples]
         held_out = by_fold[np.arange(len(subjects)), list(map(_fold_of, subjects))]
-        return np.where([one in self._seen for one in subjects], held_out, by_fold.mean(1))
+        return np.where([subject in self._seen for subject in subjects], held_out, by_fold.mean(1))
 
 
 class Standardiser:
     def __init__(self, rows: np.ndarray, steady: bool = False) -> None:
-        """With `steady`, no column is stretched far because a few rows happen to agree in it."""
+        """Fit each column's scale. With `steady`, none is stretched because a few rows agree."""
         rows = rows[~np.isnan(rows).all(1)].astype(np.float32)
         self._mean, variance = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         if rows.size:
@@ -113,58 +114,68 @@ class FromCorruptions:
     """Log-odds from no labels but a knowledge base's triples and their corruptions."""
 
     def __init__(self, examples: Assessed, true: Sequence[bool]) -> None:
-        self._states = Standardiser(examples.states, steady=True)
+        self._scale_states = Standardiser(examples.states, steady=True)
         labels, width = np.array(true, bool), examples.states.shape[1]
         self._probe = Regression(
-            examples.triples, self._states(examples.states), labels, np.full(width, _STATE_VARIANCE)
+            examples.triples,
+            self._scale_states(examples.states),
+            labels,
+            np.full(width, _STATE_VARIANCE),
         )
-        self._signs = Standardiser(self._three_signs(examples))
+        self._scale_features = Standardiser(self._features_with_probe(examples))
         _, slope = _fit(self._sum(examples)[:, None], labels, np.ones(1), 0.0)
         self._trust = np.clip(slope / _SLOPE_OF_A_GOOD_MODEL, 0.1, 1)
 
     def log_odds(self, assessed: Assessed) -> np.ndarray:
         return self._trust * (_OFFSET + _SLOPE * self._sum(assessed))
 
-    def _three_signs(self, assessed: Assessed) -> np.ndarray:
-        probed = self._probe.log_odds(assessed.triples, self._states(assessed.states))
-        return np.column_stack([assessed.signs, probed])
+    def _features_with_probe(self, assessed: Assessed) -> np.ndarray:
+        probed = self._probe.log_odds(assessed.triples, self._scale_states(assessed.states))
+        return np.column_stack([assessed.features, probed])
 
     def _sum(self, assessed: Assessed) -> np.ndarray:
-        return self._signs(self._three_signs(assessed)) @ _WEIGHTS
+        return self._scale_features(self._features_with_probe(assessed)) @ _WEIGHTS
 
 
 def from_margins(assessed: Assessed) -> np.ndarray:
-    """Log-odds where a server's Yes or No is all that there is."""
-    return _MARGIN_ALONE * assessed.signs[:, 0]
+    """Return log-odds from the margins alone, for a server that gives only its Yes or No."""
+    return _MARGIN_ALONE * assessed.features[:, 0]
 
 
 class FromLabels:
     """Corrects log-odds by labels. A few move the scale, and a hundred the ranking too."""
 
     def __init__(self, labelled: Assessed, log_odds: np.ndarray, true: Sequence[bool]) -> None:
-        self._signs = Standardiser(labelled.signs)
-        self._states = Standardiser(labelled.states, steady=True)
-        variances = np.repeat([_SIGN_VARIANCE, _STATE_VARIANCE], [3, labelled.states.shape[1]])
-        features = self._features(labelled, log_odds)
+        self._scale_features = Standardiser(labelled.features)
+        self._scale_states = Standardiser(labelled.states, steady=True)
+        variances = np.repeat([_FEATURE_VARIANCE, _STATE_VARIANCE], [3, labelled.states.shape[1]])
+        inputs = self._regression_inputs(labelled, log_odds)
         self._regression = Regression(
-            labelled.triples, features, np.array(true, bool), variances, log_odds
+            labelled.triples, inputs, np.array(true, bool), variances, log_odds
         )
 
     def log_odds(self, assessed: Assessed, before: np.ndarray) -> np.ndarray:
         return before + self._regression.log_odds(
-            assessed.triples, self._features(assessed, before)
+            assessed.triples, self._regression_inputs(assessed, before)
         )
 
-    def _features(self, assessed: Assessed, log_odds: np.ndarray) -> np.ndarray:
-        parts = [log_odds, self._signs(assessed.signs), self._states(assessed.states)]
+    def _regression_inputs(self, assessed: Assessed, log_odds: np.ndarray) -> np.ndarray:
+        parts = [
+            log_odds,
+            self._scale_features(assessed.features),
+            self._scale_states(assessed.states),
+        ]
         return np.column_stack(parts).astype(np.float32)
 
 
 def as_confidences(triples: Sequence[Triple], log_odds: np.ndarray) -> list[float]:
-    """An object that is empty, or only restates its subject, counts as false."""
+    """Turn log-odds into confidences. An object that is empty or restates its subject gets 0."""
     least = 10**-DECIMALS
     chances = expit(log_odds).clip(least, 1 - least).round(DECIMALS).tolist()
-    return [0.0 if is_trivial(one) else own for one, own in zip(triples, chances, strict=True)]
+    return [
+        0.0 if is_trivial(triple) else chance
+        for triple, chance in zip(triples, chances, strict=True)
+    ]
 
 
 def is_trivial(triple: Triple) -> bool:
@@ -172,7 +183,7 @@ def is_trivial(triple: Triple) -> bool:
 
 
 def pointer(triple: Triple, confidence: float) -> str:
-    """The cache's key for where the assessment behind this confidence is."""
+    """Return the cache key that leads to the assessment behind this confidence."""
     return "\n".join(["pointer", *triple, f"{confidence:.{DECIMALS}f}"])
 
 
@@ -182,23 +193,25 @@ def relearned(
     labels: Mapping[Triple, bool],
     cache_file: Path | None = None,
 ) -> list[float]:
-    """Confidences that a `Verifier` gave, corrected by labels on some of the triples.
+    """Return the confidences that a `Verifier` gave, corrected by labels on some of the triples.
 
     Where their assessments are no longer in the cache, the labels only move the scale.
     """
-    rows = [row for row, one in enumerate(triples) if one in labels and not is_trivial(one)]
+    rows = [
+        row for row, triple in enumerate(triples) if triple in labels and not is_trivial(triple)
+    ]
     if not rows:
         return list(confidences)
     cache = Cache(cache_file or user_cache(CACHE_FILE))
     pointers = list(map(pointer, triples, confidences))
     found = cache.get(pointers)
-    keys = [found.get(one, b"").decode() for one in pointers]
+    keys = [found.get(pointer_key, b"").decode() for pointer_key in pointers]
     stored = cache.get(filter(None, keys))
     assessed = Assessed.unpacked(triples, [stored.get(key, b"") for key in keys])
     before = logit(np.clip(confidences, 10**-DECIMALS, 1 - 10**-DECIMALS))
     known = [triples[row] for row in rows]
-    examples = Assessed(known, assessed.signs[rows], assessed.states[rows])
-    labelled = FromLabels(examples, before[rows], [labels[one] for one in known])
+    examples = Assessed(known, assessed.features[rows], assessed.states[rows])
+    labelled = FromLabels(examples, before[rows], [labels[triple] for triple in known])
     return as_confidences(triples, labelled.log_odds(assessed, before))
 
 
@@ -209,7 +222,7 @@ def _fold_of(subject: tuple[str, ...]) -> int:
 def _fit(
     features: np.ndarray, true: np.ndarray, variances: np.ndarray, offsets: np.ndarray | float
 ) -> np.ndarray:
-    """The intercept and the weights that are likeliest under normal priors around 0."""
+    """Return the intercept and the weights that are likeliest under normal priors around 0."""
     deviations = np.sqrt([_OFFSET_VARIANCE, *variances])
     scaled = np.column_stack([np.ones(len(true)), features]) * deviations
 

@@ -21,7 +21,7 @@ class PromptTemplate:
     wording: Wording
 
     def fill(self, query: Query, cases: Sequence[Case]) -> Prompt:
-        """The cases come nearest first. Without any, the prompt is the query alone."""
+        """Build the prompt from a query and its cases, nearest first, or from the query alone."""
         settings, asked = self.settings, self._query(query)
         ordered = cases[::-1] if settings.nearest_last else cases
         turns = (*(text for case in ordered for text in (self._query(case), case.object)), asked)
@@ -63,7 +63,7 @@ class Generator:
         return self.template.fill(query, self.cases_that_fit(query, cases))
 
     def cases_that_fit(self, query: Query, cases: Sequence[Case]) -> Sequence[Case]:
-        """Where the prompt would be too long, the least similar cases give way."""
+        """Return the cases, without the least similar ones if the prompt would be too long."""
         limit = self.model.max_prompt_tokens
         for count in range(len(cases), -1, -1):
             length = self.model.count_tokens(self.template.fill(query, cases[:count]))

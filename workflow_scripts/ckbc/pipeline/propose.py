@@ -22,7 +22,7 @@ def propose(
     references: Mapping[Query, Sequence[str]] | None = None,
     progress: Progress | None = None,
 ) -> pa.Table:
-    """Each distinct query's samples or beams. With `references`, also the loss of those objects."""
+    """Return each distinct query's samples or beams, and the loss of any `references`."""
     shown = {query: generator.cases_that_fit(query, source.cases(query)) for query in queries}
     answers = generator.model.generate(
         [generator.template.fill(query, cases) for query, cases in shown.items()],
@@ -33,9 +33,9 @@ def propose(
     )
     generations = [answer.generations for answer in answers]
     table = candidate_table(dict(zip(shown, generations, strict=True)), shown)
-    counts = [count for own in generations for count in own.values()]
+    counts = [count for drawn in generations for count in drawn.values()]
     table = table.append_column("samples", pa.array(counts, pa.int32()))
-    if losses := [loss for own, loss in answers if loss for _ in own]:
+    if losses := [loss for drawn, loss in answers if loss for _ in drawn]:
         table = table.append_column("reference_nats", pa.array(loss.nats for loss in losses))
         table = table.append_column("reference_tokens", pa.array(loss.tokens for loss in losses))
     return table

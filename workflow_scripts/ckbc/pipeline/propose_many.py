@@ -44,7 +44,7 @@ def propose_many(
     sampling: HarvestSampling | None,
     workdir: WorkDir,
 ) -> Iterator[pa.Table]:
-    """Yield the candidates of each block of queries: sampled, or without `sampling` searched."""
+    """Yield the candidates of each block of queries, by sampling if given and else by search."""
     if sampling:
         generator = Generator(model, PromptTemplate(_LINES, description.wording))
         decoding = DecodingSettings(
@@ -56,14 +56,20 @@ def propose_many(
             require_word=True,
             avoid_subject=False,
         )
-        seeds = {one: query_seed(one, description.settings.seed, "decoding") for one in queries}
+        seeds = {
+            query: query_seed(query, description.settings.seed, "decoding") for query in queries
+        }
         shown = {query: generator.cases_that_fit(query, contexts[query]) for query in queries}
-        model.announce(((generator.prompt(one, shown[one]), seeds[one]) for one in shown), decoding)
+        model.announce(
+            ((generator.prompt(query, shown[query]), seeds[query]) for query in shown), decoding
+        )
         propose = partial(_sample, generator, shown, seeds, decoding)
     else:
         harvester = Harvester(model, description.settings, description.wording, contexts)
         harvester.check_lengths(queries, search.max_new_tokens)
-        orders = (harvester.prompts(one, search.orders, search.max_new_tokens) for one in queries)
+        orders = (
+            harvester.prompts(query, search.orders, search.max_new_tokens) for query in queries
+        )
         model.announce(((prompt, "") for _, prompts in orders for prompt in prompts), search)
         propose = partial(_search, harvester, search)
     return workdir.in_blocks(
@@ -95,8 +101,8 @@ def _search(harvester: Harvester, search: SearchSettings, queries: Sequence[Quer
     shown, orders = {}, {}
     for query in queries:
         shown[query], orders[query] = harvester.prompts(query, search.orders, search.max_new_tokens)
-    every = [prompt for prompts in orders.values() for prompt in prompts]
-    found = iter(harvester.model.search(every, search))
+    all_prompts = [prompt for prompts in orders.values() for prompt in prompts]
+    found = iter(harvester.model.search(all_prompts, search))
     objects = {query: rank_objects([next(found) for _ in orders[query]]) for query in queries}
     return candidate_table(objects, shown)
 

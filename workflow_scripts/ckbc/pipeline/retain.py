@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 
 
 def retained_file(model: Path) -> Path:
-    """`model` is a model folder or a knowledge base, here and below."""
+    """Return the file of retained triples. `model`, here and below, is a model folder or a KB."""
     return model / RETAINED_FILE if model.is_dir() else Path(f"{model}.{RETAINED_FILE}")
 
 
@@ -42,7 +42,7 @@ def read_retained(model: Path | None) -> pa.Table:
 
 
 def with_retained(case_base: pa.Table, retained: pa.Table) -> pa.Table:
-    """Each triple once, in the order of `case_base_of`."""
+    """Return the case base with the retained triples, each once, in the order of `case_base_of`."""
     if not len(retained):
         return case_base
     both = pa.concat_tables([case_base, retained.select(case_base.column_names)])

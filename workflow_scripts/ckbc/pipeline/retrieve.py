@@ -37,7 +37,7 @@ class Searcher:
         self._encoders: dict[str, Encoder] = {}
 
     def case_base(self, triples: Iterable[Triple]) -> pa.Table:
-        """Each distinct triple with its vector."""
+        """Return a table of each distinct triple with its vector."""
         return self._embed("cases", case_base_of(triples))
 
     def nearest(
@@ -50,7 +50,7 @@ class Searcher:
     def contexts(
         self, train: Sequence[Triple], queries: Sequence[Query], count: int
     ) -> dict[Query, list[Case]]:
-        """A harvest's cases, which are found by their subjects alone."""
+        """Return each query's cases for a harvest, which are found by their subjects alone."""
         subjects = {triple.subject for triple in train} | {query.subject for query in queries}
         embedded = self._encoder("queries").embed_subjects(subjects)
         return nearest_subjects(train, queries, embedded, count)
@@ -83,8 +83,8 @@ class CachingSearcher(Searcher):
             rows = missing[start : start + _ROWS_BETWEEN_SAVES]
             embedded = self._encoder(role).embed(table.take(rows), self._phrases, progress)
             new = {
-                keys[row]: own.tobytes()
-                for row, own in zip(rows, vectors_of(embedded), strict=True)
+                keys[row]: vector.tobytes()
+                for row, vector in zip(rows, vectors_of(embedded), strict=True)
             }
             cache.put(new)
             vectors |= new
@@ -102,12 +102,12 @@ class CaseFinder:
 
     def nearest(self, queries: Sequence[Query], count: int) -> dict[Query, list[Case]]:
         found: dict[Query, list[Case]] = {query: [] for query in queries}
-        for group, own in self._by_group(queries).items():
+        for group, group_queries in self._by_group(queries).items():
             if group in self._triples:
                 if group not in self._indexes:
                     case_base = self._searcher.case_base(self._triples[group])
                     self._indexes[group] = CaseIndex.in_memory(case_base, self._scope)
-                found |= self._searcher.nearest(self._indexes[group], own, count)
+                found |= self._searcher.nearest(self._indexes[group], group_queries, count)
         return found
 
     def _by_group(self, rows: Iterable[Row]) -> dict[str, list[Row]]:

@@ -25,7 +25,7 @@ _NO_SCORES = (
 
 
 def choose(candidates: pa.Table, settings: DecodingSettings, most: int | None = 1) -> pa.Table:
-    """For each query the sample that agrees best with the rest, or a search's `most` best."""
+    """Keep for each query the sample that agrees best with the rest, or a search's `most` best."""
     texts, scores, samples = (
         candidates[name].to_pylist() for name in ("object", "score", "samples")
     )
@@ -43,7 +43,7 @@ def choose(candidates: pa.Table, settings: DecodingSettings, most: int | None = 
 
 
 def most_agreed(samples: Sequence[tuple[str, float | None, int]]) -> int:
-    """The place of the (text, score, count) with the best BLEU-2 against each other one in turn.
+    """Return the index of the (text, score, count) with the best summed BLEU-2 against the rest.
 
     This is minimum Bayes risk decoding. Ties go to the commoner text, then to the likelier.
     """
@@ -66,13 +66,15 @@ def most_agreed(samples: Sequence[tuple[str, float | None, int]]) -> int:
 
 
 def distinct_objects(candidates: pa.Table, most: int, min_score: float | None) -> pa.Table:
-    """Of each query's objects the first `most` that say different things, best score first.
+    """Keep each query's first `most` objects that say different things, best score first.
 
     Those that were cut off are kept only where too few are whole.
     """
     texts = list(map(normalise_space, candidates["object"].to_pylist()))
     scores, cut_off, kept = candidates["score"].to_pylist(), candidates["cut_off"].to_pylist(), []
-    if min_score is not None and any(s is None and t for s, t in zip(scores, texts, strict=True)):
+    if min_score is not None and any(
+        score is None and text for score, text in zip(scores, texts, strict=True)
+    ):
         raise CkbcError(_NO_SCORES)
     for rows in rows_by_query(candidates).values():
         rows = sorted((row for row in rows if texts[row]), key=cut_off.__getitem__)
@@ -88,7 +90,7 @@ def distinct_objects(candidates: pa.Table, most: int, min_score: float | None) -
 def most_confident(
     candidates: pa.Table, most: int | None, min_confidence: float | None
 ) -> pa.Table:
-    """Of each query's verified candidates the `most` likeliest to be true, in that order.
+    """Keep each query's `most` verified candidates that are likeliest to be true, in that order.
 
     One with a confidence of 0, such as the subject again, is never kept.
     """
@@ -108,18 +110,19 @@ class Selection(NamedTuple):
     """The kept candidates, best first. Their cases take most room, so a query's are held once."""
 
     rows: pa.Table
-    """With `query`, a row number in `queries`, in place of subject, relation and cases."""
+    """The candidates, with `query`, a row of `queries`, in place of subject, relation and cases."""
     queries: pa.Table
     min_score: float | None
-    """Beta; None where nothing reaches it."""
+    """The least score that is kept (beta); None where nothing reaches it."""
     left_out: dict[str, int]
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """As a table of candidates."""
+        """Yield the kept rows in batches, with the columns of a table of candidates."""
         for rows in self.rows.to_batches(_ROWS_AT_ONCE):
-            own = self.queries.take(rows["query"]).combine_chunks()
+            query_rows = self.queries.take(rows["query"]).combine_chunks()
             columns = [
-                (own if name in own.column_names else rows)[name] for name in CANDIDATE_SCHEMA.names
+                (query_rows if name in query_rows.column_names else rows)[name]
+                for name in CANDIDATE_SCHEMA.names
             ]
             yield from pa.table(columns, schema=CANDIDATE_SCHEMA).to_batches()
 
@@ -127,16 +130,16 @@ class Selection(NamedTuple):
 def filter_harvest(
     blocks: Iterable[pa.Table], settings: FilterSettings, known: Iterable[Triple]
 ) -> Selection:
-    """The best-scored of all candidates, which come in blocks."""
+    """Select the best-scored of all candidates, which come in blocks."""
     numbers: dict[Query, int] = {}
     slim, firsts = [], []
     for block in chain([CANDIDATE_SCHEMA.empty_table()], blocks):
         new = [rows[0] for query, rows in rows_by_query(block).items() if query not in numbers]
         firsts.append(take(block.select(["subject", "relation", "cases"]), new))
-        own = [numbers.setdefault(query, len(numbers)) for query in to_queries(block)]
+        query_numbers = [numbers.setdefault(query, len(numbers)) for query in to_queries(block)]
         slim.append(
             block.select(["object", "score", "cut_off"]).append_column(
-                "query", pa.array(own, pa.int32())
+                "query", pa.array(query_numbers, pa.int32())
             )
         )
     candidates = pa.concat_tables(slim).combine_chunks()
@@ -150,7 +153,7 @@ def filter_harvest(
 
 
 def _best_scored(candidates: pa.Table, settings: FilterSettings) -> tuple[pa.Table, float | None]:
-    """Those that reach beta, best first, and beta."""
+    """Return the candidates whose score reaches the threshold beta, best first, and beta."""
     beta = settings.min_score
     if candidates["score"].null_count:
         if beta is not None:
@@ -167,7 +170,7 @@ def _best_scored(candidates: pa.Table, settings: FilterSettings) -> tuple[pa.Tab
 def _reasons_to_drop(
     ranked: pa.Table, queries: Sequence[Query], known: Iterable[Triple]
 ) -> list[str]:
-    """For each row; empty for one that is to stay."""
+    """Return the reason to drop each row, which is empty for a row that stays."""
     from ckbc.kb.english import stems  # NLTK takes a second to load.
 
     known_objects, reasons = objects_by_query(known), [""] * len(ranked)
@@ -176,17 +179,17 @@ def _reasons_to_drop(
     for rows in filter(len, np.split(by_query, np.flatnonzero(np.diff(numbers[by_query])) + 1)):
         query = queries[numbers[rows[0]]]
         objects = set(known_objects.get(query, ()))
-        subject, said = stems(query.subject), set(map(stems, objects))
-        for row, own in zip(rows, ranked.take(rows).to_pylist(), strict=True):
-            meaning = stems(own["object"])
-            if own["object"] in objects:
+        subject, seen = stems(query.subject), set(map(stems, objects))
+        for row, candidate in zip(rows, ranked.take(rows).to_pylist(), strict=True):
+            meaning = stems(candidate["object"])
+            if candidate["object"] in objects:
                 reasons[row] = "known already"
             elif meaning == subject:
                 reasons[row] = "repeating the subject"
-            elif own["cut_off"]:
+            elif candidate["cut_off"]:
                 reasons[row] = "cut off at the token limit"
-            elif meaning in said:
+            elif meaning in seen:
                 reasons[row] = "rewording a known or better one"
             else:
-                said.add(meaning)
+                seen.add(meaning)
     return reasons

@@ -24,7 +24,7 @@ METHOD_VERSION = 2
 def tuning_samples(
     train: Sequence[Triple], dev: Sequence[Triple], settings: HarvesterSettings
 ) -> tuple[list[Triple], list[Triple]]:
-    """The triples of each set that get a passage, and so need a context."""
+    """Return the train and dev triples that get a passage, and so need a context."""
     tuning = settings.tuning
     if tuning.method == "none":
         return [], []

@@ -59,16 +59,16 @@ class Verifier:
         kb: Iterable[Triple] = (),
         server_url: str | None = None,
     ) -> None:
-        """The model is opened only for a statement that is not in the cache.
+        """Set up the verifier, which opens the model only for a statement that is not cached.
 
         `wording` words the relations of `kb`, and of all triples that will be given.
         """
         self._open_model, self._settings, self._served = open_model, settings, pretrained.is_served
-        self._kb = [one for one in dict.fromkeys(kb) if all(one)]
+        self._kb = [triple for triple in dict.fromkeys(kb) if all(triple)]
         self._statement = _Statements(self._kb, wording, settings.seed)
         self._cache = Cache(cache_file)
         self._unsaved: dict[str, bytes] = {}
-        """What a cache that cannot be written has not taken."""
+        """The assessments that could not be written to the cache."""
         precision = "auto" if settings.precision == "fastest" else settings.precision
         model = (pretrained.name, server_url) if self._served else (pretrained.revision, precision)
         self._made_by = digest(WORDING_VERSION, model)
@@ -76,9 +76,13 @@ class Verifier:
     def confidences(
         self, triples: Sequence[Triple], labels: Mapping[Triple, bool] | None = None
     ) -> list[float]:
-        """From 0 to 1. No triple's own label, nor any of its subject's, bears on its confidence."""
-        labels = {one: own for one, own in (labels or {}).items() if not learning.is_trivial(one)}
-        asked = [one for one in dict.fromkeys(triples) if not learning.is_trivial(one)]
+        """Return each triple's confidence, from 0 to 1. No label of its subject bears on it."""
+        labels = {
+            triple: label
+            for triple, label in (labels or {}).items()
+            if not learning.is_trivial(triple)
+        }
+        asked = [triple for triple in dict.fromkeys(triples) if not learning.is_trivial(triple)]
         if not asked:
             return [0.0] * len(triples)
         self._assess_missing([*self._examples[1], *map(self._statement, [*labels, *asked])])
@@ -92,11 +96,11 @@ class Verifier:
             assessed, keys = self._assessed(block)
             log_odds = self._log_odds(assessed)
             log_odds = labelled.log_odds(assessed, log_odds) if labelled else log_odds
-            own = learning.as_confidences(block, log_odds)
-            pointers = map(learning.pointer, block, own)
+            confidences = learning.as_confidences(block, log_odds)
+            pointers = map(learning.pointer, block, confidences)
             self._cache.put(dict(zip(pointers, map(str.encode, keys), strict=True)))
-            found.update(zip(block, own, strict=True))
-        return [found.get(one, 0.0) for one in triples]
+            found.update(zip(block, confidences, strict=True))
+        return [found.get(triple, 0.0) for triple in triples]
 
     @cached_property
     def _model(self) -> LanguageModel:
@@ -104,7 +108,7 @@ class Verifier:
 
     @cached_property
     def _examples(self) -> tuple[dict[Triple, bool], list[Statement]]:
-        """True and corrupted triples to learn from. A server gives nothing to learn on."""
+        """Return true and corrupted triples to learn from. A server gives nothing to learn on."""
         if self._served:
             return {}, []
         kb, statement, seed = self._kb, self._statement, self._settings.seed
@@ -112,7 +116,7 @@ class Verifier:
             example = read_kb(_EXAMPLE_KB)
             kb, statement = example.triples, _Statements(example.triples, example.wording, seed)
         corrupter, examples = Corrupter(kb, ()), {}
-        for triple in _drawn(kb, self._settings.examples, seed):
+        for triple in _stable_sample(kb, self._settings.examples, seed):
             examples[triple] = True
             if false := corrupter.any_kind(triple, _CORRUPTIONS, random.Random(f"{seed} {triple}")):
                 examples[false] = False
@@ -129,7 +133,7 @@ class Verifier:
     def _assessed(
         self, triples: Sequence[Triple], statements: Sequence[Statement] | None = None
     ) -> tuple[Assessed, list[str]]:
-        """From the cache, with their keys in it."""
+        """Return the triples' assessments from the cache, and their keys in it."""
         keys = list(map(self._key, statements or map(self._statement, triples)))
         stored = self._cache.get(keys) | self._unsaved
         return Assessed.unpacked(triples, [stored[key] for key in keys]), keys
@@ -168,12 +172,14 @@ class _Statements:
             by_relation[triple.relation].append(triple)
         self._facts: dict[str, list[tuple[str, ...]]] = defaultdict(lambda: [(), ()])
         self._shown: set[tuple[tuple[str, ...], str]] = set()
-        for relation, own in by_relation.items():
-            by_subject = {stems(one.subject): one for one in _drawn(own, 8 * _FACTS, seed)}
+        for relation, triples in by_relation.items():
+            by_subject = {
+                stems(fact.subject): fact for fact in _stable_sample(triples, 8 * _FACTS, seed)
+            }
             chosen = list(by_subject.values())[: 2 * _FACTS]
-            self._shown.update((stems(one.subject), relation) for one in chosen[::2])
+            self._shown.update((stems(fact.subject), relation) for fact in chosen[::2])
             self._facts[relation] = [
-                tuple(self._worded(one).sentence for one in chosen[first::2]) for first in (0, 1)
+                tuple(self._worded(fact).sentence for fact in chosen[first::2]) for first in (0, 1)
             ]
 
     def __call__(self, triple: Triple) -> Statement:
@@ -189,17 +195,19 @@ class _Statements:
         return Statement((), opening[:1].upper() + opening[1:], object_)
 
 
-def _drawn(triples: Collection[Triple], count: int, seed: int) -> list[Triple]:
-    """A sample that stays mostly the same as a knowledge base grows, and with it the cache."""
+def _stable_sample(triples: Collection[Triple], count: int, seed: int) -> list[Triple]:
+    """Draw a sample that stays mostly the same as a knowledge base grows, and so stays cached."""
     return nsmallest(
-        count, triples, key=lambda one: blake2b("\n".join([str(seed), *one]).encode()).digest()
+        count,
+        triples,
+        key=lambda triple: blake2b("\n".join([str(seed), *triple]).encode()).digest(),
     )
 
 
 def with_confidence(
     candidates: pa.Table, confidences_of: Callable[[Sequence[Triple]], Sequence[float]]
 ) -> pa.Table:
-    """Append `confidence`."""
+    """Append the column `confidence` to the candidates."""
     confidences = confidences_of(to_triples(candidates))
     return candidates.append_column("confidence", pa.array(confidences, pa.float64()))
 
@@ -207,7 +215,7 @@ def with_confidence(
 def with_verdicts(
     candidates: pa.Table, accepts: Callable[[Sequence[Triple]], Sequence[bool]]
 ) -> pa.Table:
-    """Append `accepted`. An empty object is never accepted."""
+    """Append the column `accepted` to the candidates. An empty object is never accepted."""
     triples = to_triples(candidates)
     verdicts = iter(accepts([triple for triple in triples if triple.object]))
     accepted = [next(verdicts) if triple.object else False for triple in triples]

@@ -42,16 +42,18 @@ def cases_in(table: pa.Table) -> dict[Query, list[Case]]:
 
 
 def read_cases(paths: Iterable[Path]) -> dict[Query, list[Case]]:
-    return {query: own for path in paths for query, own in cases_in(pq.read_table(path)).items()}
+    return {
+        query: cases for path in paths for query, cases in cases_in(pq.read_table(path)).items()
+    }
 
 
 def case_base_of(triples: Iterable[Triple]) -> pa.Table:
-    """Each triple once, sorted so that a relation is one range of rows."""
+    """Return a table of each triple once, sorted so that a relation is one range of rows."""
     return to_table(sorted(set(triples), key=lambda triple: (triple.relation, triple)))
 
 
 def queries_of(triples: Iterable[Triple | Query]) -> pa.Table:
-    """Each query once, in order of first appearance."""
+    """Return a table of each query once, in order of first appearance."""
     queries = dict.fromkeys((triple.subject, triple.relation) for triple in triples)
     return pa.table(list(zip(*queries, strict=True)), names=Query._fields)
 

@@ -44,14 +44,14 @@ class Encoder(nn.Module):
         self._role = role
 
     def forward(self, table: pa.Table, phrases: Mapping[str, str]) -> torch.Tensor:
-        """A vector for each row. Only a case's vector covers its object."""
+        """Return a vector for each row. Only a case's vector covers its object."""
         return self.network(*self._texts(table, phrases)).float()
 
     @torch.no_grad()
     def embed(
         self, table: pa.Table, phrases: Mapping[str, str], progress: Progress | None = None
     ) -> pa.Table:
-        """The table with a `vector` column, made in batches and without gradients."""
+        """Return the table with a `vector` column, made in batches and without gradients."""
         subjects, rests = self._texts(table, phrases)
         # Texts of like length waste no time on padding.
         order = sorted(
@@ -69,7 +69,7 @@ class Encoder(nn.Module):
         return with_vectors(table, vectors)
 
     def embed_subjects(self, subjects: Iterable[str]) -> pa.Table:
-        """Each distinct subject with the vector of its text alone."""
+        """Return a table of each distinct subject with the vector of its text alone."""
         distinct = sorted(set(subjects))
         table = pa.table({"subject": distinct, "relation": [""] * len(distinct)})
         return self.embed(table, {"": ""}).drop_columns("relation")
@@ -84,14 +84,14 @@ class Encoder(nn.Module):
 class _Network(nn.Module, ABC):
     @abstractmethod
     def forward(self, subjects: list[str], rests: list[str]) -> torch.Tensor:
-        """From subjects, and the text that follows each, to vectors."""
+        """Encode each subject, with the text that follows it, as a vector."""
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
 
 class _SentenceEncoder(_Network):
-    """As the library's `encode_query` and `encode_document`, which allow no gradients."""
+    """Encodes as the library's `encode_query` and `encode_document` do, but with gradients."""
 
     def __init__(self, folder: Path, role: Role, device: str, prompt: str | None) -> None:
         from sentence_transformers import SentenceTransformer
@@ -107,8 +107,8 @@ class _SentenceEncoder(_Network):
         )
         names = [*_PROMPT_NAMES[role], self.model.default_prompt_name]
         prompts = self.model.prompts
-        own = next((prompts[name] for name in names if name in prompts), None)
-        self._prompt = own if prompt is None else prompt
+        default_prompt = next((prompts[name] for name in names if name in prompts), None)
+        self._prompt = default_prompt if prompt is None else prompt
         self._task = "query" if role == "queries" else "document"
 
     def forward(self, subjects: list[str], rests: list[str]) -> torch.Tensor:
@@ -157,7 +157,7 @@ class _Dpr(_Network):
 
 
 class _DprOfPairs(_Dpr):
-    """For stored vectors that were made so: with a separator and a second segment."""
+    """DPR with a separator and a second segment, for stored vectors that were made that way."""
 
     def _texts(self, subjects: list[str], rests: list[str]) -> list[list[str]]:
         return [subjects, rests]

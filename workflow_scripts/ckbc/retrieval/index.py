@@ -40,7 +40,7 @@ class CaseIndex:
         self._triples = to_triples(case_base)
         self._index = index
         self._scope = scope
-        self._own_cases = Counter(
+        self._cases_per_subject = Counter(
             (triple.subject, self._group(triple.relation)) for triple in self._triples
         )
         self._rows: dict[str, range] = {}
@@ -55,14 +55,14 @@ class CaseIndex:
         return cls(case_base, index, scope)
 
     def search(self, queries: Sequence[Query], vectors: np.ndarray, count: int) -> list[list[Case]]:
-        """Each query's nearest cases, nearest first, and none with the query's own subject."""
+        """Return each query's nearest cases, nearest first, and none with its own subject."""
         # A query must look past all of its subject's cases, and some subjects have hundreds.
         # Queries that need about the same depth are searched together.
         alike: dict[tuple[str, int], list[int]] = defaultdict(list)
         for position, query in enumerate(queries):
             group = self._group(query.relation)
             if group in self._rows:
-                needed = count + self._own_cases[query.subject, group]
+                needed = count + self._cases_per_subject[query.subject, group]
                 depth = min(max(8, 1 << (needed - 1).bit_length()), len(self._rows[group]))
                 alike[group, depth].append(position)
 
@@ -76,13 +76,15 @@ class CaseIndex:
                     vectors[block], depth, params=faiss.SearchParameters(sel=within)
                 )
                 for position, *ranking in zip(block, rows.tolist(), scores.tolist(), strict=True):
-                    found[position] = self._others(queries[position].subject, count, *ranking)
+                    found[position] = self._other_cases(queries[position].subject, count, *ranking)
         return found
 
     def _group(self, relation: str) -> str:
         return relation if self._scope == "relation" else ""
 
-    def _others(self, subject: str, count: int, rows: list[int], scores: list[float]) -> list[Case]:
+    def _other_cases(
+        self, subject: str, count: int, rows: list[int], scores: list[float]
+    ) -> list[Case]:
         cases: list[Case] = []
         for row, score in zip(rows, scores, strict=True):
             if len(cases) == count:
@@ -95,7 +97,7 @@ class CaseIndex:
 def nearest_subjects(
     train: Sequence[Triple], queries: Sequence[Query], subjects: pa.Table, count: int
 ) -> dict[Query, list[Case]]:
-    """A harvest's contexts: up to `count` triples with different subjects, nearest by cosine first.
+    """Return a harvest's contexts: up to `count` triples of distinct subjects, ranked by cosine.
 
     A subject stands with its first object that has no break: ConceptNet lists its best attested
     first. `subjects` has a vector for each subject of the triples and the queries.

@@ -50,16 +50,16 @@ class LearnedCases(nn.Module):
         self._table = case_base_of(case_base)
         self._triples = to_triples(self._table)
         self._groups: dict[str, list[int]] = defaultdict(list)
-        self._own_rows: dict[str, list[int]] = defaultdict(list)
+        self._rows_by_subject: dict[str, list[int]] = defaultdict(list)
         for row, triple in enumerate(self._triples):
             self._groups[self._group(triple.relation)].append(row)
-            self._own_rows[triple.subject].append(row)
+            self._rows_by_subject[triple.subject].append(row)
         # It gets no gradient. As a parameter it is in every checkpoint, so a resumed training
         # searches the same stale vectors as an unbroken one.
         self.index = nn.Parameter(self._vectors(self.case_encoder, self._table).to(device))
 
     def train(self, mode: bool = True) -> Self:
-        """Always without dropout, which would make a case's score differ from its rank."""
+        """Stay in evaluation mode, since dropout would make a case's score differ from its rank."""
         return super().train(False)
 
     def refresh(self) -> None:
@@ -74,7 +74,7 @@ class LearnedCases(nn.Module):
 
     @torch.no_grad()
     def nearest(self, queries: Sequence[Query], count: int) -> dict[Query, list[Case]]:
-        """By the index as it stands: nearest first, and none with the query's own subject."""
+        """Return each query's cases by the current index: nearest first, none of its subject."""
         found = {}
         with torch.autocast(self.index.device.type, enabled=False):
             vectors = self._vectors(self.query_encoder, queries_of(queries)).to(self.index.device)
@@ -82,13 +82,13 @@ class LearnedCases(nn.Module):
                 rows = self._groups[self._group(query.relation)]
                 first = rows[0] if rows else 0
                 scores = self.index[first : first + len(rows)] @ vector
-                own = [
+                same_subject = [
                     row - first
-                    for row in self._own_rows[query.subject]
+                    for row in self._rows_by_subject[query.subject]
                     if 0 <= row - first < len(rows)
                 ]
-                scores[own] = -torch.inf
-                best, places = scores.topk(min(count, len(rows) - len(own)))
+                scores[same_subject] = -torch.inf
+                best, places = scores.topk(min(count, len(rows) - len(same_subject)))
                 ranking = zip(places.tolist(), best.tolist(), strict=True)
                 found[query] = [
                     Case._make((*self._triples[first + place], score)) for place, score in ranking
@@ -96,8 +96,8 @@ class LearnedCases(nn.Module):
         return found
 
     def scores(self, found: CasesByQuery) -> dict[Query, torch.Tensor]:
-        """The cases' scores by the encoders as they are now, with gradients into both."""
-        cases = [Triple(*case[:3]) for own in found.values() for case in own]
+        """Return the cases' scores by the encoders as they are now, with gradients into both."""
+        cases = [Triple(*case[:3]) for query_cases in found.values() for case in query_cases]
         if not cases:
             return {query: self.index.new_zeros(0) for query in found}
         asked = self.query_encoder(queries_of(found), self._phrases)
@@ -105,8 +105,8 @@ class LearnedCases(nn.Module):
             list(map(len, found.values()))
         )
         return {
-            query: (own * vector).sum(1) / self.temperature
-            for query, vector, own in zip(found, asked, vectors, strict=True)
+            query: (case_vectors * query_vector).sum(1) / self.temperature
+            for query, query_vector, case_vectors in zip(found, asked, vectors, strict=True)
         }
 
     def case_base(self) -> pa.Table:

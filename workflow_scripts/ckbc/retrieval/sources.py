@@ -13,7 +13,7 @@ from ckbc.retrieval.cases import Case, CasesByQuery
 
 class CaseSource(Protocol):
     def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
-        """The query's cases, nearest first.
+        """Return the query's cases, nearest first.
 
         Random draws depend on the query and `draw` alone. Training names the epoch and the example
         there, so that it draws anew each epoch and a resumed run draws the same.
@@ -39,15 +39,15 @@ class RandomCases:
     def __init__(self, case_base: Iterable[Triple], settings: CaseSettings, seed: int) -> None:
         self._settings, self._seed = settings, seed
         self._pools: dict[str, list[Triple]] = defaultdict(list)
-        self._own_cases: Counter[tuple[str, str]] = Counter()
+        self._cases_per_subject: Counter[tuple[str, str]] = Counter()
         for triple in sorted(set(case_base)):
             self._pools[self._pool(triple.relation)].append(triple)
-            self._own_cases[triple.subject, self._pool(triple.relation)] += 1
+            self._cases_per_subject[triple.subject, self._pool(triple.relation)] += 1
 
     def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
         name = self._pool(query.relation)
         pool = self._pools[name]
-        count = min(self._settings.count, len(pool) - self._own_cases[query.subject, name])
+        count = min(self._settings.count, len(pool) - self._cases_per_subject[query.subject, name])
         rng = query_random(query, self._seed, f"cases {draw}")
         drawn: dict[Triple, None] = {}
         while len(drawn) < count:
@@ -80,7 +80,7 @@ def case_source(
     retrieved: CasesByQuery,
     seed: int,
 ) -> CaseSource:
-    """The source that the settings describe, before any masking."""
+    """Return the case source that the settings describe, before any masking."""
     if settings.count == 0:
         return NoCases()
     if settings.source == "random":
@@ -89,7 +89,7 @@ def case_source(
 
 
 def query_seed(query: Query, seed: int, purpose: str) -> str:
-    """A seed of the query's own, so that its batch and its place in the file change nothing."""
+    """Return a seed for this query alone, so that its batch and file position change nothing."""
     return f"{seed}\t{purpose}\t{query.subject}\t{query.relation}"
 
 

@@ -28,7 +28,7 @@ from ckbc.review.stores.decisions import triple_of
 class ReviewStatus:
     stage: Literal["teaching", "certifying", "by hand", "accepted", "too few"]
     labels: Sequence[bool] = ()
-    """Those of this stage."""
+    """The labels that were given in this stage."""
     to_ask: Iterable[int] = ()
     """The candidates to ask about first, if they still wait."""
     round: int | None = None
@@ -55,18 +55,24 @@ class BulkReview:
         self._fresh = lru_cache(1)(self._read_fresh)
 
     def standing(self) -> ReviewStatus:
-        """It starts a round once the teaching is done."""
+        """Return the review's status, and start a round once the teaching is done."""
         with self._lock:
             number, _ = newest = self._store.newest()
             fresh, labels = self._fresh(newest), self._store.truths()
-            taught = [(fresh[one].depth, true) for one, true in labels.items() if one in fresh]
+            taught = [
+                (fresh[candidate].depth, true)
+                for candidate, true in labels.items()
+                if candidate in fresh
+            ]
             waiting = len(fresh) - len(taught)
             last = self._in_round(number, labels, taught) if number else ReviewStatus("too few")
             if last.offer or last.goal or last.in_doubt or waiting < self.fewest:
                 return last
             given = [true for _, true in taught]
             if not planning.taught_enough(given, waiting, self.precision):
-                return ReviewStatus("teaching", given, (one for one in fresh if one not in labels))
+                return ReviewStatus(
+                    "teaching", given, (candidate for candidate in fresh if candidate not in labels)
+                )
             ranked = _ranked_anew(fresh, labels)
             round_ = planning.new_round(ranked, self.precision, taught, self._rng)
             self._store.add_round(round_, after=number)
@@ -83,24 +89,24 @@ class BulkReview:
 
     def _in_round(self, number: int, labels: Labels, taught: Seen) -> ReviewStatus:
         round_ = self._round(number)
-        standing = ReviewStatus("by hand", round_.within(len(round_.ranked), labels), round=number)
+        status = ReviewStatus("by hand", round_.within(len(round_.ranked), labels), round=number)
         for bulk in self._store.bulks():
             if bulk["round"] == number:
                 holds = round_.shows(bulk["size"], labels, bulk["precision"])
-                return replace(standing, stage="accepted", in_doubt=not holds)
+                return replace(status, stage="accepted", in_doubt=not holds)
         offer = round_.offer(labels, self.precision)
         goal = planning.next_goal(round_, labels, self.precision, taught, offer)
         # With nothing left to show, a person's time is best spent on what the offer leaves out.
         order = round_.sample(goal.size) if goal else round_.ranked[offer.size :] if offer else ()
         if part := offer or goal:
             drawn = planning.drawn_so_far(round_.sample(part.size), labels)
-            standing = replace(standing, labels=drawn)
-        to_ask = (one for one in order if one not in labels)
+            status = replace(status, labels=drawn)
+        to_ask = (candidate for candidate in order if candidate not in labels)
         stage: Literal["certifying", "by hand"] = "certifying" if goal else "by hand"
-        return replace(standing, stage=stage, to_ask=to_ask, offer=offer, goal=goal)
+        return replace(status, stage=stage, to_ask=to_ask, offer=offer, goal=goal)
 
     def _read_fresh(self, newest: tuple[int | None, int | None]) -> dict[int, _Fresh]:
-        """In the random order of teaching. `newest` tells the cache when to read again."""
+        """Read the candidates in no round, shuffled for teaching. `newest` is only a cache key."""
         rows = self._store.verified()
         fresh = [
             (row["id"], _Fresh(triple_of(row), row["confidence"], (place + 0.5) / len(rows)))
@@ -112,9 +118,11 @@ class BulkReview:
 
 
 def _ranked_anew(fresh: dict[int, _Fresh], labels: Labels) -> list[int]:
-    """Those that wait, likeliest first by what the others have taught."""
+    """Return the waiting candidates, likeliest first by what the labelled ones have taught."""
     triples, confidences, _ = zip(*fresh.values(), strict=True)
-    taught = {fresh[one].triple: true for one, true in labels.items() if one in fresh}
+    taught = {
+        fresh[candidate].triple: true for candidate, true in labels.items() if candidate in fresh
+    }
     learned = dict(zip(fresh, relearned(triples, confidences, taught), strict=True))
-    waiting = (one for one in fresh if one not in labels)
-    return sorted(waiting, key=lambda one: (-learned[one], fresh[one].depth))
+    waiting = (candidate for candidate in fresh if candidate not in labels)
+    return sorted(waiting, key=lambda candidate: (-learned[candidate], fresh[candidate].depth))

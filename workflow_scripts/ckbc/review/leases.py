@@ -26,21 +26,25 @@ class Leases:
     def take(
         self, tab: str, showing: str, first_but: Callable[[set[int]], sqlite3.Row | None]
     ) -> sqlite3.Row | None:
-        """The first candidate that this tab has not skipped and, if there is one, no other has."""
+        """Lease the first candidate that this tab has not skipped, preferring one no tab holds."""
         with self._lock:
             now, skipped = monotonic(), self._skipped.get(tab, set())
             self._held = {
-                other: own for other, own in self._held.items() if other != tab and own.until > now
+                other: lease
+                for other, lease in self._held.items()
+                if other != tab and lease.until > now
             }
-            held = {own.candidate for own in self._held.values()}
+            held = {lease.candidate for lease in self._held.values()}
             if found := first_but(skipped | held) or first_but(skipped):
                 self._held[tab] = _Held(found["id"], showing, now + HELD_SECONDS)
             return found
 
     def leave(self, showing: str) -> None:
-        """Not by its tab, which after a reload already holds a candidate anew."""
+        """End a lease by its showing, not its tab, which after a reload already holds a new one."""
         with self._lock:
-            self._held = {tab: own for tab, own in self._held.items() if own.showing != showing}
+            self._held = {
+                tab: lease for tab, lease in self._held.items() if lease.showing != showing
+            }
 
     def skip(self, tab: str, candidate: int) -> None:
         with self._lock:

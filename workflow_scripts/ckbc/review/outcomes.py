@@ -60,13 +60,13 @@ def read_labels(source: Labels, options: ReadOptions) -> dict[Triple, bool]:
         pairs = list(zip(triples, given, strict=True))
     else:
         rows = read_rows(source, options)
-        every = zip(to_triples(rows.table), rows.labels, strict=True)
-        pairs = [(triple, label) for triple, label in every if label is not None]
-    said = {(triple, label) for triple, label in pairs if all(triple)}
+        labelled_rows = zip(to_triples(rows.table), rows.labels, strict=True)
+        pairs = [(triple, label) for triple, label in labelled_rows if label is not None]
+    given_pairs = {(triple, label) for triple, label in pairs if all(triple)}
     labels = {
         triple: label
         for triple, label in pairs
-        if (triple, label) in said and (triple, not label) not in said
+        if (triple, label) in given_pairs and (triple, not label) not in given_pairs
     }
     name = path.name if (path := path_of(source)) else "`labelled`"
     if not labels:
@@ -74,7 +74,7 @@ def read_labels(source: Labels, options: ReadOptions) -> dict[Triple, bool]:
             f"{name} has no labels. Give a file with a `label` column of 1 and 0, or a review "
             "store with decisions."
         )
-    disputed = (len(said) - len(labels)) // 2
+    disputed = (len(given_pairs) - len(labels)) // 2
     left_out = f"; left out {disputed:,} labelled both ways" if disputed else ""
     log.info(f"{name}: {counted(len(labels), 'label')}, {sum(labels.values()):,} true{left_out}")
     return labels

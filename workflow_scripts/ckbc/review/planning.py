@@ -40,20 +40,20 @@ _LOG_PRIOR = -(((_LEVELS + 2.5) / 2) ** 2 + ((_SLOPES - 1.1) / 0.6) ** 2) / 2
 
 class Goal(NamedTuple):
     size: int
-    """Of the part to ask about."""
+    """The size of the part to ask about."""
     decisions: int
-    """How many more it takes if none of them finds a false one."""
+    """How many more decisions it takes if none of them finds a false candidate."""
     unread: int
-    """How many could be accepted then."""
+    """How many unread candidates could be accepted then."""
 
 
 def fewest_candidates(precision: float) -> int:
-    """With fewer, the sample would be most of them."""
+    """Return the fewest candidates worth a round. With fewer, the sample would be most of them."""
     return ceil(6 / (1 - precision) - 1e-9)
 
 
 def taught_enough(labels: Iterable[bool], waiting: int, precision: float) -> bool:
-    """Where many candidates are false, it takes more labels to tell which parts to choose."""
+    """Return whether to stop teaching. Choosing parts takes more labels where many are false."""
     given = list(labels)
     few_false = given.count(False) <= 1.5 * (1 - precision) * len(given)
     most = min(MOST_TAUGHT, waiting // 10, waiting - fewest_candidates(precision))
@@ -61,7 +61,7 @@ def taught_enough(labels: Iterable[bool], waiting: int, precision: float) -> boo
 
 
 def new_round(ranked: Sequence[int], precision: float, taught: Seen, rng: random.Random) -> Round:
-    """Each further part costs some ten labels, so the risk goes to the best three at most."""
+    """Plan a round. A further part costs some ten labels, so at most the best three get risk."""
     total, belief = len(ranked), _belief(taught)
     sizes = {round(total * share) for share in _PART_SHARES}
     sizes = {total} | {size for size in sizes if size >= fewest_candidates(precision)}
@@ -81,9 +81,13 @@ def new_round(ranked: Sequence[int], precision: float, taught: Seen, rng: random
 def next_goal(
     round_: Round, labels: Labels, precision: float, taught: Seen, offer: Offer | None
 ) -> Goal | None:
-    """None where no part is likely to add enough to the offer."""
+    """Return the part to ask about next, or None if none is likely to add enough to the offer."""
     total, places = len(round_.ranked), round_.places
-    seen = [((places[one] + 0.5) / total, true) for one, true in labels.items() if one in places]
+    seen = [
+        ((places[candidate] + 0.5) / total, true)
+        for candidate, true in labels.items()
+        if candidate in places
+    ]
     belief, offered = _belief([*taught, *seen]), offer or Offer(0, 0)
     best, best_gain = None, _LEAST_GAIN
     for size, risk in round_.risks.items():
@@ -99,26 +103,26 @@ def next_goal(
 
 
 def drawn_so_far(sample: Sequence[int], labels: Labels) -> list[bool]:
-    """The labels at the sample's start, where only a few may be missing: colleagues may hold them.
+    """Return the labels at the sample's start. A few may be missing: colleagues may hold them.
 
-    Those from a smaller part lie scattered over the rest, and would flatter this one.
+    Labels from a smaller part lie scattered over the rest, and would flatter this one.
     """
     drawn, missing = [], 0
-    for one in sample:
-        if one in labels:
-            drawn.append(labels[one])
+    for candidate in sample:
+        if candidate in labels:
+            drawn.append(labels[candidate])
         elif (missing := missing + 1) > 3 + len(drawn) // 20:
             break
     return drawn
 
 
 def _log_odds(depths: np.ndarray) -> np.ndarray:
-    """(worlds, depths)"""
+    """Return the log-odds of being false, with shape (worlds, depths)."""
     return _LEVELS[:, None] + np.outer(_SLOPES, ndtri(depths))
 
 
 def _belief(seen: Seen) -> np.ndarray:
-    """How likely each world is."""
+    """Return how likely each world is, given the labels seen."""
     depths, true = np.array(seen[-MOST_DRAWS:], float).reshape(-1, 2).T
     return softmax(_LOG_PRIOR + log_expit(_log_odds(depths) * (1 - 2 * true)).sum(1))
 
@@ -151,7 +155,7 @@ def _outlook(
 
 @lru_cache(256)
 def _draws_needed(size: int, risk: float, precision: float) -> np.ndarray:
-    """About how many draws show a part if 0, 1, 2... of them are false, as far as any number do."""
+    """Estimate the draws that certify a part if 0, 1, 2... are false, while any number can."""
     draws, false = np.arange(1, min(size, MOST_DRAWS)), np.arange(_MOST_FALSE_DRAWN)[:, None]
     spoiling = np.floor((1 - precision) * (size - draws) + 1e-9) + 1
     rates = ((spoiling + false / 2) * np.log(size / (size - draws)) / draws).clip(max=0.999)

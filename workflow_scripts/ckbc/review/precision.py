@@ -37,7 +37,7 @@ BET_SHARES = np.array([0.8, 0.15, 0.05])
 
 class Offer(NamedTuple):
     size: int
-    """Of the part."""
+    """The size of the part."""
     unread: int
 
 
@@ -46,32 +46,36 @@ class Round:
     ranked: Sequence[int]
     """The candidates, likeliest first. None had a label when the round was made."""
     draws: Sequence[int]
-    """Each one's turn in the random order."""
+    """Each candidate's turn in the random order."""
     risks: Mapping[int, float]
-    """By the size of the part. They add up to `RISK` at most."""
+    """Each part's risk, by the part's size. They add up to `RISK` at most."""
 
     def sample(self, size: int) -> list[int]:
-        """The part's candidates, in the order in which to ask about them."""
+        """Return the part's candidates, in the order in which to ask about them."""
         return self._samples[size]
 
     def offer(self, labels: Labels, precision: float) -> Offer | None:
-        """The largest part whose candidates without a label may be accepted now."""
+        """Return the largest part whose candidates without a label may be accepted now."""
         for size in sorted(self.risks, reverse=True):
             if self.shows(size, labels, precision):
                 return Offer(size, size - len(self.within(size, labels)))
         return None
 
     def shows(self, size: int, labels: Labels, precision: float) -> bool:
+        """Return whether the labels show that the part's unread rest has this precision."""
         known = self.within(size, labels)
         if len(known) == size:
             return False
         # The small term keeps (1 - 0.9) * 50 from rounding down to 4.
         spoiling = known.count(False) + floor((1 - precision) * (size - len(known)) + 1e-9) + 1
-        false = np.array([not labels.get(one, False) for one in self.sample(size)])
+        false = np.array([not labels.get(candidate, False) for candidate in self.sample(size)])
         return bool(stakes(false, size, spoiling).max() * self.risks[size] >= 1)
 
     def within(self, size: int, labels: Labels) -> list[bool]:
-        return [true for one, true in labels.items() if self.places.get(one, size) < size]
+        """Return the labels of the candidates among the top `size`."""
+        return [
+            true for candidate, true in labels.items() if self.places.get(candidate, size) < size
+        ]
 
     @cached_property
     def places(self) -> dict[int, int]:
@@ -87,7 +91,7 @@ class Round:
 
 
 def stakes(false: np.ndarray, size: int, claimed: int) -> np.ndarray:
-    """What a stake of 1 is worth after each draw, against `claimed` false ones among `size`."""
+    """Return a unit stake's worth after each draw, against `claimed` false ones among `size`."""
     false_left = claimed - (np.cumsum(false) - false)
     rates = (false_left / (size - np.arange(len(false)))).clip(0, 1 - 1e-9)[:, None]
     # Under the claim each factor's mean is rate * bet + (1 - rate * bet) = 1.

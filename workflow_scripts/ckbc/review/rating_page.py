@@ -30,10 +30,10 @@ def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:
         return render_template("welcome.html", total=len(by_id))
 
     def page(task_id: str | None, refused: Answers | None = None) -> str:
-        """Of this task, or else of the rater's next."""
+        """Render the page of this task, or else of the rater's next."""
         given = store.of_rater(_rater())
-        done = [one for one in given if one in by_id]
-        task_id = task_id or next((one for one in by_id if one not in given), "")
+        done = [rated_id for rated_id in given if rated_id in by_id]
+        task_id = task_id or next((other_id for other_id in by_id if other_id not in given), "")
         earlier = done[: done.index(task_id)] if task_id in done else done
         answers = refused or given.get(task_id)
         return render_template(
@@ -61,7 +61,9 @@ def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:
     def save() -> ResponseReturnValue:
         form, task = request.form.to_dict(), task_of(request.form["task"])
         if task.is_tie:
-            form |= {f"{name[:-2]}_b": own for name, own in form.items() if name.endswith("_a")}
+            form |= {
+                f"{name[:-2]}_b": answer for name, answer in form.items() if name.endswith("_a")
+            }
             form["preferred"] = "same"
         answers, replaces = parsed(Answers, form), request.form.get("replaces", type=int)
         try:
@@ -74,7 +76,7 @@ def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:
 
 
 def _rater() -> str:
-    """Who comes back as "ann " is the "Ann" of yesterday."""
+    """Return the rater's normalised name, so that "ann " is the same rater as "Ann"."""
     name = normalise_space(unicodedata.normalize("NFKC", request.args.get("name", "")).casefold())
     if not name:
         raise CkbcError("Ratings are kept under a name. Go back, and give one.")

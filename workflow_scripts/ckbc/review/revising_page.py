@@ -1,4 +1,4 @@
-"""The page on which candidates are accepted, mended or rejected, and then retained."""
+"""The page on which candidates are accepted, fixed or rejected, and then retained."""
 
 import secrets
 import sqlite3
@@ -75,7 +75,7 @@ def revising_app(
     phrases: Mapping[str, str] | None = None,
     templates: Mapping[str, str] | None = None,
 ) -> Flask:
-    """With a `precision` it asks about a sample, and offers to accept the rest in bulk."""
+    """Build the app. With a `precision` it asks about a sample, and offers the rest in bulk."""
     store.upgrade()
     app = new_app()
     app.config["STORE"] = store.path
@@ -106,7 +106,7 @@ def _add_queue(
         asked = [] if g.view.is_set else list(islice(to_ask, MOST_COUNTED))
 
         def first_but(others: set[int]) -> sqlite3.Row | None:
-            sampled = next((one for one in asked if one not in others), 0)
+            sampled = next((candidate for candidate in asked if candidate not in others), 0)
             chosen = store.undecided(g.view.show) or store.undecided(sampled)
             return chosen or store.first_waiting(g.view, others)
 
@@ -220,22 +220,22 @@ def _add_model_pages(
     app: Flask, store: DecisionStore, model: "OpenModel", facts: dict[str, set[Triple]]
 ) -> None:
     def completions() -> list[Candidate]:
-        """In the spelling that the subject has elsewhere, or it would be shown its own triples."""
+        """Complete the subject as spelled elsewhere, or the model would be shown its triples."""
         if not (typed := normalise_space(g.view.subject or "")):
             raise CkbcError("The subject is empty. Give a word or a phrase.")
         spellings = model.spellings(typed) or store.subjects().of(typed) or [typed]
         return model.complete(typed if typed in spellings else spellings[0], g.view.relation)
 
     def marks(subject: str) -> dict[tuple[str, str], str]:
-        """By relation and caseless object."""
+        """Return the mark of each of the subject's triples, by relation and caseless object."""
         found = dict.fromkeys(facts.get(caseless(subject), ()), "in_kb")
         for spelling in {subject, *store.subjects().of(subject)}:
             labels = dict.fromkeys(store.accepted(spelling), True) | store.labels(spelling)
-            found |= {one: "accepted" if true else "rejected" for one, true in labels.items()}
+            found |= {triple: "accepted" if true else "rejected" for triple, true in labels.items()}
         return {
-            (one.relation, caseless(one.object)): mark
-            for one, mark in found.items()
-            if caseless(one.subject) == caseless(subject)
+            (triple.relation, caseless(triple.object)): mark
+            for triple, mark in found.items()
+            if caseless(triple.subject) == caseless(subject)
         }
 
     @app.get("/ask")
@@ -245,7 +245,10 @@ def _add_model_pages(
         return render_template(
             "ask.html",
             completions=found,
-            marks={one[:3]: marked.get((one.relation, caseless(one.object))) for one in found},
+            marks={
+                candidate[:3]: marked.get((candidate.relation, caseless(candidate.object)))
+                for candidate in found
+            },
             cut_off=CUT_OFF,
         )
 

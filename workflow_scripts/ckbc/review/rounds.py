@@ -11,12 +11,12 @@ from ckbc.review.stores.decisions import DecisionStore
 
 class RoundStore(DecisionStore):
     def newest(self) -> tuple[int | None, int | None]:
-        """The last round and the last candidate, by number."""
+        """Return the numbers of the last round and the last candidate."""
         query = "SELECT (SELECT max(id) FROM rounds), (SELECT max(id) FROM candidates)"
         return tuple(self._read(query)[0])
 
     def verified(self) -> list[sqlite3.Row]:
-        """The candidates with a confidence, likeliest first, and the round of those in one."""
+        """Return the candidates with a confidence, likeliest first, each with its round if any."""
         return self._read(
             "SELECT id, subject, relation, object, confidence, round FROM candidates "
             "LEFT JOIN ranked ON candidate = id WHERE confidence IS NOT NULL "
@@ -24,7 +24,7 @@ class RoundStore(DecisionStore):
         )
 
     def truths(self) -> dict[int, bool]:
-        """By candidate, in the order of deciding: whether a person accepted it as it stood."""
+        """Return whether a person accepted each candidate unedited, in the order of deciding."""
         rows = self._read(
             "SELECT c.id, d.verdict = 'accepted' AND (d.subject, d.object) = (c.subject, c.object) "
             "FROM decisions d CROSS JOIN candidates c ON c.id = d.candidate "
@@ -39,7 +39,7 @@ class RoundStore(DecisionStore):
         return Round(ranked, draws, {int(size): risk for size, risk in json.loads(risks).items()})
 
     def add_round(self, round_: Round, after: int | None) -> None:
-        """Unless another server has added one after that one meanwhile."""
+        """Add a round, unless another server has meanwhile added one after round `after`."""
         with self._transaction() as database:
             if database.execute("SELECT max(id) FROM rounds").fetchone()[0] == after:
                 risks = json.dumps(round_.risks)
@@ -53,7 +53,7 @@ class RoundStore(DecisionStore):
                 )
 
     def bulks(self) -> list[sqlite3.Row]:
-        """Those that stand, each with the `count` of its triples."""
+        """Return the acceptances in bulk that stand, each with the `count` of its triples."""
         count = "SELECT count(*) FROM decisions WHERE bulk = bulks.id AND NOT undone"
         rows = self._read(f"SELECT *, ({count}) AS count FROM bulks ORDER BY id")
         return [row for row in rows if row["count"]]
@@ -67,7 +67,7 @@ class RoundStore(DecisionStore):
         precision: float,
         is_on_offer: Callable[[], bool],
     ) -> None:
-        """All that wait in the round's part. The offer is checked while nobody else can write."""
+        """Accept the part's waiting candidates, checking the offer while nobody else can write."""
         with self._transaction() as database:
             if database.execute("SELECT 1 FROM bulks WHERE request = ?", [request]).fetchone():
                 return

@@ -60,11 +60,11 @@ def parsed(model: type[Fields], fields: Mapping[str, str]) -> Fields:
         return model.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise CkbcError(f"{fault['loc'][0]}: {fault['msg']}. Go back, and mend it.") from error
+        raise CkbcError(f"{fault['loc'][0]}: {fault['msg']}. Go back, and fix it.") from error
 
 
 def request_id() -> str:
-    """The same for a form that is sent twice. Its token tells one showing of it from the next."""
+    """Return an id that is equal for a form sent twice. Its token tells its showings apart."""
     return digest(request.full_path, request.form.to_dict())
 
 

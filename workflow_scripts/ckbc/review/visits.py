@@ -22,7 +22,7 @@ class View(Filter, Search):
     show: Number = 0
     """A candidate to show out of turn, after its decision was undone."""
     start: Number = 0
-    """Of the decisions."""
+    """How many decisions to skip before the first that is listed."""
 
     def url(self, page: str, **changes: Any) -> str:
         return url_for(page, **self.model_dump(exclude_defaults=True, exclude={"show"}) | changes)

@@ -34,6 +34,6 @@ def main(
     write_parquet(as_predictions(candidates), predictions)
     facts = {
         "models": {"pretrained": None, "retriever": retriever and read_json(retriever)},
-        "queries_without_cases": sum(not own for own in shown.values()),
+        "queries_without_cases": sum(not query_cases for query_cases in shown.values()),
     }
     write_summary(summary, facts)

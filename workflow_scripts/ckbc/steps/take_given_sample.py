@@ -10,7 +10,7 @@ from ckbc.kb.triples import Triple, read_parquet_triples, to_table, write_parque
 
 def main(split: Path, sample: Path, rows: list[int], shots: int, shots_per: str, file: str) -> None:
     triples = read_parquet_triples(split)
-    if reason := _misfit(triples, rows, shots, shots_per):
+    if reason := _reason_for_mismatch(triples, rows, shots, shots_per):
         raise CkbcError(
             f"The sample {sample.stem} in {file} does not fit the training file: {reason}. Use "
             "the file that it was made for, or set the dataset's `samples` to null to draw one."
@@ -18,7 +18,7 @@ def main(split: Path, sample: Path, rows: list[int], shots: int, shots_per: str,
     write_parquet(to_table([triples[row - 1] for row in sorted(rows)]), sample)
 
 
-def _misfit(
+def _reason_for_mismatch(
     triples: Sequence[Triple], rows: Sequence[int], shots: int, shots_per: str
 ) -> str | None:
     """Return why these rows are no sample of that size, or None if they are one."""

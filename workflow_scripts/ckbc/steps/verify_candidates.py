@@ -43,8 +43,8 @@ def main(
     verifier, facts = open_verifier(
         pretrained, wording, known, settings, server, cache, hardware, device
     )
-    own = take(candidates, [row for query in queries for row in rows[query]])
-    write_parquet(with_confidence(own, verifier.confidences), confidences)
+    shard_candidates = take(candidates, [row for query in queries for row in rows[query]])
+    write_parquet(with_confidence(shard_candidates, verifier.confidences), confidences)
     write_summary(summary, facts | {"queries": queries}, device)
 
 

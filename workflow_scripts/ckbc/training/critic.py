@@ -32,7 +32,7 @@ def train_critic(
     device: str,
     workdir: WorkDir,
 ) -> tuple[Critic, dict[str, Any]]:
-    """The threshold is set on the labelled dev rows, or without any on corrupted dev triples."""
+    """Train a critic, and set its threshold on labelled dev rows, or else on corrupted ones."""
     torch.manual_seed(settings.seed)
     critic = Critic(encoder.folder(), wording, device)
     objective = CriticObjective(critic, splits["train"], splits["dev"], settings)
@@ -83,7 +83,7 @@ def _loss(logits: torch.Tensor, labelled: Labelled) -> torch.Tensor:
 
 
 def best_threshold(logits: torch.Tensor, truths: Sequence[bool]) -> float:
-    """The cut with the best accuracy, half way between two logits. Of equals, the strictest."""
+    """Return the most accurate cut, half way between two logits. Of equals, the strictest wins."""
     distinct = logits.unique().flip(0).double()
     cuts = torch.cat([distinct[:1] + 1, (distinct[1:] + distinct[:-1]) / 2, distinct[-1:] - 1])
     labels = torch.tensor(truths)
@@ -96,7 +96,7 @@ def examine(
     labels: Labels,
     settings: CriticSettings,
 ) -> dict[str, Any]:
-    """Accuracy on each labelled file, and the accepted share of true and corrupted test triples."""
+    """Measure accuracy on labelled files, and acceptance of true and corrupted test triples."""
     accuracy = {}
     for split, rows in labels.items():
         triples, truths = zip(*rows, strict=True)
@@ -106,7 +106,7 @@ def examine(
     corrupter, rng = Corrupter(test, known), random.Random(f"{settings.seed} test")
     accepted = {"true": _share(critic.accepts(true))}
     for kind in get_args(Corruption):
-        if false := list(filter(None, (corrupter.of_kind(one, kind, rng) for one in true))):
+        if false := list(filter(None, (corrupter.of_kind(triple, kind, rng) for triple in true))):
             accepted[kind] = _share(critic.accepts(false))
     return {"accuracy": accuracy, "accepted": accepted}
 

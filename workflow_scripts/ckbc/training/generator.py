@@ -41,9 +41,9 @@ class CompletionObjective:
         prompts, targets = zip(*map(self._encode, triples, shown), strict=True)
         network = self.model.network
         for part in micro_batches(list(map(len, prompts)), network.model.device):
-            own = [targets[place] for place in part]
-            share = sum(map(len, own)) / sum(map(len, targets))
-            yield share * token_losses(network, [prompts[place] for place in part], own).mean()
+            wanted = [targets[place] for place in part]
+            share = sum(map(len, wanted)) / sum(map(len, targets))
+            yield (share * token_losses(network, [prompts[place] for place in part], wanted).mean())
 
     def dev_loss(self) -> float:
         return self._dev_loss_with(self.source)
@@ -57,7 +57,7 @@ class CompletionObjective:
     def _draw(
         self, source: CaseSource, rows: Sequence[int], epoch: int
     ) -> tuple[list[Triple], list[Sequence[Case]]]:
-        """The batch's triples, and the cases that the random mask leaves to each in this epoch."""
+        """Return the batch's triples, and the cases that this epoch's random mask leaves each."""
         masked = MaskedCases(source, self.mask_probability, self.seed)
         cases = [masked.cases(self.train[row].query, draw=f"{epoch} {row}") for row in rows]
         return [self.train[row] for row in rows], cases
@@ -87,26 +87,26 @@ class MarginalObjective(CompletionObjective):
         examples = []
         for triple, cases in zip(triples, shown, strict=True):
             sets = [cases[at : at + size] for at in range(0, len(cases), size)] or [()]
-            examples.append([self._encode(triple, one) for one in sets])
-        tokens = sum(len(own[0][1]) for own in examples)
-        lengths = [len(own) * max(len(prompt) for prompt, _ in own) for own in examples]
+            examples.append([self._encode(triple, case_set) for case_set in sets])
+        tokens = sum(len(pairs[0][1]) for pairs in examples)
+        lengths = [len(pairs) * max(len(prompt) for prompt, _ in pairs) for pairs in examples]
         for part in micro_batches(lengths, network.model.device):
             scores = retriever.scores({queries[at]: ranked[queries[at]] for at in part})
             prompts, targets = zip(*(pair for at in part for pair in examples[at]), strict=True)
             by_target = token_losses(network, prompts, targets).split(list(map(len, targets)))
-            nats = torch.stack([own.sum() for own in by_target])
+            nats = torch.stack([losses.sum() for losses in by_target])
             likelihoods = [
                 (
-                    set_log_probabilities(scores[queries[at]][: len(shown[at])], size) - own
+                    set_log_probabilities(scores[queries[at]][: len(shown[at])], size) - set_nats
                 ).logsumexp(0)
-                for at, own in zip(
+                for at, set_nats in zip(
                     part, nats.split([len(examples[at]) for at in part]), strict=True
                 )
             ]
             yield -torch.stack(likelihoods).sum() / tokens
 
     def dev_loss(self) -> float:
-        """As at test time: with a fresh index, and the top set alone."""
+        """Return the dev loss as at test time: with a fresh index, and the top set alone."""
         self.source.refresh()
         queries, count = distinct_queries(self.dev), self.source.settings.count
         return self._dev_loss_with(StoredCases(self.source.nearest(queries, count)))
@@ -115,14 +115,14 @@ class MarginalObjective(CompletionObjective):
 def token_losses(
     network: Network, prompts: Sequence[Tokens], targets: Sequence[Tokens]
 ) -> torch.Tensor:
-    """The loss of each token of each target, in one flat tensor."""
+    """Return the loss of each token of each target, in one flat tensor."""
     labels = network.to_device(torch.tensor([token for target in targets for token in target]))
     logits = network.target_logits(prompts, targets).float()
     return torch.nn.functional.cross_entropy(logits, labels, reduction="none")
 
 
 def set_log_probabilities(scores: torch.Tensor, size: int) -> torch.Tensor:
-    """log p(s|x): the softmax of the sets' masses, each the sum of its cases' probabilities."""
+    """Return log p(s|x): the softmax of the sets' masses, each its cases' summed probability."""
     if not len(scores):
         return scores.new_zeros(1)
-    return torch.stack([own.sum() for own in scores.softmax(0).split(size)]).log_softmax(0)
+    return torch.stack([chances.sum() for chances in scores.softmax(0).split(size)]).log_softmax(0)

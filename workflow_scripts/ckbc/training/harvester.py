@@ -57,7 +57,7 @@ class PassageObjective:
         return nats / _tokens_in_loss(self._dev)
 
     def encode(self, text: str, spans: Spans) -> Example:
-        """The loss is on the tokens that touch a span, and on the end token that is added."""
+        """Tokenise a passage. The loss is on tokens that touch a span and the added end token."""
         encoded = self._network.tokenizer(
             text, split_special_tokens=True, return_offsets_mapping=True, verbose=False
         )
@@ -71,7 +71,9 @@ class PassageObjective:
         network = self._network
         batch = pad([example.tokens[:-1] for example in examples], network.pad_id)
         labels = pad([example.tokens[1:] for example in examples], network.pad_id).tokens
-        in_loss = pad([list(map(int, one.in_loss[1:])) for one in examples], 0).tokens.bool()
+        in_loss = pad(
+            [list(map(int, example.in_loss[1:])) for example in examples], 0
+        ).tokens.bool()
         logits = network.feed(network.new_cache(batch.tokens[:, 0]), batch, in_loss)
         return torch.nn.functional.cross_entropy(
             logits.float(), network.to_device(labels[in_loss]), reduction="sum"

@@ -41,7 +41,7 @@ class Objective(Protocol):
     example_count: int
 
     def losses(self, rows: Sequence[int], epoch: int) -> Iterator[torch.Tensor]:
-        """The batch's loss, in parts that add up to it. Each is computed when it is asked for."""
+        """Yield the batch's loss in parts that add up to it, each computed when it is asked for."""
 
     def dev_loss(self) -> float: ...
 
@@ -118,7 +118,7 @@ class Trainer:
         )
 
     def step(self) -> None:
-        """One update. On a GPU nothing in here waits for a result."""
+        """Update the weights once. On a GPU nothing in here waits for a result."""
         epoch, batch = divmod(self.state.step, self._schedule.steps_per_epoch)
         size = self._schedule.settings.batch_size
         order = epoch_order(self._objective.example_count, self._seed, epoch)
@@ -221,7 +221,7 @@ class Interruption:
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
-        """Finish this block first: in the middle of it the state is not fit to be saved."""
+        """Delay an interruption until the block ends: midway, the state is not fit to be saved."""
         self._held_back = True
         try:
             yield

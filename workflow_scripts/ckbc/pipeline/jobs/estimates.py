@@ -81,15 +81,15 @@ def announce_harvest(
 
 
 def _tokens_per_triple(model: "LocalModel", triples: Sequence[Triple]) -> float:
-    some = triples[:: 1 + len(triples) // 200]
-    return fmean(model.count_tokens(Prompt("", " ".join(triple))) for triple in some)
+    sample = triples[:: 1 + len(triples) // 200]
+    return fmean(model.count_tokens(Prompt("", " ".join(triple))) for triple in sample)
 
 
 def _clocks(model: "LocalModel") -> tuple[_Clock, _Clock]:
-    """For the model's work, in the type of its weights, and for the retriever's, in float32."""
-    plain = _clock(model.device, "float32")
-    own = _clock(model.device, "bfloat16") if model.precision == "bfloat16" else plain
-    return own, plain
+    """Return cost-to-seconds functions for the model, at its precision, and a float32 retriever."""
+    in_float32 = _clock(model.device, "float32")
+    model_clock = _clock(model.device, "bfloat16") if model.precision == "bfloat16" else in_float32
+    return model_clock, in_float32
 
 
 def _clock(device: str, precision: str) -> _Clock:

@@ -63,7 +63,9 @@ def fill(plan: FillPlan, options: Answering, out: Path | None) -> pa.Table:
         )
 
     # One relation's queries stand together, since their prompts and statements start alike.
-    groups = by_count(sorted((engine.check(*one) for one in queries), key=lambda one: one.relation))
+    groups = by_count(
+        sorted((engine.check(*query) for query in queries), key=lambda query: query.relation)
+    )
     for count, asked in groups.items():
         engine.announce(asked, count, filler.facts_about)
     proposing = settings.model_dump(exclude={"min_confidence"})
@@ -98,7 +100,9 @@ class Filler:
     def facts_about(self, query: Query) -> list[Case]:
         """Return a fact for each of the subject's other relations, to say which thing is meant."""
         others = (Query(query.subject, name) for name in self._kinds if name != query.relation)
-        facts = [Case(*one, self._known[one][0], None) for one in others if one in self._known]
+        facts = [
+            Case(*other, self._known[other][0], None) for other in others if other in self._known
+        ]
         return facts[: self._settings.own_facts][::-1]
 
     def objects_wanted(self, relation: str) -> int:
@@ -114,20 +118,20 @@ class Filler:
         texts, cut_off = candidates["object"].to_pylist(), candidates["cut_off"].to_pylist()
         kept = []
         for query, rows in rows_by_query(candidates).items():
-            kind, said = (
+            kind, seen = (
                 self._kinds[query.relation],
                 set(map(spelling_key, self._known.get(query, ()))),
             )
             for row in rows:
                 text = texts[row] = self._vocabulary.respell(query.relation, texts[row])
                 allowed = not kind.closed or text in kind.objects or row == rows[0]
-                if allowed and not cut_off[row] and spelling_key(text) not in said:
-                    said.add(spelling_key(text))
+                if allowed and not cut_off[row] and spelling_key(text) not in seen:
+                    seen.add(spelling_key(text))
                     kept.append(row)
         return take(candidates.set_column(2, "object", pa.array(texts, pa.string())), kept)
 
     def choose(self, verified: pa.Table) -> pa.Table:
-        """Keep each query's likeliest to be true, if they are likely enough and differ."""
+        """Keep each query's most confident objects, if they are likely enough and differ."""
         least = self._settings.min_confidence
         # A gap that has an answer is in less need of another, which takes twice the odds.
         least_further = 2 * least / (1 + least)
@@ -135,13 +139,13 @@ class Filler:
         texts, confidences = likely["object"].to_pylist(), likely["confidence"].to_pylist()
         for query, (first, *others) in rows_by_query(likely).items():
             rows = [first, *(row for row in others if confidences[row] >= least_further)]
-            said = [set(stems(text)) for text in self._known.get(query, ())]
+            seen = [set(stems(text)) for text in self._known.get(query, ())]
             places, distinct = drop_paraphrases([texts[row] for row in rows]), []
             for row in (rows[place] for place in places):
                 # "Japanese music" adds nothing to "traditional Japanese music", nor the reverse.
                 words = set(stems(texts[row]))
-                if not any(words <= other or other <= words for other in said):
-                    said.append(words)
+                if not any(words <= other or other <= words for other in seen):
+                    seen.append(words)
                     distinct.append(row)
             kept += distinct[: self.objects_wanted(query.relation)]
         return take(likely, kept)

@@ -133,7 +133,7 @@ def _budget(
 ) -> tuple[list[Triple], float, float]:
     """Say how long this will take, and cut the held-out work to its share of a time budget.
 
-    Return the dev triples to use, the seconds for scoring, and those for all after the last step.
+    Return the dev triples to use, the seconds for scoring, and the seconds after the last step.
     """
     estimate, dev = FitEstimate(model, recipe, settings, split.train), split.dev
     preparing = estimate.preparing(split.whole())
@@ -166,7 +166,7 @@ def _answers(
     decoding: DecodingSettings,
     seconds: float,
 ) -> dict[Query, str]:
-    """For all of the queries, or for as large a random part as `seconds` allow."""
+    """Return an answer to every query, or to as large a random part as `seconds` allow."""
     deadline, progress = time.monotonic() + seconds, Progress("Scoring", len(queries))
     size = len(queries) if seconds == math.inf else _FEWEST_HELD_OUT
     mixed = [queries[row] for row in shuffled(len(queries), "scoring")]
@@ -175,7 +175,9 @@ def _answers(
         candidates = propose(
             generator, mixed[start : start + size], source, decoding, 0, None, progress
         )
-        answers |= {one.query: one.object for one in to_triples(choose(candidates, decoding))}
+        answers |= {
+            triple.query: triple.object for triple in to_triples(choose(candidates, decoding))
+        }
         if time.monotonic() > deadline and len(answers) < len(queries):
             log.warning(f"The budget allowed scoring {len(answers):,} of {len(queries):,} queries.")
             break
@@ -185,13 +187,13 @@ def _answers(
 def scores_by_relation(
     split: FitSplit, seen: Sequence[Triple], generations: Mapping[Query, str], nearest: CasesByQuery
 ) -> list[dict[str, Any]]:
-    """A row for each relation, then one for all, whose `relation` is None.
+    """Return a row of scores for each relation, then one for all, whose `relation` is None.
 
     Beside the model's scores stand those of copying the nearest case's object.
     """
     scores = {}
     for query, references in objects_by_query(
-        one for one in split.scored if one.query in generations
+        triple for triple in split.scored if triple.query in generations
     ).items():
         copied = nearest[query][0].object if nearest[query] else ""
         scores[query] = {
@@ -203,13 +205,13 @@ def scores_by_relation(
     trained = Counter(triple.relation for triple in seen)
     rows = []
     for relation in [*sorted({triple.relation for triple in split.train}), None]:
-        own = [score for query, score in scores.items() if relation in (None, query.relation)]
+        matching = [score for query, score in scores.items() if relation in (None, query.relation)]
         means = {
-            name: fmean(score[name] for score in own) if own else None
+            name: fmean(score[name] for score in matching) if matching else None
             for name in next(iter(scores.values()))
         }
         count = trained[relation] if relation else len(seen)
-        rows.append({"relation": relation, "trained_on": count, "queries": len(own), **means})
+        rows.append({"relation": relation, "trained_on": count, "queries": len(matching), **means})
     return rows
 
 
@@ -224,7 +226,7 @@ def _settings_for(recipe: Recipe, train_triples: int) -> ModelSettings:
 def _retrieve(
     searcher: Searcher, split: FitSplit, settings: ModelSettings, workdir: WorkDir
 ) -> tuple[pa.Table, CasesByQuery]:
-    """The case base of all triples, and each query's nearest cases among the training triples."""
+    """Return the case base of all triples, and each query's nearest training cases."""
     everything = split.whole()
     case_base = workdir.table(lambda: searcher.case_base(everything), "case base")
 

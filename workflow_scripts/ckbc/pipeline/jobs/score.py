@@ -40,8 +40,8 @@ def score_systems(
     wanted = objects_by_query(map(composed_row, references))
     whose = [""] if len(systems) == 1 else [f"The {side} system: " for side in SIDES]
     evaluations = [
-        Evaluation(_generations(one, wanted, top, name), wanted, train, all_metrics)
-        for one, name in zip(systems, whose, strict=True)
+        Evaluation(_generations(predictions, wanted, top, name), wanted, train, all_metrics)
+        for predictions, name in zip(systems, whose, strict=True)
     ]
     scores = _summary(evaluations, None)
     if by:
@@ -57,7 +57,7 @@ def score_systems(
 def _generations(
     predictions: Predictions, wanted: Collection[Query], top: int, whose: str
 ) -> dict[Query, list[str]]:
-    """Return each query's `top` best: by confidence, then by score, and of equals the first."""
+    """Return each query's `top` best objects: by confidence, then score, then input order."""
     ranked: dict[Query, list[tuple[tuple[float, ...], str]]] = defaultdict(list)
     for subject, relation, object_, score, confidence in _rows(predictions):
         query = composed_row(Query(normalise_space(subject or ""), normalise_space(relation or "")))
@@ -76,7 +76,7 @@ def _generations(
         log.warning(
             f"{whose}{extra:,} of {len(ranked):,} predicted queries have no reference; not scored."
         )
-    return {query: [text for _, text in own] for query, own in ranked.items()}
+    return {query: [text for _, text in best] for query, best in ranked.items()}
 
 
 def _summary(evaluations: Sequence[Evaluation], rows: Sequence[int] | None) -> dict[str, Any]:
@@ -92,13 +92,15 @@ def _by_query(evaluations: Sequence[Evaluation], top: int) -> pa.Table:
         zip(Query._fields, zip(*evaluations[0].queries, strict=True), strict=True)
     )
     prefixes = [""] if len(evaluations) == 1 else [f"{side}_" for side in SIDES]
-    for prefix, one in zip(prefixes, evaluations, strict=True):
+    for prefix, evaluation in zip(prefixes, evaluations, strict=True):
         if top == 1:
-            texts = [next(iter(own), None) for own in one.generations]
+            texts = [next(iter(generations), None) for generations in evaluation.generations]
             columns[f"{prefix}generation"] = pa.array(texts, pa.string())
         else:
-            columns[f"{prefix}generations"] = pa.array(one.generations, pa.list_(pa.string()))
-        columns |= {f"{prefix}{name}": scores for name, scores in one.by_query().items()}
+            columns[f"{prefix}generations"] = pa.array(
+                evaluation.generations, pa.list_(pa.string())
+            )
+        columns |= {f"{prefix}{name}": scores for name, scores in evaluation.by_query().items()}
     return pa.table(columns)
 
 

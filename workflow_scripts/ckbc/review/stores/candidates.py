@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 
 
 def source_of(origin: str) -> str:
-    """The file's name without the row, or the model that was asked."""
+    """Return an origin's file name without the row, or the model that was asked."""
     return re.sub(r", \w+ \d+$", "", origin.removesuffix(CUT_OFF))
 
 

@@ -97,7 +97,7 @@ class DecisionStore(Store):
         return bool(self._read("SELECT audit FROM review")[0]["audit"])
 
     def add_file(self, path: Path, options: ReadOptions, audit: bool = False) -> None:
-        """All of a file's candidates or, if it is faulty, none."""
+        """Add all of a file's candidates or, if it is faulty, none."""
         left_out: Counter[str] = Counter()
         candidates = read_candidates(path, options, left_out)
         if not (first := list(islice(candidates, 1))):
@@ -114,12 +114,12 @@ class DecisionStore(Store):
                 log.info(f"{path.name}: {summarise(added, 'new candidate', left_out)}")
 
     def _choose_job(self, database: sqlite3.Connection, audit: bool, checksum: str) -> None:
-        """A rejection removes a triple in an audit and not otherwise, so the two never mix."""
+        """Mark the store as an audit or not. They never mix: only an audit's rejections remove."""
         changed = database.execute("UPDATE review SET audit = ?1 WHERE audit != ?1", [audit])
         other_work = "SELECT 1 FROM decisions UNION ALL SELECT 1 FROM files WHERE sha256 != ?"
         if changed.rowcount and database.execute(other_work, [checksum]).fetchone():
-            job, mend = ("a review of candidates", "Leave out") if audit else ("an audit", "Add")
-            raise CkbcError(f"{self.path} holds {job}. {mend} --audit, or name another --store.")
+            job, remedy = ("a review of candidates", "Leave out") if audit else ("an audit", "Add")
+            raise CkbcError(f"{self.path} holds {job}. {remedy} --audit, or name another --store.")
 
     def add(self, candidates: Iterable[Candidate]) -> None:
         with self._transaction() as database:
@@ -129,7 +129,7 @@ class DecisionStore(Store):
         return dict(map(tuple, self._read("SELECT relation, template FROM templates")))
 
     def has(self, column: Literal["score", "confidence"]) -> bool:
-        """Whether any candidate has one."""
+        """Return whether any candidate has a value in this column."""
         return bool(self._read(f"SELECT 1 FROM candidates WHERE {column} IS NOT NULL LIMIT 1"))
 
     def subjects(self) -> Spellings:
@@ -141,17 +141,17 @@ class DecisionStore(Store):
         return self._subjects[1]
 
     def first_waiting(self, wanted: Filter, but: Collection[int] = ()) -> sqlite3.Row | None:
-        """The likeliest candidate without a decision, or in an audit the least likely."""
+        """Return the likeliest candidate without a decision, or in an audit the least likely."""
         where, values = self._waiting(wanted)
         order = "confidence NULLS LAST, score" if self.is_audit else "confidence DESC, score DESC"
         query = (
             f"SELECT * FROM candidates WHERE {where} AND id NOT {_IN_LIST} "
             f"ORDER BY {order}, id LIMIT 1"
         )
-        return self._one(query, *values, json.dumps(list(but)))
+        return self._first_row(query, *values, json.dumps(list(but)))
 
     def count_waiting(self, wanted: Filter) -> int:
-        """Up to `MOST_COUNTED`."""
+        """Count the waiting candidates that pass the filter, up to `MOST_COUNTED`."""
         where, values = self._waiting(wanted)
         query = f"SELECT count(*) FROM (SELECT 1 FROM candidates WHERE {where} LIMIT ?)"
         return self._read(query, *values, MOST_COUNTED)[0][0]
@@ -164,18 +164,20 @@ class DecisionStore(Store):
         return Condition.all_of(conditions)
 
     def undecided(self, candidate: int) -> sqlite3.Row | None:
-        return self._one("SELECT * FROM candidates WHERE id = ? AND verdict IS NULL", candidate)
+        return self._first_row(
+            "SELECT * FROM candidates WHERE id = ? AND verdict IS NULL", candidate
+        )
 
     def about(self, subject: str) -> set[Triple]:
-        """The triples with this subject that were accepted, and in an audit those that wait."""
+        """Return this subject's accepted triples, and in an audit also those that wait."""
         query = "SELECT * FROM candidates WHERE subject = ? AND verdict IS NULL"
         waiting = self._read(query, subject) if self.is_audit else []
         return self.accepted(subject) | set(map(triple_of, waiting))
 
     def undone(self, candidate: int) -> sqlite3.Row | None:
-        """The last decision on a candidate that is waiting again."""
+        """Return the last decision on a candidate if it was undone, so that it waits again."""
         query = "SELECT * FROM decisions WHERE candidate = ? ORDER BY id DESC LIMIT 1"
-        return last if (last := self._one(query, candidate)) and last["undone"] else None
+        return last if (last := self._first_row(query, candidate)) and last["undone"] else None
 
     def decide(
         self,
@@ -187,9 +189,10 @@ class DecisionStore(Store):
         object_: str | None = None,
         replaces: int | None = None,
     ) -> None:
-        """A subject or an object replaces the proposed one. A repeated request does nothing.
+        """Record a decision. A repeated request does nothing.
 
-        `replaces` is a decision on this candidate that the person has seen, and overrules.
+        A `subject` or `object_` replaces the proposed one. `replaces` is a decision on this
+        candidate that the person has seen, and overrules.
         """
         edits = [text if text is None else normalise_space(text) for text in (subject, object_)]
         if "" in edits:
@@ -212,7 +215,7 @@ class DecisionStore(Store):
                 raise CkbcError(f"{self.path} has no such candidate. Go back to the candidates.")
 
     def undo(self, decision: int) -> int | None:
-        """The candidate that is waiting again."""
+        """Undo a decision, and return the candidate that is waiting again."""
         with self._transaction() as database:
             query = "UPDATE decisions SET undone = 1 WHERE id = ? RETURNING candidate"
             return next((row[0] for row in database.execute(query, [decision]).fetchall()), None)
@@ -236,7 +239,7 @@ class DecisionStore(Store):
         return self._read("SELECT * FROM progress ORDER BY relation")
 
     def verdicts(self, subject: str | None = None) -> dict[Triple, sqlite3.Row]:
-        """The decision that counts for each triple as it was decided, oldest first."""
+        """Return the decision that counts for each triple as it was decided, oldest first."""
         about = () if subject is None else (subject,)
         where = "AND d.subject = ?" if about else ""
         rows = self._read(f"{_STANDING} {where} ORDER BY d.bulk IS NULL, d.id", *about)
@@ -247,12 +250,12 @@ class DecisionStore(Store):
         return set(map(triple_of, _accepted(self.verdicts(subject))))
 
     def labels(self, subject: str | None = None) -> dict[Triple, bool]:
-        """What people decided, without acceptances in bulk. An edited triple was false before."""
+        """Return people's labels, without bulk acceptances. An edited triple was false before."""
         about = () if subject is None else (subject,)
         where = "AND ? IN (d.subject, c.subject)" if about else ""
         rows = self._read(f"{_STANDING} AND d.bulk IS NULL {where} ORDER BY d.id", *about)
-        said = {triple_of(row): row["verdict"] == "accepted" for row in rows}
-        return dict.fromkeys(map(proposed_in, rows), False) | said
+        decided = {triple_of(row): row["verdict"] == "accepted" for row in rows}
+        return dict.fromkeys(map(proposed_in, rows), False) | decided
 
     def changes(self) -> Changes:
         accepted = {triple_of(row): row for row in _accepted(self.verdicts())}
@@ -269,12 +272,12 @@ class DecisionStore(Store):
         return Changes(added, [old for old in gone if old not in replaced], replaced)
 
     def export(self) -> pa.Table:
-        """Each accepted triple once, with where it came from."""
+        """Return a table of each accepted triple once, with where it came from."""
         rows = _accepted(self.verdicts())
         unpacked = [dict(row, cases=CASES.validate_json(row["cases"])) for row in rows]
         return pa.Table.from_pylist(unpacked, EXPORT_SCHEMA)
 
-    def _one(self, query: str, *values: Any) -> sqlite3.Row | None:
+    def _first_row(self, query: str, *values: Any) -> sqlite3.Row | None:
         return next(iter(self._read(query, *values)), None)
 
 

@@ -23,12 +23,12 @@ class Condition(NamedTuple):
     @classmethod
     def all_of(cls, conditions: Iterable["Condition"]) -> "Condition":
         listed = [cls("1", []), *conditions]
-        values = [value for one in listed for value in one.values]
-        return cls(" AND ".join(one.sql for one in listed), values)
+        values = [value for condition in listed for value in condition.values]
+        return cls(" AND ".join(condition.sql for condition in listed), values)
 
 
 class Filter(BaseModel):
-    """Of candidates."""
+    """A filter on candidates."""
 
     relation: str | None = None
     subject: str | None = None
@@ -42,7 +42,7 @@ class Filter(BaseModel):
         return any(getattr(self, name) is not None for name in Filter.model_fields)
 
     def on_candidates(self) -> list[Condition]:
-        """All but the subject's, which depends on the subjects that there are."""
+        """Return the SQL conditions, except the subject's, which depends on the stored subjects."""
         found = [] if self.relation is None else [Condition("relation = ?", [self.relation])]
         for column in ("score", "confidence"):
             if (least := getattr(self, f"min_{column}")) is not None:
@@ -53,7 +53,7 @@ class Filter(BaseModel):
 
 
 def _rounding(bound: float) -> float:
-    """A bound that could be a number on the page takes in all that are shown as that number."""
+    """Return the slack that lets a bound take in all values that the page shows as that bound."""
     return 0.5000001 * 10**-DECIMALS_SHOWN if round(bound, DECIMALS_SHOWN) == bound else 0
 
 
@@ -63,16 +63,17 @@ def subjects_meant(typed: str, subjects: Spellings) -> list[str]:
 
 
 class Search(BaseModel):
-    """Of decisions."""
+    """A search among decisions."""
 
     words: str = ""
     kind: Literal["accepted", "edited", "rejected", "bulk"] | None = None
     order: Literal["latest", "oldest"] = "latest"
 
     def on_decisions(self) -> list[Condition]:
-        """Each word must be in the triple, as proposed or as edited."""
+        """Return the SQL conditions. Each word must be in the triple, as proposed or as edited."""
         text = " || ' ' || ".join(["c.subject", "c.relation", "c.object", "d.subject", "d.object"])
         found = [
-            Condition(f"instr(caseless({text}), ?)", [one]) for one in caseless(self.words).split()
+            Condition(f"instr(caseless({text}), ?)", [word])
+            for word in caseless(self.words).split()
         ]
         return [*found, Condition(_KINDS[self.kind], [])] if self.kind else found

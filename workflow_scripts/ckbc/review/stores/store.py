@@ -106,7 +106,7 @@ class RatingStore(Store):
     def add(
         self, request: str, rater: str, task: Task, answers: Answers, replaces: int | None = None
     ) -> None:
-        """`replaces` is the `version` that the rater was shown, which must still be the latest."""
+        """Save a rating. `replaces`, the `version` that the rater saw, must still be the latest."""
         with self._transaction() as database:
             [latest] = database.execute(_VERSION, (rater, task.id)).fetchone()
             repeated = database.execute("SELECT 1 FROM ratings WHERE request = ?", [request])
@@ -119,7 +119,7 @@ class RatingStore(Store):
             )
 
     def version(self, rater: str, task_id: str) -> int:
-        """A number that changes with each rating of the task; 0 before the first."""
+        """Return a number that changes with each rating of the task, or 0 before the first."""
         return self._read(_VERSION, rater, task_id)[0][0]
 
     def ratings(self) -> Ratings:
@@ -127,11 +127,11 @@ class RatingStore(Store):
         return {(rater, task): Answers.model_validate_json(given) for rater, task, given in rows}
 
     def of_rater(self, rater: str) -> dict[str, Answers]:
-        """By task id, in the order of first rating."""
+        """Return the rater's answers by task id, in the order of first rating."""
         rows = self._read("SELECT task_id, answers FROM ratings WHERE rater = ? ORDER BY id", rater)
         return {task: Answers.model_validate_json(given) for task, given in rows}
 
 
 def ratings_in(path: Path) -> Ratings:
-    """None so far, if the store has not been made yet."""
+    """Return the ratings in the store at `path`, or none if it has not been made yet."""
     return RatingStore(path).ratings() if path.exists() else {}
