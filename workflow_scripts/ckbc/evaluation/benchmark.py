@@ -36,7 +36,7 @@ Row = tuple[int, Triple, bool, str]
 def rows_in_file(
     path: Path, options: ReadOptions, strip_stops: bool, column: str, splits: Mapping[str, str]
 ) -> tuple[list[Row], dict[str, int]]:
-    """The rows whose `column` has a key of `splits`, and how many others there are, and why."""
+    """Return the rows whose `column` has a key of `splits`, and the others' counts by reason."""
     file = read_rows(path, options)
     if column not in file.table.column_names:
         raise CkbcError(
@@ -59,21 +59,21 @@ def rows_in_file(
 
 
 def rows_of_splits(splits: Mapping[str, Sequence[Triple]], labels: Labels) -> list[Row]:
-    """A split's labelled rows. Without any, its triples, each with another object as well."""
-    corrupter = Corrupter(splits["train"], (one for name in SPLITS for one in splits[name]))
+    """Return each split's labelled rows, or else its triples and a false object for each."""
+    corrupter = Corrupter(splits["train"], (triple for name in SPLITS for triple in splits[name]))
     rows: list[Row] = []
     for split in SPLITS:
         if not (labelled := labels.get(split)):
             rng, true = random.Random(split), dict.fromkeys(splits[split], True)
-            false = (corrupter.of_kind(one, "object_of_the_relation", rng) for one in true)
+            false = (corrupter.of_kind(triple, "object_of_the_relation", rng) for triple in true)
             labelled = [*(true | dict.fromkeys(filter(None, false), False)).items()]
-        rows += [(number, *one, split) for number, one in enumerate(labelled, len(rows) + 1)]
+        rows += [(number, *pair, split) for number, pair in enumerate(labelled, len(rows) + 1)]
     return rows
 
 
 def benchmark_table(rows: Sequence[Row], source: str) -> pa.Table:
     for split in SPLITS:
-        if len({label for _, _, label, own in rows if own == split}) < 2:
+        if len({label for _, _, label, row_split in rows if row_split == split}) < 2:
             raise CkbcError(
                 f"{source} lacks true or false {split} rows, and a benchmark needs both. Check "
                 "its `label` column, and the dataset's `split_column`."
@@ -83,7 +83,7 @@ def benchmark_table(rows: Sequence[Row], source: str) -> pa.Table:
 
 
 def rows_of(benchmark: pa.Table, split: str, queries: int | None = None, seed: int = 0) -> pa.Table:
-    """All the rows of a split, or those of a sample of its queries."""
+    """Return all the rows of a split, or those of a sample of its queries."""
     rows = benchmark.filter(pc.field("split") == split)
     triples = to_triples(rows)
     drawn = set(sample_queries(triples, queries, seed) if queries else triples)
@@ -93,20 +93,20 @@ def rows_of(benchmark: pa.Table, split: str, queries: int | None = None, seed: i
 def wording_of(
     benchmark: pa.Table, templates: Mapping[str, str], phrases: Mapping[str, str]
 ) -> Wording:
-    """A file may be a part of its dataset, so a template without rows is no error."""
+    """Return the benchmark's wording. An unused template only warns: a file may be partial."""
     relations = set(benchmark["relation"].to_pylist())
     if unused := sorted(templates.keys() - relations):
         log.warning(
             f"No labelled row has these relations, which have templates: {', '.join(unused)}."
         )
-    used = {relation: own for relation, own in templates.items() if relation in relations}
+    used = {relation: text for relation, text in templates.items() if relation in relations}
     return Wording.resolve(relations, phrases, used)
 
 
 def with_kb(
     wording: Wording, kb: Iterable[Triple], kb_wording: Wording
 ) -> tuple[Wording, list[Triple]]:
-    """One wording for a benchmark and a knowledge base, and the latter's triples under it.
+    """Return one wording for a benchmark and a knowledge base, and the latter's triples under it.
 
     Where the two word one relation differently, the knowledge base's gets another name.
     """
@@ -116,14 +116,14 @@ def with_kb(
         names[relation] = relation if alike else f"{relation} (in the knowledge base)"
         templates[names[relation]] = template
     return Wording.of_templates(templates), [
-        one._replace(relation=names[one.relation]) for one in kb
+        triple._replace(relation=names[triple.relation]) for triple in kb
     ]
 
 
 def labels_for(scored: pa.Table, benchmark: pa.Table, split: str) -> dict[Triple, bool]:
-    """The dev labels to learn from. A file may have a triple twice, so none is of a test triple.
+    """Return the dev labels to learn from, but none of a test triple: a file may have it twice.
 
-    On dev they are the scored rows' own: the verifier holds each subject's out by itself.
+    On dev they are the scored rows' labels, since the verifier holds out each subject's by itself.
     """
     rows, hidden = (
         (scored, set()) if split == "dev" else (rows_of(benchmark, "dev"), set(to_triples(scored)))
@@ -133,7 +133,7 @@ def labels_for(scored: pa.Table, benchmark: pa.Table, split: str) -> dict[Triple
 
 
 def benchmark_metrics(rows: pa.Table) -> dict[str, float]:
-    """The measures of `calibration`, each with its interval's `_low` and `_high`, and the counts.
+    """Return the measures of `calibration`, each with its `_low` and `_high`, and the counts.
 
     `auc` pools all relations, so it rewards knowing which are mostly true. `auc_by_relation` does
     not: it is the mean of each relation's own, weighted by its rows.
@@ -145,11 +145,11 @@ def benchmark_metrics(rows: pa.Table) -> dict[str, float]:
     groups = rows.group_by("relation", use_threads=False).aggregate(
         [("confidence", "list"), ("label", "list")]
     )
-    each = [
-        (auc, len(own["label_list"]))
-        for own in groups.to_pylist()
-        if (auc := measures(own["confidence_list"], own["label_list"]).get("auc")) is not None
+    aucs = [
+        (auc, len(group["label_list"]))
+        for group in groups.to_pylist()
+        if (auc := measures(group["confidence_list"], group["label_list"]).get("auc")) is not None
     ]
-    if each:
-        metrics["auc_by_relation"] = fmean(*zip(*each, strict=True))
+    if aucs:
+        metrics["auc_by_relation"] = fmean(*zip(*aucs, strict=True))
     return metrics | {"true_share": 100 * fmean(columns[1]), "rows": len(rows)}

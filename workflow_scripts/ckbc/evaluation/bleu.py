@@ -6,7 +6,7 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
 
 def bleu2(generation: str, references: Sequence[str]) -> float:
-    """The paper's sentence BLEU, from 0 to 100. An exact match of one word scores only 31.62."""
+    """Return the paper's sentence BLEU, from 0 to 100. An exact one-word match gets only 31.62."""
     return 100.0 * sentence_bleu(
         [reference.split() for reference in references],
         generation.split(),

@@ -22,24 +22,24 @@ class Bin(NamedTuple):
     """A point of the reliability curve."""
 
     confidence: float
-    """The mean of its triples', from 0 to 1."""
+    """The mean confidence of its triples, from 0 to 1."""
     true_share: float
     triples: int
 
 
 def measures(confidences: Sequence[float], labels: Sequence[bool]) -> dict[str, float]:
-    """Those that are defined: `auc` needs both kinds of label, and `f1` something true.
+    """Return the defined measures: `auc` needs both kinds of label, and `f1` something true.
 
     Scores outside 0 to 1 are no confidences. They can only rank, and get `auc` alone.
     """
     values = _weighted(confidences, labels, np.ones((1, len(labels))))
-    return {name: float(own[0]) for name, own in values.items() if np.isfinite(own[0])}
+    return {name: float(draws[0]) for name, draws in values.items() if np.isfinite(draws[0])}
 
 
 def intervals(
     confidences: Sequence[float], labels: Sequence[bool], subjects: Sequence[str]
 ) -> dict[str, Interval]:
-    """The measures with their 95% intervals, from a bootstrap over the triples' subjects."""
+    """Return the measures with their 95% intervals, from a bootstrap over the triples' subjects."""
     names, places = np.unique(subjects, return_inverse=True)
     batches = [
         _weighted(confidences, labels, weights[:, places])
@@ -53,7 +53,7 @@ def intervals(
 
 
 def reliability(confidences: Sequence[float], labels: Sequence[bool]) -> list[Bin]:
-    """The bins that are not empty, least confident first."""
+    """Return the bins that are not empty, least confident first."""
     scores, true = np.asarray(confidences, float), np.asarray(labels, bool)
     return [
         Bin(float(scores[inside].mean()), float(true[inside].mean()), int(inside.sum()))
@@ -63,14 +63,14 @@ def reliability(confidences: Sequence[float], labels: Sequence[bool]) -> list[Bi
 
 
 def _in_bins(scores: np.ndarray) -> np.ndarray:
-    """(triples, bins), true where the triple falls."""
+    """Return a (triples, bins) mask that is true where the triple falls."""
     return np.minimum((scores * BINS).astype(int), BINS - 1)[:, None] == np.arange(BINS)
 
 
 def _weighted(
     confidences: Sequence[float], labels: Sequence[bool], weights: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each measure for each row of `weights`, which is (draws, triples); NaN where undefined."""
+    """Return each measure for each row of `weights`, (draws, triples); NaN where undefined."""
     scores, true = np.asarray(confidences, float), np.asarray(labels, bool)
     if not len(scores):
         return {}
@@ -78,7 +78,7 @@ def _weighted(
     _, starts = np.unique(scores[order], return_index=True)
     # For each distinct score, lowest first, the weight of its true and of its false triples.
     trues, falses = (
-        np.add.reduceat((weights * own)[:, order], starts, axis=1) for own in (true, ~true)
+        np.add.reduceat((weights * mask)[:, order], starts, axis=1) for mask in (true, ~true)
     )
     with np.errstate(invalid="ignore"):
         wins = (trues * (falses.cumsum(1) - falses / 2)).sum(1)
@@ -88,4 +88,4 @@ def _weighted(
             shares["f1"] = 2 * weights @ (called & true) / (weights @ called + weights @ true)
             gaps = (weights * (scores - true)) @ _in_bins(scores)
             shares["calibration_error"] = np.abs(gaps).sum(1) / weights.sum(1)
-    return {name: 100 * own for name, own in shares.items()}
+    return {name: 100 * share for name, share in shares.items()}

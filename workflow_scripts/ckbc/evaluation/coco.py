@@ -25,18 +25,20 @@ def grams_of(text: str) -> Grams:
 
 
 def bleu_counts(text: str, references: Sequence[str]) -> list[float]:
-    """Its length, the nearest reference's, then for each order its matches and its n-grams."""
+    """Return the text's length, the nearest reference's, then each order's matches and n-grams."""
     length = len(text.split())
-    nearest = min((len(one.split()) for one in references), key=lambda n: (abs(n - length), n))
+    nearest = min((len(ref.split()) for ref in references), key=lambda n: (abs(n - length), n))
     counts: list[float] = [length, nearest]
-    for own, *others in zip(grams_of(text), *map(grams_of, references), strict=True):
-        matches = (min(count, max(other[gram] for other in others)) for gram, count in own.items())
-        counts += [sum(matches), own.total()]
+    for grams, *others in zip(grams_of(text), *map(grams_of, references), strict=True):
+        matches = (
+            min(count, max(other[gram] for other in others)) for gram, count in grams.items()
+        )
+        counts += [sum(matches), grams.total()]
     return counts
 
 
 def bleu(totals: Sequence[float]) -> list[float]:
-    """Corpus BLEU-1 to BLEU-4, from 0 to 1, from the sums of `bleu_counts`."""
+    """Return corpus BLEU-1 to BLEU-4, from 0 to 1, from the sums of `bleu_counts`."""
 
     def ratio(part: float, whole: float) -> float:
         return (part + 1e-15) / (whole + 1e-9)
@@ -47,9 +49,9 @@ def bleu(totals: Sequence[float]) -> list[float]:
 
 
 def rouge_l(text: str, references: Sequence[str]) -> float:
-    """From 0 to 1. The best precision and the best recall may come from different references."""
+    """Return ROUGE-L, from 0 to 1. The best precision and recall may be of different references."""
     words = text.split()
-    common = [(_longest_common(words, one.split()), len(one.split())) for one in references]
+    common = [(_longest_common(words, ref.split()), len(ref.split())) for ref in references]
     if not (most := max(shared for shared, _ in common)):
         return 0.0
     precision, recall = most / len(words), max(shared / max(1, size) for shared, size in common)
@@ -57,9 +59,9 @@ def rouge_l(text: str, references: Sequence[str]) -> float:
     return (1 + weight) * precision * recall / (recall + weight * precision)
 
 
-def _longest_common(one: Sequence[str], other: Sequence[str]) -> int:
+def _longest_common(words: Sequence[str], other: Sequence[str]) -> int:
     lengths = [0] * (len(other) + 1)
-    for word in one:
+    for word in words:
         before = lengths.copy()
         for place, candidate in enumerate(other):
             longer = before[place] + 1 if word == candidate else 0
@@ -73,8 +75,10 @@ class Cider:
     def __init__(self, references: Collection[Sequence[str]]) -> None:
         self._queries = len(references)
         self._queries_with: Counter[tuple[str, ...]] = Counter()
-        for own in references:
-            self._queries_with.update({g for one in own for order in grams_of(one) for g in order})
+        for texts in references:
+            self._queries_with.update(
+                {g for text in texts for order in grams_of(text) for g in order}
+            )
 
     def __call__(self, text: str, references: Sequence[str]) -> float:
         grams, total = grams_of(text), 0.0
@@ -83,9 +87,9 @@ class Cider:
             # The package measures length in pairs of words.
             gap = grams[1].total() - other[1].total()
             penalty = math.exp(-(gap**2) / (2 * _LENGTH_SIGMA**2))
-            for own, theirs in zip(vectors, map(self._weighted, other), strict=True):
-                shared = sum(min(own[g], theirs[g]) * theirs[g] for g in own if g in theirs)
-                norms = math.hypot(*own.values()) * math.hypot(*theirs.values())
+            for ours, theirs in zip(vectors, map(self._weighted, other), strict=True):
+                shared = sum(min(ours[g], theirs[g]) * theirs[g] for g in ours if g in theirs)
+                norms = math.hypot(*ours.values()) * math.hypot(*theirs.values())
                 total += penalty * shared / (norms or 1)
         return 10 * total / ORDERS / len(references)
 

@@ -28,7 +28,7 @@ class Interval(NamedTuple):
 
 
 def paired_interval(terms: Sequence[Term], finish: Finish) -> Interval:
-    """The mean difference over the seeds, and its 95% interval.
+    """Return the mean difference over the seeds, and its 95% interval.
 
     Subjects are resampled, the same ones for every run. Resampling three seeds would give far too
     narrow an interval, so their part is drawn from Student's t. One seed has no such part.
@@ -45,12 +45,12 @@ def paired_interval(terms: Sequence[Term], finish: Finish) -> Interval:
 
 
 def new_rng() -> np.random.Generator:
-    """Always the same, so that the same scores give the same interval."""
+    """Return a generator with a fixed seed, so that the same scores give the same interval."""
     return np.random.default_rng(0)
 
 
 def resampled(subjects: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """How often each subject is drawn, in batches of (draws, subjects)."""
+    """Yield how often each subject is drawn, in batches of (draws, subjects)."""
     for _ in range(RESAMPLES // _AT_ONCE):
         yield rng.multinomial(subjects, np.full(subjects, 1 / subjects), _AT_ONCE)
 
@@ -61,7 +61,7 @@ def interval_around(value: float, draws: ArrayLike) -> Interval:
 
 
 def mean_difference(terms: Sequence[Term], finish: Finish) -> float:
-    """The terms' metrics added up by their signs, as the mean over the seeds."""
+    """Add up the terms' metrics by their signs, and return the mean over the seeds."""
     return float(_by_seed(terms, finish, np.ones((1, terms[0].totals.shape[1]))).mean())
 
 

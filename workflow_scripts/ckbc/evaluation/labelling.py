@@ -48,8 +48,10 @@ class Sheet(BaseModel):
     triples: list[SheetLine]
 
     def metrics(self, drawn: Sequence[Triple]) -> dict[str, float]:
-        """`METRICS`, or nothing unless this draw is one of the sheet's, and is wholly labelled."""
-        labels = {Triple(one.subject, one.relation, one.object): one.label for one in self.triples}
+        """Return `METRICS`, or nothing unless this draw is on the sheet and wholly labelled."""
+        labels = {
+            Triple(line.subject, line.relation, line.object): line.label for line in self.triples
+        }
         given = [labels.get(triple) for triple in drawn]
         if not drawn or digest(drawn) not in self.draws or None in given:
             return {}
@@ -58,14 +60,14 @@ class Sheet(BaseModel):
 
 
 def draw(triples: Iterable[Triple], count: int, seed: int) -> list[Triple]:
-    """A uniform sample, by checksum: rows that share triples share many of their draws' too."""
+    """Draw a uniform sample by checksum, so rows that share triples share many drawn ones too."""
     return sorted(set(triples), key=lambda triple: digest("draw", seed, triple))[:count]
 
 
 def blank_sheet(
     draws: Sequence[Sequence[Triple]], wording: Wording, criterion: str, seed: int
 ) -> Sheet:
-    """A triple that several rows drew stands once."""
+    """Return a sheet without labels. A triple that several rows drew appears once."""
     every = {triple for drawn in draws for triple in drawn}
     lines = [
         SheetLine(label=None, sentence=wording.sentence(triple), **triple._asdict())
@@ -96,7 +98,7 @@ def write_sheet(sheet: Sheet, path: Path) -> None:
 
 
 def read_sheet(path: Path) -> Sheet:
-    """One that has been filled in."""
+    """Read a sheet that has been filled in."""
     try:
         content = yaml.safe_load(path.read_bytes())
         if isinstance(content, dict) and isinstance(version := content.get("format_version"), int):
@@ -110,7 +112,7 @@ def read_sheet(path: Path) -> Sheet:
             f"number {key + 1}" if isinstance(key, int) else key for key in fault["loc"]
         )
         raise CkbcError(
-            f"{path} is no filled-in sheet. At {place or 'its top'}: {fault['msg']}. Mend that, or "
+            f"{path} is no filled-in sheet. At {place or 'its top'}: {fault['msg']}. Fix that, or "
             "start again from the sheet of `snakemake labelling`."
         ) from error
     if not sheet.labeller or sheet.model_labelled is None:
@@ -122,7 +124,7 @@ def read_sheet(path: Path) -> Sheet:
 
 
 def wilson_interval(count: int, total: int) -> Interval:
-    """A share, and its 95% interval."""
+    """Return the share `count / total`, and its 95% interval."""
     z, share = NormalDist().inv_cdf(0.975), count / total
     spread = z * (share * (1 - share) * total + z**2 / 4) ** 0.5
     low, high = ((count + z**2 / 2 + sign * spread) / (total + z**2) for sign in (-1, 1))

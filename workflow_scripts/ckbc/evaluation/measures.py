@@ -16,7 +16,7 @@ from ckbc.kb.triples import Query, Triple
 
 class Measure(Protocol):
     def counts(self, query: Query, text: str | None, references: Sequence[str]) -> list[float]:
-        """`text` is None for a query without a generation."""
+        """Return one generation's counts. `text` is None for a query without a generation."""
 
     def metrics(self, totals: Sequence[float]) -> dict[str, float]: ...
 
@@ -47,7 +47,7 @@ class Sacre:
 
     def counts(self, query: Query, text: str | None, references: Sequence[str]) -> list[float]:
         self._reference_counts.add(len(references))
-        streams = [[one] for one in references]
+        streams = [[reference] for reference in references]
         return self._metric._extract_corpus_statistics([text or ""], streams)[0]
 
     def metrics(self, totals: Sequence[float]) -> dict[str, float]:
@@ -64,7 +64,7 @@ class CocoBleu:
         return coco.bleu_counts(text or "", references)
 
     def metrics(self, totals: Sequence[float]) -> dict[str, float]:
-        return {f"coco_bleu{n}": 100 * own for n, own in enumerate(coco.bleu(totals), start=1)}
+        return {f"coco_bleu{n}": 100 * score for n, score in enumerate(coco.bleu(totals), start=1)}
 
 
 class Novelty:

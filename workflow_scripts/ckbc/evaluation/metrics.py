@@ -25,12 +25,12 @@ Texts = TypeVar("Texts", Query, Triple)
 
 
 def composed_row(row: Texts) -> Texts:
-    """A query or triple with each accent joined to its letter, since files store them both ways."""
+    """Join each accent in a query or triple to its letter, since files store them both ways."""
     return type(row)(*map(composed, row))
 
 
 def likelihood(nats: float, tokens: int, objects: int) -> dict[str, float]:
-    """Perplexity depends on the tokenizer; the loss per object compares across models."""
+    """Return the perplexity, which depends on the tokenizer, and nats per object, which do not."""
     return {"perplexity": math.exp(nats / tokens), "nats_per_object": nats / objects}
 
 
@@ -48,8 +48,8 @@ class Evaluation:
         train: Iterable[Triple] | None = None,
         all_metrics: bool = False,
     ) -> None:
-        answers = {composed_row(query): own for query, own in generations.items()}
-        wanted = [list(map(composed, own)) for own in references.values()]
+        answers = {composed_row(query): texts for query, texts in generations.items()}
+        wanted = [list(map(composed, texts)) for texts in references.values()]
         known = None if train is None else map(composed_row, train)
         self.queries = list(references)
         self.generations = [
@@ -61,7 +61,7 @@ class Evaluation:
         _warn_of_unspaced_scripts(wanted)
 
     def metrics(self, rows: Sequence[int] | None = None) -> dict[str, float]:
-        """Of all queries, or of those at these places in `queries`."""
+        """Return the metrics of all queries, or of those at these places in `queries`."""
         rows = range(len(self.queries)) if rows is None else rows
         metrics = self.metrics_from([counts[rows].sum(0) for counts in self._counts])
         if texts := [text for row in rows for text in self.generations[row]]:
@@ -69,33 +69,43 @@ class Evaluation:
         return metrics | {"queries": len(rows)}
 
     def metrics_from(self, totals: Iterable[np.ndarray]) -> dict[str, float]:
-        """From each measure's counts, added up."""
+        """Compute the metrics from each measure's summed counts."""
         pairs = zip(self._measures, totals, strict=True)
-        return {k: v for measure, own in pairs for k, v in measure.metrics(own.tolist()).items()}
+        return {k: v for measure, sums in pairs for k, v in measure.metrics(sums.tolist()).items()}
 
     def counts_by_subject(self, rows: Sequence[int]) -> list[np.ndarray]:
-        """For each measure (subjects, counts), with the subjects in sorted order."""
+        """Return each measure's counts as (subjects, counts), with the subjects in sorted order."""
         names, subjects = np.unique(
             [self.queries[row].subject for row in rows], return_inverse=True
         )
         summed = [np.zeros((len(names), counts.shape[1])) for counts in self._counts]
-        for own, counts in zip(summed, self._counts, strict=True):
-            np.add.at(own, subjects, counts[rows])
+        for totals, counts in zip(summed, self._counts, strict=True):
+            np.add.at(totals, subjects, counts[rows])
         return summed
 
     def by_query(self) -> dict[str, list[float]]:
-        """The metrics that mean something for one query."""
+        """Return each query's value of the metrics that mean something for one query."""
         pairs = zip(self._measures, self._counts, strict=True)
-        return {one.name: own[:, 0].tolist() for one, own in pairs if isinstance(one, MeanOf)}
+        return {
+            measure.name: counts[:, 0].tolist()
+            for measure, counts in pairs
+            if isinstance(measure, MeanOf)
+        }
 
     def signatures(self) -> dict[str, str]:
-        return {one.name: one.signature() for one in self._measures if isinstance(one, Sacre)}
+        return {
+            measure.name: measure.signature()
+            for measure in self._measures
+            if isinstance(measure, Sacre)
+        }
 
     def _counted(self, measure: Measure, wanted: Sequence[Sequence[str]]) -> np.ndarray:
-        """(queries, counts)"""
+        """Return the measure's counts as (queries, counts), averaged over a query's generations."""
 
-        def mean(query: Query, texts: Sequence[str | None], own: Sequence[str]) -> np.ndarray:
-            counts = [measure.counts(composed_row(query), text, own) for text in texts or [None]]
+        def mean(query: Query, texts: Sequence[str | None], objects: Sequence[str]) -> np.ndarray:
+            counts = [
+                measure.counts(composed_row(query), text, objects) for text in texts or [None]
+            ]
             return np.mean(counts, axis=0)
 
         return np.array(list(map(mean, self.queries, self.generations, wanted)))
@@ -104,12 +114,14 @@ class Evaluation:
 def differences(
     first: Evaluation, second: Evaluation, rows: Sequence[int] | None = None
 ) -> dict[str, Interval]:
-    """First minus second, for each metric that is a sum over queries."""
+    """Return first minus second with its interval, for each metric that is a sum over queries."""
     rows = range(len(first.queries)) if rows is None else rows
-    sides = [(one, one.counts_by_subject(rows)) for one in (first, second)]
+    sides = [(side, side.counts_by_subject(rows)) for side in (first, second)]
 
     def gaps(weights: np.ndarray) -> dict[str, float]:
-        one, other = (side.metrics_from(weights @ own for own in counts) for side, counts in sides)
+        one, other = (
+            side.metrics_from(weights @ sums for sums in counts) for side, counts in sides
+        )
         return {name: one[name] - other[name] for name in one if name in other}
 
     subjects = len(sides[0][1][0])
@@ -122,8 +134,8 @@ def differences(
 
 def _warn_of_unspaced_scripts(references: Sequence[Sequence[str]]) -> None:
     unspaced = sum(
-        any(map(UNSPACED_SCRIPT.search, own)) and not any(" " in one for one in own)
-        for own in references
+        any(map(UNSPACED_SCRIPT.search, texts)) and not any(" " in text for text in texts)
+        for texts in references
     )
     if 10 * unspaced > len(references):
         log.warning(
@@ -145,21 +157,21 @@ def score_run(
     full_train: Sequence[Triple],
     shown: Sequence[Triple],
 ) -> RunScores:
-    """`shown` is all that the run was trained on, or could take cases from."""
+    """Score a run. `shown` is all that it was trained on, or could take cases from."""
     generated = to_triples(predictions)
-    answers = {one.query: [one.object] for one in generated}
+    answers = {triple.query: [triple.object] for triple in generated}
     evaluation = Evaluation(answers, references, full_train, all_metrics=True)
     bleu2_by_query = dict(zip(references, evaluation.by_query()["bleu2"], strict=True))
     known, subjects = set(full_train), {triple.subject for triple in shown}
     cases = predictions["cases"].to_pylist()
     columns = {
-        "references": [references[one.query] for one in generated],
-        "bleu2": [bleu2_by_query[one.query] for one in generated],
-        "novel": [one not in known for one in generated],
-        "seen": [one.subject in subjects for one in generated],
+        "references": [references[triple.query] for triple in generated],
+        "bleu2": [bleu2_by_query[triple.query] for triple in generated],
+        "novel": [triple not in known for triple in generated],
+        "seen": [triple.subject in subjects for triple in generated],
         "copied": [
-            any(case["object"] == one.object for case in own)
-            for one, own in zip(generated, cases, strict=True)
+            any(case["object"] == triple.object for case in its_cases)
+            for triple, its_cases in zip(generated, cases, strict=True)
         ],
     }
     for name, values in columns.items():
@@ -169,11 +181,11 @@ def score_run(
     if any(cases):
         metrics["copied"] = 100 * fmean(row["copied"] for row in rows)
     for group, seen in (("seen", True), ("unseen", False)):
-        own = [row for row in rows if row["seen"] == seen]
-        metrics[f"queries_{group}"] = len(own)
-        if own:
-            metrics[f"bleu2_{group}"] = fmean(row["bleu2"] for row in own)
-            if scored := _likelihood(own):
+        members = [row for row in rows if row["seen"] == seen]
+        metrics[f"queries_{group}"] = len(members)
+        if members:
+            metrics[f"bleu2_{group}"] = fmean(row["bleu2"] for row in members)
+            if scored := _likelihood(members):
                 metrics[f"perplexity_{group}"] = scored["perplexity"]
     return RunScores(predictions, metrics, evaluation.signatures())
 
@@ -192,7 +204,7 @@ def harvest_metrics(
     train: Iterable[Triple],
     held_out: Iterable[Triple],
 ) -> dict[str, float]:
-    """Shares are in per cent. One of nothing is left out."""
+    """Return a harvest's metrics. Shares are in per cent; a share of no triples is left out."""
     known, found = set(train), set(kept)
     known_folded = set(map(folded, known))
     wanted = {triple for triple in held_out if triple.query in queries} - known

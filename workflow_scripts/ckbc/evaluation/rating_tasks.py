@@ -28,12 +28,12 @@ class Task(BaseModel):
 
     @property
     def id(self) -> str:
-        """Covers the rated words, so a rating cannot pass to others; tells nothing of systems."""
+        """Hash the rated words, so a rating cannot pass to others. This reveals no system."""
         return digest(self.comparison, self.subject, self.relation, self.objects)
 
     @property
     def is_tie(self) -> bool:
-        """Both systems wrote the same, so there is one sentence to rate and no winner."""
+        """Return whether both systems wrote the same: one sentence to rate, and no winner."""
         return self.objects[0] == self.objects[1]
 
 
@@ -50,7 +50,7 @@ class Answers(BaseModel):
     preferred: Literal["a", "same", "b"]
 
     def score(self, metric: str, side: int) -> float:
-        """For the object shown first (side 0) or second (side 1)."""
+        """Return the score of the object shown first (side 0) or second (side 1)."""
         if metric == "preference":
             return 0.5 if self.preferred == "same" else float(self.preferred == "ab"[side])
         return getattr(self, f"{metric}_{'ab'[side]}")
@@ -67,7 +67,7 @@ def draw_tasks(
     count: int,
     seed: int,
 ) -> Iterator[Task]:
-    """A larger `count` adds tasks, and changes none."""
+    """Draw `count` tasks for two systems. A larger `count` adds tasks, and changes none."""
     one, other = systems
     queries = sorted(systems[one].keys() & systems[other].keys())
     for row in shuffled(len(queries), f"{seed} rated queries")[:count]:

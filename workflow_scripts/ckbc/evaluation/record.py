@@ -56,7 +56,7 @@ def data_facts(
     official_train_tuples: int | None,
     samples: Mapping[str, Sequence[Any]],
 ) -> dict[str, Any]:
-    """A record's `data`, from the summary of its dataset and the samples that it used."""
+    """Build a record's `data` from the summary of its dataset and the samples that it used."""
     tuples = prepared["files"]["train"]["tuples"]
     return {
         "files": prepared["files"],
@@ -69,7 +69,7 @@ def data_facts(
 
 
 def differences(recorded: Any, wanted: Any, place: str = "") -> list[str]:
-    """Each setting in which a record differs from the config, with both values."""
+    """Describe each setting in which a record differs from the config, with both values."""
     if isinstance(recorded, dict) and isinstance(wanted, dict):
         return [
             difference
@@ -90,7 +90,7 @@ def differences(recorded: Any, wanted: Any, place: str = "") -> list[str]:
 class Accuracy(BaseModel):
     format_version: int = ACCURACY_FORMAT_VERSION
     record_sha256: str
-    """Of the record.json whose generations were judged."""
+    """The checksum of the record.json whose generations were judged."""
     accuracy: float
     """The per cent of them that the critic accepts. An empty one is never accepted."""
     critic: dict[str, Any]
@@ -98,7 +98,7 @@ class Accuracy(BaseModel):
 
 
 def read_accuracy(path: Path, record: Path) -> float | None:
-    """None if the run was not judged, or has been redone since."""
+    """Return the run's accuracy, or None if it was not judged or has been redone since."""
     if not path.exists():
         return None
     judged = read_versioned(path, Accuracy, ACCURACY_FORMAT_VERSION)
@@ -106,7 +106,7 @@ def read_accuracy(path: Path, record: Path) -> float | None:
 
 
 def mismatch(records: Iterable[Record]) -> str | None:
-    """Why these runs of one dataset do not compare, if they do not.
+    """Return why these runs of one dataset cannot be compared, or None if they can.
 
     They must share their samples, but for what their settings vary, and each model's revision.
     """
@@ -121,7 +121,7 @@ def mismatch(records: Iterable[Record]) -> str | None:
 
 
 def _shared_facts(record: Record) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Values that two records must agree on, where they have the same key."""
+    """Yield keys and values. Two records that have the same key must agree on its value."""
     cases, draw = record.settings.get("cases", {}), (record.shots, record.seed)
     drawn_by = {
         "train": draw,

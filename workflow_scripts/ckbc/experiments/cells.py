@@ -9,7 +9,7 @@ from ckbc.config.settings import Shots
 
 
 class Cell(NamedTuple):
-    """A run, but for its seed."""
+    """A table's cell: the runs that differ only in their seed."""
 
     dataset: str
     model: str
@@ -62,7 +62,7 @@ AnyRun = Run | HarvestRun | VerificationRun
 
 
 def run_named(names: Mapping[str, str]) -> AnyRun:
-    """From the names in its path."""
+    """Return the run that the wildcards in its path name."""
     if "row" in names:
         return VerificationRun(names["dataset"], names["model"], names["row"])
     system = names["dataset"], names["model"], names["variant"]
@@ -78,7 +78,7 @@ def run_name(run: AnyRun) -> str:
 
 
 def column_cells(grid: Tabular, dataset: str, shots: Shots) -> list[Cell]:
-    """The cells that a table compares with one another."""
+    """Return the cells that a table compares with one another."""
     return [
         Cell(dataset, row.model, row.variant, shots)
         for row in grid.rows
@@ -92,7 +92,7 @@ def panel_cells(figure: Figure, panel: Panel) -> list[Cell]:
 
 
 def compared_cells(claims: Claims, finding: Finding) -> Iterator[dict[Cell, int]]:
-    """For each of a finding's comparisons, its cells and their signs in the difference."""
+    """Yield, for each of a finding's comparisons, its cells and their signs in the difference."""
     datasets = [name for name in claims.datasets if among(name, finding.datasets)]
     for dataset, model, shots in product(datasets, finding.models, finding.shots):
         sizes = {shots: 1} | ({finding.more_than_at: -1} if finding.more_than_at else {})
@@ -114,12 +114,12 @@ def cells_of(output: Tabular | Figure | Claims | Harvest) -> list[Cell]:
         groups = [panel_cells(output, panel) for panel in output.panels]
     elif isinstance(output, Claims):
         findings = output.findings.values()
-        groups = [list(cells) for one in findings for cells in compared_cells(output, one)]
+        groups = [list(cells) for finding in findings for cells in compared_cells(output, finding)]
     else:
         groups = [column_cells(output, d, shots) for d in output.datasets for shots in output.shots]
     return list(dict.fromkeys(cell for group in groups for cell in group))
 
 
 def among(value: object, wanted: Collection[object] | None) -> bool:
-    """Whether a list that narrows the cells, or None for all, lets this value through."""
+    """Return whether `value` is in `wanted`, a list that narrows the cells; None allows all."""
     return wanted is None or value in wanted

@@ -53,7 +53,7 @@ def _file(module: str) -> Path:
 
 @cache
 def _parse(module: str) -> tuple[str, list[str]]:
-    """A module's code in normal form, and the names of ckbc's that it imports."""
+    """Return a module's code in normal form, and the ckbc names that it imports."""
     tree = ast.parse(_file(module).read_bytes())
     imported = []
     for node in ast.walk(tree):

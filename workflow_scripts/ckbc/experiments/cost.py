@@ -115,7 +115,7 @@ class HarvestWorkload:
 
     @property
     def objects(self) -> int:
-        """At most this many for one prompt."""
+        """Return the most objects that one prompt can give."""
         return self.sampling.samples if self.sampling else self.settings.search.beams
 
     def tuning(self, train_triples: int, dev_triples: int) -> Cost:
@@ -148,7 +148,7 @@ class HarvestWorkload:
 
 
 def critic_training(settings: CriticSettings, triples: int, tokens_per_triple: float) -> Cost:
-    """For an encoder of BERT's size."""
+    """Estimate the cost of training a critic with an encoder of BERT's size."""
     schedule = Schedule(settings.training, min(triples, settings.triples or triples))
     sentences = 2 * _steps_and_evaluations(schedule)[0] * settings.training.batch_size
     return Cost(
@@ -181,24 +181,26 @@ def search(cases: int, queries: int) -> Cost:
 
 
 def seconds_for(jobs: Iterable[Cost], gpu: bool, cores: int) -> float:
-    """One after another."""
+    """Return the seconds that the jobs take, one after another."""
     return sum(job.seconds(gpu, cores) for job in jobs)
 
 
 def memory_request(cost: Cost, attempt: int) -> int:
-    """Megabytes to ask a scheduler for: a margin at first, and half as much again on each retry."""
+    """Return megabytes to ask a scheduler for: with a margin, and half as much again each retry."""
     return math.ceil(1.25 * cost.memory_mb * 1.5 ** (attempt - 1))
 
 
 def time_request(cost: Cost, gpu: bool, cores: int, attempt: int) -> int:
-    """Minutes to ask a scheduler for: twice the estimate, and as much more on each retry."""
+    """Return minutes to ask a scheduler for: twice the estimate, and as much more on each retry."""
     return math.ceil(5 + 2 * cost.seconds(gpu, cores) / 60) * attempt
 
 
 def model_size(entry: ModelEntry) -> ModelSize | None:
-    """As config.yaml or the user states it for this very model, or else from the model's files."""
+    """Return this model's size as config.yaml or the user states it, or else from its files."""
     name, _, revision = entry.name.partition("@")
-    ours = {own["name"]: ModelSize(**own["size"]) for own in default_config()["models"].values()}
+    ours = {
+        model["name"]: ModelSize(**model["size"]) for model in default_config()["models"].values()
+    }
     # An entry of ours that is given another `name` inherits a size that is not that model's.
     if entry.size and entry.size not in ours.values():
         return entry.size
@@ -217,10 +219,10 @@ def model_size(entry: ModelEntry) -> ModelSize | None:
 
 def size_from(config: Mapping[str, Any]) -> ModelSize | None:
     """Count a transformer's matrices, from the widths in its config.json. None if it lacks one."""
-    own = {**config, **config.get("text_config", {})}
+    fields = {**config, **config.get("text_config", {})}
 
     def first(*keys: str) -> int:
-        return next(filter(None, map(own.get, keys)), 0)
+        return next(filter(None, map(fields.get, keys)), 0)
 
     width, vocabulary = first("hidden_size", "d_model", "n_embd"), first("vocab_size")
     layers = first("encoder_layers", "num_hidden_layers", "n_layer", "num_layers")
@@ -230,12 +232,12 @@ def size_from(config: Mapping[str, Any]) -> ModelSize | None:
     head_width = first("head_dim", "d_kv") or width // heads
     attention = 2 * width * head_width * (heads + (first("num_key_value_heads") or heads))
     inner = first("intermediate_size", "encoder_ffn_dim", "ffn_dim", "d_ff", "n_inner") or 4 * width
-    gated = "rms_norm_eps" in own or own.get("feed_forward_proj", "").startswith("gated")
+    gated = "rms_norm_eps" in fields or fields.get("feed_forward_proj", "").startswith("gated")
     feed_forward = (3 if gated else 2) * width * inner
     experts = first("num_local_experts", "num_experts") or 1
     decoder_layers = first("decoder_layers", "num_decoder_layers")
     total = (
-        vocabulary * width * (1 if own.get("tie_word_embeddings", True) else 2)
+        vocabulary * width * (1 if fields.get("tie_word_embeddings", True) else 2)
         + layers * (attention + experts * feed_forward)
         + decoder_layers * (2 * attention + feed_forward)
     )
@@ -266,7 +268,7 @@ class Budget:
         return self._marked(run, self._workload(run).prediction(test, samples))
 
     def embedding(self, dataset: str, sample: str) -> Cost:
-        """At the size of DPR, which is larger than most sentence encoders."""
+        """Estimate embedding at the size of DPR, which is larger than most sentence encoders."""
         tokens = self._size(dataset).tokens_per_triple
         return embedding(self.triples(dataset, sample), tokens, BERT_MILLIONS_PER_TOKEN)
 
@@ -278,7 +280,7 @@ class Budget:
         return self._marked(harvest, self._harvest_workload(harvest).tuning(size.train, size.dev))
 
     def generation(self, harvest: HarvestRun) -> Cost:
-        """Of one shard, as are the verdicts."""
+        """Estimate the generation of one shard. `verdicts` is for one shard too."""
         queries = self._harvested_queries(harvest)
         return self._marked(harvest, self._harvest_workload(harvest).generation(queries))
 
@@ -291,11 +293,11 @@ class Budget:
         return embedding(2 * self._candidates(harvest), tokens, BERT_MILLIONS_PER_TOKEN)
 
     def confidences(self, harvest: HarvestRun) -> Cost:
-        """Of one shard."""
+        """Estimate the cost of verifying one shard."""
         return self._verifying(harvest.dataset, self._candidates(harvest))
 
     def verification(self, run: VerificationRun) -> Cost:
-        """As if no features were cached, but for those that an earlier row leaves there."""
+        """Estimate a row's cost as if no features were cached but those of an earlier row."""
         plan, size = self._plan, self._size(run.dataset)
         scored = size.dev if plan.on_dev else size.test
         scored = min(scored, plan.benchmark_queries(run.dataset) or scored)
@@ -308,7 +310,7 @@ class Budget:
         return whole
 
     def of_all(self, runs: Collection[AnyRun], critics: Iterable[str]) -> list[Cost]:
-        """The jobs of these runs and of these datasets' critics. What runs share counts once."""
+        """Return the costs of these runs and these datasets' critics. Shared work counts once."""
         plan = self._plan
         generators = {run for run in runs if isinstance(run, Run) and run.model != NO_MODEL}
         searches = {plan.candidates_owner(run) for run in runs if isinstance(run, HarvestRun)}
@@ -325,7 +327,7 @@ class Budget:
         ]
 
     def of_jobs(self, jobs: Iterable[Job]) -> list[Cost]:
-        """Of those that train, generate or judge. The others take little time beside them."""
+        """Return the costs of the jobs that train, generate or judge. The others are quick."""
         of_run: dict[str, Callable[[Any], Cost]] = {
             "train_generator": self.training,
             "predict_objects": self.prediction,

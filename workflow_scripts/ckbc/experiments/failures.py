@@ -17,7 +17,7 @@ STARTED = "Started"
 
 
 def attempts_file(log: Path) -> Path:
-    """A log's copy, kept until its step succeeds: Snakemake deletes the log before each retry."""
+    """Return the log's copy, kept until the step succeeds: Snakemake deletes logs on a retry."""
     return log.with_suffix(".attempts")
 
 
@@ -33,7 +33,7 @@ class Refusals:
         """By the job's first log, where its last attempt was refused."""
 
     def watch(self, executor: Any, pause: float) -> None:
-        """Each retry then waits three times as long as the one before, from three pauses on."""
+        """Record the executor's refusals, and delay each retry: 3 pauses, then 9, and so on."""
         report = executor.report_job_error
 
         def reporting(submitted: Any, msg: str | None = None, **details: Any) -> None:
@@ -58,14 +58,14 @@ class Refusals:
 
 
 def failure_report(failed: Iterable[list[Path]], refused: Mapping[Path, str]) -> str:
-    """Each failed job comes as its logs: one, or one for each member of a group."""
+    """Report the failed jobs. Each comes as its logs: one, or one for each member of a group."""
     entries = []
     for logs in failed:
         unfinished = [path for path in map(attempts_file, logs) if path.exists()]
         if logs[0] in refused:
             entries.append(f"{logs[0]}\n{refused[logs[0]]}")
         elif unfinished:
-            entries += [f"{path.with_suffix('.log')}\n{_last_words(path)}" for path in unfinished]
+            entries += [f"{path.with_suffix('.log')}\n{_last_error(path)}" for path in unfinished]
         else:
             entries.append(f"{logs[0]}\nError: The step left no message. See Snakemake's above.")
     return "\n\n".join(
@@ -73,7 +73,7 @@ def failure_report(failed: Iterable[list[Path]], refused: Mapping[Path, str]) ->
     )
 
 
-def _last_words(attempts: Path) -> str:
+def _last_error(attempts: Path) -> str:
     last_attempt = attempts.read_text(encoding="utf-8", errors="replace").split(f"] {STARTED} ")[-1]
     if error := re.search(r"\] (Error: .*)", last_attempt, re.DOTALL):
         return error[1].strip()
@@ -84,7 +84,10 @@ def _last_words(attempts: Path) -> str:
 
 
 def clear_stale_locks(state: Path) -> None:
-    """Every Snakemake at work on `state` shares a lock of the kernel's, which ends with it."""
+    """Remove Snakemake's locks in `state` unless another Snakemake is at work there.
+
+    Each one shares a lock of the kernel's, which ends with its process.
+    """
     # Another one is alive, or the file system cannot tell: Snakemake's own locks then stand.
     with suppress(OSError):
         state.mkdir(exist_ok=True)

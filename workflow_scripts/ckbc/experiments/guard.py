@@ -20,7 +20,7 @@ TRAININGS = ("train_generator", "tune_harvester", "train_critic")
 
 
 def refuse_retraining(plan: Plan, finished: Sequence[str]) -> None:
-    """`finished` are the folders of the trainings that a change of code would redo."""
+    """Stop before a change of code redoes the trainings in the folders `finished`."""
     if finished and not plan.config.retrain:
         started_as_module = Path(sys.argv[0]).name == "__main__.py"
         program = [sys.executable, "-m", "snakemake"] if started_as_module else ["snakemake"]
@@ -51,7 +51,7 @@ def refuse_other_samples(plan: Plan, paths: Paths, runs: Iterable[Run]) -> None:
 
 
 def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:
-    """`jobs` are those of this machine that ask for a GPU."""
+    """Stop if the GPU is faulty, or absent for a training. `jobs` are local and ask for one."""
     if not jobs or plan.config.device != "cuda":
         return
     found, fault = _look_for_gpu()
@@ -73,7 +73,7 @@ def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:
 
 
 def _look_for_gpu() -> tuple[bool, str]:
-    """Whether there is one, and any fault. Snakemake's own process stays free of PyTorch."""
+    """Return whether there is a GPU, and any fault, without loading PyTorch into Snakemake."""
     if not find_spec("torch"):  # With --sdm conda, only the jobs' environment may have it.
         listed = which("nvidia-smi") and subprocess.run(["nvidia-smi", "-L"], capture_output=True)
         return bool(listed and listed.returncode == 0), ""

@@ -28,7 +28,7 @@ Beside a verification's: each labelled row's number, label and confidence."""
 
 class Paths:
     def __init__(self, plan: Plan, root: Path | None = None) -> None:
-        """In the config's `results_dir`, or in another folder that is laid out the same."""
+        """Lay out the paths under the config's `results_dir`, or under `root`."""
         self._plan = plan
         self.root = os.path.normpath(root or Path(plan.config.results_dir).expanduser())
         self.logs = f"{self.root}/logs"
@@ -77,17 +77,17 @@ class Paths:
         return f"{_fill(folder[type(run)], run, row=run.variant)}/{name}"
 
     def of_model(self, run: Run | HarvestRun, name: str) -> list[str]:
-        """A file of the training that made the run's model; none for a control."""
+        """Return a file of the training that made the run's model; none for a control."""
         folder = self.training if isinstance(run, Run) else self.tuning
         owner = self._plan.model_owner(run)
         return [] if run.model == NO_MODEL else [f"{_fill(folder, owner)}/{name}"]
 
     def of_candidates(self, run: HarvestRun, name: str) -> str:
-        """A file of the search that made the candidates which this row filters."""
+        """Return a file of the search that made the candidates which this row filters."""
         return self.of_run(self._plan.candidates_owner(run), name)
 
     def of_shards(self, run: HarvestRun, name: str) -> list[str]:
-        """That file of each of the search's shards, in order."""
+        """Return the named file of each shard of the search behind this row, in order."""
         return self.of_own_shards(self._plan.candidates_owner(run), name)
 
     def of_own_shards(self, run: HarvestRun, name: str) -> list[str]:
@@ -95,22 +95,22 @@ class Paths:
         return [f"{_fill(self.shard, run, shard=number)}/{name}" for number in numbers]
 
     def behind_benchmark(self, dataset: str) -> dict[str, str]:
-        """A dataset that does not name its rows' splits is split as for any run."""
+        """Return the split files behind a benchmark; none if the dataset names its rows' splits."""
         if self._plan.entry("datasets", dataset).split_column:
             return {}
         files = {**self.splits, "labels": f"{self.data}/labels.parquet"}
         return {name: file.format(dataset=dataset) for name, file in files.items()}
 
     def of_kb(self, run: VerificationRun, pattern: str) -> str:
-        """A file of the dataset that the row learns from."""
+        """Return a file of the dataset that the row learns from."""
         return pattern.format(dataset=self._plan.kb_of(run))
 
     def sample_of(self, run: Run, use: str) -> str:
-        """`use` is one of the fields of `Samples`, here and below."""
+        """Return the file of a run's sample. `use` is a field of `Samples`, here and below."""
         return _fill(self.sample, run, sample=getattr(self._plan.samples(run), use))
 
     def retriever_of(self, run: Run | HarvestRun) -> list[str]:
-        """The retriever's pin; none for a run that retrieves nothing."""
+        """Return the file that pins the retriever; none for a run that retrieves nothing."""
         if isinstance(run, HarvestRun):
             name = self._plan.harvest_settings(run).contexts.retriever
         else:
@@ -121,7 +121,7 @@ class Paths:
         return self._retrieved(self.vectors, run, use, role=role)
 
     def cases_of(self, run: Run, use: str, base: str) -> list[str]:
-        """The cases of one sample's queries, found in the sample `base`."""
+        """Return the file with the cases of one sample's queries, found in the sample `base`."""
         return self._retrieved(self.cases, run, use, base=getattr(self._plan.samples(run), base))
 
     def contexts_of(self, run: HarvestRun, pattern: str | None = None) -> str:
@@ -133,7 +133,7 @@ class Paths:
         return [self.of_run(run, "judge.json")] if self._plan.config.judge.url else []
 
     def _retrieved(self, pattern: str, run: Run, use: str, **names: str) -> list[str]:
-        """The file in a list; none for a run that retrieves nothing, or does so as it learns."""
+        """Return the file in a list; none if the run retrieves nothing, or does so as it learns."""
         cases = self._plan.settings(run.cell).cases
         if cases.learning or not cases.retriever:
             return []
@@ -166,14 +166,14 @@ class Paths:
         return self.records(name) + [self.of_run(run, ACCURACY_FILE) for run in criticised]
 
     def report_sources(self) -> list[str]:
-        """The records, ratings and labels that the report shows, as far as they exist."""
+        """Return the records, ratings and labels that the report shows, as far as they exist."""
         files = [file for name in self._plan.config.outputs for file in self.drawn_from(name)]
         for name in self._plan.config.ratings:
             files += [self.rating_tasks.format(target=name), self.rating_store.format(target=name)]
         return [*files, self.labels]
 
     def evidence(self, name: str) -> list[str]:
-        """Files that a failed job deletes. Without them an old output would pass as current."""
+        """Return files that a failed job deletes, lest an old output pass as current."""
         if self._plan.config.finished_only:
             return []
         files = self.drawn_from(name)
@@ -235,7 +235,7 @@ def raw_paths(dataset: Dataset, raw_dir: str) -> dict[Split, Path]:
 
 
 def content_marks(dataset: Dataset, raw_dir: str, manifest: Path) -> dict[Split, str | None]:
-    """For each file a mark that changes with its content, and not when it is touched or moved.
+    """Return a mark for each file that changes with its content, not when it is touched or moved.
 
     That is its checksum. A file still to be downloaded is marked by its download's checksum, and
     keeps that mark while it stays as the manifest has it: else every download would look like a

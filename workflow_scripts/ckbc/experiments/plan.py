@@ -95,7 +95,7 @@ class Plan:
         self._check_cells()
 
     def _check_cells(self) -> None:
-        """So that a fault in any cell's settings shows now."""
+        """Resolve every cell's settings, so that a fault in any of them shows now."""
         for output in self.outputs.values():
             for cell in () if isinstance(output, Harvest | Verification) else cells_of(output):
                 settings = self.settings(cell)
@@ -153,11 +153,11 @@ class Plan:
         return _named(self.config.verification.variants, run.variant, "verification's variants")
 
     def kb_of(self, run: VerificationRun) -> str:
-        """The dataset whose training triples the row learns from."""
+        """Return the dataset whose training triples the row learns from."""
         return self.verification_variant(run).kb or self.config.verification.kb
 
     def benchmark_queries(self, dataset: str) -> int | None:
-        """How many of its labelled queries are scored, if not all."""
+        """Return how many of the dataset's labelled queries are scored, or None for all."""
         return self.sampling(dataset, DEV_QUERIES if self.on_dev else "test").size
 
     def entry(self, section: str, name: str) -> Any:
@@ -170,13 +170,13 @@ class Plan:
         return self.config.server_of(self.entry("models", run.model), prompt, cache)
 
     def templates(self, cell: Cell) -> dict[str, str]:
-        """The dataset's own, if the run writes sentences."""
+        """Return the dataset's templates if the run writes sentences, and otherwise none."""
         prompt = self.settings(cell).prompt
         in_use = "{sentence}" in prompt.case + prompt.query
         return self.config.datasets[cell.dataset].templates if in_use else {}
 
     def effective_settings(self, run: AnyRun) -> dict[str, Any]:
-        """All of the config that bears on a run's results, as its record holds it."""
+        """Return all of the config that bears on a run's results, as its record holds it."""
         if isinstance(run, VerificationRun):
             return self._verification_settings(run)
         config, dataset = self.config, self.config.datasets[run.dataset]
@@ -185,18 +185,18 @@ class Plan:
             harvest = self.harvest_settings(run)
             retriever = config.retrievers.get(harvest.contexts.retriever)
             data["templates"] = dataset.templates
-            own = {
+            specific = {
                 "queries": self.harvest_queries.model_dump(),
                 **harvest.model_dump(),
                 "critic": config.critic.model_dump(),
                 "judge": config.judge.url and config.judge.model_dump(include={"model", "triples"}),
             }
             variant = self.harvest_variant(run)
-            own |= variant.own_generation
+            specific |= variant.own_generation
             if variant.verified:
-                own["verified"] = variant.verified.model_dump()
-                own["verify"] = config.verify.settings().model_dump()
-                own["verify"]["model"] = config.models[config.verify.model].source
+                specific["verified"] = variant.verified.model_dump()
+                specific["verify"] = config.verify.settings().model_dump()
+                specific["verify"]["model"] = config.models[config.verify.model].source
         else:
             settings, few_shot = self.settings(run.cell), run.shots != "full"
             retriever = config.retrievers.get(settings.cases.retriever)
@@ -209,13 +209,13 @@ class Plan:
                 data |= {"score_on": "dev", "dev_queries": dataset.dev_queries}
             else:
                 data["test_queries"] = dataset.test_queries
-            own = settings.model_dump()
+            specific = settings.model_dump()
         model = self.entry("models", run.model).source
         return {
             "model": model,
             "retriever": retriever and retriever.model_dump(),
             "data": data,
-        } | own
+        } | specific
 
     def _verification_settings(self, run: VerificationRun) -> dict[str, Any]:
         config, variant, kb = self.config, self.verification_variant(run), self.kb_of(run)
@@ -227,8 +227,8 @@ class Plan:
         }
         if dataset.split_column:
             data |= {"held_out": None, "split_column": dataset.split_column.model_dump()}
-        own = {"name": kb, **self._data_settings(kb), "templates": config.datasets[kb].templates}
-        settings = {"model": self.entry("models", run.model).source, "data": data, "kb": own}
+        base = {"name": kb, **self._data_settings(kb), "templates": config.datasets[kb].templates}
+        settings = {"model": self.entry("models", run.model).source, "data": data, "kb": base}
         if variant.judge == "critic":
             return settings | {"critic": config.critic.model_dump()}
         return settings | {
@@ -260,7 +260,7 @@ class Plan:
         )
 
     def sampling(self, dataset: str, sample: str) -> Sampling:
-        """How the sample of this name is drawn from its split."""
+        """Return how the sample of this name is drawn from its split."""
         split, _, rest = sample.partition("-")
         if rest and sample != DEV_QUERIES:
             count, seed = map(int, re.split("-seed|-given", rest))
@@ -280,7 +280,7 @@ class Plan:
         return given.rows.get(shots, {}).get(seed) if same_unit else None
 
     def harvested_queries(self, size: DatasetSize | None) -> int:
-        """Roughly, before any data is read; 0 where the config does not tell."""
+        """Estimate the harvest's queries before any data is read; 0 if the config does not tell."""
         queries = self.harvest_queries
         # A query has about two objects.
         return queries.count or (getattr(size, queries.split) // 2 if size else 0)
@@ -288,15 +288,15 @@ class Plan:
     # ---- Work that runs share
 
     def model_owner(self, run: SomeRun) -> SomeRun:
-        """The run whose model this one uses: that of the first variant that trains alike."""
+        """Return the run whose model this one uses: that of the first variant that trains alike."""
         if isinstance(run, HarvestRun):
-            return self._first_alike(run, lambda one: self.harvest_settings(one).for_tuning())
+            return self._first_alike(run, lambda other: self.harvest_settings(other).for_tuning())
         if run.model == NO_MODEL:
             return run
-        return self._first_alike(run, lambda one: self.settings(one.cell).for_training())
+        return self._first_alike(run, lambda other: self.settings(other.cell).for_training())
 
     def candidates_owner(self, run: HarvestRun) -> HarvestRun:
-        """The row whose candidates this one filters: the first that tunes and searches alike."""
+        """Return the row whose candidates this one filters: the first to tune and search alike."""
 
         def generation(row: HarvestRun) -> object:
             settings = self.harvest_settings(row)
@@ -305,7 +305,7 @@ class Plan:
         return self._first_alike(run, generation)
 
     def earlier_verifiers(self, run: VerificationRun) -> list[VerificationRun]:
-        """The rows to wait for: they leave the same triples' features in the cache."""
+        """Return the rows to wait for, which leave the same triples' features in the cache."""
         rows = self.verification_runs()
         earlier = rows[: rows.index(run)] if run in rows else []
         return [
@@ -324,7 +324,7 @@ class Plan:
     # ---- Outputs
 
     def runs(self, name: str, seeds: Sequence[int] | None = None) -> list[AnyRun]:
-        """Those of an output's runs that `only` leaves."""
+        """Return the output's runs that the config's `only` selects."""
         only = self.config.only
         wanted = (only.datasets, only.models, only.variants, only.shots)
         return [run for run in self._all_runs(name, seeds) if all(map(among, run, wanted))]
@@ -340,28 +340,29 @@ class Plan:
         return [Run(*cell, seed) for cell in cells_of(output) for seed in seeds]
 
     def labelled_runs(self) -> list[AnyRun]:
-        """The harvest's rows whose triples are drawn to be labelled."""
+        """Return the harvest's rows whose triples are drawn to be labelled."""
         rows = self.config.harvest.labelling.rows
         return [run for run in self.runs("harvest") if run.variant in rows]
 
     def verification_runs(self) -> list[VerificationRun]:
-        own, models = (
+        section, models = (
             self.config.verification,
             {"verifier": self.config.verify.model, "critic": NO_MODEL},
         )
         return [
-            VerificationRun(own.dataset, models[own.variants[row].judge], row) for row in own.rows
+            VerificationRun(section.dataset, models[section.variants[row].judge], row)
+            for row in section.rows
         ]
 
     def criticised_runs(self, name: str) -> list[AnyRun]:
-        """Those whose `accuracy` the output shows."""
+        """Return the runs whose `accuracy` the output shows."""
         output = self.outputs[name]
         if isinstance(output, Table) and "accuracy" in output.metrics:
             return [run for run in self.runs(name) if among(run.dataset, output.accuracy_on)]
         return self.runs(name) if isinstance(output, Harvest) else []
 
     def critics(self, name: str, runs: Collection[AnyRun] | None = None) -> set[str]:
-        """The datasets whose critic the output needs, or these of its runs do."""
+        """Return the datasets whose critic the output needs, or only its given `runs` need."""
         runs = self.runs(name) if runs is None else runs
         judged = (run for run in runs if isinstance(run, VerificationRun))
         baselines = {self.kb_of(run) for run in judged if run.model == NO_MODEL}
@@ -369,7 +370,7 @@ class Plan:
         return (criticised & {run.dataset for run in runs}) | baselines
 
     def datasets(self) -> list[str]:
-        """Those whose splits some output uses."""
+        """Return the datasets whose splits some output uses."""
         runs = (run for name in self.config.outputs for run in self.runs(name))
         return sorted(
             {self.kb_of(run) if isinstance(run, VerificationRun) else run.dataset for run in runs}
@@ -390,8 +391,8 @@ class Plan:
         return Context(
             name,
             {
-                kind: {key: one.label or key for key, one in own.items()}
-                for kind, own in entries.items()
+                kind: {key: entry.label or key for key, entry in by_name.items()}
+                for kind, by_name in entries.items()
             },
             section.departures,
             {run_name(run): self.effective_settings(run) for run in runs},

@@ -53,17 +53,17 @@ class _RefusedError(CkbcError):
 
 class Client:
     def __init__(
-        self, url: str, key_variable: str, mend: str, timeout: float, interval: float = 0
+        self, url: str, key_variable: str, remedy: str, timeout: float, interval: float = 0
     ) -> None:
-        """`mend` closes each error's message. `interval` is the least time between requests."""
+        """Connect to `url`. `remedy` ends each error message; `interval` spaces the requests."""
         import openai
 
-        self.url, self._mend, self._interval = url.rstrip("/"), mend, interval
+        self.url, self._remedy, self._interval = url.rstrip("/"), remedy, interval
         self._key = os.environ.get(key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise CkbcError(f"${key_variable} holds a character that no key has. Set it again.")
         connection = openai.DefaultHttpxClient(
-            follow_redirects=False, event_hooks={"request": [self._sign]}
+            follow_redirects=False, event_hooks={"request": [self._set_headers]}
         )
         # Its own retries ignore a wait of over two minutes, and would not hold other threads back.
         self._openai = openai.OpenAI(
@@ -102,10 +102,13 @@ class Client:
                 answers[key] = answer
                 if progress:
                     progress.advance(1)
-        return [[Reply(*reply) for reply in json.loads(answers[self.key(one)])] for one in requests]
+        return [
+            [Reply(*reply) for reply in json.loads(answers[self.key(request)])]
+            for request in requests
+        ]
 
     def ask(self, request: dict[str, Any]) -> list[Reply]:
-        """All `n` replies, in as many requests as the server needs, without what it refuses."""
+        """Return all `n` replies, in as many requests as needed, without refused parameters."""
         route = "/chat/completions" if "messages" in request else "/completions"
         replies: list[Reply] = []
         while (wanted := request.get("n", 1) - len(replies)) > 0:
@@ -121,17 +124,17 @@ class Client:
             replies += received[:wanted]
         return replies
 
-    def _sign(self, request: Any) -> None:
-        """The `openai` package adds keys and names from the environment. None of those is sent."""
+    def _set_headers(self, request: Any) -> None:
+        """Send our key, and none of the keys and names that `openai` reads in the environment."""
         # `judge.url` may have a user and a password in it.
-        own = _OWN_HEADERS | ({"authorization"} if request.url.userinfo else set())
-        for name in set(request.headers) - own:
+        allowed = _OWN_HEADERS | ({"authorization"} if request.url.userinfo else set())
+        for name in set(request.headers) - allowed:
             del request.headers[name]
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
 
     def _acceptable(self, request: dict[str, Any], wanted: int, drawn: int) -> dict[str, Any]:
-        sent = {name: own for name, own in request.items() if name not in {"n", *self._refused}}
+        sent = {name: value for name, value in request.items() if name not in {"n", *self._refused}}
         if (count := min(wanted, self._most_replies or wanted)) > 1:
             sent["n"] = count
         if "logprobs" not in sent:
@@ -143,7 +146,7 @@ class Client:
         return sent
 
     def _learn_from(self, reason: str, sent: dict[str, Any]) -> bool:
-        """Whether there is a plainer request to try."""
+        """Note what the server refused, and return whether there is a plainer request to try."""
         named = {name for name in _OPTIONAL if name in sent and re.search(rf"\b{name}\b", reason)}
         if "n" in sent and (not named or re.search(r"\bn\b", reason)):
             self._limit_replies(sent["n"] // 2)
@@ -217,7 +220,7 @@ class Client:
         return text.replace(self._key, "[key]") if len(self._key) > 3 else text
 
     def _fault(self, what: str) -> CkbcError:
-        return CkbcError(f"The server at {self.url} {what}. {self._mend}")
+        return CkbcError(f"The server at {self.url} {what}. {self._remedy}")
 
 
 def _text_of(choice: dict[str, Any]) -> str:
@@ -226,7 +229,7 @@ def _text_of(choice: dict[str, Any]) -> str:
 
 
 def _score_of(logprobs: dict[str, Any]) -> float | None:
-    """Each route has a shape of its own, and some servers use the other's."""
+    """Return the mean log-probability, from either route's format: some servers mix them up."""
     tokens = logprobs.get("content") or []
     scores = logprobs.get("token_logprobs") or [token.get("logprob") for token in tokens]
     return fmean(scores) if scores and None not in scores else None
@@ -234,7 +237,7 @@ def _score_of(logprobs: dict[str, Any]) -> float | None:
 
 def _first_tokens(logprobs: dict[str, Any]) -> list[tuple[str, float]]:
     if tokens := logprobs.get("content"):
-        return [(one["token"], one["logprob"]) for one in tokens[0].get("top_logprobs") or []]
+        return [(top["token"], top["logprob"]) for top in tokens[0].get("top_logprobs") or []]
     return list(((logprobs.get("top_logprobs") or [None])[0] or {}).items())
 
 
@@ -245,7 +248,7 @@ def _message_in(body: Any) -> str:
 
 
 def _retry_after(headers: Any) -> float | None:
-    """The wait in seconds, from milliseconds, seconds or a date."""
+    """Return the seconds to wait, from a header in milliseconds, in seconds or with a date."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"\d{1,9}(\.\d*)?", text := headers.get(name, "").strip()):
             return float(text) / per_second

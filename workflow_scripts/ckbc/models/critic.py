@@ -91,7 +91,7 @@ class Critic(nn.Module):
         return critic
 
     def _tokenise(self, triples: Sequence[Triple]) -> tuple[Any, torch.Tensor]:
-        """The encoder's inputs, and for each row which tokens are its subject and its object."""
+        """Return the encoder's inputs, and masks of each row's subject and object tokens."""
         inputs = self.tokenizer(
             list(map(self.wording.sentence, triples)),
             padding=True,

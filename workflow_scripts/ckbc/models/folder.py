@@ -34,7 +34,7 @@ CASE_BASE_FILE = "case_base.parquet"
 RETAINED_FILE = "retained.parquet"
 _ENCODERS = ("query_encoder", "case_encoder")
 # What we and transformers write.
-_OF_A_MODEL = re.compile(
+_MODEL_FILES = re.compile(
     r"(ckbc|config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens"
     r"|vocab|model\.safetensors\.index)\.json|model(-\d+-of-\d+)?\.safetensors|(merges|vocab)\.txt"
     r"|(tokenizer|spiece)\.model|chat_template\.jinja|additional_chat_templates"
@@ -83,7 +83,7 @@ def save_model(
     path: Path, model: "LocalModel | None", description: Description, case_base: pa.Table
 ) -> None:
     """Replace any model at `path`. What else lies in its folder stays, and is named in the log."""
-    with atomic(path, SafetensorError, rescue=lambda old: _keep_the_rest(old, path)) as partial:
+    with atomic(path, SafetensorError, rescue=lambda old: _keep_other_files(old, path)) as partial:
         partial.mkdir()
         if model:
             model.save(partial)
@@ -97,7 +97,7 @@ def save_model(
         write_versioned(partial / DESCRIPTION_FILE, description, FORMAT_VERSION)
 
 
-def _keep_the_rest(old: Path, folder: Path) -> None:
+def _keep_other_files(old: Path, folder: Path) -> None:
     kept = []
     for entry in sorted(old.iterdir(), key=lambda entry: (entry.name == RETAINED_FILE, entry)):
         if entry.name == RETAINED_FILE:
@@ -107,7 +107,7 @@ def _keep_the_rest(old: Path, folder: Path) -> None:
                 f"The old model's retained triples are not in the new one. They are kept in "
                 f"{place}; `ckbc review retain STORE MODEL` retains a review's triples again."
             )
-        elif not _OF_A_MODEL.fullmatch(entry.name):
+        elif not _MODEL_FILES.fullmatch(entry.name):
             kept.append(entry.rename(free_name(folder / entry.name)).name)
     if kept:
         log.warning(f"Kept in {folder}, since they are no part of a model: {', '.join(kept)}.")
@@ -134,10 +134,10 @@ class ModelFolder:
         if not path.is_dir():
             raise CkbcError(f"There is no model folder {path}. `ckbc fit` makes one.")
         if not (path / DESCRIPTION_FILE).exists() and not (path / CASE_BASE_FILE).exists():
-            mend = "`ckbc fit KB --out MODEL` makes one."
+            remedy = "`ckbc fit KB --out MODEL` makes one."
             if (path / "config.json").exists():
-                mend = f"To train this checkpoint, run `ckbc fit KB --model {path} --out MODEL`."
-            raise CkbcError(f"{path} is not a ckbc model: it has no {DESCRIPTION_FILE}. {mend}")
+                remedy = f"To train this checkpoint, run `ckbc fit KB --model {path} --out MODEL`."
+            raise CkbcError(f"{path} is not a ckbc model: it has no {DESCRIPTION_FILE}. {remedy}")
         return cls(path, read_versioned(path / DESCRIPTION_FILE, Description, FORMAT_VERSION))
 
     def load_model(self, runtime: Runtime, precision: Precision) -> LanguageModel:
@@ -158,7 +158,7 @@ class ModelFolder:
             return pq.read_table(self.path / CASE_BASE_FILE, columns=columns)
 
     def retriever(self) -> Retriever:
-        """The retriever, with the encoders that were copied in found where the folder is now."""
+        """Return the retriever, with its copied encoders' paths under the folder's present path."""
         retriever = self.description.retriever
         if retriever is None:
             raise CkbcError(f"The model in {self.path} has no retriever. Use one that retrieves.")

@@ -74,7 +74,7 @@ def load_harvester(
 
 
 def save_harvester(path: Path, model: LocalModel | None, description: HarvesterDescription) -> None:
-    """Only what was tuned is saved; the description names the rest."""
+    """Save only the weights that were tuned; the description names the rest."""
     with atomic(path, SafetensorError) as partial:
         if model and model.network.prefix:
             model.network.prefix.save(partial)

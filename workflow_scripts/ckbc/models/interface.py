@@ -25,19 +25,19 @@ class Prompt(NamedTuple):
     """May be empty."""
     query: str
     turns: tuple[str, ...] = ()
-    """The same for a chat model: each case's opening and its object, and last the query's."""
+    """The input for a chat model: each case's opening and object, then the query's opening."""
 
     @property
     def asked(self) -> str:
-        """The query alone, as a chat model gets it."""
+        """Return the query alone, as a chat model gets it."""
         return self.turns[-1] if self.turns else self.query
 
     def text(self) -> str:
-        """For a causal model, whose separator is a line break."""
+        """Return the prompt as text for a causal model, whose separator is a line break."""
         return "\n".join(filter(None, (self.context, self.query)))
 
     def messages(self) -> list[dict[str, str]]:
-        """The instruction is in the first turn, since some models refuse a system message."""
+        """Return chat turns. The first has the instruction: some models refuse a system role."""
         first, *others = self.turns or [self.query]
         return [
             {"role": "assistant" if place % 2 else "user", "content": text}
@@ -69,20 +69,20 @@ class Answer(NamedTuple):
 class LanguageModel(Protocol):
     @property
     def precision(self) -> str | None:
-        """The type of its weights, if that is known."""
+        """Return the type of the model's weights, if that is known."""
 
     @property
     def max_prompt_tokens(self) -> int:
-        """The longest prompt that leaves room for an object."""
+        """Return the length of the longest prompt that leaves room for an object."""
 
     @property
     def max_tokens(self) -> int:
-        """The longest text: for a causal model, prompt and object together."""
+        """Return the length of the longest text: for a causal model, prompt and object together."""
 
     def count_tokens(self, prompt: Prompt) -> int: ...
 
     def score(self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]) -> list[Loss]:
-        """For each prompt, the summed loss of its objects."""
+        """Return, for each prompt, the summed loss of its objects."""
 
     def announce(
         self, asked: Iterable[tuple[Prompt, str]], settings: DecodingSettings | SearchSettings
@@ -104,10 +104,10 @@ class LanguageModel(Protocol):
         """
 
     def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
-        """Many different continuations of each prompt, each up to its first break."""
+        """Return many different continuations of each prompt, each up to its first break."""
 
     def announce_statements(self, statements: Sequence[Statement]) -> None:
-        """As `announce`, for `assess`."""
+        """Say what assessing these statements will cost, if that is more than time."""
 
     def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
-        """The signs of whether each is true."""
+        """Return, for each statement, the features that indicate whether it is true."""

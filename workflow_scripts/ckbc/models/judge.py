@@ -33,13 +33,13 @@ _TIMEOUT_SECONDS = 120
 
 
 def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dict[str, Any]:
-    """The mean rating, and how many replies gave none. No sentence is sent twice."""
-    mend = (
+    """Return the mean rating, and how many replies gave none. No sentence is sent twice."""
+    remedy = (
         f"Check `judge.url`, `judge.model`, the key in ${settings.key_variable} and "
         "`judge.requests_per_minute`, then run again: the answers so far are kept."
     )
     interval = 60 / settings.requests_per_minute
-    client = Client(str(settings.url), settings.key_variable, mend, _TIMEOUT_SECONDS, interval)
+    client = Client(str(settings.url), settings.key_variable, remedy, _TIMEOUT_SECONDS, interval)
     cache.mkdir(parents=True, exist_ok=True)
     requests = [_request(sentence, str(settings.model)) for sentence in sentences]
     answers = Cache(cache / "answers.sqlite")
@@ -61,7 +61,7 @@ def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dic
 
 
 def rating_in(reply: str) -> float | None:
-    """Only a reply that is one number from 0 to 100 counts; any other would be a guess."""
+    """Return the rating if the reply is one number from 0 to 100; any other would be a guess."""
     found = _RATING.fullmatch(reply)
     return float(found[1]) if found and float(found[1]) <= 100 else None
 

@@ -117,7 +117,7 @@ def _llama(positions: int) -> tuple[Any, Any]:
 
 
 def _opt(positions: int) -> tuple[Any, Any]:
-    """A causal model that gets none of the shortcuts."""
+    """Build a causal model that gets none of the shortcuts."""
     sizes = transformer_sizes(positions) | {"ffn_dim": 2 * WIDTH, "word_embed_proj_dim": WIDTH}
     return hf.OPTForCausalLM(hf.OPTConfig(init_std=0.2, **sizes)), small_tokenizer()
 
@@ -141,8 +141,9 @@ _BUILDERS: dict[str, Callable[[int], tuple[Any, Any]]] = {
 
 
 def build_models(folder: Path, positions: int = POSITIONS) -> dict[str, Path]:
-    """`positions` is the generators' limit on tokens; an encoder cuts what is too long for it.
+    """Save one model of each kind in `folder`, and return their paths by name.
 
+    `positions` is the generators' limit on tokens; an encoder cuts what is too long for it.
     `encoder` is a plain BERT, which sentence-transformers reads with mean pooling.
     """
     for seed, (name, build) in enumerate(_BUILDERS.items()):

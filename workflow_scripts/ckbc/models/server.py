@@ -56,18 +56,18 @@ class ServerModel:
     precision = None
 
     def __init__(self, name: str, server: Server) -> None:
-        mend = (
+        remedy = (
             f"Check the address, which mostly ends in /v1, the model's name, and the key in "
             f"${KEY_VARIABLE}. Then run again: the answers so far are kept."
         )
-        self._client = Client(server.url, KEY_VARIABLE, mend, server.timeout_seconds)
+        self._client = Client(server.url, KEY_VARIABLE, remedy, server.timeout_seconds)
         self._name, self._chat, self._concurrency = name, server.chat, server.concurrency
         self._cache = Cache(Path(server.cache or user_cache("answers.sqlite")))
         self._announced: set[str] = set()
 
     def count_tokens(self, prompt: Prompt) -> int:
-        """An estimate."""
-        texts = [one["content"] for one in prompt.messages()] if self._chat else [prompt.text()]
+        """Estimate the prompt's tokens from its characters."""
+        texts = [turn["content"] for turn in prompt.messages()] if self._chat else [prompt.text()]
         return sum(len(text) // _CHARACTERS_PER_TOKEN + _TOKENS_PER_TURN for text in texts)
 
     def score(self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]) -> list[Loss]:
@@ -100,14 +100,16 @@ class ServerModel:
         references: Sequence[Sequence[str]] | None = None,
         progress: Progress | None = None,
     ) -> list[Answer]:
-        return [Answer(own, None) for own in self._sample(prompts, settings, seeds, progress)]
+        return [Answer(drawn, None) for drawn in self._sample(prompts, settings, seeds, progress)]
 
     def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
         drawn = self._sample(prompts, settings, [""] * len(prompts), None)
-        return [list(map(_up_to_a_break, own)) for own in drawn]
+        return [list(map(_up_to_a_break, generations)) for generations in drawn]
 
     def announce_statements(self, statements: Sequence[Statement]) -> None:
-        characters = sum(len(wording.before_question() + one.sentence) for one in statements)
+        characters = sum(
+            len(wording.before_question() + statement.sentence) for statement in statements
+        )
         turns = 2 * len(wording.WORKED_EXAMPLES) * len(statements) if self._chat else 0
         log.info(
             f"Sending up to {counted(len(statements), 'request')}, each with one of your triples, "
@@ -117,16 +119,18 @@ class ServerModel:
 
     def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
         requests = []
-        for one in statements:
+        for statement in statements:
             request = {"model": self._name, "temperature": 0, "max_tokens": _ROOM_FOR_VERDICT}
             if self._chat:
-                messages = wording.question_in_turns(one)
+                messages = wording.question_in_turns(statement)
                 request |= {"messages": messages, "logprobs": True, "top_logprobs": _FIRST_TOKENS}
             else:
-                text = wording.before_question() + one.sentence + wording.STOP + wording.QUESTION
+                text = (
+                    wording.before_question() + statement.sentence + wording.STOP + wording.QUESTION
+                )
                 request |= {"prompt": text, "logprobs": _FIRST_TOKENS}
             requests.append(request)
-        margins = [margin_in(own[0]) for own in self._replies(requests)]
+        margins = [margin_in(replies[0]) for replies in self._replies(requests)]
         if unclear := margins.count(None):
             log.warning(
                 f"{unclear:,} of {len(margins):,} replies said neither yes nor no, and count as "
@@ -141,7 +145,7 @@ class ServerModel:
         seeds: Sequence[str],
         progress: Progress | None,
     ) -> list[Counter[Generation]]:
-        """Each prompt's distinct objects, the commonest first."""
+        """Return each prompt's distinct objects, the commonest first."""
         asked = list(zip(prompts, seeds, strict=True))
         self.announce(asked, settings)
         requests = [self._request(prompt, settings, seed) for prompt, seed in asked]
@@ -152,7 +156,11 @@ class ServerModel:
         self, requests: Sequence[dict[str, Any]], progress: Progress | None = None
     ) -> list[list[Reply]]:
         replies = self._client.ask_all(requests, self._cache, self._concurrency, progress)
-        if any(one.cut_off and not _THOUGHTS.sub("", one.text) for own in replies for one in own):
+        if any(
+            reply.cut_off and not _THOUGHTS.sub("", reply.text)
+            for group in replies
+            for reply in group
+        ):
             log.warning(
                 "Some replies reached the token limit before their first word. If the model "
                 "reasons first, turn that off in the server, or raise `max_new_tokens`."
@@ -166,7 +174,7 @@ class ServerModel:
             found = object_in(reply, prompt) if self._chat else _first_line(reply)
             counts[first.setdefault((found.text, found.cut_off), found)] += 1
         return Counter(
-            dict(sorted(counts.items(), key=lambda one: (-one[1], -(one[0].score or 0))))
+            dict(sorted(counts.items(), key=lambda item: (-item[1], -(item[0].score or 0))))
         )
 
     def _request(
@@ -191,7 +199,7 @@ class ServerModel:
 
 
 def object_in(reply: Reply, prompt: Prompt) -> Generation:
-    """The object in a chat model's reply, without the talk around it. Empty if there is none."""
+    """Extract the object from the talk in a chat model's reply. It is empty if there is none."""
     said = _THOUGHTS.sub("", reply.text).strip()
     opening = r"\W+".join(re.findall(r"\w+", prompt.asked))
     if opening and (again := re.search(rf"(?i)(?<!\w){opening}(?!\w)[*\"”:]*\s+(?=\S)", said)):
@@ -211,7 +219,7 @@ def object_in(reply: Reply, prompt: Prompt) -> Generation:
 
 
 def margin_in(reply: Reply) -> float | None:
-    """The log-odds of yes against no: by its first token's probabilities, or else by its words."""
+    """Return the log-odds of yes against no, from the first token's scores or else the words."""
     chances = {"yes": 0.0, "no": 0.0}
     for token, score in reply.first_tokens:
         if (word := token.strip().casefold()) in chances:

@@ -54,17 +54,19 @@ class Assessment(NamedTuple):
 
 
 def before_question(examples: Sequence[tuple[str, bool]] = WORKED_EXAMPLES) -> str:
+    """Return the instruction and worked examples that precede the question."""
     lines = (f"{text}{STOP}{QUESTION} {YES if true else NO}\n" for text, true in examples)
     return f"{_INSTRUCTION}\n\n{''.join(lines)}"
 
 
 def before_object(facts: Sequence[str]) -> str:
+    """Return the list of true facts that precedes the statement whose object is scored."""
     facts = facts or [text for text, true in WORKED_EXAMPLES if true]
     return "".join([f"{_FACTS}\n", *(f"{text}{STOP}\n" for text in facts)])
 
 
 def question_in_turns(statement: Statement) -> list[dict[str, str]]:
-    """The question for a server's chat route."""
+    """Return the question about a statement as messages for a server's chat route."""
     turns = [
         text
         for sentence, true in WORKED_EXAMPLES

@@ -61,11 +61,11 @@ def claims_table(claims: Claims, results: Results) -> Document:
             blocks.append(_block(finding, done, results))
     rows = [
         [
-            f"{one.finding.text}. {one.finding.meaning}".strip(),
-            one.verdict,
-            f"{one.evidence} {one.coverage}".strip(),
+            f"{summary.finding.text}. {summary.finding.meaning}".strip(),
+            summary.verdict,
+            f"{summary.evidence} {summary.coverage}".strip(),
         ]
-        for one in summaries(claims, csv_rows, results)
+        for summary in summaries(claims, csv_rows, results)
     ]
     blocks.insert(0, Block("In short", ["Finding", "Verdict", "Evidence"], rows, numeric=False))
     one_seed = [_ONE_SEED] if any(row["seeds"] == 1 for row in csv_rows) else []
@@ -74,7 +74,7 @@ def claims_table(claims: Claims, results: Results) -> Document:
 
 
 def summaries(claims: Claims, tests: Sequence[dict[str, Any]], results: Results) -> list[Summary]:
-    """From the rows of the claims' CSV."""
+    """Summarise each finding, from the rows of the claims' CSV."""
     found = []
     for name, finding in claims.findings.items():
         planned = [test for test in tests if test["variant"] == name]
@@ -96,7 +96,7 @@ def _evidence(finding: Finding, done: Sequence[dict[str, Any]], results: Results
     counts = Counter(test["verdict"] for test in done)
     tally = in_a_sentence(f"{word} {counts[key]}" for key, word in _IN_WORDS.items() if counts[key])
     # By a rule, and not for its size: a decided one, on the most seeds.
-    test = max(done, key=lambda one: (one["verdict"] != "undecided", one["seeds"]))
+    test = max(done, key=lambda test: (test["verdict"] != "undecided", test["seeds"]))
     label, form = METRIC_LABELS[test["metric"]], "+z.2f" if finding.more_than_at else "z.2f"
     values = f"{test['first']:{form}} against {test['second']:{form}}"
     if finding.more_than_at:
@@ -164,15 +164,15 @@ def _term(sign: int, cell: Cell, seeds: list[int], metric: str, results: Results
 def _block(
     finding: Finding, tests: list[tuple[dict[str, Any], list[Cell]]], results: Results
 ) -> Block:
-    systems = [results.label("variant", one) for one in (finding.better, finding.than)]
+    systems = [results.label("variant", variant) for variant in (finding.better, finding.than)]
     sides = systems
     if finding.more_than_at:
         sides = ["Gap there", f"Gap at {shots_label(finding.more_than_at)}"]
     sources: dict[tuple[int, int], Source] = {}
     for row, (test, cells) in enumerate(tests):
         half, seeds = len(cells) // 2, results.shared_seeds(cells)
-        for column, own in enumerate((cells[:half], cells[half:], cells), start=2):
-            sources[row, column] = Source(own, test["metric"], seeds)
+        for column, side in enumerate((cells[:half], cells[half:], cells), start=2):
+            sources[row, column] = Source(side, test["metric"], seeds)
     form = "+z.2f" if finding.more_than_at else "z.2f"
     return Block(
         f"{finding.text} ({' against '.join(systems)})",

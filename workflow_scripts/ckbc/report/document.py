@@ -74,12 +74,14 @@ class Line(NamedTuple):
 
 
 def block_of(title: str, headings: Sequence[str], lines: Sequence[Line]) -> Block | None:
-    """Only the rows and columns with a result. The paper's numbers get a row under ours."""
-    shown = [line for line in lines if not line.aside and any(one.ours for one in line.entries)]
-    columns = [at for at in range(len(headings)) if any(line.entries[at].ours for line in shown)]
+    """Build a block of the rows and columns with a result. The paper's numbers go under ours."""
+    shown = [line for line in lines if not line.aside and any(entry.ours for entry in line.entries)]
+    columns = [
+        index for index in range(len(headings)) if any(line.entries[index].ours for line in shown)
+    ]
     if not columns:
         return None
-    block = Block(title, ["System", *(headings[at] for at in columns)], [])
+    block = Block(title, ["System", *(headings[index] for index in columns)], [])
 
     def add(label: str, texts: Sequence[str], aside: bool) -> None:
         if aside:
@@ -87,7 +89,7 @@ def block_of(title: str, headings: Sequence[str], lines: Sequence[Line]) -> Bloc
         block.rows.append([label, *texts])
 
     for line in (line for line in lines if line.aside or line in shown):
-        entries = [line.entries[at] for at in columns]
+        entries = [line.entries[index] for index in columns]
         for column, entry in enumerate(entries, start=1):
             if entry.ours and entry.source:
                 block.sources[len(block.rows), column] = entry.source
@@ -185,7 +187,7 @@ def to_csv(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def _relative_widths(block: Block) -> list[float]:
-    """With a mean of 1. The root gives long texts more room, and leaves short ones some."""
+    """Return column widths with a mean of 1. The root widens long texts without starving others."""
     columns = zip(block.header, *block.rows, strict=True)
     needs = [sum(map(len, column)) ** 0.5 for column in columns]
     return [need * len(needs) / sum(needs) for need in needs]

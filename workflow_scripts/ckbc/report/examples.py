@@ -61,7 +61,7 @@ def example_table(examples: Examples, results: Results) -> Document:
 
 
 def shown_queries(examples: Examples, results: Results) -> Iterator[tuple[Path, list[Query]]]:
-    """Each run's folder, and the queries that the table shows of it."""
+    """Yield each run's folder, and the queries that the table shows of it."""
     for dataset, shots in product(examples.datasets, examples.shots):
         cells = column_cells(examples, dataset, shots)
         if (seeds := results.shared_seeds(cells)) and all(map(results.has, cells)):
@@ -80,7 +80,7 @@ class Searchable(NamedTuple):
 def searchable_examples(
     examples: Examples, results: Results, references: References
 ) -> Iterator[Searchable]:
-    """The test queries of the table's finished systems; first, those whose cases are known."""
+    """Yield the test queries of the table's finished systems, first those with known cases."""
     for dataset, shots in product(examples.datasets, examples.shots):
         cells = list(filter(results.has, column_cells(examples, dataset, shots)))
         if not (seeds := results.shared_seeds(cells)):

@@ -64,7 +64,7 @@ class Plot(NamedTuple):
 
     @matplotlib.rc_context(STYLE)
     def png(self) -> bytes:
-        """Without its title, and narrow enough for a phone."""
+        """Render the plot without its title, and narrow enough for a phone."""
         canvas = Canvas(figsize=(_WIDTH, _HEIGHT), layout="constrained")
         self.draw(axes := canvas.subplots())
         if labels := axes.get_legend_handles_labels()[1]:
@@ -100,14 +100,16 @@ class Chart(NamedTuple):
 
 
 def metric_chart(figure: Figure, results: Results) -> Chart:
-    """A row for each panel that has a run, and a column for each metric."""
+    """Return a chart with a row for each panel that has a run, and a column for each metric."""
     rows, caption = [], []
     for letter, panel in zip(cycle(ascii_lowercase), figure.panels):
         cells, size = panel_cells(figure, panel), shots_label(panel.shots)
         if not (seeds := results.shared_seeds(cells)):
             caption.append(f"Not run: ({letter}) {panel.x_label}, {size}.")
             continue
-        if missing := [f"{panel.points[one.variant]:g}" for one in cells if not results.has(one)]:
+        if missing := [
+            f"{panel.points[cell.variant]:g}" for cell in cells if not results.has(cell)
+        ]:
             caption.append(f"Not run in ({letter}): {in_a_sentence(missing)}.")
         if len(seeds) > 1:
             caption.append(f"Bars in ({letter}) show the standard deviation over seeds.")
@@ -142,7 +144,9 @@ def _points(
 
 
 def _plot(points: list[tuple[float, Estimate]], panel: Panel, metric: str, axes: Axes) -> None:
-    if run := [(place, one.value, one.sd or nan) for place, one in points if one.value is not None]:
+    if run := [
+        (place, point.value, point.sd or nan) for place, point in points if point.value is not None
+    ]:
         x, y, spread = zip(*run, strict=True)
         axes.errorbar(x, y, spread, marker="o", markersize=4, capsize=2)
     places = [place for place, _ in points]
@@ -153,7 +157,7 @@ def _plot(points: list[tuple[float, Estimate]], panel: Panel, metric: str, axes:
 
 
 def curve(scores: np.ndarray, accepted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How many candidates reach each of several scores, and the per cent of them accepted."""
+    """Return how many candidates reach each of several scores, and the per cent accepted."""
     order = np.argsort(-scores, kind="stable")
     betas = np.quantile(scores, np.linspace(1, 0, _POINTS + 1)[1:], method="lower")
     counts = np.searchsorted(-scores[order], -betas, side="right")
@@ -214,7 +218,7 @@ def reliability_chart(cells: Sequence[Cell], results: Results, notes: Sequence[s
 
 
 def learning_curves(records: Sequence[Record], labels: dict[str, str], axes: Axes) -> None:
-    """Each seed has a line of its own."""
+    """Plot the dev loss against the step, with a line for each seed."""
     variants, named = list(dict.fromkeys(record.variant for record in records)), set()
     for record in records:
         dashes, colour = divmod(variants.index(record.variant), len(COLOURS))

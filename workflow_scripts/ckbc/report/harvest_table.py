@@ -72,7 +72,7 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
         for cell in cells
     ]
     heading = results.model_on_dataset(cells[0].model, cells[0].dataset)
-    csv_rows = [results.csv_row(*key, **own) for key, own in numbers.items()]
+    csv_rows = [results.csv_row(*key, **columns) for key, columns in numbers.items()]
     critic_blocks = []
     if results.records:
         record = results.records[0]
@@ -97,7 +97,7 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
         ]
     table = block_of(heading, [label for label, _ in COLUMNS.values()], lines)
     blocks = [table, *critic_blocks] if table else []
-    lead = [*_on_the_labels(cells, results), _LEGEND, *([_PAPER] if table and table.asides else [])]
+    lead = [*_label_notes(cells, results), _LEGEND, *([_PAPER] if table and table.asides else [])]
     notes = [*_run_notes(cells, results), *setup_notes(results)]
     return Document(results.context.name, title, blocks, notes, csv_rows, lead=lead)
 
@@ -115,7 +115,7 @@ def _entry(numbers: dict[str, Any], cell: Cell, metric: str, results: Results) -
     return Entry(ours, paper, Source([cell], metric, results.seeds(cell)))
 
 
-def _on_the_labels(cells: Sequence[Cell], results: Results) -> Iterator[str]:
+def _label_notes(cells: Sequence[Cell], results: Results) -> Iterator[str]:
     counts = {record.metrics.get("labelled") for record in results.records} - {None}
     if results.sheet and counts:
         who = "They are model-labelled, by" if results.sheet.model_labelled else "Labels are by"
@@ -153,7 +153,9 @@ def _run_notes(cells: Sequence[Cell], results: Results) -> Iterator[str]:
         yield f"Not run, and so not shown: {'; '.join(missing)}."
     if not any(record.judge for record in results.records):
         yield "The paper's Score was not measured. It needs a model at judge.url."
-    tuned = (one for one in results.records if one.training.get("steps") and not one.caveat)
+    tuned = (
+        record for record in results.records if record.training.get("steps") and not record.caveat
+    )
     counts = {record.training["triples_with_breaks"] for record in tuned}
     for count in sorted(filter(None, counts)):
         yield f"Training triples with a comma or a break, and so kept out of the texts: {count:,}."

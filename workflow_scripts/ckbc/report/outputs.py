@@ -85,7 +85,7 @@ def draw(
 
 
 def missing_from_own(plan: Plan, results: Results) -> Missing | None:
-    """In a results folder, the same command goes on with the missing runs alone."""
+    """Return the cost and command of a results folder's missing runs. It skips finished ones."""
     name = results.context.name
     runs = [run for run in plan.runs(name) if not results.has_run(run)]
     if not runs:
@@ -97,7 +97,7 @@ def missing_from_own(plan: Plan, results: Results) -> Missing | None:
 
 
 def missing_from_published(plan: Plan, results: Results, config_file: str) -> Missing | None:
-    """A clone has no models, so the command is narrowed, and the cost is of all that it runs."""
+    """Return a narrowed command for the empty cells, and its whole cost: a clone has no models."""
     name, seed = results.context.name, plan.config.seeds[0]
     runs = plan.runs(name, [seed])
     cells = [run.cell for run in runs]

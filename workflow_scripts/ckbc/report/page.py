@@ -76,7 +76,7 @@ class Setup(NamedTuple):
     plan: Plan
     outputs: Mapping[str, Drawn]
     references: References | None = None
-    """They fill in those that published runs leave out."""
+    """True objects, to fill in the references that published runs leave out."""
     name: str = ""
     """It starts the addresses of the set-up's parts, and tells them from another's."""
 
@@ -91,14 +91,14 @@ class Links:
         self._count = 0
 
     def add(self, source: Source) -> dict[str, str]:
-        """The attributes of a link to it."""
+        """Register a source, and return the attributes of a link to it."""
         address = self.prefix + "+".join(map(str, source.cells))
         if source.metric:
             address += f"/{source.metric}/seeds-{'-'.join(map(str, source.seeds))}"
             self.sources[address] = source
         self._count += 1
-        self.first_from.setdefault(address, own := f"{self.prefix}number-{self._count}")
-        return {"id": own, "href": f"#{address}", "title": str(source.cells[0])}
+        self.first_from.setdefault(address, anchor := f"{self.prefix}number-{self._count}")
+        return {"id": anchor, "href": f"#{address}", "title": str(source.cells[0])}
 
 
 def write_report(setups: Sequence[Setup], path: Path) -> None:
@@ -126,7 +126,8 @@ def _contents(setup: Setup) -> dict[str, Any]:
         output = plan.outputs[name]
         if isinstance(output, Claims) and drawn.table:
             findings += [
-                (name, one) for one in summaries(output, drawn.table.csv_rows, drawn.results)
+                (name, summary)
+                for summary in summaries(output, drawn.table.csv_rows, drawn.results)
             ]
         elif isinstance(output, Examples) and not examples:
             examples = list(searchable_examples(output, drawn.results, references or {}))
@@ -164,7 +165,7 @@ def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
 
 
 def _beside_the_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, dict[str, Any]]:
-    """By metric and then by dataset and size, the tables' cells that the paper has too."""
+    """Return the tables' cells that the paper has too, by metric and then by dataset and size."""
     groups: dict[str, dict[str, dict[Cell, Pair]]] = defaultdict(lambda: defaultdict(dict))
     for name, (results, *_) in outputs.items():
         table = plan.outputs[name]
@@ -184,12 +185,12 @@ def _beside_the_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, dic
                 groups[metric][where].setdefault(cell, Pair(label, ours, paper, source))
     return {
         metric: {
-            "groups": own,
+            "groups": by_place,
             "most": max(
-                max(pair.ours, pair.paper) for group in own.values() for pair in group.values()
+                max(pair.ours, pair.paper) for group in by_place.values() for pair in group.values()
             ),
         }
-        for metric, own in groups.items()
+        for metric, by_place in groups.items()
     }
 
 
@@ -202,5 +203,5 @@ def _curves(records: Mapping[Cell, Recorded]) -> Iterator[Plot]:
             if record.training.get("steps"):
                 # Runs that share a model share a curve, which stands under the first one's name.
                 groups[recorded.where].setdefault(str(record.training["dev_losses"]), record)
-    for where, own in groups.items():
-        yield Plot(where, partial(learning_curves, list(own.values()), labels[where]))
+    for where, by_losses in groups.items():
+        yield Plot(where, partial(learning_curves, list(by_losses.values()), labels[where]))

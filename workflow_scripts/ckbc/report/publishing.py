@@ -41,7 +41,7 @@ from ckbc.report.results import Results, cell_of
 CONFIG_FILE = "config.yaml"
 log = logging.getLogger(__name__)
 
-_OF_THE_MACHINE = {
+_MACHINE_KEYS = {
     "raw_dir",
     "results_dir",
     "published_dir",
@@ -49,7 +49,7 @@ _OF_THE_MACHINE = {
     "server",
     *Hardware.model_fields,
 }
-_OF_THE_CALL = {"only", "finished_only", "score_on", "retrain"}
+_CALL_KEYS = {"only", "finished_only", "score_on", "retrain"}
 # What the datasets' makers wrote is published only where a table shows it.
 _DATA_COLUMNS = ("references", "cases")
 
@@ -86,10 +86,12 @@ class Published:
         return outputs
 
     def references(self, raw_dir: str) -> dict[str, dict[Query, list[str]]]:
-        """The examples' true objects, for each dataset whose very file `raw_dir` has."""
+        """Return the examples' true objects, for each dataset whose exact file is in `raw_dir`."""
         shown = (self.results[name] for name in self.plan.config.examples if name in self.results)
         found = {}
-        for name, record in {one.dataset: one for own in shown for one in own.records}.items():
+        for name, record in {
+            record.dataset: record for results in shown for record in results.records
+        }.items():
             dataset = self.plan.config.datasets[name]
             split: Split = "train" if dataset.file else "test"
             path = raw_paths(dataset, raw_dir)[split]
@@ -131,7 +133,7 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
             "the same --configfile and --config as the run."
         )
     overlay = {
-        key: config[key] for key in default_config() if key not in _OF_THE_MACHINE | _OF_THE_CALL
+        key: config[key] for key in default_config() if key not in _MACHINE_KEYS | _CALL_KEYS
     }
     overlay |= {"device": "auto", "outputs": list(finished)}
     if (place := plan.config.published_dir).startswith("{workflow}"):
@@ -177,10 +179,12 @@ def _copy_run(source: Path, target: Path) -> None:
 
 
 def _refuse_orphans(published: Published, folder: Path) -> None:
-    """A record that the new config does not describe would vanish from the tables."""
+    """Refuse a record that the new config does not describe: it would vanish from the tables."""
     described = {run for results in published.results.values() for run in results.folders}
     reasons = {
-        path: why for own in published.results.values() for path, why in own.passed_over.items()
+        path: why
+        for results in published.results.values()
+        for path, why in results.passed_over.items()
     }
     for path in published.files(RECORD_FILE):
         if path.parent not in described:

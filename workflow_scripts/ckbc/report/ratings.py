@@ -87,17 +87,17 @@ def rating_table(
     entries = {
         (cell, metric): _entry(scores([cell], metric), metric)
         | {
-            "agreement": own["agreement"],
+            "agreement": within_pair["agreement"],
             "overall_agreement": overall[metric]["agreement"],
             "paper": results.paper(cell, metric),
             "ties": sum(str(cell) in task.systems for task in tied),
-            "agreement_without_ties": own["agreement_without_ties"],
+            "agreement_without_ties": within_pair["agreement_without_ties"],
             "overall_agreement_without_ties": overall[metric]["agreement_without_ties"],
         }
         for pair in pairs.values()
         for cell in pair
         for metric in SCALES
-        for own in [agreements([pair], metric)]
+        for within_pair in [agreements([pair], metric)]
     }
     blocks = [block for pair in pairs.values() if (block := _block(pair, entries, results))]
     has_paper = any(entry["paper"] is not None for entry in entries.values())
@@ -200,7 +200,7 @@ class Mean(NamedTuple):
 
 
 def mean_with_interval(scores: Scores, scale: tuple[float, float]) -> Mean:
-    """Student's t over items, cut off at the scale's ends.
+    """Return the mean over items, and its Student's t interval cut off at the scale's ends.
 
     An item's ratings are averaged first: they are of one text, and so are not independent.
     """
@@ -216,7 +216,7 @@ def mean_with_interval(scores: Scores, scale: tuple[float, float]) -> Mean:
 
 
 def mean_pairwise(measure: Measure, scores: Scores) -> float | None:
-    """Over the pairs of raters for whom the measure is defined, each on the items both rated."""
+    """Average the measure over the pairs of raters where it is defined, on the items both rated."""
     by_rater: dict[str, dict[Hashable, float]] = defaultdict(dict)
     for (rater, item), score in scores.items():
         by_rater[rater][item] = score

@@ -95,7 +95,9 @@ class Results:
             cell = cell_of(record)
             # After a failed retraining the old record is still there, and looks current.
             names = run_name(Run(*cell, record.seed)), str(cell)
-            wanted = next((context.settings[one] for one in names if one in context.settings), {})
+            wanted = next(
+                (context.settings[name] for name in names if name in context.settings), {}
+            )
             if other := "; ".join(differences(record.settings, wanted)):
                 if not context.finished_only:
                     raise CkbcError(
@@ -119,7 +121,7 @@ class Results:
         finished_only: bool = False,
         folder: Path | None = None,
     ) -> Self:
-        """With `finished_only`, here or in the config, a missing record is no error.
+        """Read an output's records. `finished_only`, here or in the config, allows missing ones.
 
         `folder` has the records, if `results_dir` does not.
         """
@@ -127,14 +129,14 @@ class Results:
         context = context._replace(finished_only=finished_only or context.finished_only)
         results = cls(context, list(map(Path, paths)))
         if isinstance(output := plan.outputs[name], Harvest):
-            for own in (record.metrics for record in results.records):
-                new = own["quantity"] * own.get("novel_triples", 0) / 100
-                own["new_per_query"] = new / max(1, own["queries"])
+            for metrics in (record.metrics for record in results.records):
+                new = metrics["quantity"] * metrics.get("novel_triples", 0) / 100
+                metrics["new_per_query"] = new / max(1, metrics["queries"])
             results.take_labels(Path(Paths(plan, folder).labels), output.labelling)
         return results
 
     def take_labels(self, path: Path, settings: Labelling) -> None:
-        """`true_labelled` is worked out anew each time, so it never outlives its triples."""
+        """Compute `true_labelled` anew from the sheet, so that it never outlives its triples."""
         self.sheet = labelling.read_sheet(path) if path.exists() else None
         for record in self.records:
             for metric in labelling.METRICS:
@@ -164,13 +166,13 @@ class Results:
         return sorted(self._runs[cell])
 
     def shared_seeds(self, compared: Sequence[Cell]) -> list[int]:
-        """The seed picks the sample, so cells compare fairly only on seeds that all have.
+        """Return the seeds that all cells have: only those compare, as the seed picks the sample.
 
         There are none where those runs differ in their data or models; `mismatches` says why.
         """
         runs = [self._runs[cell] for cell in compared if self.has(cell)]
         seeds = sorted(set.intersection(*map(set, runs))) if runs else []
-        if why := mismatch(own[seed][0] for own in runs for seed in seeds):
+        if why := mismatch(by_seed[seed][0] for by_seed in runs for seed in seeds):
             self.mismatches[f"On {self.label('dataset', compared[0].dataset)}, {why}"] = None
             return []
         return seeds
@@ -213,7 +215,7 @@ def _whole_if_count(value: float | None, metric: str) -> float | None:
 def interval_columns(
     results: Results, cell: Cell, metric: str, compared: Sequence[Cell]
 ) -> dict[str, Any]:
-    """A CSV row's columns, with `low` and `high` where the record has an interval."""
+    """Return a CSV row's columns, with `low` and `high` where the record has an interval."""
     ends = {
         end: results.estimate(cell, f"{metric}_{end}", compared).value for end in ("low", "high")
     }
@@ -221,7 +223,7 @@ def interval_columns(
 
 
 def with_interval(columns: Mapping[str, Any], form: str = ".1f") -> str | None:
-    """The text of `interval_columns`; None without a value."""
+    """Format the result of `interval_columns`, or return None if it has no value."""
     value, low, high = (columns[key] for key in ("value", "low", "high"))
     if value is None:
         return None
@@ -246,7 +248,7 @@ def cell_of(record: Record) -> Cell:
 
 
 def row_label(cell: Cell, rows: Sequence[Cell], results: Results) -> str:
-    """A harvest's heading names its first row's model. Any other is named in its rows."""
+    """Label a harvest's row, naming its model unless the heading does (the first row's model)."""
     if cell.model == rows[0].model:
         return results.label("variant", cell.variant)
     return results.system(cell.model, cell.variant)
@@ -258,7 +260,7 @@ def shots_label(shots: int | str) -> str:
 
 @cache
 def paper_numbers(paper: Literal["ecbrf", "harvest"]) -> dict[tuple[str, ...], float]:
-    """By all columns of the paper's file but the last."""
+    """Return a paper's numbers, keyed by all columns of its file but the last."""
     lines = Path(__file__).with_name(f"{paper}_paper.csv").read_text(encoding="utf-8").splitlines()
     return {
         tuple(key): (int if key[-1] in COUNTS else float)(value)
@@ -283,7 +285,9 @@ def setup_notes(results: Results) -> list[str]:
     for record in records:
         if (precision := record.prediction.get("precision")) not in (None, "float32"):
             reduced[precision][results.system(record.model, record.variant)] = None
-    notes += [f"Tested with {name} weights: {'; '.join(own)}." for name, own in reduced.items()]
+    notes += [
+        f"Tested with {name} weights: {'; '.join(systems)}." for name, systems in reduced.items()
+    ]
     for record in records:
         notes += _data_notes(record, results.label("dataset", record.dataset))
     return list(dict.fromkeys([*notes, *closing_notes(results)]))

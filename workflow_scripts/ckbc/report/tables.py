@@ -103,7 +103,7 @@ def _block(
 
 
 def _with_more_seeds(table: Table, results: Results) -> Iterator[str]:
-    """Why one result can have another value elsewhere."""
+    """Yield notes on cells with further seeds, which can have another value elsewhere."""
     metric = table.metrics[0]
     for dataset, shots in product(table.datasets, table.shots):
         compared = column_cells(table, dataset, shots)
@@ -130,11 +130,15 @@ def _left_out(table: Table, results: Results) -> Iterator[str]:
     for dataset in table.datasets:
         cells = [cell for shots in table.shots for cell in column_cells(table, dataset, shots)]
         done, name = list(filter(results.has, cells)), results.label("dataset", dataset)
-        sizes = [shots_label(at) for at in table.shots if at not in {cell.shots for cell in done}]
+        sizes = [
+            shots_label(shots)
+            for shots in table.shots
+            if shots not in {cell.shots for cell in done}
+        ]
         systems = dict.fromkeys(
             results.system(cell.model, cell.variant)
             for cell in cells
-            if cell[:3] not in {one[:3] for one in done}
+            if cell[:3] not in {finished[:3] for finished in done}
         )
         if not done:
             yield f"Nothing has been run on {name}."

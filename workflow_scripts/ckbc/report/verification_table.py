@@ -68,7 +68,7 @@ def verification_table(title: str, cells: Sequence[Cell], results: Results) -> D
 
 
 def _peers_of(record: Record) -> list[dict[str, Any]]:
-    """Only beside a result on all of the test rows."""
+    """Return other systems' rows for the dataset, but only if all test rows were scored."""
     data = record.settings["data"]
     if data["score_on"] != "test" or record.metrics["rows"] < record.data["splits"]["test"]:
         return []
@@ -80,7 +80,9 @@ def _peers_of(record: Record) -> list[dict[str, Any]]:
 
 def verification_notes(cells: Sequence[Cell], results: Results) -> list[str]:
     notes = [note for record in results.records for note in _notes_of(record, results)]
-    if missing := [results.label("variant", one.variant) for one in cells if not results.has(one)]:
+    if missing := [
+        results.label("variant", cell.variant) for cell in cells if not results.has(cell)
+    ]:
         notes.append(f"Not run, and so not shown: {'; '.join(missing)}.")
     if results.context.on_dev:
         notes.append(

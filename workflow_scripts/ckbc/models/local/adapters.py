@@ -21,7 +21,7 @@ class Prefix:
     @classmethod
     @torch.no_grad()
     def from_text(cls, model: Any, tokenizer: Any, text: str, length: int) -> Self:
-        """It starts as the keys and values of the text, cut or repeated to `length` tokens."""
+        """Start a prefix as the keys and values of the text, cut or repeated to `length` tokens."""
         import peft
 
         tokens = tokenizer(" ".join([text] * length), verbose=False)["input_ids"][:length]

@@ -26,7 +26,8 @@ class Assessor:
     def __init__(self, network: Causal) -> None:
         self._network = network
         layers = max(
-            (one for one in network.model.modules() if isinstance(one, nn.ModuleList)), key=len
+            (module for module in network.model.modules() if isinstance(module, nn.ModuleList)),
+            key=len,
         )
         self._probed = layers[round(len(layers) * _PROBED_DEPTH) - 1]
         self._read = lru_cache(maxsize=3)(self._read_opening)
@@ -39,15 +40,15 @@ class Assessor:
 
     @torch.inference_mode()
     def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
-        objects = [self._network.plain_tokens(f" {one.object}") for one in statements]
+        objects = [self._network.plain_tokens(f" {statement.object}") for statement in statements]
         sentences = [
-            self._network.plain_tokens(one.opening) + own
-            for one, own in zip(statements, objects, strict=True)
+            self._network.plain_tokens(statement.opening) + object_tokens
+            for statement, object_tokens in zip(statements, objects, strict=True)
         ]
         for statement, tokens in zip(statements, sentences, strict=True):
             self._check_length(statement, tokens)
 
-        opening = self._fitting(wording.before_question, wording.WORKED_EXAMPLES)
+        opening = self._fit_opening(wording.before_question, wording.WORKED_EXAMPLES)
         asked = [tokens + self._stop + self._question for tokens in sentences]
         margins, states = {}, {}
         for row, logits, hidden in self._continue(opening, asked, [1] * len(asked)):
@@ -58,13 +59,15 @@ class Assessor:
         for row, statement in enumerate(statements):
             by_facts[statement.facts].append(row)
         for facts, rows in by_facts.items():
-            opening = self._fitting(wording.before_object, facts)
+            opening = self._fit_opening(wording.before_object, facts)
             texts = [sentences[row] for row in rows]
             counts = [len(objects[row]) + 1 for row in rows]
             for place, logits, _ in self._continue(opening, texts, counts):
                 targets = torch.tensor(objects[rows[place]] + self._stop[:1], device=logits.device)
                 likelihoods[rows[place]] = -float(nn.functional.cross_entropy(logits, targets))
-        return [Assessment(margins[at], likelihoods[at], states[at]) for at in range(len(asked))]
+        return [
+            Assessment(margins[row], likelihoods[row], states[row]) for row in range(len(asked))
+        ]
 
     def _check_length(self, statement: Statement, tokens: Tokens) -> None:
         room = self._network.positions // 2 - len(self._stop + self._question)
@@ -74,8 +77,10 @@ class Assessor:
                 f"model has room for {room:,}. Shorten it, and run again: the work so far is kept."
             )
 
-    def _fitting(self, text_of: Callable[[Any], str], examples: Sequence[Any]) -> tuple[int, ...]:
-        """An opening with as many of the examples as fit in half of the model's positions."""
+    def _fit_opening(
+        self, text_of: Callable[[Any], str], examples: Sequence[Any]
+    ) -> tuple[int, ...]:
+        """Return an opening with as many examples as fit in half of the model's positions."""
         room = self._network.positions // 2
         for count in range(len(examples), -1, -1):
             if len(tokens := self._network.text_tokens(text_of(examples[:count]))) <= room:
@@ -88,8 +93,8 @@ class Assessor:
     def _continue(
         self, opening: tuple[int, ...], texts: Sequence[Tokens], counts: Sequence[int]
     ) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
-        """For each text, in any order: its number, the logits after its last `count` tokens, and
-        the probed layer's states at all of its tokens."""
+        """Yield each text's number, the logits after its last `count` tokens, and the probed
+        layer's states at all of its tokens. The texts come in any order."""
         network, cache = self._network, self._read(opening)
         feed = self._feed_as_tree if network.plain_attention else self._feed_as_rows
         for rows in _passes(texts):
@@ -105,7 +110,7 @@ class Assessor:
     def _feed_as_tree(
         self, cache: PromptCache, texts: Sequence[Tokens], counts: Sequence[int]
     ) -> tuple[torch.Tensor, list[list[int]], torch.Tensor]:
-        """The logits, each text's positions in the batch, and each position's row of logits."""
+        """Return the logits, each text's positions in the batch, and each position's logit row."""
         nodes: dict[tuple[int, int], int] = {}
         paths = []
         for text in texts:
@@ -120,24 +125,24 @@ class Assessor:
         visible = torch.cat([cache.mask.expand(len(nodes), -1), ancestors], dim=1)
         tokens = torch.tensor([[token for _, token in nodes]])
         batch = Padded(tokens, torch.ones_like(tokens, dtype=torch.bool))
-        wanted = _last_of(paths, counts, batch)
-        own = cache.branch(torch.tensor([0]))
-        logits = self._network.feed_apart(own, batch, visible[None], wanted)
+        wanted = _ends_mask(paths, counts, batch)
+        branch = cache.branch(torch.tensor([0]))
+        logits = self._network.feed_apart(branch, batch, visible[None], wanted)
         return logits, paths, wanted.flatten().cumsum(0) - 1
 
     def _feed_as_rows(
         self, cache: PromptCache, texts: Sequence[Tokens], counts: Sequence[int]
     ) -> tuple[torch.Tensor, list[list[int]], torch.Tensor]:
-        """The same for a model that takes no mask of ours, with a row for each text."""
+        """Do as `_feed_as_tree` with a row for each text, for a model that can't take our mask."""
         batch = pad(texts, self._network.pad_id)
         width = batch.mask.shape[1]
         paths = [[row * width + at for at in range(len(text))] for row, text in enumerate(texts)]
-        wanted = _last_of(paths, counts, batch)
-        own = cache.branch(torch.zeros(len(texts), dtype=torch.long))
-        return self._network.feed(own, batch, wanted), paths, wanted.flatten().cumsum(0) - 1
+        wanted = _ends_mask(paths, counts, batch)
+        branch = cache.branch(torch.zeros(len(texts), dtype=torch.long))
+        return self._network.feed(branch, batch, wanted), paths, wanted.flatten().cumsum(0) - 1
 
 
-def _last_of(paths: Sequence[list[int]], counts: Sequence[int], batch: Padded) -> torch.Tensor:
+def _ends_mask(paths: Sequence[list[int]], counts: Sequence[int], batch: Padded) -> torch.Tensor:
     wanted = torch.zeros_like(batch.mask)
     positions = [at for path, count in zip(paths, counts, strict=True) for at in path[-count:]]
     wanted.view(-1)[positions] = True
@@ -145,7 +150,7 @@ def _last_of(paths: Sequence[list[int]], counts: Sequence[int], batch: Padded) -
 
 
 def _passes(texts: Sequence[Tokens]) -> Iterator[list[int]]:
-    """The texts' numbers in sorted order, so that those that start alike go together."""
+    """Yield the texts' numbers in batches, sorted so that texts that start alike go together."""
     rows: list[int] = []
     nodes: set[tuple[int, ...]] = set()
     for row in sorted(range(len(texts)), key=texts.__getitem__):

@@ -35,13 +35,13 @@ def flat_positions(mask: torch.Tensor) -> torch.Tensor:
 
 
 def batched_by_length(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
-    """Row numbers in batches of like length. The longest come first, to fail early on memory."""
+    """Group row numbers into batches of like length, longest first to fail early on memory."""
     order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
     return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
 
 
 def micro_batches(lengths: Sequence[int], device: torch.device) -> list[list[int]]:
-    """A training batch's rows, split where they would take too much memory at once."""
+    """Split a training batch's rows where they would take too much memory at once."""
     padded = len(lengths) * max(lengths)
     passes = math.ceil(padded / CPU_TOKENS_PER_PASS) if device.type == "cpu" else 1
     return batched_by_length(lengths, math.ceil(len(lengths) / passes))

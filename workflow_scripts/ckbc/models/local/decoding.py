@@ -34,6 +34,7 @@ class Branches(Protocol):
 
 
 def shares_rows(network: Network) -> TypeGuard[Causal]:
+    """Return whether a prompt's branches can share one row of the batch."""
     return isinstance(network, Causal) and network.plain_attention
 
 
@@ -104,7 +105,7 @@ def sample(
     settings: DecodingSettings,
     seeds: Sequence[str],
 ) -> list[Counter[Generation]]:
-    """Each prompt's samples, and how often each was drawn. This uses up the cache."""
+    """Return each prompt's samples, and how often each was drawn. This uses up the cache."""
     rngs = list(map(random.Random, seeds))
     limits = [_token_limit(network, prompt, settings) for prompt in prompts]
     branches = (OwnRows if settings.samples == 1 else branches_of)(network, cache)
@@ -118,11 +119,11 @@ def sample(
         scores, options = log_probabilities.topk(min(settings.top_k, log_probabilities.shape[1]))
         forks = zip(paths, scores.tolist(), options.tolist(), strict=True)
         paths, parents = [], []
-        for place, (path, own_scores, own_options) in enumerate(forks):
+        for place, (path, top_scores, top_tokens) in enumerate(forks):
             for rank, samples in _systematic_sample(
-                path.samples, own_scores, rngs[path.prompt]
+                path.samples, top_scores, rngs[path.prompt]
             ).items():
-                text, total = [*path.tokens, own_options[rank]], path.total + own_scores[rank]
+                text, total = [*path.tokens, top_tokens[rank]], path.total + top_scores[rank]
                 ended = text[-1] in network.stop_ids
                 if ended or len(text) >= limits[path.prompt]:
                     generation = Generation(network.text_of(text), total / len(text), not ended)
@@ -139,7 +140,7 @@ def sample(
 def likeliest(
     network: Network, cache: PromptCache, prompts: Sequence[Tokens], settings: DecodingSettings
 ) -> list[Counter[Generation]]:
-    """Each prompt's most probable whole objects, best first. This uses up the cache.
+    """Return each prompt's most probable whole objects, best first. This uses up the cache.
 
     It is a beam search by total probability, so a beam is dropped once enough objects beat it.
     Any beams that reach the token limit come last, marked as cut off.
@@ -160,19 +161,19 @@ def likeliest(
         scores, options = log_probabilities.topk(min(width, log_probabilities.shape[1]))
         children: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
         forks = zip(beams, ends, scores.tolist(), options.tolist(), strict=True)
-        for place, ((row, path, total), end, own_scores, own_options) in enumerate(forks):
+        for place, ((row, path, total), end, top_scores, top_tokens) in enumerate(forks):
             if end >= _LEAST_END and (text := network.text_of(path)):
                 found = (total + end, len(path) + 1)
                 whole[row][text] = max(found, whole[row].get(text, found))
             children[row] += [
                 (total + score, place, token)
-                for score, token in zip(own_scores, own_options, strict=True)
+                for score, token in zip(top_scores, top_tokens, strict=True)
             ]
         before, beams, parents = beams, [], []
-        for row, own in children.items():
+        for row, candidates in children.items():
             best = nlargest(wanted, whole[row].values())
             to_beat = best[-1][0] if len(best) == wanted else -math.inf
-            for total, place, token in nlargest(width, own):
+            for total, place, token in nlargest(width, candidates):
                 if total <= to_beat:
                     break
                 path = [*before[place][1], token]
@@ -182,10 +183,10 @@ def likeliest(
                     beams.append((row, path, total))
                     parents.append(place)
         tokens = [path[-1] for _, path, _ in beams]
-    ranked = (sorted(own.items(), key=lambda item: item[1], reverse=True) for own in whole)
+    ranked = (sorted(objects.items(), key=lambda item: item[1], reverse=True) for objects in whole)
     return [
-        Counter([Generation(text, total / length) for text, (total, length) in own] + cut)
-        for own, cut in zip(ranked, cut_off, strict=True)
+        Counter([Generation(text, total / length) for text, (total, length) in objects] + cut)
+        for objects, cut in zip(ranked, cut_off, strict=True)
     ]
 
 
@@ -193,7 +194,7 @@ def likeliest(
 def beam_search(
     network: Network, prompts: Sequence[Tokens], settings: DecodingSettings
 ) -> list[Counter[Generation]]:
-    """For each prompt its beams' distinct texts, best first."""
+    """Return, for each prompt, its beams' distinct texts, best first."""
     inputs, start = network.generate_inputs(prompts)
     output = network.model.generate(
         **{name: network.to_device(tensor) for name, tensor in inputs.items()},
@@ -223,9 +224,9 @@ def _token_limit(network: Network, prompt: Tokens, settings: DecodingSettings) -
 
 
 def _systematic_sample(samples: int, scores: Sequence[float], rng: random.Random) -> Counter[int]:
-    """How many samples go to each of the likeliest tokens.
+    """Return how many samples go to each of the likeliest tokens.
 
-    They stand evenly apart from a random start, so each token gets its share to within one.
+    The samples stand evenly apart from a random start, so each token gets its share to within one.
     """
     cumulative = list(accumulate(math.exp(score - scores[0]) for score in scores))
     start, stride = rng.random(), cumulative[-1] / samples

@@ -28,14 +28,16 @@ Rounding = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 
 @cache
 def _largest() -> int:
-    """Without VNNI a CPU adds pairs of products in 16 bits, and 2 * 180 * 90 still fits."""
+    """Return the largest magnitude. Without VNNI, 16 bits must hold two products: 2 * 180 * 90."""
     has = torch.cpu.get_capabilities().get
     return 127 if has("avx512_vnni") or has("avx_vnni") else 90
 
 
 def _by_convolution() -> bool:
-    """With AVX2 alone, oneDNN's product lays its weights out anew at each call. Its 1 by 1
-    convolution is the same sum and does not: for a few rows it is four times as fast."""
+    """Return whether to multiply by a 1 by 1 convolution, four times as fast for a few rows.
+
+    With AVX2 alone, oneDNN's product lays its weights out anew at each call. A convolution doesn't.
+    """
     has = torch.cpu.get_capabilities().get
     return not (has("avx512_f") or has("avx_vnni"))
 
@@ -49,19 +51,19 @@ def _hadamard(size: int) -> torch.Tensor:
 
 
 def _rounded(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The rotated rows as integers plus `_largest()`, (rows, width), and their scales."""
+    """Return the rotated rows as integers plus `_largest()`, (rows, width), and their scales."""
     rows = values.reshape(-1, values.shape[-1])
     integers, scales = torch.empty(rows.shape, dtype=torch.uint8), torch.empty(len(rows), 1)
     blocks = math.gcd(rows.shape[1] // _BLOCK, 64)
     count = max(1, torch.get_num_threads() * _VALUES_AT_ONCE // rows.shape[1])
     for start in range(0, len(rows), count):
-        own = slice(start, start + count)
+        chunk = slice(start, start + count)
         # Within blocks and then across them: two small products in place of a large one.
-        within = rows[own].float().reshape(-1, blocks, _BLOCK) @ _hadamard(_BLOCK)
+        within = rows[chunk].float().reshape(-1, blocks, _BLOCK) @ _hadamard(_BLOCK)
         rotated = (_hadamard(blocks).expand(len(within), -1, -1) @ within).view(-1, rows.shape[1])
-        scales[own] = rotated.abs().amax(1, keepdim=True).clamp_(min=1e-12) / _largest()
+        scales[chunk] = rotated.abs().amax(1, keepdim=True).clamp_(min=1e-12) / _largest()
         # The conversion cuts off, so the half makes it round. By way of int16 it is vectorised.
-        integers[own] = rotated.mul_(1 / scales[own]).add_(_largest() + 0.5).to(torch.int16)
+        integers[chunk] = rotated.mul_(1 / scales[chunk]).add_(_largest() + 0.5).to(torch.int16)
     return integers, scales
 
 
@@ -91,7 +93,7 @@ class Int8Linear(nn.Linear):
         return output.view(*input.shape[:-1], self.out_features)
 
     def product(self, integers: torch.Tensor) -> torch.Tensor:
-        """Of rounded inputs and the weights, in float32."""
+        """Return the product of rounded inputs and the weights, in float32."""
         if not len(integers):
             return torch.empty(0, self.out_features)
         return self._product(integers, self._unshift)

@@ -1,4 +1,4 @@
-"""A cache of keys and values with room to spare. transformers' copies all at every step."""
+"""A key-value cache with room to spare. The one in transformers copies itself at every step."""
 
 from typing import Any
 

@@ -20,7 +20,7 @@ TESTED_FAMILIES = (
 
 
 def load_network(folder: Path, device: str, precision: str, lines: bool, chat: bool) -> Network:
-    """With `lines`, a causal model's objects end with a line break."""
+    """Load a checkpoint. With `lines`, a causal model's objects end with a line break."""
     with loading(f"the language model in {folder}"), own_random_state():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         model_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
@@ -60,7 +60,7 @@ def load_network(folder: Path, device: str, precision: str, lines: bool, chat: b
 
 @torch.no_grad()
 def _try_decoding(network: Network, tolerance: float) -> None:
-    """Padded, reordered and continued from its cache, it must give what one plain pass does."""
+    """Check that decoding from a padded, reordered cache gives what one plain pass does."""
     text = network.target_tokens("one two three four five six seven eight")[:-1]
     short, target = text[:3], text[3:6]
     cache = network.read([text, short]).branch(torch.tensor([1, 1, 0]))

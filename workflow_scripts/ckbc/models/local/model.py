@@ -35,7 +35,7 @@ class LocalModel:
         prompt: PromptSettings | None = None,
         precision: Precision = "float32",
     ) -> None:
-        """`prompt` says how a causal model's objects end: with a line, a turn, or the text."""
+        """Load the model. `prompt` says what ends a causal one's object: line, turn or text end."""
         self.device, self.precision = device, resolved(precision, device)
         lines, chat = (prompt.lines, prompt.chat) if prompt else (False, False)
         self.network = load_network(folder, device, self.precision, lines, chat)
@@ -84,7 +84,7 @@ class LocalModel:
     def announce(
         self, asked: Iterable[tuple[Prompt, str]], settings: DecodingSettings | SearchSettings
     ) -> None:
-        """They cost only time."""
+        """Say nothing, since local prompts cost only time."""
 
     @torch.inference_mode()
     def generate(
@@ -132,13 +132,13 @@ class LocalModel:
         return [found[row] for row in range(len(prompts))]
 
     def announce_statements(self, statements: Sequence[Statement]) -> None:
-        """They cost only time."""
+        """Say nothing, since local assessments cost only time."""
 
     def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
         return self._assessor.assess(statements)
 
     def save(self, folder: Path) -> None:
-        """The adapters if there are any, or else all weights and the tokenizer."""
+        """Save the adapters if there are any, or else all weights and the tokenizer."""
         if self.low_rank:
             self.low_rank.save(folder)
             return
@@ -146,7 +146,7 @@ class LocalModel:
         self.network.tokenizer.save_pretrained(folder)
 
     def _cache_bytes(self) -> int:
-        """Of one token's keys and values. For a family with other names, too few."""
+        """Return the bytes of a token's keys and values; too few if the config has other names."""
         config, dtype = self.network.model.config.get_text_config(), self.network.model.dtype
         layers, width, heads = (
             getattr(config, name, 1)
@@ -176,9 +176,9 @@ class LocalModel:
         return [prompt for prompt, _ in encoded], [targets for _, targets in encoded]
 
     def _score(self, cache: PromptCache, targets: Sequence[Sequence[Tokens]]) -> list[Loss]:
-        """For each prompt in the cache, the summed loss of its targets. The cache is unchanged."""
+        """Return the summed loss of each cached prompt's targets. The cache is unchanged."""
         network = self.network
-        pairs = [(row, target) for row, own in enumerate(targets) for target in own]
+        pairs = [(row, target) for row, row_targets in enumerate(targets) for target in row_targets]
         pending = cache.pending.tolist()
         nats = torch.zeros(len(targets), dtype=torch.float64)
         for chunk in batched_by_length([len(target) for _, target in pairs], self.batch_size):
@@ -192,8 +192,8 @@ class LocalModel:
             losses = torch.nn.functional.cross_entropy(logits, labels, reduction="none")
             nats.index_add_(0, rows.repeat_interleave(batch.mask.sum(1)), losses.cpu().double())
         return [
-            Loss(total, sum(map(len, own)))
-            for total, own in zip(nats.tolist(), targets, strict=True)
+            Loss(total, sum(map(len, row_targets)))
+            for total, row_targets in zip(nats.tolist(), targets, strict=True)
         ]
 
 

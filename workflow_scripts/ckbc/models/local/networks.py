@@ -55,14 +55,14 @@ class PromptCache:
             self.key_values.reorder_cache(rows)
 
     def branch(self, rows: torch.Tensor) -> "PromptCache":
-        """Like `keep`, but on a copy."""
+        """Return a copy of the cache with these rows only, as `keep` would leave it."""
         branch = replace(self, key_values=copy.deepcopy(self.key_values))
         branch.keep(rows)
         return branch
 
 
 def token_texts(tokenizer: Any) -> list[str]:
-    """Each token's text. `batch_decode` takes five times as long."""
+    """Return each token's text. `batch_decode` takes five times as long."""
     names = tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))
     return [tokenizer.convert_tokens_to_string([name]) if name else "" for name in names]
 
@@ -102,7 +102,7 @@ class Network(ABC):
 
     @abstractmethod
     def target_logits(self, prompts: Sequence[Tokens], targets: Sequence[Tokens]) -> torch.Tensor:
-        """Teacher forcing in one pass, for training."""
+        """Return the targets' logits by teacher forcing in one pass, for training."""
 
     @abstractmethod
     def read(self, prompts: Sequence[Tokens]) -> PromptCache: ...
@@ -113,10 +113,10 @@ class Network(ABC):
 
     @abstractmethod
     def generate_inputs(self, prompts: Sequence[Tokens]) -> tuple[dict[str, torch.Tensor], int]:
-        """Arguments for transformers' `generate`, and where the new tokens start in its output."""
+        """Return inputs for transformers' `generate`, and where its output's new tokens start."""
 
     def encode(self, prompt: Prompt, objects: Sequence[str]) -> tuple[Tokens, list[Tokens]]:
-        """The prompt's tokens, and each object's as a target after it."""
+        """Return the prompt's tokens, and each object's tokens as a target after it."""
         tokens, targets = self.prompt_tokens(prompt), list(map(self.target_tokens, objects))
         limit = self.target_limit(len(tokens))
         for object_, target in zip(objects, targets, strict=True):
@@ -131,7 +131,7 @@ class Network(ABC):
         return tensor.to(self.model.device, non_blocking=True)
 
     def banned_first_tokens(self) -> Tokens:
-        """What may not come before the first word, where one is required."""
+        """Return the tokens that may not come before the first word, where one is required."""
         return sorted({*self.tokenizer.all_special_ids, *self.stop_ids})
 
     def text_of(self, tokens: Tokens) -> str:
@@ -140,7 +140,7 @@ class Network(ABC):
         ).strip()
 
     def text_tokens(self, text: str) -> Tokens:
-        """With any special tokens that a text starts with."""
+        """Tokenise a text, with any special tokens that a text starts with."""
         return self._tokens(text)
 
     def plain_tokens(self, text: str) -> Tokens:
@@ -277,7 +277,7 @@ class Causal(Network):
         ).logits[0]
 
     def new_cache(self, pending: torch.Tensor) -> PromptCache:
-        """It is empty, but for the tuned prefix if there is one."""
+        """Return a cache that is empty, but for the tuned prefix if there is one."""
         rows, prefix = len(pending), self.prefix
         mask = torch.ones(rows, prefix.length if prefix else 0, dtype=torch.bool)
         if prefix:

@@ -34,7 +34,7 @@ class Breaks:
         self.tokens = frozenset({*marked, *self._ends})
 
     def text(self, tokens: Sequence[int]) -> str:
-        """The end of the text reads as a line break."""
+        """Decode the tokens, with an end-of-text token as a line break."""
         if tokens and tokens[-1] in self._ends:
             return self.text(tokens[:-1]) + "\n"
         return self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False)
@@ -55,7 +55,7 @@ class Beam(NamedTuple):
 def search(
     network: Network, breaks: Breaks, prompts: Sequence[Tokens], settings: SearchSettings
 ) -> list[list[Generation]]:
-    """For each prompt what its beams found; in diverse search, in the order of the groups."""
+    """Return what each prompt's beams found; in diverse search, in the order of the groups."""
     branches = branches_of(network, network.read(prompts))
     diverse = settings.method == "diverse"
     live = [[Beam(group) for group in range(settings.beams if diverse else 1)] for _ in prompts]
@@ -67,8 +67,8 @@ def search(
         options = _likeliest(branches.grow(parents, tokens), settings.beams)
         for row, beams in enumerate(live):
             offers = [(beam, options[places[row, beam.tokens]]) for beam in beams]
-            longer = [beam.then(*own[0]) for beam, own in offers if beam.undecided]
-            free = [(beam, own) for beam, own in offers if not beam.undecided]
+            longer = [beam.then(*choices[0]) for beam, choices in offers if beam.undecided]
+            free = [(beam, choices) for beam, choices in offers if not beam.undecided]
             if diverse:
                 longer += _diverse_step(free, breaks, settings)
             else:
@@ -83,17 +83,17 @@ def search(
         grown = dict.fromkeys(
             (row, beam.tokens) for row, beams in enumerate(live) for beam in beams
         )
-        parents = [places[row, own[:-1]] for row, own in grown]
-        tokens = [own[-1] for _, own in grown]
+        parents = [places[row, path[:-1]] for row, path in grown]
+        tokens = [path[-1] for _, path in grown]
         places = {branch: place for place, branch in enumerate(grown)}
-    return [[found for _, found in sorted(own, key=lambda pair: pair[0])] for own in finished]
+    return [[found for _, found in sorted(ended, key=lambda pair: pair[0])] for ended in finished]
 
 
 def _likeliest(logits: torch.Tensor, beams: int) -> list[Options]:
     # Fewer than `beams` tokens have a penalty, so no group looks further than this.
     scores, tokens = logits.log_softmax(-1).topk(min(beams, logits.shape[1]))
     return [
-        list(zip(*own, strict=True)) for own in zip(tokens.tolist(), scores.tolist(), strict=True)
+        list(zip(*row, strict=True)) for row in zip(tokens.tolist(), scores.tolist(), strict=True)
     ]
 
 

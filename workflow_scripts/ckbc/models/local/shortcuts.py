@@ -91,8 +91,12 @@ def attending_to_encoded(model: Any) -> Iterator[None]:
     prompt, so the same two matrices are applied on the object's side: q(Wx) = (qW)x.
     """
     is_bart = model.config.model_type == "bart" and model.device.type == "cpu"
-    layers = [one.encoder_attn for one in model.get_decoder().layers] if is_bart else []
-    plain = [one for one in layers if {type(one.k_proj), type(one.v_proj)} <= {nn.Linear, _Linear}]
+    layers = [block.encoder_attn for block in model.get_decoder().layers] if is_bart else []
+    plain = [
+        layer
+        for layer in layers
+        if {type(layer.k_proj), type(layer.v_proj)} <= {nn.Linear, _Linear}
+    ]
     for layer in plain:
         layer.forward = partial(_cross_attention, layer)
     try:
@@ -109,9 +113,14 @@ def _cross_attention(
     attention_mask: torch.Tensor | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    """By batch, token, head, a head's channel, the model's channel, and source token."""
+    """Attend to the encoder's output without projecting it.
+
+    The einsum axes are batch, token, head, a head's channel, the model's channel, and source token.
+    """
     heads = (layer.num_heads, layer.head_dim)
-    to_keys, to_values = (one.weight.unflatten(0, heads) for one in (layer.k_proj, layer.v_proj))
+    to_keys, to_values = (
+        linear.weight.unflatten(0, heads) for linear in (layer.k_proj, layer.v_proj)
+    )
     queries = layer.q_proj(hidden_states).unflatten(-1, heads) * layer.scaling
     # The keys' bias adds the same to all of a query's scores, and the softmax takes it off.
     queries = torch.einsum("bthc,hcm->bthm", queries, to_keys)
@@ -177,9 +186,9 @@ def skipping_padding(model: Any, *masks: torch.Tensor) -> Iterator[None]:
 
 
 def _linear_layers(module: nn.Module, name: str = "") -> Iterator[tuple[str, nn.Module]]:
-    """One with a low-rank adapter counts as one, so its parts share the packed tokens."""
+    """Yield the linear layers, each whole with its adapter so that the two share packed tokens."""
     if isinstance(module, nn.Linear | Conv1D) or hasattr(module, "base_layer"):
         yield name, module
         return
-    for own, child in module.named_children():
-        yield from _linear_layers(child, f"{name}.{own}")
+    for child_name, child in module.named_children():
+        yield from _linear_layers(child, f"{name}.{child_name}")
