@@ -4,7 +4,11 @@ import re
 
 from ckbc.config.overlays import WORKFLOW_DIR
 
-PAGES = [WORKFLOW_DIR / "README.md", *sorted((WORKFLOW_DIR / "docs").glob("*.md"))]
+PAGES = [
+    WORKFLOW_DIR / "README.md",
+    WORKFLOW_DIR / "CHANGELOG.md",
+    *sorted((WORKFLOW_DIR / "docs").glob("*.md")),
+]
 
 
 def blocks(page, language):

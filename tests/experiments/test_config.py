@@ -67,7 +67,7 @@ def plan(preset=None, **changes):
         ({"training": {"decay": "linear"}}, "`training.epochs` sets no end"),
     ],
 )
-def test_a_fault_is_named_with_its_place_and_mend(changes, message):
+def test_a_fault_is_named_with_its_place_and_remedy(changes, message):
     with pytest.raises(CkbcError) as fault:
         plan(**changes)
     assert message in str(fault.value)

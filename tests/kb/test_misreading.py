@@ -1,4 +1,4 @@
-"""Files that are easy to misread: each gives the right triples, or a warning with its mend."""
+"""Files that are easy to misread: each gives the right triples, or a warning with its remedy."""
 
 import json
 import re

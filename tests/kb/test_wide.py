@@ -99,7 +99,7 @@ def test_three_columns_that_are_plainly_wide(tmp_path, text):
         "Begriff,Beziehung,Wert,Notiz\nKelle,aus,Stahl,\nRechen,aus,Holz,alt\n",
     ],
 )
-def test_what_may_be_wide_is_refused_with_the_mend(tmp_path, text):
+def test_what_may_be_wide_is_refused_with_the_remedy(tmp_path, text):
     with pytest.raises(CkbcError, match="--wide"):
         read(tmp_path, text)
     assert read(tmp_path, text, wide=True).wide

@@ -83,7 +83,8 @@ class Wording:
         templates: Mapping[str, str] | None = None,
     ) -> Self:
         """Word each relation by its given template, else its given phrase, else its name."""
-        phrases, templates, relations = phrases or {}, templates or {}, sorted(set(relations))
+        phrases, templates = phrases or {}, templates or {}
+        relations = dict.fromkeys(sorted(set(relations)))
         for relation, template in templates.items():
             check_relation(relation, relations)
             check_template(relation, template)
