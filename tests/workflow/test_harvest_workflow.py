@@ -123,7 +123,7 @@ def test_a_judge_adds_the_score_and_its_key_is_written_nowhere(workflow, warm):
     assert [request["key"] for request in asked] == [f"Bearer {KEY}"] * 4
     assert values(workflow, "score")["prefix_pdbs"] == "60.0"
     assert (
-        "3 ratings by gpt-3.5-turbo; 1 more" in (workflow.results / "tables/harvest.md").read_text()
+        "3 ratings by rater; 1 more" in (workflow.results / "tables/harvest.md").read_text()
     )
     files = filter(lambda path: path.is_file(), workflow.folder.rglob("*"))
     assert KEY not in output
