@@ -12,6 +12,7 @@ from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.migrations import store_version
+from ckbc.review.stores import store as stores
 from ckbc.review.stores.candidates import CUT_OFF, source_of
 from ckbc.review.stores.decisions import Changes, DecisionStore
 from ckbc.review.stores.filters import Filter
@@ -74,6 +75,14 @@ def test_writing_migrates_it_and_keeps_every_cell(released):
     decide(store, (5, "accepted"))
     assert to_triples(store.export()) == [*ACCEPTED, ("grater", "UsedFor", "cheese")]
     assert sum(row["accepted"] for row in store.progress()) == 4
+
+
+def test_an_old_store_is_upgraded_once_however_much_is_read(released, monkeypatch):
+    upgrades, upgrade = [], stores.upgrade_store
+    monkeypatch.setattr(stores, "upgrade_store", lambda copy: upgrades.append(upgrade(copy)))
+    store = DecisionStore(released)
+    assert to_triples(store.export()) == ACCEPTED == [one.triple for one in store.changes().added]
+    assert (len(upgrades), content(released)[0]) == (1, 1)
 
 
 def test_a_migration_that_fails_changes_nothing(released):

@@ -122,9 +122,7 @@ def test_a_judge_adds_the_score_and_its_key_is_written_nowhere(workflow, warm):
         output = judged.run("harvest", environment=warm | {"CKBC_JUDGE_KEY": KEY})
     assert [request["key"] for request in asked] == [f"Bearer {KEY}"] * 4
     assert values(workflow, "score")["prefix_pdbs"] == "60.0"
-    assert (
-        "3 ratings by rater; 1 more" in (workflow.results / "tables/harvest.md").read_text()
-    )
+    assert "3 ratings by rater; 1 more" in (workflow.results / "tables/harvest.md").read_text()
     files = filter(lambda path: path.is_file(), workflow.folder.rglob("*"))
     assert KEY not in output
     assert not [file for file in files if KEY.encode() in file.read_bytes()]

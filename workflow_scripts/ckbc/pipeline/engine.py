@@ -155,8 +155,9 @@ class Engine:
         if not self.verifies_itself:
             return open_verifier(self.config, self.verifier, self.wording, self._triples)
         verify = self.config.verify.model_copy(update={"precision": self._decoding.precision})
-        config, model = self.config.model_copy(update={"verify": verify}), self._generator.model
-        return open_verifier(config, self.verifier, self.wording, self._triples, lambda: model)
+        config = self.config.model_copy(update={"verify": verify})
+        loaded = self.folder.description.pretrained, self._generator.model
+        return open_verifier(config, self.verifier, self.wording, self._triples, loaded)
 
     @cached_property
     def _triples(self) -> Sequence[Triple]:

@@ -1,7 +1,7 @@
 """Getting a caller's models ready: saying what they will take, and choosing where they run."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import psutil
@@ -15,7 +15,7 @@ from ckbc.experiments.cost import model_size
 from ckbc.kb.triples import Triple
 from ckbc.kb.wording import Wording
 from ckbc.models.interface import LanguageModel
-from ckbc.pretrained import announce_downloads, fetch
+from ckbc.pretrained import Pretrained, announce_downloads, fetch
 
 if TYPE_CHECKING:
     from ckbc.pipeline.verify import Verifier
@@ -75,23 +75,26 @@ def open_verifier(
     model: ModelEntry,
     wording: Wording,
     kb: Iterable[Triple],
-    shared: Callable[[], LanguageModel] | None = None,
+    loaded: tuple[Pretrained, LanguageModel] | None = None,
 ) -> "Verifier":
     """Return a verifier that loads its model only for what the user's cache lacks.
 
-    `shared` gives that model, where the caller has it in memory anyway.
+    `loaded` is that model with its pin, where the caller has it in memory anyway.
     """
     from ckbc.pipeline.learning import CACHE_FILE  # SciPy and NLTK take a second to load.
     from ckbc.pipeline.verify import Verifier
 
-    announce_downloads(model.source)
-    pretrained, settings = fetch(model.source), config.verify.settings()
+    if not loaded:
+        announce_downloads(model.source)
+    pretrained, settings = loaded[0] if loaded else fetch(model.source), config.verify.settings()
 
     def load() -> LanguageModel:
+        if loaded:
+            return loaded[1]
         if model.server:  # It needs no device, and so no PyTorch.
             return models.load(pretrained, models.Runtime("", 0, config.server_of(model)))
         announce_memory("Verifying", config, model, settings.precision)
         return models.load(pretrained, runtime_for(config), settings.precision)
 
     cache = user_cache(CACHE_FILE)
-    return Verifier(shared or load, pretrained, wording, settings, cache, kb, model.server)
+    return Verifier(load, pretrained, wording, settings, cache, kb, model.server)
