@@ -53,9 +53,10 @@ def warm():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_test_uses_the_users_cache(tmp_path_factory):
+def no_test_uses_the_users_cache_or_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CKBC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CKBC_STATE_DIR", str(tmp_path_factory.mktemp("state")))
         yield
 
 

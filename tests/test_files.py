@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ckbc.files import atomic, write_text
+from ckbc.files import as_private_as, atomic, write_text
 
 
 def folder_with(path, text):
@@ -58,6 +58,15 @@ def test_ctrl_c_at_any_point_of_replacing_a_folder_leaves_a_whole_one(
     with pytest.raises(KeyboardInterrupt), atomic(path) as partial:
         folder_with(partial, "new")
     assert (path / "weights").read_text() == ("new" if (rename, after) >= (2, True) else "old")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_a_folder_made_from_a_private_file_is_private(tmp_path):
+    (tmp_path / "kb.csv").touch(0o600)
+    with as_private_as(tmp_path / "kb.csv"), atomic(tmp_path / "model") as partial:
+        folder_with(partial, "new")
+    modes = [(tmp_path / name).stat().st_mode & 0o777 for name in ("model", "model/weights")]
+    assert modes == [0o700, 0o600]
 
 
 def test_files_are_flushed_through_a_handle_that_can_write(tmp_path, monkeypatch):

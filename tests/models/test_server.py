@@ -56,6 +56,25 @@ def numbered(count):
     return [Prompt("", f"query {number}") for number in range(count)]
 
 
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "http_proxy", "ALL_PROXY"])
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_loopback_server_is_not_reached_through_a_proxy(ask, monkeypatch, variable, host):
+    for name in ("NO_PROXY", "no_proxy", "HTTP_PROXY", "http_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    with chatting(lambda _: "leaked") as (proxy, leaked), chatting(lambda _: "mixing") as (url, _):
+        monkeypatch.setenv(variable, proxy.removesuffix("/v1"))
+        assert ask(url.replace("127.0.0.1", host)) == [{Generation("mixing", None): 1}]
+    assert not leaked
+
+
+def test_escapes_in_a_servers_error_are_spelled_out(ask):
+    with (
+        chatting(lambda _: refusal("no\x1b[2J\x9b model", 404)) as (url, _),
+        pytest.raises(CkbcError, match=r"no\\u001b\[2J\\u009b model"),
+    ):
+        ask(url)
+
+
 def test_the_cases_are_turns_and_the_score_is_the_mean_log_probability(ask):
     logprobs = {"content": [{"logprob": -1.0}, {"logprob": -2.0}]}
     with chatting(lambda _: [{"message": {"content": "mixing"}, "logprobs": logprobs}]) as (

@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, and their checksums."""
+"""Files that are either whole or absent, who may read them, and their checksums."""
 
 import hashlib
 import json
@@ -11,6 +11,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,21 @@ from ckbc.errors import CkbcError
 
 Stored = TypeVar("Stored", bound=BaseModel)
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_sources: ContextVar[tuple[os.stat_result, ...]] = ContextVar("sources", default=())
+
+
+@contextmanager
+def as_private_as(*paths: Path | None) -> Iterator[None]:
+    """Keep all that `atomic` writes in this block from those who may not read one of these."""
+    found = []
+    for path in filter(None, paths):
+        with suppress(OSError, ValueError):  # Whoever reads it explains a wrong path.
+            found.append(path.stat())
+    token = _sources.set((*_sources.get(), *found))
+    try:
+        yield
+    finally:
+        _sources.reset(token)
 
 
 @contextmanager
@@ -34,32 +50,44 @@ def atomic(
     Each writer has a name of its own. `write_errors` are what it raises in place of an OSError.
     `rescue` is given a folder that was replaced, before that is deleted.
     """
-    partial = _partial_name(path)
-    failures: tuple[type[Exception], ...] = (OSError, *write_errors)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _clear_abandoned(path.parent)
+    with scratch_beside(path, *write_errors) as scratch:
+        partial = scratch / f"partial{path.suffix}"
         partial.touch()
-        usual_mode = stat.S_IMODE(partial.stat().st_mode)
+        usual = partial.stat()
         partial.unlink()
         yield partial
-        _set_modes_and_sync(partial, usual_mode)
+        _set_modes_and_sync(partial, stat.S_IMODE(usual.st_mode), _withheld(usual.st_gid))
         if partial.is_dir() and path.is_dir():
             _replace_folder(path, partial, rescue)
         else:
             partial.replace(path)
+
+
+@contextmanager
+def scratch_beside(path: Path, *write_errors: type[Exception]) -> Iterator[Path]:
+    """Yield a private folder for the work of writing `path`, and report a failure as that.
+
+    If the process is killed, the next writer in the same place deletes the folder.
+    """
+    scratch = _partial_name(path)
+    failures: tuple[type[Exception], ...] = (OSError, *write_errors)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _clear_abandoned(path.parent)
+        scratch.mkdir(0o700)
+        yield scratch
     except failures as error:
         raise CkbcError(
             f"Cannot write {path}: {getattr(error, 'strerror', None) or error}. "
             "Make sure that the disk has room and the folder is writable, then run again."
         ) from error
     finally:
-        remove(partial)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _partial_name(path: Path) -> Path:
     writer = f"{digest(platform.node())}-{os.getpid()}"
-    return path.with_name(f".partial.{writer}-{secrets.token_hex(4)}{path.suffix}")
+    return path.with_name(f".partial.{writer}-{secrets.token_hex(4)}")
 
 
 def _clear_abandoned(folder: Path) -> None:
@@ -75,11 +103,23 @@ def _clear_abandoned(folder: Path) -> None:
                     remove(path)
 
 
-def _set_modes_and_sync(partial: Path, usual_mode: int) -> None:
+def _withheld(group: int) -> int:
+    """Return the permissions that a new file of this group must lack."""
+    withheld = 0
+    for source in _sources.get():
+        if not source.st_mode & stat.S_IROTH:
+            withheld |= stat.S_IRWXO
+        if not source.st_mode & (stat.S_IRGRP if source.st_gid == group else stat.S_IROTH):
+            withheld |= stat.S_IRWXG
+    return withheld
+
+
+def _set_modes_and_sync(partial: Path, usual_mode: int, withheld: int) -> None:
     for path in (partial, *partial.rglob("*")) if partial.is_dir() else (partial,):
         # safetensors makes its files private, and a copy keeps its source's permissions.
         mode = stat.S_IMODE(path.stat().st_mode)
         wanted = mode | usual_mode | ((usual_mode & 0o444) >> 2 if path.is_dir() else 0)
+        wanted &= ~withheld
         if wanted != mode:
             path.chmod(wanted)
         if path.is_file():

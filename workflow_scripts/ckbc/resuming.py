@@ -39,13 +39,14 @@ class WorkDir:
         return self._blocks / digest(FORMAT_VERSION, self.fingerprint, *sources)
 
     def table(self, make: Callable[[], pa.Table], *sources: Any) -> pa.Table:
-        """Return the table saved for these sources, making and saving it if there is none."""
+        """Return the table saved for these sources, making and saving it if none is whole."""
         path = self.path(*sources)
-        if not path.exists():
-            table = make()
-            with atomic(path) as draft:
-                pq.write_table(table, draft)
-        return pq.read_table(path)
+        with suppress(OSError, ValueError, pa.ArrowException):
+            return pq.read_table(path, page_checksum_verification=True)
+        table = make()
+        with atomic(path) as draft:
+            pq.write_table(table, draft, write_page_checksum=True)
+            return pq.read_table(draft)  # With the very types that a resumed job will get.
 
     def in_blocks(
         self,
@@ -85,7 +86,7 @@ def folder_beside(result: Path | None, command: str, *job: Any) -> Iterator[Path
     try:
         if job and not folder.exists():
             _take_over(folder, job_file)
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         held = FileLock(folder / "lock", timeout=0).acquire()
         if job:
             (folder / job_file).touch()

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ckbc.config.options import File, Flag, Number, Reading, Source, file_path, path_of, public
 from ckbc.errors import CkbcError
+from ckbc.formats.outputs import writes_from
 
 if TYPE_CHECKING:
     from ckbc.formats.changes import Merged
@@ -30,8 +31,11 @@ def read_triples(kb: Source, **options: Unpack[Reading]) -> pa.Table:
 
 
 @public
+@writes_from("kb")
 def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[Reading]) -> None:
     """Convert a knowledge base to another format, or to a wide sheet.
+
+    A column `confidence` is kept, except in a wide sheet.
 
     Example:
         ckbc.convert("kb.tsv", "kb.xlsx", to_wide=True)
@@ -41,19 +45,26 @@ def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[R
         out: The file to write: .parquet, .xlsx, .csv, .tsv, .jsonl, .nt or .ttl.
         to_wide: Write a row for each subject and a column for each relation.
     """
+    from ckbc.formats.confidences import confidences_in
     from ckbc.formats.inputs import read_only_kb
     from ckbc.formats.writing import output_path, write_table, write_wide
     from ckbc.kb.triples import to_triples
 
     target, read = output_path(out, kb), read_only_kb(kb, options)
+    confidences = confidences_in(kb, read)
     if to_wide:
         write_wide(to_triples(read.table), read.gaps, target)
-    else:
+        if confidences is not None:
+            logger.warning(f"A wide sheet has no place for `confidence`, so {out} lacks it.")
+    elif confidences is None:
         write_table(read.table, target)
+    else:
+        write_table(read.table.append_column("confidence", confidences), target)
     logger.info(f"Wrote {len(read.table):,} triples to {out}")
 
 
 @public
+@writes_from("kb", "changes")
 def merge(
     kb: File,
     changes: Source,
@@ -101,6 +112,7 @@ def merge(
 
 
 @public
+@writes_from("predictions", "references", "train", "against")
 def score(
     predictions: Source,
     references: Source,

@@ -1,6 +1,7 @@
 """The public functions that find new triples for a knowledge base, and tell true from false."""
 
 import logging
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
@@ -25,7 +26,8 @@ from ckbc.config.options import (
     path_of,
     public,
 )
-from ckbc.errors import LOADING
+from ckbc.errors import LOADING, CkbcError
+from ckbc.formats.outputs import writes_from
 from ckbc.kb.text import normalise_space
 from ckbc.progress import counted, results
 
@@ -36,6 +38,7 @@ log = logging.getLogger(__name__)
 
 
 @public
+@writes_from("kb", "new", "gaps")
 def fill(
     kb: Source,
     out: File | None = None,
@@ -43,6 +46,8 @@ def fill(
     new: NamesOrFile | None = None,
     gaps: Source | None = None,
     relations: Names | None = None,
+    skip: Names | None = None,
+    send: Names | None = None,
     one: Names | None = None,
     many: Names | None = None,
     closed: Names | None = None,
@@ -65,7 +70,9 @@ def fill(
         out: The file to write. An interrupted call goes on where it stopped.
         new: Subjects to add.
         gaps: Subjects and relations to ask, in place of the gaps that it finds.
-        relations: Ask only these, and each of them of each new subject.
+        relations: Ask only these, and each of them of each new subject. A server is sent no others.
+        skip: Relations that are neither asked, nor shown to a model, nor sent to a server.
+        send: Further relations, or `all`, that a server may be sent beside those asked.
         one: Relations that have one object for a subject, whatever the triples suggest.
         many: Likewise, those that have several.
         closed: Likewise, those whose objects come from a small vocabulary.
@@ -79,6 +86,7 @@ def fill(
     from ckbc.formats.reading import read_kb
     from ckbc.formats.writing import output_path, write_table
     from ckbc.pipeline.gaps import kinds_of, plan_fill
+    from ckbc.pipeline.sending import RelationChoice
 
     target = None if out is None else output_path(out, kb, new, gaps)
     options = fill_options(options, n, min_confidence)
@@ -89,6 +97,13 @@ def fill(
     kinds = kinds_of(read, one=one, many=many, closed=closed, open=open)
     pairs = None if gaps is None else _pairs(gaps, for_gaps)
     plan = plan_fill(read, kinds, _subjects(new, for_new), pairs, list(relations or ()))
+    choice = RelationChoice.of(kinds, asked=relations, send=send, skip=skip)
+    plan = replace(
+        plan,
+        kinds={name: kind for name, kind in plan.kinds.items() if name not in choice.skip},
+        gaps=choice.without_skipped(plan.gaps),
+        of_new_subjects=choice.without_skipped(plan.of_new_subjects),
+    )
     results.info(plan.schema())
     if list_gaps:
         if target:
@@ -97,16 +112,19 @@ def fill(
 
     from ckbc.pipeline.jobs import fill as job
 
-    return job.fill(plan, options, target)
+    return job.fill(plan, options, target, choice)
 
 
 @public
+@writes_from("kb", "subjects")
 def harvest(
     kb: Source,
     out: File | None = None,
     *,
     subjects: Subjects | None = None,
     relations: Names | None = None,
+    skip: Names | None = None,
+    send: Names | None = None,
     tune: Flag = False,
     keep: Annotated[float, Field(gt=0, le=1)] | None = None,
     min_score: Confidence | None = None,
@@ -127,7 +145,10 @@ def harvest(
         kb: The knowledge base.
         out: The file to write. An interrupted call goes on where it stopped.
         subjects: Only these subjects, or those in this file.
-        relations: Only these relations. With `subjects`, each is asked of each subject.
+        relations: Only these relations. With `subjects`, each is asked of each subject. A server is
+            sent no others.
+        skip: Relations that are neither asked, nor shown to a model, nor sent to a server.
+        send: Further relations, or `all`, that a server may be sent beside those asked.
         tune: Follow the second paper: tune a prefix for GPT-2, search with p-DBS, and verify only
             if asked.
         keep: Before any verifying, keep this best-scored share of the candidates.
@@ -140,6 +161,7 @@ def harvest(
     from ckbc.formats.inputs import Input, options_for
     from ckbc.formats.reading import read_kb
     from ckbc.formats.writing import output_path
+    from ckbc.pipeline.sending import RelationChoice, with_only
 
     target = None if out is None else output_path(out, kb, subjects)
     recipe = harvest_recipe(options, tune, seed, keep, min_score, verify, min_confidence)
@@ -149,6 +171,12 @@ def harvest(
     if file and not file.exists() and str(file) in read.table["subject"].to_pylist():
         subjects = [str(file)]  # It only looks like a file.
     queries = read.queries(_subjects(subjects, for_subjects), list(relations or ()))
+    choice = RelationChoice.of(read.relations, asked=relations, send=send, skip=skip)
+    queries = choice.without_skipped(queries)
+    if not queries:
+        raise CkbcError("These subjects have only skipped relations. Name some with --relations.")
+    verifier = recipe.verifier.server if recipe.variant.verified else None
+    read = with_only(read, choice.disclose(read.relations, recipe.model.server, verifier))
     with LOADING:
         from ckbc.pipeline.jobs import harvest as job
 
@@ -156,12 +184,14 @@ def harvest(
 
 
 @public
+@writes_from("triples", "kb", "labelled")
 def verify(
     triples: Source,
     out: File | None = None,
     *,
     kb: Source | None = None,
     labelled: Labels | None = None,
+    skip: Names | None = None,
     seed: int | None = None,
     **options: Unpack[Serving],
 ) -> pa.Table:
@@ -180,6 +210,7 @@ def verify(
         kb: A knowledge base to learn from; by default the triples themselves.
         labelled: Learn from these too: triples with a `label` column, or a review store. In Python
             also a dict from triple to True or False.
+        skip: Relations to leave out: no model or server sees them, and the result lacks them.
         seed: Picks the triples to learn from.
     """
     from ckbc.config.recipes import config_with, given, model_entry
@@ -204,7 +235,7 @@ def verify(
     log.info(f"{path.name if path else 'The triples'}: {counted(len(rows.table), 'row')}")
     labels = {} if labelled is None else read_labels(labelled, for_labels)
     stored = templates_in(path) if path else {}
-    return job.verify(rows, known, labels, stored, config, model, options, target)
+    return job.verify(rows, known, labels, stored, config, model, options, target, skip)
 
 
 def _subjects(given: NamesOrFile | None, reading: "ReadOptions") -> list[str]:

@@ -28,6 +28,7 @@ from ckbc.config.options import (
     public,
 )
 from ckbc.errors import LOADING, CkbcError
+from ckbc.formats.outputs import writes_from
 
 if TYPE_CHECKING:
     from ckbc.config.read_options import ReadOptions
@@ -148,6 +149,7 @@ def load(path: Source, *, case_base: Source | None = None, **options: Unpack[Ans
 
 
 @public
+@writes_from("source", "queries", "case_base")
 def complete(
     source: Source,
     subject: Text | None = None,
@@ -155,6 +157,8 @@ def complete(
     *,
     queries: File | None = None,
     relations: Names | None = None,
+    skip: Names | None = None,
+    send: Names | None = None,
     n: ObjectCount = 1,
     min_score: LogProbability | None = None,
     verify: Flag = False,
@@ -177,6 +181,8 @@ def complete(
         relation: The relation to ask.
         queries: A file of subjects and relations to ask instead.
         relations: Ask these, or `all`, of the subject or of each subject in the file.
+        skip: Relations that are neither asked, nor shown to a model, nor sent to a server.
+        send: Further relations, or `all`, that a server may be sent beside those asked.
         n: Up to this many different objects for each query.
         min_score: Leave out objects below this mean log-probability, such as -1.5.
         verify: Choose by confidence, the chance of being true.
@@ -189,6 +195,7 @@ def complete(
     from ckbc.formats.writing import output_path
     from ckbc.pipeline.engine import Limits, askable, open_engine
     from ckbc.pipeline.jobs.complete import complete_all, queries_to_ask, write_completions
+    from ckbc.pipeline.sending import RelationChoice
 
     if subject is not None and (relation is None) == (relations is None):
         raise CkbcError("After SUBJECT, give either RELATION or --relations.")
@@ -202,7 +209,10 @@ def complete(
     wanted = list(relations or ()) if relation is None else [relation]
     known = askable(opened, options, cases).phrases
     asked = queries_to_ask(subject, path_of(queries), wanted, known, for_queries)
-    engine = open_engine(opened, options, cases)
+    if not (asked := RelationChoice.of(known, skip=skip).without_skipped(asked)):
+        raise CkbcError("Every query has a skipped relation. Leave it out of --skip.")
+    choice = RelationChoice.of(known, asked={one.relation for one in asked}, send=send, skip=skip)
+    engine = open_engine(opened, options, cases, choice)
     asked = [engine.check(*query) for query in asked]
     limits = Limits(n, min_score, verify or bool(options["verifier"]), min_confidence)
     if target:
@@ -242,6 +252,7 @@ def cases(
 
 
 @public
+@writes_from("kb")
 def fit(
     kb: Source,
     out: File,

@@ -17,6 +17,7 @@ from ckbc.cli.run import is_for_snakemake, run
 from ckbc.errors import ArgumentError, CkbcError
 from ckbc.progress import results
 from ckbc.startup import take_process
+from ckbc.terminal import PrintableFormatter
 
 log = logging.getLogger("ckbc")
 
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 @contextmanager
 def _logging_to(logger: logging.Logger, stream: TextIO) -> Iterator[None]:
     logger.addHandler(handler := logging.StreamHandler(stream))
+    handler.setFormatter(PrintableFormatter())
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:

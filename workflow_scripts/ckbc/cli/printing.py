@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from tabulate import tabulate
 
+from ckbc.terminal import printable
+
 if TYPE_CHECKING:
     from ckbc import Case, Completion, Merged
 
@@ -23,7 +25,7 @@ _HELD_OUT_COLUMNS = {
 def print_gaps(gaps: pa.Table) -> None:
     """Print the queries that `fill` would ask, under its schema."""
     if len(gaps):
-        print()
+        _print()
         _print_rows(gaps)
 
 
@@ -53,11 +55,11 @@ def print_completions(answers: "Iterable[list[Completion]]", as_json: bool) -> N
         for completions in filter(None, answers):
             _print_answer(completions)
         return
-    print("[", end="")
+    _print("[", end="")
     for number, completion in enumerate(one for answer in answers for one in answer):
         row = completion._asdict() | {"cases": [case._asdict() for case in completion.cases]}
-        print("," if number else "", json.dumps(row, ensure_ascii=False), sep="\n", end="")
-    print("\n]")
+        _print("," if number else "", json.dumps(row, ensure_ascii=False), sep="\n", end="")
+    _print("\n]")
 
 
 def print_scores(scores: dict[str, Any], as_json: bool) -> None:
@@ -73,31 +75,31 @@ def print_scores(scores: dict[str, Any], as_json: bool) -> None:
         _print_table(["relation", *scores], [*rows, ["(all)", *scores.values()]])
     else:
         for name, value in scores.items():
-            print(f"{name:15}{_number(value):>8}")
+            _print(f"{name:15}{_number(value):>8}")
 
 
 def print_merged(merged: "Merged") -> None:
     """Print each change that was made or refused, and the counts."""
     for old, new, _ in merged.changes:
         sign = "~" if old and new else "+" if new else "-"
-        print(sign, "  ->  ".join(" | ".join(triple) for triple in (old, new) if triple))
+        _print(sign, "  ->  ".join(" | ".join(triple) for triple in (old, new) if triple))
     for (old, new, _), reason in merged.refused:
-        print("!", " | ".join(old or new or ()), f" (skipped: {reason})")
-    print(merged.summary())
+        _print("!", " | ".join(old or new or ()), f" (skipped: {reason})")
+    _print(merged.summary())
 
 
 def _print_answer(completions: "Sequence[Completion]") -> None:
     first = completions[0]
-    print(f"{first.subject} | {first.relation}")
+    _print(f"{first.subject} | {first.relation}")
     for completion in completions:
         marks = {"  (known)": completion.known, "  (cut off)": completion.cut_off}
         score = "" if completion.score is None else f"{completion.score:z.2f}"
         if completion.confidence is not None:
             score = f"{completion.confidence:.0%}"
-        print(f"  {score:>6}  {completion.object}", *filter(marks.get, marks), sep="")
+        _print(f"  {score:>6}  {completion.object}", *filter(marks.get, marks), sep="")
     for case in first.cases:
         similarity = "" if case.similarity is None else f"  ({case.similarity:.2f})"
-        print(f"    case: {case.subject} | {case.relation} | {case.object}{similarity}")
+        _print(f"    case: {case.subject} | {case.relation} | {case.object}{similarity}")
 
 
 def _print_comparisons(groups: dict[str, dict[str, Any]], named: bool) -> None:
@@ -113,7 +115,7 @@ def _print_comparisons(groups: dict[str, dict[str, Any]], named: bool) -> None:
     sides = ["left", "left", "right", "right", "right", "right"]
     shown = slice(0 if named else 1, None)
     rows = [row[shown] for row in rows]
-    print(tabulate(rows, header[shown], colalign=sides[shown], disable_numparse=True))
+    _print(tabulate(rows, header[shown], colalign=sides[shown], disable_numparse=True))
 
 
 def _number(value: float | None) -> str:
@@ -121,7 +123,7 @@ def _number(value: float | None) -> str:
 
 
 def _print_json(content: Any) -> None:
-    print(json.dumps(content, indent=2, ensure_ascii=False))
+    _print(json.dumps(content, indent=2, ensure_ascii=False))
 
 
 def _print_rows(table: pa.Table) -> None:
@@ -131,4 +133,9 @@ def _print_rows(table: pa.Table) -> None:
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], decimals: int = 2) -> None:
     # Text stays as it is, even where it looks like a number.
     texts = [place for place in range(len(header)) if any(isinstance(r[place], str) for r in rows)]
-    print(tabulate(rows, header, floatfmt=f".{decimals}f", missingval="-", disable_numparse=texts))
+    _print(tabulate(rows, header, floatfmt=f".{decimals}f", missingval="-", disable_numparse=texts))
+
+
+def _print(*texts: str, sep: str = " ", end: str = "\n") -> None:
+    """Print as `print` does. Every result goes through here, since a cell may hold escapes."""
+    print(printable(sep.join(texts)), end=end)

@@ -1,36 +1,25 @@
 """Write triples, and any columns beside them, in the format that a path's suffix names."""
 
-import logging
-import shutil
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ckbc.config.options import File, file_path, path_of
-from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.files import atomic, numbered
-from ckbc.formats.formulas import count_formulas
-from ckbc.formats.sources import open_grid
+from ckbc.files import atomic
+from ckbc.formats.outputs import keep_copy as keep_copy
+from ckbc.formats.outputs import user_output
 from ckbc.formats.suffixes import OUTPUT_SUFFIXES, RDF_SUFFIXES
 from ckbc.formats.tables.values import Batches, UnwritableError, rows_in
 from ckbc.formats.tables.vocabulary import NOT_RELATIONS
 from ckbc.formats.tables.wide import USUAL_JOINT, Splitter
 from ckbc.formats.text.write import csv_fault, tsv_fault, write_csv, write_jsonl, write_tsv
-from ckbc.formats.workbook.write import (
-    XLSX_ROWS,
-    XLSX_SHEET,
-    write_xlsx,
-    xlsx_fault,
-    xlsx_row_limit,
-)
+from ckbc.formats.workbook.write import XLSX_ROWS, write_xlsx, xlsx_fault, xlsx_row_limit
 from ckbc.kb.text import name_key
 from ckbc.kb.triples import Query, Triple, objects_by_query
-
-log = logging.getLogger(__name__)
 
 BATCH_ROWS = 65_536
 
@@ -53,9 +42,10 @@ def check_output_path(path: Path, *inputs: Path | None) -> None:
 
 def check_place(path: Path, *inputs: Path | None) -> None:
     """Refuse a path that is a folder or one of the inputs, whatever its format."""
-    if path.is_dir():
+    place = Path(os.path.realpath(path))  # "new/../kb.csv" is kb.csv once its folder is made.
+    if place.is_dir():
         raise CkbcError(f"Cannot write {path}: it is a folder. Choose another name.")
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+    if place.exists() and any(one and one.exists() and place.samefile(one) for one in inputs):
         raise CkbcError(f"{path} is also an input, and would be lost. Choose another output file.")
 
 
@@ -103,76 +93,35 @@ def write_wide(triples: Sequence[Triple], gaps: Sequence[Query], path: Path) -> 
 
 
 def write_batches(schema: pa.Schema, batches: Batches, path: Path) -> None:
-    """Write batches as they come. The file appears only once it is whole.
-
-    A file of that name with other columns or sheets is no earlier output, and is kept beside it.
-    """
+    """Write a user's output, in batches as they come. `user_output` says what is kept."""
     check_output_path(path)
-    suffix = path.suffix.lower()
-    formulas = 0
+    rows = 0
 
-    def counting_formulas() -> Iterator[pa.RecordBatch]:
-        nonlocal formulas
+    def counting_rows() -> Iterator[pa.RecordBatch]:
+        nonlocal rows
         for batch in batches:
-            formulas += sum(map(count_formulas, batch.columns))
+            rows += len(batch)
             yield batch
 
+    with user_output(path, is_empty=lambda: not rows) as partial:
+        _write(schema, counting_rows(), partial, path)
+
+
+def write_own_file(schema: pa.Schema, batches: Batches, path: Path) -> None:
+    """Write a file in a folder of our own, such as the workflow's, where nothing need be kept."""
+    with atomic(path) as partial:
+        _write(schema, batches, partial, path)
+
+
+def _write(schema: pa.Schema, batches: Batches, partial: Path, path: Path) -> None:
     try:
-        with atomic(path) as partial:
-            _WRITERS[suffix](schema, counting_formulas() if suffix == ".tsv" else batches, partial)
-            if path.is_file() and path.stat().st_size and not _has_only(path, schema.names):
-                log.warning(
-                    f"{path} had other columns or sheets than this output. "
-                    f"The old file is kept as {keep_copy(path)}."
-                )
+        _WRITERS[path.suffix.lower()](schema, batches, partial)
     except UnwritableError as error:
         raise _refusal(path, str(error)) from None
-    if formulas:
-        log.warning(
-            f"{path.name} has {formulas:,} {'cell' if formulas == 1 else 'cells'} that a "
-            "spreadsheet would run as a formula (beginning with =, +, - or @). For a spreadsheet, "
-            "write .xlsx or .csv, where text stays text."
-        )
 
 
 def _refusal(path: Path, cause: str) -> CkbcError:
     return CkbcError(f"Cannot write {path}: {cause}. Write a .parquet or .jsonl file instead.")
-
-
-def _has_only(path: Path, columns: list[str]) -> bool:
-    """Return whether a file has these columns, and no other column, title or sheet."""
-    if path.suffix.lower() in RDF_SUFFIXES:
-        from ckbc.formats.rdf.write import is_earlier_output
-
-        return is_earlier_output(path, columns)
-    try:
-        with open_grid(path, ReadOptions(), lambda _: False, len(columns)) as grid:
-            header = grid.names or (grid.sample[0].cells if grid.sample else [])
-            wider = any(len(row.cells) > len(columns) for row in grid.sample)
-    except CkbcError:
-        return False
-    if path.suffix.lower() == ".xlsx":
-        from python_calamine import CalamineWorkbook
-
-        with CalamineWorkbook.from_path(path) as workbook:
-            if workbook.sheet_names != [XLSX_SHEET]:
-                return False
-    return list(header) == columns and not wider
-
-
-def keep_copy(path: Path) -> Path:
-    """Copy kb.xlsx to the first free name of kb.old.xlsx, kb.old2.xlsx and so on."""
-    for kept in map(path.with_stem, numbered(f"{path.stem}.old")):
-        with suppress(FileExistsError):
-            kept.touch(exist_ok=False)  # Claims the name, against another writer too.
-            break
-    try:
-        with atomic(kept) as partial:
-            shutil.copy2(path, partial)
-    except BaseException:
-        kept.unlink()
-        raise
-    return kept
 
 
 def _write_parquet(schema: pa.Schema, batches: Batches, path: Path) -> None:

@@ -11,14 +11,17 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from ipaddress import ip_address
 from multiprocessing.pool import ThreadPool
 from statistics import fmean
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from ckbc.cache import Cache
 from ckbc.errors import CkbcError
 from ckbc.files import digest
 from ckbc.progress import Progress, duration
+from ckbc.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -62,8 +65,10 @@ class Client:
         self._key = os.environ.get(key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise CkbcError(f"${key_variable} holds a character that no key has. Set it again.")
+        # These take the place of the environment's proxies.
+        direct = dict.fromkeys(("http://", "https://", "all://")) if _is_loopback(url) else None
         connection = openai.DefaultHttpxClient(
-            follow_redirects=False, event_hooks={"request": [self._set_headers]}
+            follow_redirects=False, event_hooks={"request": [self._set_headers]}, mounts=direct
         )
         # Its own retries ignore a wait of over two minutes, and would not hold other threads back.
         self._openai = openai.OpenAI(
@@ -220,7 +225,17 @@ class Client:
         return text.replace(self._key, "[key]") if len(self._key) > 3 else text
 
     def _fault(self, what: str) -> CkbcError:
-        return CkbcError(f"The server at {self.url} {what}. {self._remedy}")
+        # A caller's traceback or a step's log shows this too, and not only the command.
+        return CkbcError(f"The server at {self.url} {printable(what)}. {self._remedy}")
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified  # Servers print 0.0.0.0 as their address.
 
 
 def _text_of(choice: dict[str, Any]) -> str:

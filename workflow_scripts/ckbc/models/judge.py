@@ -40,7 +40,7 @@ def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dic
     )
     interval = 60 / settings.requests_per_minute
     client = Client(str(settings.url), settings.key_variable, remedy, _TIMEOUT_SECONDS, interval)
-    cache.mkdir(parents=True, exist_ok=True)
+    cache.mkdir(0o700, parents=True, exist_ok=True)
     requests = [_request(sentence, str(settings.model)) for sentence in sentences]
     answers = Cache(cache / "answers.sqlite")
     keys = {digest(settings.url, request): client.key(request) for request in requests}

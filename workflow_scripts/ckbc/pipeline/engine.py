@@ -10,7 +10,7 @@ Each is loaded when it is first needed. Threads may share an engine, and then ta
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,6 +34,7 @@ from ckbc.pipeline.propose import announce, propose
 from ckbc.pipeline.retain import read_retained, retained_file, with_retained
 from ckbc.pipeline.retrieve import CachingSearcher, CaseFinder, Searcher
 from ckbc.pipeline.select import choose, distinct_objects, most_confident, with_known
+from ckbc.pipeline.sending import EVERY_RELATION, RelationChoice
 from ckbc.pretrained import announce_downloads, fetch, fetch_retriever
 from ckbc.progress import counted
 from ckbc.retrieval.cases import Case, CasesByQuery
@@ -84,6 +85,8 @@ class Engine:
     cases: Sequence[Triple] | None = None
     """They take the place of the folder's case base."""
     verifies_itself: bool = False
+    hidden: frozenset[str] = frozenset()
+    """The relations whose triples no model is shown."""
     # A forward pass puts hooks on the network, which another thread's pass would run too.
     _in_use: threading.RLock = field(default_factory=threading.RLock)
 
@@ -137,7 +140,8 @@ class Engine:
         # The large files' sizes and times stand for their content.
         marks = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
         address = self.runtime.server and self.runtime.server.url
-        return digest(self.folder.description, marks, self.cases, self.wording, address)
+        cases = self.cases, sorted(self.hidden)
+        return digest(self.folder.description, marks, cases, self.wording, address)
 
     @property
     def _decoding(self) -> DecodingSettings:
@@ -161,7 +165,8 @@ class Engine:
 
     @cached_property
     def _triples(self) -> Sequence[Triple]:
-        return self.cases or to_triples(with_retained(self.folder.case_base(False), self.retained))
+        cases = self.cases or to_triples(with_retained(self.folder.case_base(False), self.retained))
+        return [triple for triple in cases if triple.relation not in self.hidden]
 
     @cached_property
     def _known(self) -> set[Triple]:
@@ -173,9 +178,9 @@ class Engine:
         # The stored vectors were made with the phrases of the training.
         phrases = {**self.wording.phrases, **description.phrases}
         scope, device = description.settings.cases.scope, self.runtime.device
-        if self.cases:
+        if self.cases or self.hidden:
             searcher = CachingSearcher(retriever, phrases, device)
-            return CaseFinder(searcher, self.cases, scope).nearest
+            return CaseFinder(searcher, self._triples, scope).nearest
         index = CaseIndex.in_memory(with_retained(self.folder.case_base(), self.retained), scope)
         return partial(Searcher(retriever, phrases, device).nearest, index)
 
@@ -197,12 +202,24 @@ class Engine:
 
 
 def open_engine(
-    source: ModelFolder | KnowledgeBase, options: Answering, cases: Sequence[Triple] | None = None
+    source: ModelFolder | KnowledgeBase,
+    options: Answering,
+    cases: Sequence[Triple] | None = None,
+    choice: RelationChoice = EVERY_RELATION,
 ) -> Engine:
     """Open a trained model, or put an untrained one over a knowledge base.
 
     `cases` replace the source's triples as the case base, and its retained ones too.
     """
+    engine = _open(source, options, cases)
+    relations, server = engine.wording.phrases, engine.runtime.server
+    shown = choice.disclose(relations, server.url if server else None, engine.verifier.server)
+    return replace(engine, hidden=frozenset(relations) - shown)
+
+
+def _open(
+    source: ModelFolder | KnowledgeBase, options: Answering, cases: Sequence[Triple] | None
+) -> Engine:
     retained = read_retained(None if cases else source.path)
     wording = askable(source, options, cases)
     if isinstance(source, KnowledgeBase):

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from ckbc.errors import CkbcError
-from ckbc.files import check_version, remove
+from ckbc.files import as_private_as, check_version, remove
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple, to_triples, write_parquet
 from ckbc.models.folder import RETAINED_FILE, ModelFolder
 from ckbc.pipeline.retrieve import Searcher
@@ -66,7 +66,7 @@ def retain(model: Path, review: str, triples: Collection[Triple], device: str) -
         )
         parts.append(rows.append_column("review", pa.repeat(review, len(rows))))
     try:
-        with FileLock(path.with_name(f".{path.stem}.lock")):
+        with FileLock(path.with_name(f".{path.stem}.lock")), as_private_as(model, path):
             others = read_retained(model).filter(pc.field("review") != review)
             if len(others):
                 parts.append(others)

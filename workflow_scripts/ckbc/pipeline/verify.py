@@ -3,7 +3,7 @@
 import random
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from heapq import nsmallest
@@ -134,8 +134,13 @@ class Verifier:
         self, triples: Sequence[Triple], statements: Sequence[Statement] | None = None
     ) -> tuple[Assessed, list[str]]:
         """Return the triples' assessments from the cache, and their keys in it."""
-        keys = list(map(self._key, statements or map(self._statement, triples)))
+        statements = statements or list(map(self._statement, triples))
+        keys = list(map(self._key, statements))
         stored = self._cache.get(keys) | self._unsaved
+        # The cache may have lost some since they were assessed.
+        lost = {one for one, key in zip(statements, keys, strict=True) if key not in stored}
+        for new in self._assess(sorted(lost)):
+            stored |= new
         return Assessed.unpacked(triples, [stored[key] for key in keys]), keys
 
     def _assess_missing(self, statements: Iterable[Statement]) -> None:
@@ -146,13 +151,18 @@ class Verifier:
             return
         self._model.announce_statements(missing)
         progress = Progress("Verifying", len(keys), len(keys) - len(missing))
-        for start in range(0, len(missing), _STATEMENTS_BETWEEN_SAVES):
-            block = missing[start : start + _STATEMENTS_BETWEEN_SAVES]
+        for new in self._assess(missing):
+            progress.advance(len(new))
+
+    def _assess(self, statements: Sequence[Statement]) -> Iterator[dict[str, bytes]]:
+        """Yield the model's assessments by their keys, a block at a time, and keep them."""
+        for start in range(0, len(statements), _STATEMENTS_BETWEEN_SAVES):
+            block = statements[start : start + _STATEMENTS_BETWEEN_SAVES]
             assessments = map(learning.packed, self._model.assess(block))
-            new = dict(zip(map(keys.__getitem__, block), assessments, strict=True))
+            new = dict(zip(map(self._key, block), assessments, strict=True))
             if not self._cache.put(new):
                 self._unsaved.update(new)
-            progress.advance(len(block))
+            yield new
 
     def _key(self, statement: Statement) -> str:
         return digest(self._made_by, statement._replace(facts=()) if self._served else statement)

@@ -21,6 +21,7 @@ from ckbc.config.options import (
 )
 from ckbc.config.settings import Device
 from ckbc.errors import CkbcError
+from ckbc.formats.outputs import writes_from
 
 if TYPE_CHECKING:
     from ckbc.kb.knowledge_base import KnowledgeBase
@@ -51,6 +52,7 @@ class Revising(Serving, Retrieving, Listening, total=False):
 
 
 @public
+@writes_from("file", "kb", "model")
 def revise(
     file: File | None = None,
     *,
@@ -100,6 +102,7 @@ def revise(
 
 
 @public
+@writes_from("store")
 def retain(store: File, model: File, *, undo: Flag = False, device: Device = "auto") -> None:
     """Add the accepted triples to a model's cases. A knowledge base's file is not changed.
 
@@ -125,6 +128,7 @@ def retain(store: File, model: File, *, undo: Flag = False, device: Device = "au
 
 
 @public
+@writes_from("store")
 def export(store: File, out: File) -> None:
     """Write the accepted triples, with where each came from.
 

@@ -15,7 +15,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
 from ckbc.errors import CkbcError
-from ckbc.formats.writing import write_table
+from ckbc.formats.writing import write_own_file
 from ckbc.kb.text import caseless, normalise_space
 from ckbc.kb.triples import Triple
 from ckbc.kb.wording import Wording
@@ -211,7 +211,8 @@ def _add_decisions(app: Flask, store: DecisionStore, model: "OpenModel | None") 
     def export(suffix: str) -> ResponseReturnValue:
         with TemporaryDirectory() as folder:
             path = Path(folder, f"accepted.{suffix}")
-            write_table(store.export(), path)
+            table = store.export()
+            write_own_file(table.schema, table.to_batches(), path)
             content = BytesIO(path.read_bytes())
         return send_file(content, as_attachment=True, download_name=path.name)
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from ckbc.config.settings import FilterSettings
 from ckbc.files import write_json
-from ckbc.formats.writing import write_batches
+from ckbc.formats.writing import write_own_file
 from ckbc.kb.triples import read_parquet_triples
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA
 from ckbc.pipeline.select import filter_harvest
@@ -20,7 +20,7 @@ def main(
     # Not `pa.table(batch)`, where any column that is kept would keep all the others alive.
     blocks = (pa.Table.from_batches([batch]) for batch in file.iter_batches(16_384))
     kept = filter_harvest(blocks, settings, read_parquet_triples(train))
-    write_batches(CANDIDATE_SCHEMA, kept.batches(), triples)
+    write_own_file(CANDIDATE_SCHEMA, kept.batches(), triples)
     write_json(
         summary, {"format_version": 1, "min_score": kept.min_score, "left_out": kept.left_out}
     )

@@ -40,7 +40,7 @@ def tsv_fault(text: str) -> str | None:
 
 
 def tsv_cell(value: Any) -> str:
-    text = _text(value)
+    text = guarded(_text(value))
     return in_quotes(text) if text.startswith('"') or "\t" in text else text
 
 

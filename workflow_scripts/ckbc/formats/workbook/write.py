@@ -5,7 +5,7 @@ import traceback
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from ckbc.formats.tables.values import Batches, UnwritableError, rows_in, to_jso
 
 XLSX_SHEET = "triples"
 XLSX_ROWS = 1_048_576
+XLSX_COLUMNS = 16_384
 XLSX_CELL_CHARACTERS = 32_767
 # What XML forbids, and overlapping _xHHHH_ escapes, of which XlsxWriter protects only the first.
 NOT_IN_XLSX = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|(?:_x[0-9A-Fa-f]{4}){2}")
@@ -23,11 +24,15 @@ def write_xlsx(schema: pa.Schema, batches: Batches, path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
+    if len(schema) > XLSX_COLUMNS:  # XlsxWriter would drop the others in silence.
+        raise UnwritableError(
+            f"it has {len(schema):,} columns, and xlsx holds at most {XLSX_COLUMNS:,}"
+        )
     # XlsxWriter leaves its archive open after a failure, and Python prints a traceback if closing
     # it fails too. In memory it cannot, and packed rows are small.
     archive = BytesIO()
     try:
-        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as scratch:
             options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
             book = Workbook(archive, options)
             sheet = book.add_worksheet(XLSX_SHEET)
@@ -40,9 +45,7 @@ def write_xlsx(schema: pa.Schema, batches: Batches, path: Path) -> None:
     except (FileCreateError, OSError) as error:
         cause = error.args[0] if isinstance(error, FileCreateError) else error
         traceback.clear_frames(cause.__traceback__)  # Closes the archive while its buffer is open.
-        raise OSError(
-            cause.errno, f"{cause.strerror or cause}, while making its parts in {gettempdir()}"
-        ) from None
+        raise OSError(cause.errno, cause.strerror or str(cause)) from None
     path.write_bytes(archive.getbuffer())
 
 
@@ -50,6 +53,8 @@ def _fill_sheet(sheet: Any, names: list[str], bold: Any, batches: Batches) -> No
     sheet.freeze_panes(1, 0)
     sheet.set_column(0, len(names) - 1, width=32)
     for column, name in enumerate(names):
+        if fault := xlsx_fault(name):
+            raise UnwritableError(f"the header has {fault}")
         sheet.write_string(0, column, name, bold)
     for number, row in enumerate(rows_in(batches), 1):
         if number >= XLSX_ROWS:

@@ -24,6 +24,7 @@ from ckbc.pipeline.candidates import rows_by_query, take
 from ckbc.pipeline.engine import open_engine
 from ckbc.pipeline.gaps import FillPlan
 from ckbc.pipeline.select import most_confident
+from ckbc.pipeline.sending import EVERY_RELATION, RelationChoice
 from ckbc.progress import counted
 from ckbc.resuming import WorkDir, folder_beside
 from ckbc.retrieval.cases import CASES_TYPE, Case
@@ -36,7 +37,9 @@ FILL_SCHEMA = pa.schema(
 _QUERIES_PER_BLOCK = 32
 
 
-def fill(plan: FillPlan, options: Answering, out: Path | None) -> pa.Table:
+def fill(
+    plan: FillPlan, options: Answering, out: Path | None, choice: RelationChoice = EVERY_RELATION
+) -> pa.Table:
     """Return the new triples, and write them to `out`, beside which unfinished work is kept."""
     if not (queries := plan.queries):
         raise CkbcError(
@@ -45,9 +48,10 @@ def fill(plan: FillPlan, options: Answering, out: Path | None) -> pa.Table:
         )
     if out:
         check_output_holds(out, chain.from_iterable(queries), 0)
-    engine = open_engine(plan.kb, options, plan.kb.triples)
+    engine = open_engine(plan.kb, options, plan.kb.triples, choice)
     settings = engine.config.fill
-    filler = Filler(plan.kb.triples, plan.kinds, settings)
+    shown = (triple for triple in plan.kb.triples if triple.relation not in engine.hidden)
+    filler = Filler(shown, plan.kinds, settings)
 
     def by_count(asked: Iterable[Query]) -> dict[int, list[Query]]:
         groups: dict[int, list[Query]] = {}

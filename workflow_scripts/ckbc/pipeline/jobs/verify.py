@@ -1,7 +1,8 @@
 """Verifying a file: a `confidence` for each of its rows. Without a knowledge base, an audit."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +19,8 @@ from ckbc.kb.triples import Triple, to_triples
 from ckbc.kb.wording import Wording
 from ckbc.pipeline.learning import is_trivial
 from ckbc.pipeline.preparing import SCALE_IS_A_GUESS, open_verifier
-from ckbc.progress import results
+from ckbc.pipeline.sending import RelationChoice
+from ckbc.progress import counted, results
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ def verify(
     model: ModelEntry,
     options: Serving,
     out: Path | None,
+    skip: Iterable[str] | None = None,
 ) -> pa.Table:
     """Return the rows with their confidences. Without `kb`, the rows are the knowledge base."""
     asked = to_triples(rows.table)
@@ -51,6 +54,15 @@ def verify(
         [f"{name}={text}" for name, text in wording.guesses().items() if name not in stored]
     )
 
+    choice = RelationChoice.of(relations, skip=skip)
+    is_asked = [triple.relation not in choice.skip for triple in asked]
+    if not all(is_asked):
+        log.info(f"Skipped, and left out of the result: {counted(is_asked.count(False), 'row')}.")
+    asked = list(compress(asked, is_asked))
+    known = [triple for triple in known if triple.relation not in choice.skip]
+    labels = {one: label for one, label in labels.items() if one.relation not in choice.skip}
+    choice.disclose((triple.relation for triple in (*asked, *labels) if all(triple)), model.server)
+
     verifier = open_verifier(config, model, wording, known)
     confidences = verifier.confidences([*asked, *labels], labels)
     if labels:
@@ -60,7 +72,7 @@ def verify(
     if trivial := sum(map(is_trivial, asked)):
         log.warning(f"Lacking a part, or only restating the subject, and so given 0: {trivial:,}.")
 
-    table = rows.table
+    table = rows.table.filter(pa.array(is_asked, pa.bool_()))
     if "confidence" in table.column_names:
         earlier = free_column_name("earlier_confidence", table.column_names)
         log.info(f"The input's own `confidence` is kept as `{earlier}`.")
