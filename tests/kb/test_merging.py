@@ -82,7 +82,7 @@ def merged_text(tmp_path, name, text, changes=CHANGES, provenance=False, **optio
             '# mine\n<x:/harp> <x:/made_of> "ice"@en .\n<x:/Q1> <x:/made_of> "tin" .\n'
             '<x:/Q1> <http://www.w3.org/2000/01/rdf-schema#label> "tuba" .',
             '# mine\n<x:/Q1> <http://www.w3.org/2000/01/rdf-schema#label> "tuba" .\n'
-            '<x:/Q1> <x:/made_of> "brass"@en .\n<x:/oboe> <x:/made_of> "=wood"@en .\n',
+            '<x:/Q1> <x:/made_of> "brass" .\n<x:/oboe> <x:/made_of> "=wood"@en .\n',
         ),
         (
             "wide.csv",

@@ -82,7 +82,9 @@ def merge_into(
         source, result = Path(scratch, f"kb{suffix}"), Path(scratch, f"merged{suffix}")
         with (gzip.open if is_packed(kb) else open)(kb, "rb") as stream, source.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
-        if merged.changes:
+        if merged.changes and suffix in RDF_SUFFIXES:
+            merged = edit_rdf(str(kb), contents.rows_of, merged, source, result, options.language)
+        elif merged.changes:
             _edit(contents, edits, source, result, options.encoding)
         else:
             source.rename(result)
@@ -111,8 +113,6 @@ def _edit(contents: Contents, edits: Edits, source: Path, out: Path, encoding: s
         edit_workbook(grid, edits, source, out)
     elif source.suffix in PARQUET_SUFFIXES:
         edit_parquet(grid.source, edits, source, out)
-    elif source.suffix in RDF_SUFFIXES:
-        edit_rdf(grid.source, edits, source, out)
     else:
         edit_text(grid, edits, source, out, encoding)
 

@@ -13,21 +13,29 @@ from urllib.parse import quote
 
 import pyoxigraph as rdf
 
-from ckbc.formats.rdf.read import LABEL, RDF, STATEMENT, name_of
+from ckbc.formats.rdf.terms import (
+    COLUMNS,
+    CONCEPTS,
+    LABEL,
+    RDF,
+    RDFS,
+    RELATIONS,
+    STATEMENT,
+    TYPE,
+    name_of,
+)
 from ckbc.formats.tables.vocabulary import label_of
 from ckbc.kb.text import name_key
 from ckbc.kb.triples import Triple
 
-CONCEPTS, RELATIONS, COLUMNS = (f"urn:ckbc:{kind}#" for kind in ("concept", "relation", "column"))
 PREFIXES = {
     "": CONCEPTS,
     "relation": RELATIONS,
     "column": COLUMNS,
     "rdf": RDF,
-    "rdfs": LABEL.value.removesuffix("label"),
+    "rdfs": RDFS,
 }
 PARTS = dict(zip(Triple._fields, ("subject", "predicate", "object"), strict=True))
-TYPE = rdf.NamedNode(f"{RDF}type")
 
 
 def node_for(name: str, namespace: str, space: str) -> rdf.NamedNode:
@@ -39,7 +47,7 @@ def node_for(name: str, namespace: str, space: str) -> rdf.NamedNode:
     return rdf.NamedNode(namespace + re.sub(r"[^\w-]|_", escaped, name))
 
 
-def labels_for(node: rdf.NamedNode, name: str, space: str) -> list[rdf.Triple]:
+def _labels_for(node: rdf.NamedNode, name: str, space: str) -> list[rdf.Triple]:
     """Return the statement that labels a node, or an empty list if its IRI gives the name."""
     return [] if name_of(node, space) == name else [rdf.Triple(node, LABEL, rdf.Literal(name))]
 
@@ -61,7 +69,7 @@ def _statements(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator
             namespace, space = (RELATIONS, "_") if role == "relation" else (CONCEPTS, " ")
             name = str(row.pop(role))
             nodes[role] = node_for(name, namespace, space)
-            for label in set(labels_for(nodes[role], name, space)) - labelled:
+            for label in set(_labels_for(nodes[role], name, space)) - labelled:
                 labelled.add(label)
                 yield label
         is_false = any(name_key(name) == "label" and label_of(row[name]) is False for name in row)
@@ -79,22 +87,3 @@ def _statements(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator
 def _literal(value: Any) -> rdf.Literal:
     nested = isinstance(value, list | dict)
     return rdf.Literal(json.dumps(value, ensure_ascii=False, default=str) if nested else value)
-
-
-def is_earlier_output(path: Path, names: Sequence[str]) -> bool:
-    """Return whether a file holds nothing but what `write_rdf` writes for such columns."""
-    columns = {node_for(name, COLUMNS, "_").value for name in names if name not in PARTS}
-    filled = described = False
-    try:
-        for quad in rdf.parse(
-            path=path, format=rdf.RdfFormat.from_extension(path.suffix[1:].lower())
-        ):
-            filled, described = True, described or quad.predicate.value in columns
-            if isinstance(quad.subject, rdf.BlankNode):
-                if quad.predicate.value not in columns and not quad.predicate.value.startswith(RDF):
-                    return False
-            elif not quad.subject.value.startswith((CONCEPTS, RELATIONS)):
-                return False
-    except SyntaxError:
-        return False
-    return described or not (filled and columns)
