@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.formats.reading import read_false_triples, read_kb, read_queries
+from ckbc.formats.reading import read_false_triples, read_kb, read_queries, read_rows
 from ckbc.kb.triples import Triple, to_triples
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -95,13 +95,24 @@ def test_false_rows_can_be_read_apart():
     assert kb == [("ladle", "kept_in", "volcano"), ("rake", "kept_in", "teacup")]
 
 
-def test_a_label_that_is_neither_true_nor_false_is_named(read):
-    kb = read_kb(INPUTS / "reviewed_in_spreadsheet.csv")
-    assert (len(kb.table), kb.left_out) == (3, {"labelled false": 1})
-    assert "1 with 'wrong', 1 with no label" in kb.warnings[0]
-    kb = read("a\tis\tb\t1\na\tis\tc\t-1\na\tis\td\t?\n")
-    assert rows(kb) == ["a|is|b", "a|is|d"]
-    assert "1 with '?'" in kb.warnings[0]
+def test_a_label_that_is_neither_true_nor_false_is_refused(read):
+    path = INPUTS / "reviewed_in_spreadsheet.csv"
+    with pytest.raises(CkbcError, match="line 4 has the label 'wrong'"):
+        read_kb(path)
+    with pytest.raises(CkbcError, match="'wrong'"):
+        read_rows(path, clear_labels=True)
+    with pytest.raises(CkbcError, match=r"line 3 has the label '\?'"):
+        read("a\tis\tb\t1\na\tis\tc\t-1\na\tis\td\t?\n")
+    with pytest.raises(CkbcError, match="line 3 has no label"):
+        read("s,p,o,label\na,is,b,1\na,is,c,\n")
+
+
+def test_a_column_named_label_may_hold_no_labels(read):
+    assert rows(read("s,p,o,label\na,is,b,\n")) == ["a|is|b"]
+    names = "s,p,o,label\na,is,b,my first fact\n"
+    with pytest.raises(CkbcError, match="--columns"):
+        read(names)
+    assert rows(read(names, columns=("s", "p", "o"))) == ["a|is|b"]
 
 
 @pytest.mark.parametrize(
@@ -219,6 +230,14 @@ def test_json_reads_the_same_in_every_shape(read, triples, indent, keyed):
     records = [Triple(*triple)._asdict() if keyed else triple for triple in triples]
     for text in json.dumps(records, indent=indent), "\n".join(map(json.dumps, records)):
         assert to_triples(read(text, "kb.json").table) == triples
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_an_array_of_triples_for_each_of_several_texts(read, keyed):
+    groups = [[], [("a", "IsA", "b"), ("c", "IsA", "d")], [("e", "IsA", "f")]]
+    if keyed:
+        groups = [[Triple(*triple)._asdict() for triple in group] for group in groups]
+    assert rows(read(json.dumps(groups), "kb.json")) == ["a|IsA|b", "c|IsA|d", "e|IsA|f"]
 
 
 def test_a_json_array_may_be_one_long_line(read):

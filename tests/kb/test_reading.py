@@ -175,7 +175,7 @@ def test_everything_left_out_is_counted(save):
     text = (
         "stray,row,here\nsubject,relation,object,label\n"
         "a,xWant, None. ,1\na,xWant,to go. .,1\na,xWant,to go,1\na,xWant,.,1\n,IsA,b,1\n"
-        "subject,relation,object,label\na,IsA,none,1\na,IsA,Apple Inc.,\na,IsA,b,False\n"
+        "subject,relation,object,label\na,IsA,none,1\na,IsA,Apple Inc.,1\na,IsA,b,False\n"
     )
     kb = read_kb(save("kb.csv", text))
     assert kb.table["object"].to_pylist() == ["to go", "to go", "none", "Apple Inc."]

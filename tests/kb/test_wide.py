@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -126,8 +128,7 @@ def test_a_header_of_triples_outweighs_the_option(tmp_path):
 def test_other_separators(tmp_path):
     text = 'thing;made_of;kept_in\nladle;steel, wood;"pot\ndrawer"\nrake;oak, ash;\n'
     kb = read(tmp_path, text)
-    assert kb.table["object"].to_pylist() == ["steel, wood", "pot", "drawer", "oak, ash"]
-    assert "--split ','" in kb.warnings[0]
+    assert kb.table["object"].to_pylist() == ["steel", "wood", "pot", "drawer", "oak", "ash"]
     kb = read(tmp_path, text, split=",")
     assert kb.table["object"].to_pylist() == ["steel", "wood", "pot drawer", "oak", "ash"]
     assert len(read(tmp_path, text, split="").table) == 3
@@ -135,16 +136,40 @@ def test_other_separators(tmp_path):
 
 def test_marks_repeated_subjects_and_stray_cells(tmp_path):
     kb = read(tmp_path, "x,p,q,\na,?,n/a,\nb,,c,\nb,d,,mine\n,e,,\n", wide=True)
-    assert to_triples(kb.table) == [("b", "q", "c"), ("b", "p", "d")]
+    assert to_triples(kb.table) == [("b", "q", "c"), ("b", "p", "d"), ("b", "p", "e")]
     assert kb.gaps == [("a", "p")]
-    assert list(kb.left_out.values()) == [1, 1, 1]
+    assert list(kb.left_out.values()) == [1, 1]
 
 
 def test_subjects_from_a_column_of_lists_are_doubted(tmp_path):
-    text = "has_part,made_of,kept_in,thing\nbow; rest,fir,case,violin\nreed,,,oboe\n"
+    text = "has_part,made_of,kept_in\nbow; rest,fir,case\nreed,,\n"
     with pytest.raises(CkbcError, match="--wide"):
         read(tmp_path, text)
     assert "name it with --columns" in read(tmp_path, text, wide=True).warnings[0]
+
+
+@pytest.mark.parametrize("spell", [str, lambda name: name.replace("_", " ").capitalize()])
+@pytest.mark.parametrize("order", permutations(range(4)))
+def test_the_order_and_spacing_of_the_headings_change_nothing(tmp_path, order, spell):
+    rows = [
+        [spell(name) for name in ("thing", "has_part", "made_of", "kept_in")],
+        ["violin", "bow; rest", "fir", "case"],
+        ["oboe", "reed", "", "box"],
+    ]
+    kb = read_kb(save(tmp_path / "kb.csv", [[row[at] for at in order] for row in rows]))
+    assert (len(kb.triples), kb.gaps) == (6, [("oboe", spell("made_of"))])
+    assert ("violin", spell("has_part"), "rest") in kb.triples
+
+
+def test_triples_under_unknown_names_are_no_sheet_about_their_objects(tmp_path):
+    rows = "".join(f"Ding {n // 3},aus,Stoff {n},Buch,{n % 2 + 3}\n" for n in range(12))
+    with pytest.raises(CkbcError, match="--columns"):
+        read(tmp_path, f"Begriff,Beziehung,Wert,Quelle,Gewicht\n{rows}")
+
+
+def test_too_many_columns_are_refused(tmp_path):
+    with pytest.raises(CkbcError, match="16,385 columns"):
+        read(tmp_path, ",".join(f"has_{at}" for at in range(16_385)) + "\na,b\n")
 
 
 def test_chosen_columns(tmp_path):
@@ -164,8 +189,8 @@ def test_a_table_with_lists_and_the_rows_of_a_sheet(tmp_path):
 
 @settings(max_examples=200)
 @given(
-    st.sampled_from([None, ",", "|", " and ", "\n"]),
-    st.lists(st.text('a ;,|"-?nd', max_size=5).map(normalise_space).filter(bool), max_size=4),
+    st.sampled_from([None, ",", ", ", "|", " and ", "\n"]),
+    st.lists(st.text('a ;,|"-?nd()[', max_size=5).map(normalise_space).filter(bool), max_size=4),
 )
 def test_any_objects_survive_in_a_cell(separator, objects):
     splitter = Splitter(separator)

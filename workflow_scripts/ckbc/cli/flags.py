@@ -96,9 +96,9 @@ def _separator(_: type, tokens: Sequence[Token]) -> str:
     return tokens[-1].value.replace(r"\n", "\n")
 
 
-def _repeatable(convert: Callable[..., Any], metavar: str) -> tuple[Any, Parameter]:
+def _repeatable(convert: Callable[..., Any], metavar: str, **more: Any) -> tuple[Any, Parameter]:
     # Not `list[str]`, which the converter's result would have to be too.
-    return list[str] | Any, Parameter(converter=convert, metavar=metavar, json_list=False)
+    return list[str] | Any, Parameter(converter=convert, metavar=metavar, json_list=False, **more)
 
 
 _FILE = Path, Parameter(metavar="FILE")
@@ -108,6 +108,7 @@ _AS_TEXT: dict[Any, tuple[Any, Parameter]] = {
     options.ModelName: (str, Parameter(metavar="NAME")),
     options.Names: _repeatable(_comma_separated, "A,B"),
     options.Columns: _repeatable(_comma_separated, "S,R,O"),
+    options.Marks: _repeatable(_comma_separated, "NA,-1", allow_leading_hyphen=True),
     options.Subjects: _repeatable(_subjects, "A,B|FILE"),
     options.ByRelation: _repeatable(_by_relation, "RELATION=TEXT"),
     options.Separator: (str, Parameter(converter=_separator, allow_leading_hyphen=True)),

@@ -83,6 +83,9 @@ Subjects: TypeAlias = Annotated[
 Columns: TypeAlias = Annotated[
     Sequence[str | int], AfterValidator(lambda columns: tuple(map(str, columns)))
 ]
+Marks: TypeAlias = Annotated[
+    Sequence[str | int], AfterValidator(lambda marks: tuple(str(mark).strip() for mark in marks))
+]
 Separator = Annotated[Text, AfterValidator(_separator)]
 ByRelation = Mapping[Text, Text]
 
@@ -97,7 +100,8 @@ class Reading(TypedDict, total=False):
         encoding: The encoding of a text file that is not UTF-8.
         language: The code of the language to take from ConceptNet or RDF.
         wide: The knowledge base has a row for each subject and a column for each relation.
-        split: What separates the objects in a wide sheet's cell: by default ";" and line breaks.
+        split: What separates the objects in a wide sheet's cell: by default each column's own.
+        missing: What marks a gap in a wide sheet, in place of NA, NULL, unknown and the like.
     """
 
     columns: Columns | None
@@ -106,6 +110,7 @@ class Reading(TypedDict, total=False):
     language: Text
     wide: Flag
     split: Separator | None
+    missing: Marks | None
 
 
 class Running(Reading, total=False):

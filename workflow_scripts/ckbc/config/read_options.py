@@ -22,7 +22,9 @@ class ReadOptions(Settings):
     wide: bool = False
     """The file has a row for each subject and a column for each relation."""
     split: str | None = None
-    """What separates the objects in a wide sheet's cell. With null, semicolons and line breaks."""
+    """What separates the objects in a wide sheet's cell. With null, each column's own."""
+    missing: tuple[str, ...] | None = None
+    """What marks a gap in a wide sheet, beside `?`. With null, NA, NULL, unknown and the like."""
 
     @model_validator(mode="after")
     def _enough_columns(self) -> Self:

@@ -6,7 +6,7 @@ With one file they are all for that. With several, each takes those that fit it:
 - `encoding`, if it is not UTF-8;
 - `columns` by position, if it cannot be read without, or is the first file without a header.
 
-`wide` and `split` are for the knowledge bases alone.
+`wide`, `split` and `missing` are for the knowledge bases alone.
 """
 
 from collections import deque
@@ -125,5 +125,5 @@ def _header(options: ReadOptions, names: Sequence[str], file: Input) -> Sequence
 def _restrict_options(options: ReadOptions, names: Sequence[str], file: Input) -> ReadOptions:
     unset: dict[str, object] = {name: None for name in _OF_ONE_FILE if name not in names}
     if file.kind != "kb":
-        unset |= {"wide": False, "split": None}
+        unset |= {"wide": False, "split": None, "missing": None}
     return options.model_copy(update=unset)

@@ -8,7 +8,7 @@ goes to the log.
 import logging
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ckbc.config.options import Source, path_of
 from ckbc.config.read_options import ReadOptions
@@ -29,10 +30,11 @@ from ckbc.formats.tables.rows import Rows, collect_rows
 from ckbc.formats.tables.tuples import EMPTY_CELL, Entry, Notes, RowReader, not_in_language
 from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS
 from ckbc.formats.text.read import record_grid
+from ckbc.kb.columns import Column
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import normalise_space, strip_closing_stops
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_triples
-from ckbc.kb.wording import Wording
+from ckbc.kb.wording import Wording, guess_template
 from ckbc.progress import summarise
 
 log = logging.getLogger(__name__)
@@ -55,25 +57,40 @@ def read_kb(
         raise nothing_read(reader, "triple")
     gaps = [query for query, filled in notes.filled.items() if not filled]
     relations = [*table["relation"].unique().to_pylist(), *(gap.relation for gap in gaps)]
+    layout = reader.layout
+    columns = {layout.wide[at]: column for at, column in layout.kinds.items()}
     kb = KnowledgeBase(
         table=table,
         rows=rows,
         gaps=gaps,
-        wording=Wording.resolve(relations),
+        wording=_wording(relations, columns),
         path=path_of(source),
         options=options,
         wide=notes.layout,
         left_out=dict(reader.left_out),
-        warnings=[*notes.warnings, *find_doubts(table, None if notes.layout else notes.columns)],
+        warnings=[*notes.warnings, *_doubts(table, notes, columns)],
+        columns=columns,
+        marked_gaps={gap: notes.marks[gap] for gap in gaps if gap in notes.marks},
+        total_rows=layout.totals,
+        continued_rows={number: row.number for number, row in layout.continued.items()},
+        sheet=reader.grid.sheet,
+        other_sheets=reader.grid.other_sheets,
     )
     _log_reading(kb)
     return kb
 
 
-def read_rows(source: Source, options: ReadOptions = NO_OPTIONS) -> Rows:
-    """Read every row with its other cells, also those that are false or incomplete."""
+def read_rows(
+    source: Source, options: ReadOptions = NO_OPTIONS, clear_labels: bool = False
+) -> Rows:
+    """Read every row with its other cells, also those that are false or incomplete.
+
+    With `clear_labels`, a label that is neither true nor false is refused, as `read_kb` does.
+    """
     with open_rows(source, options, Request.for_kb(options, every_row=True), "triple") as reader:
         rows = collect_rows(reader)
+    if clear_labels:
+        reader.check_labels()
     if not any(map(all, to_triples(rows.table))):
         raise nothing_read(reader, "triple")
     return rows
@@ -152,6 +169,22 @@ def as_confidence(cell: Any) -> float | None:
     return number if 0 <= number <= 1 else None
 
 
+def _wording(relations: Sequence[str], columns: Mapping[str, Column]) -> Wording:
+    """Word the relations by their names and, in a wide sheet, their columns' kinds."""
+    wording = Wording.resolve(relations)
+    names = columns.keys() & wording.templates.keys()
+    templates = {name: guess_template(name, columns[name].kind) for name in names}
+    return replace(wording, templates=wording.templates | templates)
+
+
+def _doubts(table: pa.Table, notes: Notes, columns: Mapping[str, Column]) -> Iterator[str]:
+    if not columns:
+        return find_doubts(table, notes.columns)
+    # Links and codes are meant to be identifiers.
+    worded = pa.array([name for name, column in columns.items() if column.askable], pa.string())
+    return find_doubts(table.filter(pc.is_in(table["relation"], worded)), None)
+
+
 def _no_rows(source: str, noun: str, left_out: Counter[str]) -> str:
     found = summarise(0, noun, left_out).replace("0", "no", 1)
     return f"{source} has {found}. Give it at least one complete {noun}."
@@ -185,13 +218,15 @@ def _cleaned(reader: RowReader, row_numbers: "array[int]") -> Iterator[Triple]:
 
 def _log_reading(kb: KnowledgeBase) -> None:
     name = kb.path.name if kb.path else "The triples"
-    notable = kb.left_out or (kb.wide and not kb.options.wide)
+    notable = kb.left_out or kb.marked_gaps or kb.other_sheets or (kb.wide and not kb.options.wide)
     if notable or kb.path:
         log.log(logging.WARNING if notable else logging.INFO, f"{name}: {kb.summary()}")
     for warning in kb.warnings:
         log.warning(f"{name}: {warning}")
     if kb.options.split is not None and not kb.wide:
         log.warning(f"{name} is no wide sheet, so its cells were not split.")
+    if kb.options.missing is not None and not kb.wide:
+        log.warning(f"{name} is no wide sheet, so it has no cells that are marked as gaps.")
 
 
 def _to_table(rows: Iterator[Sequence[Any]], schema: pa.Schema) -> pa.Table:

@@ -1,7 +1,7 @@
 """A user's knowledge base, as every job takes it. `ckbc.formats.reading.read_kb` makes one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
+from ckbc.kb.columns import Column
 from ckbc.kb.triples import (
     Query,
     Triple,
@@ -43,6 +44,18 @@ class KnowledgeBase:
     """How many tuples were left out, for each reason."""
     warnings: list[str]
     """Signs that the file was misread, each with its remedy."""
+    columns: dict[str, Column] = field(default_factory=dict)
+    """In a wide sheet, each relation's kind, separator and marks for a gap."""
+    marked_gaps: dict[Query, str] = field(default_factory=dict)
+    """The gaps whose cell holds a mark, such as NA, each with its mark."""
+    total_rows: frozenset[int] = frozenset()
+    """The rows of a wide sheet that add up others, and have no subject."""
+    continued_rows: dict[int, int] = field(default_factory=dict)
+    """For each row of a wide sheet that continues another, the row with its subject."""
+    sheet: str = ""
+    """The workbook's sheet that was read."""
+    other_sheets: Sequence[str] = ()
+    """The filled sheets that were passed over, unless the user named one."""
 
     @cached_property
     def triples(self) -> list[Triple]:
@@ -89,5 +102,10 @@ class KnowledgeBase:
             cells = ", ".join(f"{role} {text[:80]!r}" for role, text in first.items())
             counts += f"; {relations}; the first has {cells}"
         if self.wide:
-            return f"{self.wide}: {summarise(len(self.gaps), 'gap', {})}, {counts}"
+            gaps = summarise(len(self.gaps), "gap", {})
+            if marks := ", ".join(dict.fromkeys(self.marked_gaps.values())):
+                gaps += f" ({len(self.marked_gaps):,} marked {marks})"
+            counts = f"{self.wide}: {gaps}, {counts}"
+        if others := ", ".join(map(repr, self.other_sheets)):
+            return f"sheet {self.sheet!r}, and not {others} (choose with --sheet): {counts}"
         return counts

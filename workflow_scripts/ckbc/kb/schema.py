@@ -104,7 +104,9 @@ class Vocabulary:
         self._by_relation = {
             name: commonest_first(kind.objects, True) for name, kind in kinds.items()
         }
-        everything = sum((kind.objects for kind in kinds.values()), Counter[str]())
+        everything = Counter[str]()
+        for kind in kinds.values():
+            everything.update(kind.objects)
         self._anywhere = commonest_first(everything, False)
 
     def respell(self, relation: str, object_: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 from ckbc.config.settings import check_template
+from ckbc.kb.columns import ColumnKind
 from ckbc.kb.known_relations import ATOMIC_PHRASES, TEMPLATES
 from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import check_relation
@@ -15,22 +16,45 @@ _OPEN_END = re.compile(
 )
 _VERB = re.compile(
     "is|are|was|were|can|cannot|could|may|must|should|will|does|has|have|had|(affect|attack|become"
-    "|carrie|cause|contain|cost|cover|create|cure|dislike|drink|eat|feel|give|hold|hunt|include"
+    "|border|carrie|cause|contain|cost|cover|create|cure|dislike|drink|eat|feel|give|hold|hunt|include"
     "|like|look|make|mean|measure|need|own|play|prevent|produce|provide|require|resemble|smell"
     "|speak|support|take|taste|treat|use|want|wear|weigh)s"
 )
 
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_")
+_PREFIX = re.compile(r"^[A-Za-z][\w.-]*:(?=[^\W\d])")
+_UNIT = re.compile(r"(.+?)(?: in)? (?:[(\[](?:in )?(.+)[)\]]|([kcm]?m|km2|[km]?g|ml|lbs?|ft|mph))")
+_PLURAL = re.compile(r"(?!species|series|news|means|.*(ics|pos)$)\w{2,}[^aisu]s")
+_AUXILIARIES = {"is", "are", "was", "were", "can", "could", "may", "must", "should", "will", "does"}
+_SENTENCES = {
+    **dict.fromkeys(["has part", "has parts", "parts"], "{subject} has a part called {object}"),
+    "broader": "{subject} falls under {object}",
+    "narrower": "{subject} includes {object}",
+    "related": "{subject} is related to {object}",
+    "exact match": "{subject} means the same as {object}",
+    "alt label": "{subject} is also called {object}",
+}
+
+
+def words_of(name: str) -> list[str]:
+    """Split a name into lower-case words, without a prefix such as `skos:`."""
+    return _WORD_BOUNDARY.sub(" ", _PREFIX.sub("", name)).lower().split()
+
+
+def is_predicate(name: str) -> bool:
+    """Return whether a name reads as what is said of a subject, like "eats" or "lives in"."""
+    words = words_of(name)
+    if not 0 < len(words) <= 4:
+        return False
+    return bool(_VERB.fullmatch(words[0]) or (len(words) > 1 and _OPEN_END.fullmatch(words[-1])))
 
 
 def phrase(relation: str) -> str:
     """Return ATOMIC's phrase, or the name split into words: `HasA` and `has_a` are "has a"."""
-    return ATOMIC_PHRASES.get(relation) or " ".join(
-        _WORD_BOUNDARY.sub(" ", relation).lower().split()
-    )
+    return ATOMIC_PHRASES.get(relation) or " ".join(words_of(relation))
 
 
-def guess_template(relation: str) -> str:
+def guess_template(relation: str, kind: ColumnKind = "words") -> str:
     """Guess a sentence from a relation's name, by the look of its first and last word.
 
     `made_of` gives "{subject} is made of {object}", and `habitat` "The habitat of {subject} is
@@ -38,17 +62,42 @@ def guess_template(relation: str) -> str:
     """
     if relation in TEMPLATES:
         return TEMPLATES[relation]
-    words = phrase(relation).split() or [relation]
+    words = words_of(relation) or [relation]
+    # As in CountryHasCapital and CountryBordersCountry, which name the kinds of their ends.
+    if len(words) > 2 and re.fullmatch("([A-Z][a-z]+)+", relation) and _VERB.fullmatch(words[1]):
+        words = words[1:-1] if words[0] == words[-1] else words[1:]
+    if kind in ("yes/no", "tick"):
+        return f"{_question(words)}? {{object}}"
     first, said, open_ended = words[0], " ".join(words), _OPEN_END.fullmatch(words[-1])
-    if said in ("has part", "has parts", "parts"):
-        return "{subject} has a part called {object}"
+    if said in _SENTENCES:
+        return _SENTENCES[said]
     if first == "has" and len(words) > 1 and not open_ended:
-        return f"The {' '.join(words[1:])} of {{subject}} is {{object}}"
+        return _attribute(" ".join(words[1:]), kind)
     if _VERB.fullmatch(first) or (open_ended and re.search("[^su]s$", first)):
         return f"{{subject}} {said} {{object}}"
     if open_ended:
         return f"{{subject}} is {said} {{object}}"
-    return f"The {said} of {{subject}} is {{object}}"
+    return _attribute(said, kind)
+
+
+def _attribute(noun: str, kind: ColumnKind) -> str:
+    if kind in ("number", "words") and (measure := _UNIT.fullmatch(noun)):
+        return f"The {measure[1]} of {{subject}}, in {measure[2] or measure[3]}, is {{object}}"
+    if kind != "code" and _PLURAL.fullmatch(noun.split()[-1]) and " of " not in noun:
+        opening = "The number of" if kind == "number" else "One of the"
+        return f"{opening} {noun} of {{subject}} is {{object}}"
+    return f"The {noun} of {{subject}} is {{object}}"
+
+
+def _question(words: list[str]) -> str:
+    first, *rest = " ".join(words).rstrip("?").split() or words
+    if first in _AUXILIARIES:
+        return " ".join([first.capitalize(), "{subject}", *rest])
+    if first == "has":
+        return " ".join(["Does {subject} have", *rest])
+    if _VERB.fullmatch(first) or (is_predicate(" ".join(words)) and first.endswith("s")):
+        return " ".join(["Is it true that {subject}", first, *rest])
+    return " ".join(["Is {subject}", first, *rest])
 
 
 class _Query(Protocol):

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ckbc.errors import CkbcError
+from ckbc.kb.columns import Column
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.schema import RelationKind, common_relations, likely_gaps, relation_kinds
 from ckbc.kb.text import Spellings
@@ -48,6 +49,7 @@ class FillPlan:
         rows = [
             [
                 name,
+                *_described(self.kb.columns.get(name)),
                 "many" if kind.many else "one",
                 f"{'closed' if kind.closed else 'open'}, {len(kind.objects):,}",
                 gaps[name],
@@ -56,8 +58,18 @@ class FillPlan:
             ]
             for name, kind in self.kinds.items()
         ]
-        header = ["Relation", "Objects", "Vocabulary", "Gaps", "New", "Sentence"]
+        of_sheet = ["Kind", "Separator"] if self.kb.columns else []
+        header = ["Relation", *of_sheet, "Objects", "Vocabulary", "Gaps", "New", "Sentence"]
         return tabulate(rows, header, disable_numparse=[0])
+
+
+def _described(column: Column | None) -> list[str]:
+    """Return the kind and the separator of a wide sheet's column, in words."""
+    if column is None:
+        return []
+    names = {None: ";", "": "none", "\n": "line break"}
+    separator = names.get(column.separator) or str(column.separator).strip() or "space"
+    return [column.kind if column.askable else f"{column.kind} (not asked)", separator]
 
 
 def kinds_of(kb: KnowledgeBase, **overrides: Iterable[str] | None) -> dict[str, RelationKind]:
@@ -85,8 +97,11 @@ def plan_fill(
     for relation in only:
         check_relation(relation, kinds)
     subjects = Spellings(row.subject for row in [*kb.gaps, *distinct_queries(kb.triples)])
+    # No model knows a link or a code, so those are asked only by name.
+    unasked = {name for name, column in kb.columns.items() if not column.askable} - set(only)
     if gaps is None:
         found = kb.gaps if kb.wide else likely_gaps(kb.triples)
+        found = [gap for gap in found if gap.relation not in unasked]
     else:
         given = (checked_query(subject, relation, kinds) for subject, relation in gaps)
         found = [Query(subjects.adopt(subject), relation) for subject, relation in given]
@@ -98,6 +113,7 @@ def plan_fill(
             "will be asked only what the knowledge base lacks, since it has them already."
         )
     relations = only or (list(kinds) if kb.wide else common_relations(kb.triples))
+    relations = [name for name in relations if name not in unasked]
     taken = {*found, *distinct_queries(kb.triples)}
     queries = (Query(subjects.adopt(name), relation) for name in new for relation in relations)
     return FillPlan(

@@ -15,7 +15,7 @@ from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, option
 from ckbc.formats.tables.layouts import ROLES, Request
 from ckbc.formats.tables.tuples import Entry, Notes, RowReader, clean_object
 from ckbc.formats.tables.vocabulary import NOT_RELATIONS, PROVENANCE
-from ckbc.formats.tables.wide import USUAL_JOINT, is_mark
+from ckbc.formats.tables.wide import USUAL_JOINT, Splitter
 from ckbc.kb.text import name_key, normalise_space
 from ckbc.kb.triples import Triple
 
@@ -29,11 +29,16 @@ class Contents:
     """A knowledge base's rows, and the triples in each."""
 
     def __init__(self, grid: Grid, request: Request) -> None:
+        if grid.grouped:
+            raise CkbcError(
+                f"{grid.source} has several arrays of triples, and nothing says which one a new "
+                "triple belongs in. Run `ckbc convert` on the file, and merge into the result."
+            )
         rows = list(grid.rows(0))
         self.grid = replace(grid, rest=iter(rows[len(grid.sample) :]))
         self.reader = RowReader(self.grid, request, Counter(), Notes())
         self.layout = self.reader.layout
-        self.rows = rows[max(self.layout.start - 1, 0) :]
+        self.rows = rows[self.layout.start - len(self.layout.header_rows) :]
         """The rows from the header on."""
         self.data: list[Row] = []
         self.rows_of: dict[Triple, list[Row]] = {}
@@ -47,12 +52,14 @@ class Contents:
                     self.false.append(triple)
                 elif all(triple):
                     self.rows_of.setdefault(triple, []).append(row)
+        self.reader.check_labels()
 
     def text(self, row: Row, at: int) -> str:
         cell = row.cells[at] if at < len(row.cells) else None
         return cell_text(cell, "cell") if is_filled(cell) else ""
 
     def subject(self, row: Row) -> str:
+        row = self.layout.continued.get(row.number, row)
         return normalise_space(self.text(row, self.layout.columns["subject"]))
 
     def _check_plain(self, row: Row, entries: Sequence[Entry]) -> None:
@@ -118,7 +125,7 @@ class _Planner(ABC):
         self.edits.width += 1
         self.edits.new_columns[at] = name
         for row in self.contents.rows:
-            if self.layout.start and row.cells == self.layout.header:
+            if self.layout.start and row.cells == self.layout.header_rows[0].cells:
                 self.cells_of(row)[at] = name
         return at
 
@@ -167,14 +174,10 @@ class _WidePlanner(_Planner):
 
     def __init__(self, contents: Contents, provenance: bool) -> None:
         super().__init__(contents, provenance)
-        self.splitter = contents.reader.splitter
         self.column_of = {name: at for at, name in reversed(self.layout.wide.items())}
         self.row_of = {contents.subject(row): row for row in reversed(contents.data)}
         self.new_rows: dict[str, Cells] = {}
-        texts = (contents.text(row, at) for row in contents.data for at in self.layout.wide)
-        joints = Counter(joint for text in texts for joint in self.splitter.joints(text))
-        usual = USUAL_JOINT if self.splitter.separator is None else self.splitter.separator
-        self.joint = max(joints, key=joints.__getitem__, default=usual)
+        self.joints: dict[int, str] = {}
         cells = (cell for row in contents.data for cell in enumerate(row.cells))
         self.numeric = {at for at, cell in cells if isinstance(cell, Typed)}
 
@@ -184,8 +187,9 @@ class _WidePlanner(_Planner):
         for new, _ in arriving:
             if new not in edited_in:
                 row, at = self.row_of.get(new.subject), self._column(new.relation)
-                kept = [item for item in self._items(row, new.subject, at) if not is_mark(item)]
-                self._write(row, new.subject, at, [*kept, self.splitter.written(new.object)])
+                splitter, items = self._splitter(at), self._items(row, new.subject, at)
+                kept = [item for item in items if not splitter.is_mark(item)]
+                self._write(row, new.subject, at, [*kept, splitter.written(new.object)])
         for new, origin in arriving if self.provenance else ():
             row, at = edited_in.get(new, self.row_of.get(new.subject)), self.provenance_column()
             notes = [self._text(row, new.subject, at), f"{new.relation}: {new.object} ({origin})"]
@@ -203,16 +207,30 @@ class _WidePlanner(_Planner):
             items, kept = self._items(row, subject, at), []
             for item in items:
                 old = Triple(
-                    subject, relation, clean_object(relation, self.splitter.object_of(item))
+                    subject, relation, clean_object(relation, self._splitter(at).object_of(item))
                 )
                 if old not in successors:
                     kept.append(item)
                 elif (new := successors[old]) and new.query == old.query and new not in edited_in:
-                    kept.append(self.splitter.written(new.object))
+                    kept.append(self._splitter(at).written(new.object))
                     edited_in[new] = row
             if kept != items:
                 self._write(row, subject, at, kept)
         return edited_in
+
+    def _splitter(self, at: int) -> Splitter:
+        reader = self.contents.reader
+        return reader.splitters.get(at) or Splitter(reader.request.split)
+
+    def _joint(self, at: int) -> str:
+        """Return a column's separator, with the spaces that its cells usually have around it."""
+        if at not in self.joints:
+            splitter, contents = self._splitter(at), self.contents
+            texts = (contents.text(row, at) for row in contents.data)
+            joints = Counter(joint for text in texts for joint in splitter.joints(text))
+            usual = USUAL_JOINT if splitter.separator is None else splitter.separator
+            self.joints[at] = max(joints, key=joints.__getitem__, default=usual)
+        return self.joints[at]
 
     def _column(self, relation: str) -> int:
         if relation not in self.column_of:
@@ -237,14 +255,14 @@ class _WidePlanner(_Planner):
         return self._cells(row, subject).get(at, self.contents.text(row, at) if row else "")
 
     def _items(self, row: Row | None, subject: str, at: int) -> list[str]:
-        return self.splitter.items(self._text(row, subject, at))
+        return self._splitter(at).items(self._text(row, subject, at))
 
     def _write(self, row: Row | None, subject: str, at: int, items: list[str]) -> None:
-        if len(items) > 1 and not self.joint:
+        if len(items) > 1 and not self._joint(at):
             raise CkbcError(
                 f"{self.contents.grid.source}: a cell of {subject!r} would have several objects. "
                 f"Say what is to separate them, with {option('split')}."
             )
-        text = self.joint.join(items)
+        text = self._joint(at).join(items)
         is_number = at in self.numeric and PLAIN_NUMBER.fullmatch(text)
         self._cells(row, subject)[at] = Typed(text) if is_number else text

@@ -1,6 +1,6 @@
 """Rows of cells: what every format becomes before its columns are recognised."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ckbc.errors import CkbcError
+from ckbc.formats.tables.limits import MAX_COLUMNS
 
 SAMPLE_ROWS = 200
 ABSENT = object()
@@ -41,13 +42,31 @@ class Grid:
     """The character between the cells, in a text file."""
     sheet: str = ""
     """The sheet's name, in a workbook."""
+    other_sheets: Sequence[str] = ()
+    """The workbook's other filled sheets, unless the user named this one."""
+    under_merge: Container[tuple[int, int]] = ()
+    """The row and column of each cell that has its text from a merged cell above it."""
+    grouped: bool = False
+    """The rows were in several arrays, and have the number of their array."""
 
     @classmethod
     def of(
         cls, source: str, unit: str, rows: Iterable[Row], names: Sequence[str] | None = None
     ) -> "Grid":
         filled = (row for row in rows if any(map(is_filled, row.cells)))
-        return cls(source, unit, list(islice(filled, SAMPLE_ROWS)), filled, names)
+        sample = list(islice(filled, SAMPLE_ROWS))
+        long_rows = (row.cells for row in sample if len(row.cells) > MAX_COLUMNS)
+        width = max([len(names or ()), *map(filled_width, long_rows)])
+        if width > MAX_COLUMNS:
+            raise CkbcError(
+                f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "Split it, or give each triple a row."
+            )
+        return cls(source, unit, sample, filled, names)
+
+    def load(self) -> None:
+        """Take all rows into the sample."""
+        self.sample.extend(self.rest)
 
     def rows(self, start: int) -> Iterator[Row]:
         return chain(self.sample[start:], self.rest)

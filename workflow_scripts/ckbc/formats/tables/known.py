@@ -16,6 +16,9 @@ KNOWN_HEADERS = {
     "Neo4j's import": (r".*:start.?id(\(.*\))?", r".*:type", r".*:end.?id(\(.*\))?"),
     "Neo4j's export": ("_start", "_type", "_end"),
     "Simple Transformers": ("input.?text", "prefix", "target.?text"),
+    "KGX": ("subject", "predicate", "object"),
+    "SSSOM": ("subject_label", "predicate_id", "object_label"),
+    "SSSOM without labels": ("subject_id", "predicate_id", "object_id"),
 }
 """Patterns for the lower-case names of the subject, relation and object columns."""
 

@@ -9,18 +9,22 @@ from typing import Any
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
 from ckbc.formats.tables.cells import NUMBER
+from ckbc.formats.tables.evidence import wide_evidence
 from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, option, show
+from ckbc.formats.tables.headings import find_headings
 from ckbc.formats.tables.known import KNOWN_HEADERS, KNOWN_ROWS
+from ckbc.formats.tables.sheets import Sheet
 from ckbc.formats.tables.vocabulary import (
     ATOMIC_V4_RELATIONS,
     COLUMN_NAMES,
     HEADER_WORD,
+    NEGATION_NAMES,
     OWN_FLAGS,
     PREDICTION_NAMES,
     is_known_relation,
     label_of,
 )
-from ckbc.formats.tables.wide import wide_columns, wide_doubts, wide_evidence
+from ckbc.kb.columns import Column
 from ckbc.kb.text import name_key
 
 ROLES = tuple(COLUMN_NAMES)
@@ -50,6 +54,7 @@ class Request:
     """Of the ConceptNet URIs that are kept."""
     wide: bool = False
     split: str | None = None
+    missing: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.columns and not self.wide:
@@ -58,8 +63,8 @@ class Request:
     @classmethod
     def for_kb(cls, options: ReadOptions, **wanted: Any) -> "Request":
         """Build the request for a knowledge base, the only input that may be declared wide."""
-        given = {name: getattr(options, name) for name in ("columns", "language", "wide", "split")}
-        return cls(**given, **wanted)
+        names = "columns", "language", "wide", "split", "missing"
+        return cls(**{name: getattr(options, name) for name in names}, **wanted)
 
     @property
     def positions(self) -> list[int] | None:
@@ -84,7 +89,7 @@ def check_three_columns(columns: object) -> None:
 @dataclass(frozen=True)
 class Layout:
     columns: dict[str, int]
-    """The position of each role, and of the "label", "weight" or "score" if there is one."""
+    """The position of each role, and of any "label", "negated", "weight" or "score"."""
     least_cells: int
     most_cells: int
     header: Sequence[Any] = ()
@@ -97,11 +102,19 @@ class Layout:
     doubts: list[str] = field(default_factory=list)
     wide: dict[int, str] = field(default_factory=dict)
     """In a wide sheet, the relation of each column that has one."""
+    kinds: dict[int, Column] = field(default_factory=dict)
+    """In a wide sheet, the kind, separator and marks for a gap of each relation's column."""
+    header_rows: Sequence[Row] = ()
+    """The header as it is written. A wide sheet's may have two rows, which `header` joins."""
+    totals: frozenset[int] = frozenset()
+    """The numbers of a wide sheet's total rows."""
+    continued: dict[int, Row] = field(default_factory=dict)
+    """By the number of each row that continues another, the row with its subject."""
 
 
 def find_layout(grid: Grid, request: Request) -> Layout:
     if request.wide:
-        if request.columns or not Request().has_header([Row(0, wide_columns(grid).header)]):
+        if request.columns or not Request().has_header([Row(0, find_headings(grid).names)]):
             return _wide_layout(grid, request)
         layout = _long_layout(grid, request)
         doubt = "Its header is that of a row for each triple, so it was not read as a wide sheet."
@@ -111,13 +124,14 @@ def find_layout(grid: Grid, request: Request) -> Layout:
     rows = grid.sample if grid.names is None else [Row(0, grid.names)]
     if request.has_header(rows) or any(map(_is_known_row, rows)):
         return _long_layout(grid, request)
-    evidence = wide_evidence(grid)
+    sheet = Sheet(grid, language=request.language)
+    evidence = wide_evidence(sheet)
     if evidence.unmistakable:
         return _wide_layout(grid, request)
     if evidence.likely and not request.predictions:  # Their objects may well be empty.
         raise CkbcError(
             f"{grid.source} does not seem to have a triple in each row, under "
-            f"{show(wide_columns(grid).header)}. {IF_WIDE} {NAME_THE_COLUMNS}"
+            f"{show(sheet.header)}. {IF_WIDE} {NAME_THE_COLUMNS}"
         )
     return _long_layout(grid, request)
 
@@ -127,15 +141,25 @@ def _is_known_row(row: Row) -> bool:
 
 
 def _wide_layout(grid: Grid, request: Request) -> Layout:
-    header, start, subject, relations = columns = wide_columns(grid, request.columns)
-    if not relations:
+    grid.load()  # A column's kind must not depend on the order of the rows.
+    sheet = Sheet(grid, request.columns, request.language)
+    if not sheet.relations:
         raise CkbcError(
-            f"{grid.source} has no column for a relation among {show(header)}. A wide sheet "
+            f"{grid.source} has no column for a relation among {show(sheet.header)}. A wide sheet "
             "begins with a row that names the subjects' column and each relation."
         )
-    doubts = list(wide_doubts(grid, columns, request.split))
     return Layout(
-        {"subject": subject}, 0, len(header), header, start, doubts=doubts, wide=relations
+        {"subject": sheet.subject},
+        least_cells=0,
+        most_cells=len(sheet.header),
+        header=sheet.header,
+        start=sheet.headings.start,
+        doubts=list(sheet.doubts()),
+        wide=sheet.relations,
+        kinds={at: sheet.column(at, request.split, request.missing) for at in sheet.relations},
+        header_rows=sheet.headings.rows,
+        totals=sheet.totals,
+        continued=sheet.continuations(),
     )
 
 
@@ -176,7 +200,8 @@ def _named_roles(cells: Sequence[Any], request: Request) -> list[str]:
 def _matches(header: Sequence[Any], role: str, request: Request) -> list[int]:
     """Return the positions of the columns whose names suit a role best."""
     plain, *others = COLUMN_NAMES[role]
-    groups = [plain, _known_names(header, role), *others]
+    known = _known_names(header, role)
+    groups = [plain & known, plain, known, *others]
     if request.columns and not request.positions:
         name = request.columns[ROLES.index(role)]
         if header.count(name) == 1:
@@ -220,12 +245,18 @@ def _with_header(grid: Grid, header: Sequence[Any], start: int, request: Request
     for extra in ("label", "score"):
         if extra in names and names.index(extra) not in columns.values():
             columns[extra] = names.index(extra)
+    for at, name in enumerate(names):
+        if name in NEGATION_NAMES and at not in columns.values():
+            columns["negated"] = at
     least = max(filled_width(header), max(columns.values()) + 1)
     further = {
         at: repr(header[at]) for at, name in enumerate(names) if name not in {"", *OWN_FLAGS}
     }
     doubts = _ignored_labels(grid.sample[start:], further, columns, request)
-    return Layout(columns, least, len(header), header, start, lists, doubts=doubts)
+    rows = grid.sample[start - 1 : start] if start else ()
+    return Layout(
+        columns, least, len(header), header, start, lists, doubts=doubts, header_rows=rows
+    )
 
 
 def _named_column(grid: Grid, header: Sequence[Any], role: str, request: Request) -> int:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ckbc.formats.tables.cells import RowError, cell_list, cell_number, cell_text
-from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, show
+from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, option, show
 from ckbc.formats.tables.known import CONCEPT_URI, concept_words, kgtk_words
 from ckbc.formats.tables.layouts import ROLES, Request, find_layout
 from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS, LIST_NAMES, label_of
-from ckbc.formats.tables.wide import UNKNOWN_MARK, Splitter, is_mark
+from ckbc.formats.tables.wide import Splitter
 from ckbc.kb.text import name_key, normalise_space, strip_closing_stops
 from ckbc.kb.triples import Query
 
@@ -24,6 +24,8 @@ ABOVE_HEADER = "above the header"
 COMMENTED_OUT = "commented out"
 REPEATED_HEADER = "repeating the header"
 NOT_APPLICABLE = "marked as not applying"
+TOTAL_ROW = "in a row of totals"
+UNTICKED = "with no tick, which means no"
 RULE_SIGNS = "-=_*`. "
 UNNAMED_COLUMN = "in a column without a name"
 
@@ -53,6 +55,8 @@ class Notes:
     """How a wide sheet's columns were taken."""
     filled: dict[Query, bool] = field(default_factory=dict)
     """For each subject and relation of a wide sheet, whether a cell of theirs is filled."""
+    marks: dict[Query, str] = field(default_factory=dict)
+    """The mark for a gap, such as NA, in each cell that has one."""
 
 
 def clean_object(relation: str, written: str) -> str:
@@ -75,7 +79,8 @@ class RowReader:
         self.layout = layout = find_layout(grid, request)
         self.columns = layout.columns
         self.left_out = left_out
-        self.unclear_labels: Counter[str] = Counter()
+        self.has_labels = False
+        self.unclear_label: tuple[int, str] | None = None
         self.predictions = request.predictions
         self.language = request.language
         self.wants_false = request.false_rows
@@ -84,7 +89,16 @@ class RowReader:
         names = list(map(name_key, layout.header))
         name_of = {role: names[at] for role, at in layout.columns.items() if names}
         self.object_lists = name_of.get("object") in LIST_NAMES
-        self.splitter = Splitter(request.split)
+        # LM-KBC gives each object as a list of its names.
+        self.aliases = name_of.get("object") == "objectentities"
+        self.splitters = {
+            at: Splitter(column.separator, column.missing) for at, column in layout.kinds.items()
+        }
+        self.unnamed = [
+            at
+            for at in range(len(names))
+            if at > self.columns["subject"] and not is_filled(layout.header[at])
+        ]
         self.kgtk = name_of.get("subject") == "node1" and not layout.wide
         self.kgtk_labels = {
             role: names.index(f"{name};label")
@@ -106,30 +120,39 @@ class RowReader:
         elif self.notes and not (self.request.in_memory or layout.lists or layout.unpack):
             names = layout.header or range(1, layout.most_cells + 1)
             self.notes.columns = {role: str(names[layout.columns[role]]) for role in roles}
-        for row in grid.sample[: max(layout.start - 1, 0)]:
+        for row in grid.sample[: layout.start - len(layout.header_rows)]:
             if sum(map(is_filled, row.cells)) >= len(roles):  # More than a title.
                 self.left_out[ABOVE_HEADER] += 1
+        headers = [row.cells for row in layout.header_rows]
         for row in grid.rows(layout.start):
-            if layout.start and row.cells == layout.header:
+            if row.cells in headers:
                 self.left_out[REPEATED_HEADER] += 1
+            elif row.number in layout.totals:
+                self.left_out[TOTAL_ROW] += 1
+                yield row, []
             elif self.kgtk and str(row.cells[0]).startswith("#"):
                 if filled_width(row.cells) > 1:
                     self.left_out[COMMENTED_OUT] += 1
             else:
                 try:
-                    yield row, list(self._entries(row.cells))
+                    yield row, list(self._entries(row))
                 except RowError as error:
                     raise grid.fault(row.number, str(error)) from None
         self.left_out.update(grid.left_out)
-        if unclear := self.unclear_labels:
-            counts = (
-                f"{count:,} with {show([label]) if label else 'no label'}"
-                for label, count in unclear.most_common(10)
-            )
-            self._warn(
-                f"Rows labelled neither true nor false were kept, {unclear.total():,} in all: "
-                f"{', '.join(counts)}. Label the false ones 0, no or false."
-            )
+        if not self.request.every_row:
+            self.check_labels()
+
+    def check_labels(self) -> None:
+        """Refuse the rows that were read if one is labelled neither true nor false."""
+        if self.unclear_label is None:
+            return
+        number, label = self.unclear_label
+        if self.has_labels or (label and not self.request.columns):
+            remedy = "Label every row 1 or 0, yes or no, true or false."
+            if not self.has_labels:
+                remedy += f" If these are no such labels, name the others with {option('columns')}."
+            found = f"the label {show([label])}" if label else "no label"
+            raise self.grid.fault(number, f"has {found}, so it is neither true nor false. {remedy}")
 
     def cell(self, row: Row, name: str) -> Any:
         """Return the row's cell in the column of that name, or None if it has none or is empty."""
@@ -138,11 +161,15 @@ class RowReader:
         return cell if is_filled(cell) else None
 
     def label(self, cells: Sequence[Any]) -> bool | None:
+        if "negated" in self.columns and _is_negated(cells[self.columns["negated"]]):
+            return False
         if "label" in self.columns:
             return label_of(cells[self.columns["label"]])
         # ConceptNet-100k has a 0/1 label and a positive weight in the same place.
         weight = self._number(cells, "weight")
-        return None if weight is None else weight > 0
+        if weight is None:
+            return True if "negated" in self.columns else None
+        return weight > 0
 
     def _note_wide_layout(self) -> None:
         header, used = self.layout.header, {self.columns["subject"], *self.layout.wide}
@@ -163,16 +190,18 @@ class RowReader:
         else:
             log.warning(f"{self.grid.source}: {text}")
 
-    def _entries(self, cells: Sequence[Any]) -> Iterator[Entry]:
+    def _entries(self, row: Row) -> Iterator[Entry]:
+        cells = row.cells
         if len(cells) != self.layout.least_cells:
             self._check_width(cells)
         if self.layout.wide:  # Some programs leave out the empty cells at a row's end.
             cells = [*cells, *[""] * (self.layout.most_cells - len(cells))]
         if self.layout.unpack:
             cells = self.layout.unpack(cells)
-        subject = normalise_space(self._text(cells, "subject"))
+        above = self.layout.continued.get(row.number)
+        subject = normalise_space(self._text(above.cells if above else cells, "subject"))
         score = self._number(cells, "score") if self.predictions else None
-        is_false = self.wants_object and not self.predictions and self._is_false(cells)
+        is_false = self.wants_object and not self.predictions and self._is_false(row.number, cells)
         pairs = self._wide_pairs(subject, cells) if self.layout.wide else self._pairs(cells)
         for relation, text in pairs:
             entry = self._as_words(Entry(subject, relation, text, score))
@@ -205,20 +234,23 @@ class RowReader:
         pairs = []
         for at, relation in self.layout.wide.items():
             cell = cells[at] if is_filled(cells[at]) else ""
+            query, splitter, marks = Query(subject, relation), self.splitters[at], []
             if isinstance(cell, list):
                 items = objects = [cell_text(item, relation) for item in cell if is_filled(item)]
             else:
-                items = self.splitter.items(cell_text(cell, relation))
-                items = [item for item in items if item != UNKNOWN_MARK]
-                objects = list(filter(None, map(self.splitter.object_of, items)))
-                self.left_out.update(NOT_APPLICABLE for item in items if is_mark(item))
+                items = splitter.items(cell_text(cell, relation))
+                marks = [item for item in items if item in splitter.missing]
+                items = [item for item in items if item not in splitter.missing]
+                objects = list(filter(None, map(splitter.object_of, items)))
+                self.left_out.update(NOT_APPLICABLE for item in items if splitter.is_mark(item))
             pairs += [(relation, text) for text in objects]
-            if self.notes and subject.strip(RULE_SIGNS):  # Not a ruled line.
-                query = Query(subject, relation)
+            if self.layout.kinds[at].kind == "tick" and not (items or marks):
+                self.left_out[UNTICKED] += 1
+            elif self.notes and subject.strip(RULE_SIGNS):  # Not a ruled line.
                 self.notes.filled[query] = bool(items) or self.notes.filled.get(query, False)
-        for at, name in enumerate(self.layout.header):
-            if at > self.columns["subject"] and not is_filled(name) and is_filled(cells[at]):
-                self.left_out[UNNAMED_COLUMN] += 1
+                if marks:
+                    self.notes.marks[query] = marks[0]
+        self.left_out.update(UNNAMED_COLUMN for at in self.unnamed if is_filled(cells[at]))
         return pairs
 
     def _pairs(self, cells: Sequence[Any]) -> list[tuple[str, str]]:
@@ -236,6 +268,8 @@ class RowReader:
         cell = cells[self.columns["object"]]
         if isinstance(cell, list) or (self.object_lists and str(cell).lstrip().startswith("[")):
             items = cell_list(cell, "object") or [""]
+            if self.aliases:
+                items = [item[0] if item and isinstance(item, list) else item for item in items]
             return [(relation, cell_text(item, "object")) for item in items]
         return [(relation, self._text(cells, "object"))]
 
@@ -262,9 +296,22 @@ class RowReader:
     def _number(self, cells: Sequence[Any], role: str) -> float | None:
         return cell_number(cells[self.columns[role]], role) if role in self.columns else None
 
-    def _is_false(self, cells: Sequence[Any]) -> bool:
+    def _is_false(self, number: int, cells: Sequence[Any]) -> bool:
         truth = self.label(cells)
-        if truth is None and "label" in self.columns:
-            label = cells[self.columns["label"]]
-            self.unclear_labels[str(label).strip()[:40] if is_filled(label) else ""] += 1
+        if truth is not None:
+            self.has_labels = True
+        elif "label" in self.columns:
+            cell = cells[self.columns["label"]]
+            label = str(cell).strip() if is_filled(cell) else ""
+            # A word shows the fault better than an empty cell does.
+            if self.unclear_label is None or (label and not self.unclear_label[1]):
+                self.unclear_label = number, label
         return truth is False
+
+
+def _is_negated(cell: Any) -> bool:
+    text = str(cell).strip() if is_filled(cell) else "false"
+    negated = text.casefold() == "not" or label_of(text)
+    if negated is None:
+        raise RowError(f"has {show([text])} as its negation. Write true or Not, or leave it empty.")
+    return negated

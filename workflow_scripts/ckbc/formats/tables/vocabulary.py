@@ -27,6 +27,7 @@ KNOWN_RELATIONS = ATOMIC_RELATIONS | {
 COLUMN_NAMES = {
     "subject": (
         {"subject", "subjects", "head", "headevent", "headentity", "node1", "subj", "arg1"},
+        {"subjectentity"},
         {"event", "source", "start", "from", "entity1", "e1", "sub", "s", "h"},
     ),
     "relation": (
@@ -36,11 +37,12 @@ COLUMN_NAMES = {
     ),
     "object": (
         {"object", "objects", "tail", "tails", "tailevent", "tailentity", "node2", "obj", "arg2"},
+        {"objectentity", "objectentities"},
         {"target", "end", "to", "entity2", "e2", "o", "t"},
     ),
 }
 PREDICTION_NAMES = {"prediction", "predictions", "generation", "generations"}
-LIST_NAMES = {"objects", "tails", "predictions", "generations"}
+LIST_NAMES = {"objects", "objectentities", "tails", "predictions", "generations"}
 # Words of headers that tell no role for sure.
 HEADER_WORD = re.compile(
     r"(term|link|value|concept|entity|node|name|type|item|thing|word|attribute|col|column)s?\d?"
@@ -49,12 +51,25 @@ LABELS: dict[str | float, bool] = {
     **dict.fromkeys([1, "true", "t", "yes", "y"], True),
     **dict.fromkeys([0, -1, "false", "f", "no", "n"], False),
 }
+NEGATION_NAMES = {"negated", "predicatemodifier"}
+"""The folded names of KGX's and SSSOM's columns that deny a row."""
 OWN_FLAGS = {"known", "cutoff"}
 """The folded names of ckbc's own true-or-false columns, which are no labels."""
 PROVENANCE = "provenance"
 """The column in which a merge records where its additions came from."""
 # Folded names of a wide sheet's columns that are about a row, and state no fact.
-NOT_RELATIONS = {"", "id", "note", "notes", "comment", "comments", "remark", "remarks", PROVENANCE}
+ID_NAMES = {"id", "no.", "nr", "nr."}
+NOT_RELATIONS = {
+    "",
+    *ID_NAMES,
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    PROVENANCE,
+}
 
 
 def label_of(cell: Any) -> bool | None:

@@ -92,11 +92,12 @@ def separated_grid(
 
 def _tab_cells(line: str, usual_tabs: int) -> list[str]:
     line = line.removesuffix("\n")
-    if '"' not in line:
+    if '"' not in line and "'" not in line:
         return line.split("\t")
     # Only a line with tabs to spare can have one inside quotes.
     cells = TAB_CELL.findall(line) if line.count("\t") > usual_tabs else line.split("\t")
-    return [cell[1:-1].replace('""', '"') if QUOTED.fullmatch(cell) else cell for cell in cells]
+    cells = [cell[1:-1].replace('""', '"') if QUOTED.fullmatch(cell) else cell for cell in cells]
+    return list(map(unguarded, cells))
 
 
 def _csv_rows(source: str, lines: Iterable[Line], separator: str) -> Iterator[Row]:
@@ -123,7 +124,7 @@ def _csv_rows(source: str, lines: Iterable[Line], separator: str) -> Iterator[Ro
 
 
 def json_lines_grid(source: str, lines: Iterable[Line]) -> Grid:
-    return record_grid(source, "line", ((line[0], _parse(source, [line])) for line in lines))
+    return _json_grid(source, "line", ((line[0], _parse(source, [line])) for line in lines))
 
 
 def json_grid(source: str, lines: Iterator[Line]) -> Grid:
@@ -141,7 +142,25 @@ def json_grid(source: str, lines: Iterator[Line]) -> Grid:
         [records] = document.values()
     if not isinstance(records, list) or any(isinstance(first, str) for first in records[:1]):
         records = [document]
-    return record_grid(source, "record", enumerate(records, 1))
+    return _json_grid(source, "record", enumerate(records, 1))
+
+
+def _json_grid(source: str, unit: str, records: Iterator[tuple[int, Any]]) -> Grid:
+    """Build a grid from records, or from arrays of them, as a chat model writes for many texts."""
+    first = list(islice(records, SAMPLE_ROWS))
+    records = chain(first, records)
+    if not any(record and _is_group(record) for _, record in first):
+        return record_grid(source, unit, records)
+    flat = (
+        (number, record)
+        for number, group in records
+        for record in (group if _is_group(group) else [group])
+    )
+    return replace(record_grid(source, unit, flat), grouped=True)
+
+
+def _is_group(record: Any) -> bool:
+    return isinstance(record, list) and all(isinstance(item, list | dict) for item in record)
 
 
 def _is_json(text: str) -> bool:

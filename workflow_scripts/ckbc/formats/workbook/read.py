@@ -8,14 +8,14 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
 from ckbc.formats.tables.cells import Typed
+from ckbc.formats.tables.evidence import wide_fit
 from ckbc.formats.tables.grid import Grid, HeaderTest, Row, option
 from ckbc.formats.tables.limits import MAX_WHOLE_BYTES, check_size
-from ckbc.formats.tables.wide import wide_fit
 
 SHARED_STRINGS = "xl/sharedStrings.xml"
 SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
@@ -32,7 +32,7 @@ def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: Hea
                     f"{source} has no sheet {sheet!r}. {suggest(sheet, workbook.sheet_names)}"
                 )
             grids = {
-                name: Grid.of(f"{source}, sheet {name!r}", "row", _rows(workbook, name))
+                name: _sheet_grid(f"{source}, sheet {name!r}", workbook.get_sheet_by_name(name))
                 for name in (workbook.sheet_names if sheet is None else [sheet])
             }
     except CalamineError as error:
@@ -46,7 +46,7 @@ def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: Hea
     candidates = [name for name in filled if has_header(grids[name].sample)]
     if not candidates:
         # Unless a wide sheet is asked for, only an unmistakable one stands out.
-        fits = {name: wide_fit(grids[name])[: None if options.wide else 1] for name in filled}
+        fits = {name: wide_fit(grids[name], options.wide) for name in filled}
         candidates = [name for name in filled if fits[name] == max(fits.values())]
     if len(candidates) > 1:
         raise CkbcError(
@@ -55,7 +55,9 @@ def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: Hea
         )
     if not candidates:
         return Grid.of(source, "row", [])
-    return replace(grids[candidates[0]], sheet=candidates[0])
+    [chosen] = candidates
+    others = [name for name in filled if name != chosen]
+    return replace(grids[chosen], sheet=chosen, other_sheets=others)
 
 
 def _check_archive(source: str, path: Path) -> None:
@@ -81,12 +83,30 @@ def _shared_text_sizes(archive: zipfile.ZipFile) -> Iterator[int]:
                 yield sum(lengths.get(int(index), 0) for index in SHARED_CELL.findall(block))
 
 
-def _rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
-    sheet = workbook.get_sheet_by_name(name)
-    if sheet.start is not None:
-        margin = [""] * sheet.start[1]  # iter_rows keeps the empty rows on top, but not columns.
-        for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield Row(number, [*margin, *map(_shown, cells)])
+def _sheet_grid(source: str, sheet: CalamineSheet) -> Grid:
+    under_merge: set[tuple[int, int]] = set()
+    return replace(Grid.of(source, "row", _rows(sheet, under_merge)), under_merge=under_merge)
+
+
+def _rows(sheet: CalamineSheet, under_merge: set[tuple[int, int]]) -> Iterator[Row]:
+    """Yield the rows. A merged cell's text fills those below it, which join `under_merge`."""
+    if sheet.start is None:
+        return
+    merges: dict[int, dict[int, int]] = {}  # By first row and column, the last row.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        merges.setdefault(top + 1, {})[column] = bottom + 1
+    margin = [""] * sheet.start[1]  # iter_rows keeps the empty rows on top, but not columns.
+    above: dict[int, tuple[int, str]] = {}
+    for number, values in enumerate(sheet.iter_rows(), 1):
+        cells = [*margin, *map(_shown, values)]
+        above = {at: merge for at, merge in above.items() if merge[0] >= number}
+        for at, (_, text) in above.items():
+            cells[at] = text
+            under_merge.add((number, at))
+        for at, last in merges.get(number, {}).items():
+            if at < len(cells):
+                above[at] = last, cells[at]
+        yield Row(number, cells)
 
 
 def _shown(cell: Any) -> str:
