@@ -71,6 +71,7 @@ def merge(
     out: File,
     *,
     provenance: Flag = False,
+    unmarked: Flag = False,
     log: File | None = None,
     **options: Unpack[Reading],
 ) -> "Merged":
@@ -87,6 +88,7 @@ def merge(
             applied. Or triples to add.
         out: The file to write. With another suffix than that of `kb`, only the table is kept.
         provenance: Record where each addition and edit came from, in a column of that name.
+        unmarked: Leave out the colours and the sheet of changes that a workbook gets.
         log: A file to write with a row for each change, done or skipped.
     """
     from ckbc.formats.inputs import Input, options_for
@@ -104,7 +106,7 @@ def merge(
     for_kb, for_changes = options_for(options, Input(kb), Input(listed, "triples"))
     known = read_kb(source, for_kb)
     asked, unusable = read_changes(changes, for_changes)
-    merged = merge_into(source, known.options, asked, target, provenance)
+    merged = merge_into(known, asked, target, provenance, marked=not unmarked)
     merged.skipped.extend(unusable)
     if record:
         write_table(merged.table(), record)

@@ -23,6 +23,8 @@ class Change(NamedTuple):
     new: Triple | None
     origin: str
     """Where it came from, and who decided on it, in words."""
+    confidence: float | None = None
+    """The verifier's, for the triple as it was proposed."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,15 @@ class Merged:
 
     @property
     def added(self) -> list[Triple]:
-        return [new for old, new, _ in self.changes if new and not old]
+        return [new for old, new, *_ in self.changes if new and not old]
 
     @property
     def removed(self) -> list[Triple]:
-        return [old for old, new, _ in self.changes if old and not new]
+        return [old for old, new, *_ in self.changes if old and not new]
 
     @property
     def replaced(self) -> dict[Triple, Triple]:
-        return {old: new for old, new, _ in self.changes if old and new}
+        return {old: new for old, new, *_ in self.changes if old and new}
 
     @property
     def refused(self) -> list[tuple[Change, str]]:
@@ -63,7 +65,7 @@ class Merged:
         outcomes += [(change, f"skipped: {reason}") for change, reason in self.skipped]
         names = [*Triple._fields, "change", "outcome", "origin", "old_subject", "old_object"]
         rows = []
-        for (old, new, origin), outcome in outcomes:
+        for (old, new, origin, _), outcome in outcomes:
             kind = "edit" if old and new else "addition" if new else "removal"
             before = (old.subject, old.object) if old and new else (None, None)
             cells = (*(new or old or ()), kind, outcome, origin, *before)
@@ -89,7 +91,7 @@ def left_to_do(
     denied = set(map(_key, false))
     merged = Merged([], [])
     for change in sorted(asked, key=lambda change: change.old is None):
-        old, new, origin = change
+        old, new, origin, _ = change
         if old and old not in remaining:
             merged.skipped.append((change, NOT_THERE))
             continue

@@ -38,6 +38,7 @@ from ckbc.formats.tables.vocabulary import PROVENANCE
 from ckbc.formats.text.edit import edit_text
 from ckbc.formats.workbook.edit import edit_workbook
 from ckbc.formats.writing import check_output_path, check_place, keep_copy, write_table
+from ckbc.kb.knowledge_base import KnowledgeBase
 
 log = logging.getLogger(__name__)
 
@@ -61,12 +62,18 @@ def check_log(log_file: Path, out: Path) -> Path:
 
 
 def merge_into(
-    kb: Path, options: ReadOptions, asked: Sequence[Change], out: Path, provenance: bool = False
+    known: KnowledgeBase,
+    asked: Sequence[Change],
+    out: Path,
+    provenance: bool = False,
+    marked: bool = True,
 ) -> Merged:
     """Apply the changes to a copy of `kb` at `out`, and return what was done and skipped.
 
     With `provenance`, a column of that name gets the origin of each addition and edit.
     """
+    assert known.path
+    kb, options = known.path, known.options
     check_merge_output(kb, out)
     contents, suffix = _contents(kb, options), format_suffix(kb)
     if provenance and (suffix in RDF_SUFFIXES or not contents.layout.header):
@@ -134,8 +141,8 @@ def _explicit_options(contents: Contents, edits: Edits, options: ReadOptions) ->
 def _read_back(
     kb: Path, result: Path, options: ReadOptions, before: Contents, merged: Merged
 ) -> Contents:
-    expected = set(before.rows_of) - {old for old, _, _ in merged.changes}
-    expected |= {new for _, new, _ in merged.changes if new}
+    expected = set(before.rows_of) - {old for old, *_ in merged.changes}
+    expected |= {new for _, new, *_ in merged.changes if new}
     if not expected:
         raise CkbcError(
             f"These changes would leave no triple in {kb}. Check that they are its own."

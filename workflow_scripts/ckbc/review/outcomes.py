@@ -35,7 +35,7 @@ def read_changes(
     """Return the changes that are asked for, and the rows that are none, each with the reason."""
     if store := store_path(source):
         return _decided(store), []
-    rows, path = read_rows(source, options), path_of(source)
+    rows, path = read_rows(source, options, clear_labels=True), path_of(source)
     table, name = rows.table, path.name if path else "a program"
     exported = "accepted_by" in table.column_names
     deciders = table["accepted_by"].to_pylist() if exported else [None] * len(table)

@@ -182,7 +182,7 @@ class _WidePlanner(_Planner):
         self.numeric = {at for at, cell in cells if isinstance(cell, Typed)}
 
     def plan(self, changes: Sequence[Change]) -> None:
-        edited_in = self._take_out({old: new for old, new, _ in changes if old})
+        edited_in = self._take_out({old: new for old, new, *_ in changes if old})
         arriving = [(new, origin) for _, new, origin in changes if new]
         for new, _ in arriving:
             if new not in edited_in:
