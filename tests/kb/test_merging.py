@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import zipfile
 
 import openpyxl
@@ -16,12 +17,15 @@ from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.formats import merging
 from ckbc.formats.changes import Change
-from ckbc.formats.merging import merge_into
 from ckbc.formats.reading import read_kb
 from ckbc.formats.writing import write_table, write_wide
 from ckbc.kb.triples import Triple, to_table, to_triples
 from ckbc.review.stores.decisions import DecisionStore, Filter
 from office import resaved
+
+
+def merge_into(kb, options, *arguments, **keywords):
+    return merging.merge_into(read_kb(kb, options), *arguments, **keywords)
 
 
 def change(old, new=None):
@@ -63,7 +67,7 @@ def merged_text(tmp_path, name, text, changes=CHANGES, provenance=False, **optio
         (
             "kb.txt",
             'IsA\tx\ty\t1\nIsA\t"a\tb\t2.5\nIsA\tc\td\t0\n',
-            'IsA\tx\ty\t1\nIsA\t"a\tb\t2.5\nIsA\tc\td\t0\nmade_of\toboe\t=wood\t1\n',
+            "IsA\tx\ty\t1\nIsA\t\"a\tb\t2.5\nIsA\tc\td\t0\nmade_of\toboe\t'=wood\t1\n",
         ),
         (
             "kb.jsonl",
@@ -200,9 +204,12 @@ def workbook(path, formula=None):
 
 def test_a_workbook_keeps_its_other_parts_and_its_formatting(tmp_path):
     kb, out = workbook(tmp_path / "kb.xlsx"), tmp_path / "out.xlsx"
-    merge_into(kb, ReadOptions(), [*CHANGES, add("bell|made_of|tin")], out, provenance=True)
+    merge_into(
+        kb, ReadOptions(), [*CHANGES, add("bell|made_of|tin")], out, provenance=True, marked=False
+    )
     with zipfile.ZipFile(kb) as before, zipfile.ZipFile(out) as after:
         changed = {name for name in before.namelist() if before.read(name) != after.read(name)}
+    changed.discard("xl/styles.xml")
     assert changed == {"xl/workbook.xml", "xl/worksheets/sheet2.xml", "xl/tables/table1.xml"}
     sheet = openpyxl.load_workbook(out)["My facts"]
     assert list(sheet.values)[1:] == [
@@ -258,8 +265,8 @@ def test_the_numbers_formulas_and_merged_cells_of_a_wide_workbook(tmp_path):
     assert openpyxl.load_workbook(out).active["B3"].value == 47
     assert ("lute", "made_of", "fir") in to_triples(read_kb(out).table)
     for subject, message in ("lute", "C2.*holds a formula"), ("viol", "C4.*merged cell"):
-        with pytest.raises(CkbcError, match=message):
-            merge_into(kb, ReadOptions(), [add(f"{subject}|made_of|gut")], out)
+        [(_, reason)] = merge_into(kb, ReadOptions(), [add(f"{subject}|made_of|gut")], out).skipped
+        assert re.search(message, reason)
 
 
 def test_parquet_keeps_its_types(tmp_path):
@@ -294,11 +301,9 @@ def test_a_packed_file_and_another_format(tmp_path):
     [
         ("kb.csv", 'head,relation,tails\na,r,"[""b""]"\n', {}, "line 2 holds its triples as lists"),
         ("kb.tsv", "/c/en/a\t/r/IsA\t/c/en/b\n", {}, "line 1 holds its triples as lists, URIs"),
-        ("kb.trig", "", {}, "named graphs"),
+        ("kb.trig", "<x:/a> <x:/r> <x:/b> .", {}, "named graphs"),
         ("kb.tsv", "a\tIsA\tb\n", {"provenance": True}, "no header.*--log"),
         ("kb.csv", "s,p,o\na,r,é\n", {"encoding": "cp1252"}, "cp1252, which has no 'ř'"),
-        ("kb.csv", "x,notes,b\na,,c\n", {"wide": True}, "'notes' is not read as a relation"),
-        ("kb.csv", "x,r\na,b\n", {"wide": True, "split": ""}, "several objects.*--split"),
     ],
 )
 def test_what_cannot_be_written_back_is_refused(tmp_path, name, text, options, message):
@@ -308,7 +313,7 @@ def test_what_cannot_be_written_back_is_refused(tmp_path, name, text, options, m
 
 
 def test_a_result_that_reads_back_wrong_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(merging, "_edit", lambda _, __, source, out, ___: source.rename(out))
+    monkeypatch.setattr(merging, "edit_text", lambda _, __, source, out, ___: source.rename(out))
     with pytest.raises(CkbcError, match=r"would differ in 'oboe \| made_of"):
         merged_text(tmp_path, "kb.csv", "s,p,o\na,r,b\n")
     assert not (tmp_path / "out.kb.csv").exists()

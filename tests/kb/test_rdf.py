@@ -45,7 +45,7 @@ def merge(tmp_path):
     def merge(kb, *changes, **options):
         """Return the new lines (all, if old ones changed), and the reasons for skipping."""
         out = tmp_path / f"out{kb.suffix}"
-        merged = merge_into(kb, ReadOptions(**options), list(map(change, changes)), out)
+        merged = merge_into(read_kb(kb, ReadOptions(**options)), list(map(change, changes)), out)
         text = out.read_text().removeprefix(kb.read_text()).removeprefix(PREFIXES)
         return text.splitlines(), [reason for _, reason in merged.skipped]
 
@@ -279,7 +279,7 @@ def test_any_removals_leave_the_other_statements_and_every_comment(save, tmp_pat
         kb, out = save(f"x:k x:r [] , x:k .\n{several(sentence, ' ')}"), tmp_path / "out.ttl"
         before = read(kb)
         gone = [one for one in before[1:] if chance.random() < 0.5]
-        merge_into(kb, ReadOptions(), [change(f"-{one}") for one in gone], out)
+        merge_into(read_kb(kb), [change(f"-{one}") for one in gone], out)
         assert read(out) == [one for one in before if one not in gone]
         assert out.read_text().count("# it's, [a] note.\n") == kb.read_text().count("note")
         out.unlink()

@@ -1,7 +1,7 @@
 """What is asked of a knowledge base, and how much of it is left to do."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ class Change(NamedTuple):
     """Where it came from, and who decided on it, in words."""
     confidence: float | None = None
     """The verifier's, for the triple as it was proposed."""
+
+    @property
+    def kind(self) -> str:
+        return "edit" if self.old and self.new else "addition" if self.new else "removal"
 
 
 @dataclass(frozen=True)
@@ -64,13 +68,14 @@ class Merged:
         outcomes = [(change, "done") for change in self.changes]
         outcomes += [(change, f"skipped: {reason}") for change, reason in self.skipped]
         names = [*Triple._fields, "change", "outcome", "origin", "old_subject", "old_object"]
+        types = dict.fromkeys(names, pa.string()) | {"confidence": pa.float64()}
         rows = []
-        for (old, new, origin, _), outcome in outcomes:
-            kind = "edit" if old and new else "addition" if new else "removal"
+        for change, outcome in outcomes:
+            old, new = change.old, change.new
             before = (old.subject, old.object) if old and new else (None, None)
-            cells = (*(new or old or ()), kind, outcome, origin, *before)
-            rows.append(dict(zip(names, cells, strict=True)))
-        return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(names, pa.string())))
+            cells = (*(new or old or ()), change.kind, outcome, change.origin, *before)
+            rows.append(dict(zip(types, (*cells, change.confidence), strict=True)))
+        return pa.Table.from_pylist(rows, pa.schema(types))
 
 
 def left_to_do(
@@ -79,19 +84,23 @@ def left_to_do(
     false: Collection[Triple],
     subjects: Iterable[str],
     relations: Iterable[str],
-) -> Merged:
+    spelling: Callable[[Triple], str],
+) -> tuple[Merged, dict[Change, Change]]:
     """Decide each change, for a knowledge base that has these triples, subjects and relations.
 
     A triple is not added beside one that differs only in letter case or spacing. It is removed
     only as it is spelled, because its variant may be the one that was meant to stay.
+    `spelling` gives a new object as the file will hold it.
+
+    Also return, for each change that is left, the one that was asked.
     """
     subject_of, relation_of = Spellings(subjects).adopt, Spellings(relations, name_key).adopt
     remaining = set(held)
     present = set(map(_key, remaining - {change.old for change in asked}))
     denied = set(map(_key, false))
-    merged = Merged([], [])
+    merged, as_asked = Merged([], []), {}
     for change in sorted(asked, key=lambda change: change.old is None):
-        old, new, origin, _ = change
+        old, new = change.old, change.new
         if old and old not in remaining:
             merged.skipped.append((change, NOT_THERE))
             continue
@@ -102,15 +111,18 @@ def left_to_do(
             relation = relation_of(new.relation)
             subject = new.subject if respelled else subject_of(new.subject)
             new = Triple(subject, relation, clean_object(relation, new.object))
+            if _key(new) not in present and _key(new) not in denied:
+                new = new._replace(object=spelling(new))
             if _key(new) in present or _key(new) in denied:
                 reason = ALREADY_THERE if _key(new) in present else FALSE_THERE
-                merged.skipped.append((Change(None, new, origin), reason))
+                merged.skipped.append((change._replace(old=None, new=new), reason))
                 new = None
             else:
                 present.add(_key(new))
         if old != new:
-            merged.changes.append(Change(old, new, origin))
-    return merged
+            merged.changes.append(change._replace(new=new))
+            as_asked[merged.changes[-1]] = change
+    return merged, as_asked
 
 
 def _key(triple: Triple) -> tuple[str, str, str]:

@@ -4,23 +4,25 @@
 then edits the file itself, so that all else in it stays. The result is read back before it counts.
 """
 
-import filecmp
 import gzip
 import logging
 import shutil
+import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.files import atomic
+from ckbc.files import scratch_beside
 from ckbc.formats.changes import Change, Merged, left_to_do
-from ckbc.formats.parquet.edit import edit_parquet
+from ckbc.formats.outputs import user_output
+from ckbc.formats.parquet.edit import ParquetStorage, edit_parquet
 from ckbc.formats.rdf.edit import edit_rdf
 from ckbc.formats.reading import read_rows
 from ckbc.formats.sources import open_grid
@@ -31,14 +33,24 @@ from ckbc.formats.suffixes import (
     format_suffix,
     is_packed,
 )
-from ckbc.formats.tables.edits import Contents, Edits, plan_edits
+from ckbc.formats.tables.contents import Contents
+from ckbc.formats.tables.edits import Edits, plan_edits
 from ckbc.formats.tables.layouts import ROLES, Request
+from ckbc.formats.tables.remembered import remember_columns
 from ckbc.formats.tables.rows import free_column_name
+from ckbc.formats.tables.sheets import Sheet
+from ckbc.formats.tables.storage import Storage
 from ckbc.formats.tables.vocabulary import PROVENANCE
+from ckbc.formats.tables.wide import Splitter
 from ckbc.formats.text.edit import edit_text
 from ckbc.formats.workbook.edit import edit_workbook
-from ckbc.formats.writing import check_output_path, check_place, keep_copy, write_table
+from ckbc.formats.workbook.package import Package
+from ckbc.formats.workbook.storage import WorkbookStorage
+from ckbc.formats.writing import check_output_path, check_place, write_table
+from ckbc.kb.columns import Column
 from ckbc.kb.knowledge_base import KnowledgeBase
+from ckbc.kb.text import caseless
+from ckbc.kb.triples import Triple
 
 log = logging.getLogger(__name__)
 
@@ -70,58 +82,116 @@ def merge_into(
 ) -> Merged:
     """Apply the changes to a copy of `kb` at `out`, and return what was done and skipped.
 
-    With `provenance`, a column of that name gets the origin of each addition and edit.
+    With `provenance`, a column of that name gets the origin of each addition and edit. If it is
+    `marked`, a workbook gets colours and a sheet of changes.
     """
     assert known.path
-    kb, options = known.path, known.options
+    kb, suffix = known.path, format_suffix(known.path)
     check_merge_output(kb, out)
-    contents, suffix = _contents(kb, options), format_suffix(kb)
-    if provenance and (suffix in RDF_SUFFIXES or not contents.layout.header):
-        raise CkbcError(
-            f"{kb} has no header, so it cannot get a column for provenance. "
-            "Record the changes in a file of their own, with --log."
-        )
-    subjects = map(contents.subject, contents.data)
-    relations = [*contents.layout.wide.values(), *(triple.relation for triple in contents.rows_of)]
-    merged = left_to_do(asked, contents.rows_of, contents.false, subjects, relations)
-    edits = plan_edits(contents, merged.changes, provenance)
-    with TemporaryDirectory() as scratch:
-        source, result = Path(scratch, f"kb{suffix}"), Path(scratch, f"merged{suffix}")
+    triples = (triple for change in asked for triple in (change.old, change.new) if triple)
+    # In RDF a subject has other names too.
+    subjects = None if suffix in RDF_SUFFIXES else {caseless(one.subject) for one in triples}
+    with scratch_beside(out) as scratch:
+        source, result = scratch / f"kb{suffix}", scratch / f"merged{suffix}"
         with (gzip.open if is_packed(kb) else open)(kb, "rb") as stream, source.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
-        if merged.changes and suffix in RDF_SUFFIXES:
-            merged = edit_rdf(str(kb), contents.rows_of, merged, source, result, options.language)
-        elif merged.changes:
-            _edit(contents, edits, source, result, options.encoding)
-        else:
-            source.rename(result)
-        options = _explicit_options(contents, edits, options)
-        after = _read_back(kb, result, options, contents, merged)
+        merged, expected = _merge(known, asked, subjects, source, result, provenance, marked)
+        after = _read_back(kb, result, subjects, expected)
         if format_suffix(out) == suffix:
             _save_result(result, out)
         else:
             is_sheet = after.layout.wide and format_suffix(out) not in RDF_SUFFIXES
-            write_table(_sheet(after) if is_sheet else read_rows(result, options).table, out)
+            write_table(
+                _sheet(after) if is_sheet else read_rows(result, expected.options).table, out
+            )
             log.warning(f"{out.name} is in another format, so it has only the table of {kb.name}.")
+    if format_suffix(out) not in RDF_SUFFIXES and (tipped := _tipped_columns(after)):
+        remember_columns(out, tipped)
+        log.warning(
+            f"{out.name}: the cells under {', '.join(map(repr, tipped))} now suggest another "
+            "separator or other marks for a gap. They are read as before until the file is "
+            "changed. After that, check them, and give --split or --missing."
+        )
     return merged
 
 
-def _contents(path: Path, options: ReadOptions) -> Contents:
-    request = Request.for_kb(options, every_row=True)
+@dataclass(frozen=True)
+class _Expected:
+    """How to read a merge's result, and what it must then hold."""
+
+    options: ReadOptions
+    columns: Mapping[str, Column]
+    triples: set[Triple]
+    others: int
+
+
+def _merge(
+    known: KnowledgeBase,
+    asked: Sequence[Change],
+    subjects: Container[str] | None,
+    source: Path,
+    result: Path,
+    provenance: bool,
+    marked: bool,
+) -> tuple[Merged, _Expected]:
+    """Write the result. The rows are let go on return, to make room for reading it back."""
+    assert known.path
+    kb, options = known.path, known.options
+    contents = _contents(kb, options, known.columns, subjects)
+    if provenance and (source.suffix in RDF_SUFFIXES or not contents.layout.header):
+        raise CkbcError(
+            f"{kb} has no header, so it cannot get a column for provenance. "
+            "Record the changes in a file of their own, with --log."
+        )
+    with ExitStack() as stack:
+        storage = Storage(contents)
+        if source.suffix in WORKBOOK_SUFFIXES:
+            archive = stack.enter_context(zipfile.ZipFile(source))
+            storage = WorkbookStorage(contents, Package(archive))
+        elif source.suffix in PARQUET_SUFFIXES:
+            storage = ParquetStorage(contents, source)
+        merged, edits = _plan(storage, asked, provenance)
+        if not merged.changes:
+            shutil.copyfile(source, result)
+        elif source.suffix in RDF_SUFFIXES:
+            merged = edit_rdf(str(kb), contents.rows_of, merged, source, result, options.language)
+        elif isinstance(storage, WorkbookStorage):
+            edit_workbook(storage, edits, merged.changes if marked else [], result)
+        elif isinstance(storage, ParquetStorage):
+            edit_parquet(edits, source, result)
+        else:
+            edit_text(contents.grid, edits, source, result, options.encoding)
+    triples = set(contents.rows_of) - {change.old for change in merged.changes}
+    triples |= {change.new for change in merged.changes if change.new}
+    options = _explicit_options(contents, edits, options)
+    return merged, _Expected(options, edits.columns, triples, contents.others)
+
+
+def _plan(storage: Storage, asked: Sequence[Change], provenance: bool) -> tuple[Merged, Edits]:
+    """Plan until no change is refused: what one that is refused leaves may decide another."""
+    contents, refused = storage.contents, list[tuple[Change, str]]()
+    while True:
+        subjects = contents.rows_of_subject
+        merged, as_asked = left_to_do(
+            asked, contents.rows_of, contents.false, subjects, contents.relations, storage.spelling
+        )
+        edits = plan_edits(storage, merged.changes, provenance)
+        if not edits.refused:
+            merged.skipped.extend(refused)
+            return merged, edits
+        refused += [(as_asked[change], reason) for change, reason in edits.refused.items()]
+        dropped = {as_asked[change] for change in edits.refused}
+        asked = [change for change in asked if change not in dropped]
+
+
+def _contents(
+    path: Path, options: ReadOptions, columns: Mapping[str, Column], subjects: Container[str] | None
+) -> Contents:
+    request = Request.for_kb(options, every_row=True, known_columns=lambda: columns)
     with open_grid(path, options, request.has_header, len(ROLES)) as grid:
         if not grid.sample:
             raise CkbcError(f"{grid.source} has no triples. To write some, use `ckbc convert`.")
-        return Contents(grid, request)
-
-
-def _edit(contents: Contents, edits: Edits, source: Path, out: Path, encoding: str | None) -> None:
-    grid = contents.grid
-    if source.suffix in WORKBOOK_SUFFIXES:
-        edit_workbook(grid, edits, source, out)
-    elif source.suffix in PARQUET_SUFFIXES:
-        edit_parquet(grid.source, edits, source, out)
-    else:
-        edit_text(grid, edits, source, out, encoding)
+        return Contents(grid, request, subjects)
 
 
 def _explicit_options(contents: Contents, edits: Edits, options: ReadOptions) -> ReadOptions:
@@ -139,18 +209,18 @@ def _explicit_options(contents: Contents, edits: Edits, options: ReadOptions) ->
 
 
 def _read_back(
-    kb: Path, result: Path, options: ReadOptions, before: Contents, merged: Merged
+    kb: Path, result: Path, subjects: Container[str] | None, expected: _Expected
 ) -> Contents:
-    expected = set(before.rows_of) - {old for old, *_ in merged.changes}
-    expected |= {new for _, new, *_ in merged.changes if new}
-    if not expected:
+    if not expected.triples and not expected.others:
         raise CkbcError(
             f"These changes would leave no triple in {kb}. Check that they are its own."
         )
     try:
-        after = _contents(result, options)
-        wrong = expected.symmetric_difference(after.rows_of)
-        cause = f"it would differ in {' | '.join(min(wrong))!r}" if wrong else ""
+        after = _contents(result, expected.options, expected.columns, subjects)
+        if wrong := expected.triples.symmetric_difference(after.rows_of):
+            cause = f"it would differ in {' | '.join(min(wrong))!r}"
+        else:
+            cause = "" if after.others == expected.others else "other subjects would change"
     except CkbcError as error:
         cause = str(error).replace(str(result), "it").partition(". ")[0]
     if cause:
@@ -161,13 +231,30 @@ def _read_back(
     return after
 
 
+def _tipped_columns(contents: Contents) -> dict[str, Column]:
+    """Return the columns that would be read otherwise if they were guessed from their cells."""
+    request, layout, tipped = contents.reader.request, contents.layout, {}
+    if not layout.wide:
+        return {}
+    sheet = Sheet(contents.grid, request.columns, request.language)
+    for at, meant in contents.reader.splitters.items():
+        try:
+            guess = sheet.column(at, request.split, request.missing)
+            guessed, texts = Splitter(guess.separator, guess.missing), set(sheet.texts[at])
+            is_same = meant == guessed or all(meant.objects(t) == guessed.objects(t) for t in texts)
+        except CkbcError:  # A mark for a gap has become ambiguous.
+            is_same = False
+        if not is_same:
+            tipped[layout.wide[at]] = layout.kinds[at]
+    return tipped
+
+
 def _save_result(result: Path, out: Path) -> None:
-    """Copy the result to `out`. Keep an earlier file that differs, as it may have been edited."""
-    with atomic(out) as partial:
-        content = result.read_bytes()
-        partial.write_bytes(gzip.compress(content, mtime=0) if is_packed(out) else content)
-        if out.is_file() and out.stat().st_size and not filecmp.cmp(partial, out, shallow=False):
-            log.warning(f"The earlier {out} is kept as {keep_copy(out)}.")
+    with user_output(out) as partial:
+        if is_packed(out):
+            partial.write_bytes(gzip.compress(result.read_bytes(), mtime=0))
+        else:
+            result.rename(partial)
 
 
 def _sheet(contents: Contents) -> pa.Table:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from ckbc.formats.sources import open_grid
 from ckbc.formats.tables.doubts import find_doubts
 from ckbc.formats.tables.grid import option
 from ckbc.formats.tables.layouts import ROLES, Request
+from ckbc.formats.tables.remembered import recall_columns
 from ckbc.formats.tables.rows import Rows, collect_rows
 from ckbc.formats.tables.tuples import EMPTY_CELL, Entry, Notes, RowReader, not_in_language
 from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS
@@ -55,9 +57,14 @@ def read_kb(
         table = _to_table(_cleaned(reader, rows), TRIPLE_SCHEMA)
     if not len(table):
         raise nothing_read(reader, "triple")
-    gaps = [query for query, filled in notes.filled.items() if not filled]
-    relations = [*table["relation"].unique().to_pylist(), *(gap.relation for gap in gaps)]
     layout = reader.layout
+    gaps = [
+        Query(subject, relation)
+        for subject, filled in notes.filled.items()
+        for at, relation in layout.wide.items()
+        if not filled >> at & 1
+    ]
+    relations = [*table["relation"].unique().to_pylist(), *(gap.relation for gap in gaps)]
     columns = {layout.wide[at]: column for at, column in layout.kinds.items()}
     kb = KnowledgeBase(
         table=table,
@@ -149,7 +156,8 @@ def open_rows(
             grid = record_grid("The list of triples", "row", enumerate(source, 1))
         if not grid.sample:
             raise CkbcError(_no_rows(grid.source, noun, Counter(grid.left_out)))
-        yield RowReader(grid, replace(request, in_memory=not path), Counter(), notes)
+        request = replace(request, in_memory=not path, known_columns=partial(recall_columns, path))
+        yield RowReader(grid, request, Counter(), notes)
 
 
 def nothing_read(reader: RowReader, noun: str) -> CkbcError:

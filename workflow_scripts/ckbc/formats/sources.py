@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import IO, cast
 
 import pyarrow as pa
@@ -54,18 +54,19 @@ def open_grid(
             check_size(source, path.stat().st_size, path.stat().st_size)
             if packed:
                 stream = stack.enter_context(_gunzip(source, stream))
-            whole = path
+            whole: Path | IO[bytes] = path
+            size = path.stat().st_size
             if packed and suffix in PARQUET_SUFFIXES | WORKBOOK_SUFFIXES:
-                # These formats are read from their end.
-                whole = Path(stack.enter_context(TemporaryDirectory())) / f"unpacked{suffix}"
-                with whole.open("wb") as copy:
-                    shutil.copyfileobj(stream, copy)
+                # These formats are read from their end. A file with no name outlasts no kill.
+                whole = copy = stack.enter_context(TemporaryFile())
+                shutil.copyfileobj(stream, copy)
+                size = copy.tell()
             if suffix in PARQUET_SUFFIXES:
-                yield parquet_grid(source, whole)
+                yield parquet_grid(source, whole, size)
             elif suffix in WORKBOOK_SUFFIXES:
                 from ckbc.formats.workbook.read import workbook_grid
 
-                yield workbook_grid(source, whole, options, has_header)
+                yield workbook_grid(source, whole, size, options, has_header)
             elif suffix in RDF_SUFFIXES:
                 from ckbc.formats.rdf.read import rdf_grid
 

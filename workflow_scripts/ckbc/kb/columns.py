@@ -1,6 +1,6 @@
 """What a column of a wide sheet holds, and how its cells are written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 ColumnKind = Literal[
@@ -20,6 +20,15 @@ class Column:
     """What separates a cell's objects. With None, semicolons and line breaks. With "", nothing."""
     missing: frozenset[str] = MISSING_MARKS
     """The marks that stand for a gap in this column."""
+
+    def with_separator(self, separator: str | None) -> "Column":
+        """Return the column with the separator that a user or a header names, if there is one."""
+        return self if separator is None else replace(self, separator=separator)
+
+    @property
+    def is_single(self) -> bool:
+        """Return whether a second value would contradict the first, unless the column has lists."""
+        return self.kind in ("number", "date", "yes/no", "tick", "date of checking")
 
     @property
     def askable(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,8 +20,8 @@ def table_grid(source: str, table: pa.Table) -> Grid:
     return replace(grid, typed=lambda: table)
 
 
-def parquet_grid(source: str, path: Path) -> Grid:
-    _check_unpacked_size(source, path)
+def parquet_grid(source: str, path: Path | IO[bytes], size: int) -> Grid:
+    _check_unpacked_size(source, path, size)
     file = pq.ParquetFile(path, page_checksum_verification=True)
     batches = file.iter_batches(BATCH_ROWS, use_threads=False)
     grid = Grid.of(source, "row", _rows(batches), file.schema_arrow.names)
@@ -35,8 +35,7 @@ def without_pandas_metadata(table: pa.Table) -> dict[bytes, bytes] | None:
     } or None
 
 
-def _check_unpacked_size(source: str, path: Path) -> None:
-    packed = path.stat().st_size
+def _check_unpacked_size(source: str, path: Path | IO[bytes], packed: int) -> None:
     metadata = pq.read_metadata(path)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     check_size(source, sum(group.total_byte_size for group in groups), packed)
@@ -60,11 +59,14 @@ def _expanded_bytes(column: pa.Array) -> int:
 
 
 def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[Row]:
-    cells = (row for batch in batches for row in zip(*map(_cells, batch.columns), strict=True))
+    cells = (
+        row for batch in batches for row in zip(*map(column_cells, batch.columns), strict=True)
+    )
     return (Row(*numbered) for numbered in enumerate(cells, 1))
 
 
-def _cells(column: pa.Array) -> list[Any]:
+def column_cells(column: pa.Array) -> list[Any]:
+    """Return a column's values as a grid holds them."""
     kind = column.type
     if pa.types.is_nested(kind.value_type if _is_list(kind) else kind):
         return [{}] * len(column)  # Such as the predictions' cases: never text, and slow to unpack.

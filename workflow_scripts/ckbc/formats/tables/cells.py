@@ -25,6 +25,18 @@ class Typed(str):
         return json.loads(self.lower())
 
 
+class Truth(Typed):
+    """The text of a cell that is stored as true or false."""
+
+    __slots__ = ()
+
+
+class Dated(str):
+    """The ISO text of a cell that a workbook stores as a date or a time."""
+
+    __slots__ = ()
+
+
 # Numbers stay as typed: 1.50 is not 1.5. NaN is how Python writes a missing value.
 parse_json = json.JSONDecoder(
     parse_float=Typed, parse_int=Typed, parse_constant=lambda _: None

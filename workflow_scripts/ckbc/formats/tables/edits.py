@@ -1,83 +1,32 @@
 """From changes of triples to edits of rows and cells, in a long or a wide layout."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from itertools import product
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise, product
 from typing import Any
 
-from ckbc.errors import CkbcError
 from ckbc.formats.changes import Change
-from ckbc.formats.tables.cells import Typed, cell_text
-from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, option
-from ckbc.formats.tables.layouts import ROLES, Request
-from ckbc.formats.tables.tuples import Entry, Notes, RowReader, clean_object
+from ckbc.formats.tables.cells import Typed
+from ckbc.formats.tables.grid import Row
+from ckbc.formats.tables.kinds import find_column
+from ckbc.formats.tables.storage import Storage
+from ckbc.formats.tables.tuples import clean_object
+from ckbc.formats.tables.values import UnwritableError
 from ckbc.formats.tables.vocabulary import NOT_RELATIONS, PROVENANCE
 from ckbc.formats.tables.wide import USUAL_JOINT, Splitter
-from ckbc.kb.text import name_key, normalise_space
+from ckbc.kb.columns import Column
+from ckbc.kb.text import name_key
 from ckbc.kb.triples import Triple
 
 Cells = dict[int, Any]
 """Values by column, counted from 0."""
-# What a workbook or JSON gives back as it is written here.
-PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,8}(\.\d{0,4}[1-9])?")
 
-
-class Contents:
-    """A knowledge base's rows, and the triples in each."""
-
-    def __init__(self, grid: Grid, request: Request) -> None:
-        if grid.grouped:
-            raise CkbcError(
-                f"{grid.source} has several arrays of triples, and nothing says which one a new "
-                "triple belongs in. Run `ckbc convert` on the file, and merge into the result."
-            )
-        rows = list(grid.rows(0))
-        self.grid = replace(grid, rest=iter(rows[len(grid.sample) :]))
-        self.reader = RowReader(self.grid, request, Counter(), Notes())
-        self.layout = self.reader.layout
-        self.rows = rows[self.layout.start - len(self.layout.header_rows) :]
-        """The rows from the header on."""
-        self.data: list[Row] = []
-        self.rows_of: dict[Triple, list[Row]] = {}
-        self.false: list[Triple] = []
-        for row, entries in self.reader.rows():
-            self._check_plain(row, entries)
-            self.data.append(row)
-            for subject, relation, text, _ in entries:
-                triple = Triple(subject, relation, clean_object(relation, text))
-                if self.reader.label(row.cells) is False:
-                    self.false.append(triple)
-                elif all(triple):
-                    self.rows_of.setdefault(triple, []).append(row)
-        self.reader.check_labels()
-
-    def text(self, row: Row, at: int) -> str:
-        cell = row.cells[at] if at < len(row.cells) else None
-        return cell_text(cell, "cell") if is_filled(cell) else ""
-
-    def subject(self, row: Row) -> str:
-        row = self.layout.continued.get(row.number, row)
-        return normalise_space(self.text(row, self.layout.columns["subject"]))
-
-    def _check_plain(self, row: Row, entries: Sequence[Entry]) -> None:
-        layout = self.layout
-        if layout.wide:
-            plain = not any(isinstance(cell, list) for cell in row.cells)
-        elif plain := not (layout.lists or layout.unpack) and len(entries) == 1:
-            cells = (row.cells[layout.columns[role]] for role in ROLES)
-            plain = all(
-                not isinstance(cell, list) and cell_text(cell, "cell").split() == words.split()
-                for cell, words in zip(cells, entries[0][:3], strict=True)
-            )
-        if not plain:
-            raise self.grid.fault(
-                row.number,
-                "holds its triples as lists, URIs or in another form that cannot be written back. "
-                "Run `ckbc convert` on the file, and merge into the result.",
-            )
+CONFLICT = "in conflict with the one value that its cell takes"
+DOES_NOT_APPLY = "marked there as not applying"
+NO_RELATION = "under a heading that is not read as a relation"
 
 
 @dataclass
@@ -88,45 +37,74 @@ class Edits:
     """The rows before the edits, from the header on."""
     width: int
     """The number of columns, new ones included."""
+    last: Row
+    """The row that new ones follow. Any below it are totals, and what is under those."""
     new_columns: dict[int, str] = field(default_factory=dict)
     cells: dict[int, Cells] = field(default_factory=dict)
     deleted: set[int] = field(default_factory=set)
     appended: list[Cells] = field(default_factory=list)
+    columns: dict[str, Column] = field(default_factory=dict)
+    """In a wide sheet, how each relation's cells are written."""
+    refused: dict[Change, str] = field(default_factory=dict)
+    """The changes that cannot be made, and why. If there are any, plan again without them."""
 
-    def touched(self) -> list[Row]:
-        """Return the rows to rewrite or delete, in formats where every row has every column."""
-        changed = self.deleted.union(self.cells)
-        return [row for row in self.rows if self.new_columns or row.number in changed]
+    def touches(self, row: Row) -> bool:
+        """Return whether to rewrite or delete a row, where every row has every column."""
+        return bool(self.new_columns) or row.number in self.deleted or row.number in self.cells
 
 
-def plan_edits(contents: Contents, changes: Sequence[Change], provenance: bool) -> Edits:
-    planner = (_WidePlanner if contents.layout.wide else _LongPlanner)(contents, provenance)
+def plan_edits(storage: Storage, changes: Sequence[Change], provenance: bool) -> Edits:
+    """Return the edits that carry out the changes, or the changes that cannot be made."""
+    planner = (_WidePlanner if storage.contents.layout.wide else _LongPlanner)(storage, provenance)
     planner.plan(changes)
     return planner.edits
 
 
 class _Planner(ABC):
-    def __init__(self, contents: Contents, provenance: bool) -> None:
-        self.contents = contents
+    def __init__(self, storage: Storage, provenance: bool) -> None:
+        self.storage = storage
+        self.contents = contents = storage.contents
         self.layout = contents.layout
         self.provenance = provenance
-        widths = (filled_width(row.cells) for row in contents.rows)
-        self.edits = Edits(contents.rows, len(contents.grid.names or ()) or max(widths))
+        width = len(contents.grid.names or ()) or contents.width
+        self.edits = Edits(contents.rows, width, contents.last_above_totals())
 
     @abstractmethod
     def plan(self, changes: Sequence[Change]) -> None:
         """Record in `edits` the row and cell edits that carry out the changes."""
 
-    def cells_of(self, row: Row) -> Cells:
-        return self.edits.cells.setdefault(row.number, {})
+    @contextmanager
+    def trying(self, *changes: Change) -> Iterator[None]:
+        try:
+            yield
+        except UnwritableError as error:
+            self.edits.refused.update(dict.fromkeys(changes, str(error)))
+
+    def put(self, row: Row | Cells, at: int, relation: str, text: str) -> None:
+        """Set a cell of one of the file's rows, or of a new row."""
+        value = self.storage.value(at, relation, text) if text else text
+        if isinstance(row, Row):
+            self.storage.check(row.number, at)
+            self.edits.cells.setdefault(row.number, {})[at] = value
+        else:
+            row[at] = value
+
+    def check_new_rows(self, changes_of: Sequence[Sequence[Change]]) -> None:
+        """Refuse the changes, given for each new row, whose row has no place."""
+        number = self.edits.last.number + 1
+        for cells, changes in zip(self.edits.appended, changes_of, strict=True):
+            with self.trying(*changes):
+                for at in cells:
+                    self.storage.check_new_row(number, at)
+                number += 1
 
     def new_column(self, name: str) -> int:
         at = self.edits.width
         self.edits.width += 1
         self.edits.new_columns[at] = name
-        for row in self.contents.rows:
-            if self.layout.start and row.cells == self.layout.header_rows[0].cells:
-                self.cells_of(row)[at] = name
+        for row in self.contents.rows if self.layout.start else ():
+            if row.cells == self.layout.header_rows[0].cells:
+                self.put(row, at, "", name)
         return at
 
     def provenance_column(self) -> int:
@@ -138,131 +116,171 @@ class _Planner(ABC):
 class _LongPlanner(_Planner):
     """An edit stays in its row, and an addition gets a row at the end."""
 
-    def __init__(self, contents: Contents, provenance: bool) -> None:
-        super().__init__(contents, provenance)
+    def __init__(self, storage: Storage, provenance: bool) -> None:
+        super().__init__(storage, provenance)
         columns = self.layout.columns
         self.as_true: Cells = {columns["weight"]: Typed("1")} if "weight" in columns else {}
         if "label" in columns:
-            true = (row for row in contents.data if contents.reader.label(row.cells))
-            spellings = Counter(row.cells[columns["label"]] for row in true)
-            self.as_true[columns["label"]] = max(spellings, key=spellings.__getitem__, default="1")
+            self.as_true[columns["label"]] = "1"
+        self.as_true.update(cell for cell, _ in reversed(self.contents.true_cells.most_common()))
 
     def plan(self, changes: Sequence[Change]) -> None:
         for change in changes:
-            self._apply(*change)
+            with self.trying(change):
+                self._apply(change.old, change.new, change.origin)
+        refused = self.edits.refused
+        self.check_new_rows([[one] for one in changes if not one.old and one not in refused])
 
     def _apply(self, old: Triple | None, new: Triple | None, origin: str) -> None:
         rows = self.contents.rows_of[old] if old else []
         self.edits.deleted.update(row.number for row in (rows[1:] if new else rows))
         if not new:
             return
-        cells = {
-            self.layout.columns[role]: text
-            for role, text in new._asdict().items()
-            if text != getattr(old, role, None)
-        }
+        row = rows[0] if old else dict(self.as_true)
+        for role, text in new._asdict().items():
+            if text != getattr(old, role, None):
+                self.put(row, self.layout.columns[role], new.relation, text)
         if self.provenance:
-            cells[self.provenance_column()] = origin
-        if old:
-            self.cells_of(rows[0]).update(cells)
-        else:
-            self.edits.appended.append(cells | self.as_true)
+            self.put(row, self.provenance_column(), "", origin)
+        if not isinstance(row, Row):
+            self.edits.appended.append(row)
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """How the owner writes a column's cells."""
+
+    splitter: Splitter
+    joint: str
+    """The separator, with the spaces that are usual around it."""
+    has_one_value: bool
+    has_commas: bool
+    """Its objects have commas, and no quotes for that."""
+
+    def written(self, text: str) -> str:
+        bare = text.replace(",", "_") if self.has_commas else text
+        return text if self.splitter.written(bare) == bare else self.splitter.written(text)
 
 
 class _WidePlanner(_Planner):
     """An object joins those in its cell. A new subject gets a row, and a new relation a column."""
 
-    def __init__(self, contents: Contents, provenance: bool) -> None:
-        super().__init__(contents, provenance)
-        self.column_of = {name: at for at, name in reversed(self.layout.wide.items())}
-        self.row_of = {contents.subject(row): row for row in reversed(contents.data)}
+    def __init__(self, storage: Storage, provenance: bool) -> None:
+        super().__init__(storage, provenance)
+        self.column_of = dict(storage.column_of)
+        self.edits.columns = {self.layout.wide[at]: one for at, one in self.layout.kinds.items()}
         self.new_rows: dict[str, Cells] = {}
-        self.joints: dict[int, str] = {}
-        cells = (cell for row in contents.data for cell in enumerate(row.cells))
-        self.numeric = {at for at, cell in cells if isinstance(cell, Typed)}
+        self.habits: dict[str, _Habits] = {}
 
     def plan(self, changes: Sequence[Change]) -> None:
-        edited_in = self._take_out({old: new for old, new, *_ in changes if old})
-        arriving = [(new, origin) for _, new, origin in changes if new]
-        for new, _ in arriving:
-            if new not in edited_in:
-                row, at = self.row_of.get(new.subject), self._column(new.relation)
-                splitter, items = self._splitter(at), self._items(row, new.subject, at)
-                kept = [item for item in items if not splitter.is_mark(item)]
-                self._write(row, new.subject, at, [*kept, splitter.written(new.object)])
-        for new, origin in arriving if self.provenance else ():
-            row, at = edited_in.get(new, self.row_of.get(new.subject)), self.provenance_column()
-            notes = [self._text(row, new.subject, at), f"{new.relation}: {new.object} ({origin})"]
-            self._cells(row, new.subject)[at] = USUAL_JOINT.join(filter(None, notes))
+        row_of = self._take_out({change.old: change for change in changes if change.old})
+        in_new_row: dict[str, list[Change]] = {}
+        arriving = [(change, change.new) for change in changes if change.new]
+        for change, new in arriving:
+            if new not in row_of and change not in self.edits.refused:
+                with self.trying(change):
+                    row_of[new] = self._add(new)
+                in_new_row.setdefault(new.subject, []).append(change)
+        for change, new in arriving if self.provenance else ():
+            if new in row_of:
+                with self.trying(change):
+                    row, at = row_of[new], self.provenance_column()
+                    notes = [self._text(row, at), f"{new.relation}: {new.object} ({change.origin})"]
+                    self.put(row, at, "", USUAL_JOINT.join(filter(None, notes)))
+        self.check_new_rows([in_new_row[subject] for subject in self.new_rows])
 
-    def _take_out(self, successors: dict[Triple, Triple | None]) -> dict[Triple, Row]:
+    def _take_out(self, change_of: dict[Triple, Change]) -> dict[Triple, Row | Cells]:
         """Remove or replace all old triples at once, as one edit may replace another's result.
 
         Return the rows in which a successor took the place of its old triple.
         """
-        edited_in: dict[Triple, Row] = {}
-        rows = {row.number: row for old in successors for row in self.contents.rows_of[old]}
-        for row, (at, relation) in product(rows.values(), self.layout.wide.items()):
-            subject = self.contents.subject(row)
-            items, kept = self._items(row, subject, at), []
-            for item in items:
-                old = Triple(
-                    subject, relation, clean_object(relation, self._splitter(at).object_of(item))
-                )
-                if old not in successors:
+        edited_in: dict[Triple, Row | Cells] = {}
+        rows = {row.number: row for old in change_of for row in self.contents.rows_of[old]}
+        for row, relation in product(rows.values(), dict.fromkeys(o.relation for o in change_of)):
+            at, habits = self.column_of[relation], self._habits(relation)
+            subject, kept, made = self.contents.subject(row), [], []
+            for item in habits.splitter.items(self._text(row, at)):
+                text = clean_object(relation, habits.splitter.object_of(item))
+                if (old := Triple(subject, relation, text)) not in change_of:
                     kept.append(item)
-                elif (new := successors[old]) and new.query == old.query and new not in edited_in:
-                    kept.append(self._splitter(at).written(new.object))
+                    continue
+                made.append(change_of[old])
+                if (new := made[-1].new) and new.query == old.query and new not in edited_in:
+                    kept.append(habits.written(new.object))
                     edited_in[new] = row
-            if kept != items:
-                self._write(row, subject, at, kept)
+            if made:
+                with self.trying(*made):
+                    self.put(row, at, relation, habits.joint.join(kept))
         return edited_in
 
-    def _splitter(self, at: int) -> Splitter:
-        reader = self.contents.reader
-        return reader.splitters.get(at) or Splitter(reader.request.split)
+    def _add(self, new: Triple) -> Row | Cells:
+        """Put an object in the first empty cell of its subject's rows, or else in the last."""
+        at, habits = self._column(new.relation), self._habits(new.relation)
+        splitter = habits.splitter
+        rows: list[Row | Cells] = [*self.contents.rows_of_subject.get(new.subject, ())]
+        rows = rows or [self._new_row(new.subject)]
+        cells = [(row, splitter.items(self._text(row, at))) for row in rows]
+        held = [item for _, items in cells for item in items if item not in splitter.missing]
+        if held and all(map(splitter.is_mark, held)):
+            raise UnwritableError(DOES_NOT_APPLY)
+        is_bracketed = any(item[0] + item[-1] == "[]" for item in held)  # As in [2, 8, 1].
+        if is_bracketed or (held and habits.has_one_value):
+            raise UnwritableError(CONFLICT)
+        empty = (cell for cell in cells if splitter.missing.issuperset(cell[1]))
+        row, items = next(empty, cells[-1])
+        kept = [item for item in items if item not in splitter.missing]
+        if kept and not habits.joint:
+            raise UnwritableError(CONFLICT)
+        as_typed = self._text(row, at).strip()
+        if kept == items and kept and as_typed.endswith(kept[-1]):
+            kept = [as_typed]
+        self.put(row, at, new.relation, habits.joint.join([*kept, habits.written(new.object)]))
+        return row
 
-    def _joint(self, at: int) -> str:
-        """Return a column's separator, with the spaces that its cells usually have around it."""
-        if at not in self.joints:
-            splitter, contents = self._splitter(at), self.contents
-            texts = (contents.text(row, at) for row in contents.data)
+    def _habits(self, relation: str) -> _Habits:
+        if relation not in self.habits:
+            column, at = self.edits.columns[relation], self.column_of[relation]
+            splitter, text_of = Splitter(column.separator, column.missing), self.contents.text
+            texts = Counter(text_of(row, at) for row in self.contents.data)
             joints = Counter(joint for text in texts for joint in splitter.joints(text))
-            usual = USUAL_JOINT if splitter.separator is None else splitter.separator
-            self.joints[at] = max(joints, key=joints.__getitem__, default=usual)
-        return self.joints[at]
+            usual = USUAL_JOINT if column.separator is None else column.separator
+            joint = max(joints, key=joints.__getitem__, default=usual)
+            is_single = (column.is_single or not joint) and not self._has_several(at, splitter)
+            has_commas = column.separator is None and any(
+                "," in text and '"' not in text for text in texts
+            )
+            self.habits[relation] = _Habits(splitter, joint, is_single, has_commas)
+        return self.habits[relation]
+
+    def _has_several(self, at: int, splitter: Splitter) -> bool:
+        """Return whether any subject has more than one object in a column."""
+        for _, rows in groupby(self.contents.data, self.contents.subject):
+            items = (item for row in rows for item in splitter.items(self.contents.text(row, at)))
+            if any(
+                first != second for first, second in pairwise(filter(splitter.object_of, items))
+            ):
+                return True
+        return False
 
     def _column(self, relation: str) -> int:
         if relation not in self.column_of:
             if name_key(relation) in {*NOT_RELATIONS, *map(name_key, self.layout.header)}:
-                raise CkbcError(
-                    f"{self.contents.grid.source}: a column {relation!r} is not read as a "
-                    "relation, so nothing can be added to it. Rename the relation, or give --wide "
-                    f"and name it with {option('columns')}."
-                )
-            self.column_of[relation] = self.new_column(relation)
+                raise UnwritableError(NO_RELATION)
+            at, request = self.new_column(relation), self.contents.reader.request
+            self.column_of[relation] = at
+            found = find_column(relation, [], request.missing)
+            self.edits.columns[relation] = found.with_separator(request.split)
         return self.column_of[relation]
 
-    def _cells(self, row: Row | None, subject: str) -> Cells:
-        if row:
-            return self.cells_of(row)
+    def _new_row(self, subject: str) -> Cells:
         if subject not in self.new_rows:
-            self.new_rows[subject] = {self.layout.columns["subject"]: subject}
-            self.edits.appended.append(self.new_rows[subject])
+            row: Cells = {}
+            self.put(row, self.layout.columns["subject"], "", subject)
+            self.new_rows[subject] = row
+            self.edits.appended.append(row)
         return self.new_rows[subject]
 
-    def _text(self, row: Row | None, subject: str, at: int) -> str:
-        return self._cells(row, subject).get(at, self.contents.text(row, at) if row else "")
-
-    def _items(self, row: Row | None, subject: str, at: int) -> list[str]:
-        return self._splitter(at).items(self._text(row, subject, at))
-
-    def _write(self, row: Row | None, subject: str, at: int, items: list[str]) -> None:
-        if len(items) > 1 and not self._joint(at):
-            raise CkbcError(
-                f"{self.contents.grid.source}: a cell of {subject!r} would have several objects. "
-                f"Say what is to separate them, with {option('split')}."
-            )
-        text = self._joint(at).join(items)
-        is_number = at in self.numeric and PLAIN_NUMBER.fullmatch(text)
-        self._cells(row, subject)[at] = Typed(text) if is_number else text
+    def _text(self, row: Row | Cells, at: int) -> str:
+        if isinstance(row, Row):
+            return self.edits.cells.get(row.number, {}).get(at, self.contents.text(row, at))
+        return row.get(at, "")

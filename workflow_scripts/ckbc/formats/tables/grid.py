@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -65,8 +66,12 @@ class Grid:
         return cls(source, unit, sample, filled, names)
 
     def load(self) -> None:
-        """Take all rows into the sample."""
-        self.sample.extend(self.rest)
+        """Take all rows into the sample. Texts that recur are kept once, to save memory."""
+        shared = lru_cache(2**16)(str)
+        for row in self.rest:
+            if isinstance(row.cells, list) and self.separator:
+                row.cells[:] = map(shared, row.cells)
+            self.sample.append(row)
 
     def rows(self, start: int) -> Iterator[Row]:
         return chain(self.sample[start:], self.rest)

@@ -49,7 +49,7 @@ KNOWN_ROWS = {
 def concept_words(text: str, language: str) -> str | None:
     """Return the words of a URI such as /c/en/hard_questions/n, or None if in another language."""
     for node in NODE_JOINT.split(text):
-        if node.startswith(f"/c/{language}/"):
+        if node.startswith((f"/c/{language}/", f"/c/{language.partition('-')[0].lower()}/")):
             return node.split("/")[3].replace("_", " ")
     return None if CONCEPT_URI.match(text) else text
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -55,6 +55,8 @@ class Request:
     wide: bool = False
     split: str | None = None
     missing: tuple[str, ...] | None = None
+    known_columns: Callable[[], Mapping[str, Column]] = dict
+    """Looks up the relations of a wide sheet whose separator and marks need not be guessed."""
 
     def __post_init__(self) -> None:
         if self.columns and not self.wide:
@@ -148,6 +150,7 @@ def _wide_layout(grid: Grid, request: Request) -> Layout:
             f"{grid.source} has no column for a relation among {show(sheet.header)}. A wide sheet "
             "begins with a row that names the subjects' column and each relation."
         )
+    known = request.known_columns()
     return Layout(
         {"subject": sheet.subject},
         least_cells=0,
@@ -156,7 +159,10 @@ def _wide_layout(grid: Grid, request: Request) -> Layout:
         start=sheet.headings.start,
         doubts=list(sheet.doubts()),
         wide=sheet.relations,
-        kinds={at: sheet.column(at, request.split, request.missing) for at in sheet.relations},
+        kinds={
+            at: sheet.column(at, request.split, request.missing, known.get(relation))
+            for at, relation in sheet.relations.items()
+        },
         header_rows=sheet.headings.rows,
         totals=sheet.totals,
         continued=sheet.continuations(),

@@ -55,19 +55,22 @@ class Sheet:
             self._kinds[at] = kind_of(self.header[at], values_in(self.texts[at]))
         return self._kinds[at]
 
-    def column(self, at: int, split: str | None, missing: Sequence[str] | None) -> Column:
-        """Describe a relation's column. What the user or the header says outweighs its cells."""
+    def column(
+        self, at: int, split: str | None, missing: Sequence[str] | None, known: Column | None = None
+    ) -> Column:
+        """Describe a relation's column. The user, the header and `known` outweigh its cells."""
         found = find_column(self.relations[at], self.texts[at], missing)
+        if known:
+            found = Column(found.kind, known.separator, (found if missing else known).missing)
         marks = found.missing.intersection(MINUS_ONE, self.texts[at])
-        if marks and missing is None and found.kind == "number":
+        if marks and missing is None and not known and found.kind == "number":
             raise self.grid.fault(
                 self.rows[self.texts[at].index(min(marks))].number,
                 f"has {min(marks)} under {self.header[at]!r}, where no other number is negative. "
                 f"Say what marks a gap with {option('missing')}: --missing=NA,{min(marks)} if it "
                 "does, and --missing=NA if it is a value.",
             )
-        separator = self.headings.separators.get(at, found.separator) if split is None else split
-        return Column(found.kind, separator, found.missing)
+        return found.with_separator(self.headings.separators.get(at)).with_separator(split)
 
     def continuations(self) -> dict[int, Row]:
         """Return, by the number of each row that continues another, the row with its subject."""

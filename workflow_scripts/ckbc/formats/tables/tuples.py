@@ -53,8 +53,10 @@ class Notes:
     """Each role's column as `--columns` names it, where that option could choose another."""
     layout: str = ""
     """How a wide sheet's columns were taken."""
-    filled: dict[Query, bool] = field(default_factory=dict)
-    """For each subject and relation of a wide sheet, whether a cell of theirs is filled."""
+    finds_gaps: bool = True
+    """Whether to record `filled` and `marks`, which take memory."""
+    filled: dict[str, int] = field(default_factory=dict)
+    """For each subject of a wide sheet, a bit for each column in which it has no gap."""
     marks: dict[Query, str] = field(default_factory=dict)
     """The mark for a gap, such as NA, in each cell that has one."""
 
@@ -231,10 +233,12 @@ class RowReader:
             )
 
     def _wide_pairs(self, subject: str, cells: Sequence[Any]) -> list[tuple[str, str]]:
-        pairs = []
+        pairs, filled = [], 0
+        is_ruled_line = not subject.strip(RULE_SIGNS)
+        notes = self.notes if self.notes and self.notes.finds_gaps and not is_ruled_line else None
         for at, relation in self.layout.wide.items():
             cell = cells[at] if is_filled(cells[at]) else ""
-            query, splitter, marks = Query(subject, relation), self.splitters[at], []
+            splitter, marks = self.splitters[at], []
             if isinstance(cell, list):
                 items = objects = [cell_text(item, relation) for item in cell if is_filled(item)]
             else:
@@ -242,14 +246,17 @@ class RowReader:
                 marks = [item for item in items if item in splitter.missing]
                 items = [item for item in items if item not in splitter.missing]
                 objects = list(filter(None, map(splitter.object_of, items)))
-                self.left_out.update(NOT_APPLICABLE for item in items if splitter.is_mark(item))
+                if len(objects) < len(items):
+                    self.left_out.update(NOT_APPLICABLE for one in items if splitter.is_mark(one))
             pairs += [(relation, text) for text in objects]
-            if self.layout.kinds[at].kind == "tick" and not (items or marks):
+            if unticked := self.layout.kinds[at].kind == "tick" and not (items or marks):
                 self.left_out[UNTICKED] += 1
-            elif self.notes and subject.strip(RULE_SIGNS):  # Not a ruled line.
-                self.notes.filled[query] = bool(items) or self.notes.filled.get(query, False)
-                if marks:
-                    self.notes.marks[query] = marks[0]
+            if items or unticked:
+                filled |= 1 << at
+            if notes and marks:
+                notes.marks[Query(subject, relation)] = marks[0]
+        if notes:
+            notes.filled[subject] = notes.filled.get(subject, 0) | filled
         self.left_out.update(UNNAMED_COLUMN for at in self.unnamed if is_filled(cells[at]))
         return pairs
 

@@ -18,6 +18,7 @@ ENCLOSED = re.compile(
     r"\((?:[^()]|\([^()]*+\))*+\)|\[[^\[\]]*+\]|&(?:amp|lt|gt|quot|apos|nbsp|#\d+);"
 )
 _PATTERNS = {None: r"[;\n]", "": "(?!)", COMMA: r"(?:(?<!\d),|,(?!\d))"}
+_RIVALS = {None: [_PATTERNS[COMMA], r"\|"], "|": [";"], COMMA: [";", r"\|"]}
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Splitter:
             return normalise_space(item[1:-1].replace('""', '"'))
         return "" if self.is_mark(item) else normalise_space(item)
 
+    def objects(self, text: str) -> list[str]:
+        """Return the objects in a cell."""
+        return list(filter(None, map(self.object_of, self.items(text))))
+
     def join(self, objects: Sequence[str], joint: str) -> str:
         return joint.join(map(self.written, objects))
 
@@ -51,8 +56,8 @@ class Splitter:
             return in_quotes(text) if QUOTED.fullmatch(text) or self.is_mark(text) else text
         # An open bracket could swallow the next object.
         risks = [_between(self.separator), r"[(\[]"]
-        if self.separator is None:  # These could be taken for the column's separator.
-            risks += [_between(COMMA), r"\|"]
+        # These could be taken for the column's separator.
+        risks += _RIVALS.get(self.separator, [])
         is_risky = text.startswith('"') or re.search("|".join(risks), ENCLOSED.sub("_", text))
         return in_quotes(text) if is_risky or self.is_mark(text) else text
 

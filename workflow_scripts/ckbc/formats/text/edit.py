@@ -1,10 +1,9 @@
 """Edits of separated values and JSON. A line that is not edited keeps its every character."""
 
-import io
 import json
 import re
+from array import array
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -41,30 +40,38 @@ def edit_text(grid: Grid, edits: Edits, source: Path, out: Path, encoding: str |
         ) from None
 
 
-def _line_starts(text: str) -> list[int]:
+def _line_starts(text: str) -> Sequence[int]:
     """Return the offset at which each line starts, indexed by line number from 1."""
-    return [0, *accumulate(map(len, io.StringIO(text, newline="")), initial=0)]
+    starts = array("q", [0, 0])
+    starts.extend(found.end() for found in LINE_END.finditer(text))
+    starts.append(len(text))
+    return starts
 
 
 def _spliced(
     text: str, edits: Edits, rewrite: Callable[[Row, int], tuple[int, str]], appended: list[str]
 ) -> str:
-    """Return the text with its edited rows rewritten or deleted, and the new lines appended.
+    """Return the text with its edited rows rewritten or deleted, and the new lines added.
 
     `rewrite` takes a row and where it starts, and gives its old length and its new text.
     """
+    line_end = found[0] if (found := LINE_END.search(text)) else "\n"
     starts, pieces, done = _line_starts(text), [], 0
-    for row in edits.touched():
+    above_totals = bool(appended) and edits.last is not edits.rows[-1]
+    for row in edits.rows:
+        if not edits.touches(row) and not (above_totals and row is edits.last):
+            continue
         start = starts[row.number]
         length, written = rewrite(row, start)
         pieces.append(text[done:start])
         done = start + length
         if row.number not in edits.deleted:
-            pieces.append(written)
+            pieces.append(written if edits.touches(row) else text[start:done])
         elif ending := LINE_END.match(text, done):
             done = ending.end()
-    line_end = found[0] if (found := LINE_END.search(text)) else "\n"
-    return with_lines("".join(pieces) + text[done:], appended, line_end)
+        if above_totals and row is edits.last:
+            pieces.extend(line_end + line for line in appended)
+    return with_lines("".join([*pieces, text[done:]]), [] if above_totals else appended, line_end)
 
 
 def with_lines(text: str, lines: Sequence[str], line_end: str) -> str:
@@ -127,11 +134,12 @@ def _edit_json_array(text: str, edits: Edits, names: Sequence[str] | None) -> st
         [records] = document.values()
     if not isinstance(records, list) or isinstance(records[0], str):  # A lone record.
         records = document = [document]
-    for row in edits.touched():
+    for row in filter(edits.touches, edits.rows):
         cells = edits.cells.get(row.number, {})
         records[row.number - 1] = _record(records[row.number - 1], cells, edits, names)
+    end = edits.last.number
+    records[end:end] = [_record(None, cells, edits, names) for cells in edits.appended]
     records[:] = [record for number, record in enumerate(records, 1) if number not in edits.deleted]
-    records += [_record(None, cells, edits, names) for cells in edits.appended]
     indent = found[1] if (found := re.search(r"\n([ \t]+)", text)) else None
     return json.dumps(document, indent=indent, ensure_ascii=False) + "\n"
 

@@ -5,220 +5,190 @@ saved results of formulas, which are what `reading` takes for a formula's cell.
 """
 
 import logging
-import posixpath
 import re
-import zipfile
-from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from copy import deepcopy
-from html import unescape
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from lxml import etree
-from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
+from xlsxwriter.utility import xl_col_to_name
 
-from ckbc.errors import CkbcError
-from ckbc.formats.tables.cells import Typed
+from ckbc.formats.changes import Change
+from ckbc.formats.tables.cells import Dated, Typed
 from ckbc.formats.tables.edits import Cells, Edits
-from ckbc.formats.tables.grid import Grid
-from ckbc.formats.workbook.write import XLSX_ROWS, xlsx_fault
+from ckbc.formats.workbook.cells import cells_in, set_value, span
+from ckbc.formats.workbook.changes_sheet import list_changes
+from ckbc.formats.workbook.package import Element, child
+from ckbc.formats.workbook.ranges import FORMULA_TAGS, Moves
+from ckbc.formats.workbook.storage import WorkbookStorage
 
 log = logging.getLogger(__name__)
 
-Element = Any
-RANGE = re.compile(r"(\$?)([A-Z]{1,3})(\$?)(\d+)(?::(\$?)([A-Z]{1,3})(\$?)(\d+))?")
 ROW_REFERENCE = r"\$?(?:[A-Z]{1,3}\$?\d|\d+:)"
-# Ranges that belong to the whole table, and so grow with it.
-GROWING_RIGHT = {"table", "autoFilter"}
-GROWING_DOWN = GROWING_RIGHT | {"conditionalFormatting", "dataValidation", "definedName", "sqref"}
-FORMULA_TAGS = ("{*}f", "{*}formula", "{*}formula1", "{*}formula2")
+_BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 
 
-def edit_workbook(grid: Grid, edits: Edits, source: Path, out: Path) -> None:
-    with zipfile.ZipFile(source) as archive:
-        package = _Package(archive)
-        [book_name] = package.related("", "officeDocument").values()
-        book = package.tree(book_name)
-        [entry] = (tab for tab in book.iter("{*}sheet") if tab.get("name") == grid.sheet)
-        [key] = (value for name, value in entry.items() if name.endswith("}id"))
-        part = package.related(book_name, "worksheet")[key]
-        sheet = _Sheet(grid.source, package.tree(part), edits)
-        tables = [package.tree(name) for name in package.related(part, "table").values()]
+def edit_workbook(
+    storage: WorkbookStorage, edits: Edits, listed: Sequence[Change], out: Path
+) -> None:
+    """Write the edited workbook. With `listed` changes, it gets colours and a sheet of them."""
+    package, name = storage.package, storage.contents.grid.sheet
+    sheet = _Sheet(storage, edits, coloured=bool(listed))
+    mention = r"(?<!\w)" + re.escape(name.replace("'", "''")) + "'?!" + ROW_REFERENCE
+    inserted = len(edits.appended) if storage.has_totals else 0
+    referring = package.mentioning(mention) if edits.deleted or inserted else []
+    stay = bool(edits.deleted) and (bool(referring) or sheet.is_tied_to_rows())
+    moves = Moves(name, edits, [] if stay else sorted(edits.deleted), inserted)
 
-        if edits.appended and any(int(table.get("totalsRowCount", 0)) for table in tables):
-            raise CkbcError(
-                f"{grid.source} has a table that ends in a total row, below which no row can be "
-                "added. Turn that row off, and merge again."
-            )
-        sheet.write_cells()
-        mention = r"(?<!\w)" + re.escape(grid.sheet.replace("'", "''")) + "'?!"
-        referred_to = edits.deleted and package.has(mention + ROW_REFERENCE, but_in=book_name)
-        if referred_to or (edits.deleted and sheet.is_tied_to_rows()):
-            sheet.empty_rows()
-        else:
-            sheet.delete_rows()
-        for root in (sheet.root, *tables):
-            sheet.move_ranges(root)
-        for name in book.iter("{*}definedName"):
-            name.text = re.sub(
-                rf"({mention})([$A-Z\d:]+)",
-                lambda found: found[1] + (sheet.moved(found[2], "definedName") or "#REF!"),
-                name.text or "",
-            )
-        for table in tables:
-            sheet.name_table_columns(table)
-        for calculation in book.iter("{*}calcPr"):  # A count of the rows is out of date now.
-            calculation.set("fullCalcOnLoad", "1")
-        package.save(out)
-
-
-class _Package:
-    """A workbook's archive. The parts that `tree` gave out are saved as they then are."""
-
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
-        self._trees: dict[str, Element] = {}
-
-    def _parse(self, name: str) -> Element:
-        return etree.fromstring(self._archive.read(name), etree.XMLParser(resolve_entities=False))
-
-    def tree(self, name: str) -> Element:
-        return self._trees.setdefault(name, self._parse(name))
-
-    def related(self, part: str, kind: str) -> dict[str, str]:
-        """Return the names of the parts of one kind that a part links to, by the link's id."""
-        folder, name = posixpath.split(part)
-        links = posixpath.join(folder, "_rels", f"{name}.rels")
-        return {
-            link.get("Id"): posixpath.normpath(posixpath.join(folder, link.get("Target"))).lstrip(
-                "/"
-            )
-            for link in (self._parse(links) if links in self._archive.namelist() else ())
-            if link.get("Type", "").endswith(f"/{kind}")
-        }
-
-    def has(self, pattern: str, but_in: str) -> bool:
-        """Return whether the pattern matches the text of any XML part other than `but_in`."""
-        names = (
-            part for part in self._archive.namelist() if part.endswith(".xml") and part != but_in
-        )
-        texts = (self._archive.read(name).decode(errors="replace") for name in names)
-        return any(re.search(pattern, unescape(text)) for text in texts)
-
-    def save(self, out: Path) -> None:
-        with zipfile.ZipFile(out, "w") as copy:
-            for member in self._archive.infolist():
-                if (tree := self._trees.get(member.filename)) is None:
-                    content = self._archive.read(member)
-                else:
-                    content = etree.tostring(tree, encoding="UTF-8", standalone=True)
-                copy.writestr(deepcopy(member), content)
+    sheet.write_cells()
+    new_rows = sheet.new_rows()
+    sheet.forget_totals()
+    if stay:
+        sheet.empty_rows()
+    else:
+        sheet.pass_merged_cells_down()
+    if inserted:
+        sheet.move_formulas(moves)
+        for part in set(referring) - {storage.part}:
+            for formula in package.tree(part).iter(*FORMULA_TAGS):
+                moves.move_references(formula, "formula")
+        for kind in ("comments", "threadedComment"):
+            for part in package.related(storage.part, kind).values():
+                moves.move_ranges(package.tree(part))
+        package.drop("calcChain")  # It lists the formulas' cells, and is made again.
+    sheet.arrange(moves, new_rows)
+    for root in (storage.root, *storage.tables):
+        moves.move_ranges(root)
+    for defined in package.book.iter("{*}definedName"):
+        moves.move_references(defined, "definedName")
+    for table in storage.tables:
+        _name_table_columns(table, edits)
+    _recalculate_on_opening(package.book)
+    if listed:
+        list_changes(package, storage.styles, name, listed)
+    package.save(out)
 
 
 class _Sheet:
-    def __init__(self, source: str, root: Element, edits: Edits) -> None:
-        self.source, self.root, self.edits = source, root, edits
-        self.namespace = root.tag.removesuffix("worksheet")
-        self.data = root.find("{*}sheetData")
-        self.last = edits.rows[-1].number
-        self.deleted: list[int] = []
-        self.rows: dict[int, Element] = {}
-        number = 0
-        for row in self.data.iterchildren("{*}row"):  # Their numbers may be left unsaid.
-            number = int(row.get("r", number + 1))
-            self.rows[number] = row
-        self.merged = [merge.get("ref") for merge in root.iter("{*}mergeCell")]
-        for outdated in root.findall("{*}dimension"):
-            root.remove(outdated)
+    def __init__(self, storage: WorkbookStorage, edits: Edits, coloured: bool) -> None:
+        self.storage, self.edits, self.coloured = storage, edits, coloured
+        self.root, self.rows, self.styles = storage.root, storage.rows, storage.styles
+        self.contents = storage.contents
+        self.cell_tag = self.root.tag.removesuffix("worksheet") + "c"
+        for outdated in self.root.findall("{*}dimension"):
+            self.root.remove(outdated)
 
     def write_cells(self) -> None:
-        if self.last + len(self.edits.appended) > XLSX_ROWS:
-            raise CkbcError(
-                f"{self.source} would have more rows than a sheet holds. Keep it as CSV."
-            )
-        model = self.rows[self.last]
-        styles = {at: cell.get("s") for at, cell in self._cells(model).items() if cell.get("s")}
-        for number, cells in enumerate(self.edits.appended, self.last + 1):
-            if number not in self.rows:
-                look = {key: model.get(key) for key in ("s", "customFormat") if model.get(key)}
-                self.rows[number] = etree.Element(model.tag, look)
-            self._write(number, cells, styles)
-        for number, cells in self.edits.cells.items():
-            self._write(number, cells, {})
-        self._renumber()
+        relation_at = self.contents.layout.columns.get("relation")
+        for row in self.edits.rows:
+            if cells := self.edits.cells.get(row.number):
+                relation = "" if relation_at is None else self.contents.text(row, relation_at)
+                self._write(self.rows[row.number], cells, {}, relation.strip())
 
-    def _renumber(self) -> None:
-        self.data[:] = [self.rows[number] for number in sorted(self.rows)]
-        for number, row in self.rows.items():
-            number -= bisect_left(self.deleted, number)
-            row.set("r", str(number))
-            row.attrib.pop("spans", None)
-            for at, cell in self._cells(row).items():
-                cell.set("r", f"{xl_col_to_name(at)}{number}")
+    def new_rows(self) -> list[Element]:
+        """Make the new rows, in the styles of the last. Empty rows that are there are used."""
+        model, rows = self.rows[self.edits.last.number], []
+        styles = {
+            at: self.styles.uncoloured(cell.get("s"))
+            for at, cell in cells_in(model).items()
+            if cell.get("s")
+        }
+        look = {key: model.get(key) for key in ("s", "customFormat") if model.get(key)}
+        for number, cells in enumerate(self.edits.appended, self.edits.last.number + 1):
+            is_there = number in self.rows and not self.storage.has_totals
+            rows.append(self.rows.pop(number) if is_there else etree.Element(model.tag, look))
+            self._write(rows[-1], cells, styles, "")
+        return rows
 
-    def _cells(self, row: Element) -> dict[int, Element]:
-        cells, at = {}, -1
-        for cell in row.iterchildren("{*}c"):
-            at = xl_cell_to_rowcol(cell.get("r"))[1] if cell.get("r") else at + 1
-            cells[at] = cell
-        return cells
+    def arrange(self, moves: Moves, new_rows: list[Element]) -> None:
+        """Put the rows in their places, and number them and their cells."""
+        gone, first = set(moves.deleted), self.edits.last.number + 1 - len(moves.deleted)
+        rows = {moves.row(number): row for number, row in self.rows.items() if number not in gone}
+        rows.update(enumerate(new_rows, first))
+        data = self.root.find("{*}sheetData")
+        data[:] = [rows[number] for number in sorted(rows)]
+        for number, row in rows.items():
+            if row.get("r") != str(number):
+                row.set("r", str(number))
+                for at, cell in cells_in(row).items():
+                    cell.set("r", f"{xl_col_to_name(at)}{number}")
 
-    def _write(self, number: int, values: Cells, styles: dict[int, str]) -> None:
+    def _write(
+        self, row: Element, values: Cells, styles: dict[int, str | None], relation: str
+    ) -> None:
         """Write a row. Cells keep their style; new ones take it from `styles`, row or column."""
-        row = self.rows[number]
-        cells = self._cells(row)
+        relation = values.get(self.contents.layout.columns.get("relation", -1), relation)
+        cells = cells_in(row)
         for at in sorted({*values, *styles} - set(cells)):
             beside = cells.get(at - 1) if at in self.edits.new_columns else None
             style = styles.get(at) or row.get("s") or self._column_style(at)
-            style = style if beside is None else beside.get("s")
-            cells[at] = etree.Element(f"{self.namespace}c", {"s": style} if style else {})
+            style = style if beside is None else self.styles.uncoloured(beside.get("s"))
+            if at in values and (
+                beside is not None or at == self.contents.layout.columns.get("object")
+            ):
+                style = self.styles.with_format(style, "0")  # That was another relation's.
+            cells[at] = etree.Element(self.cell_tag, {"s": style} if style else {})
+        for at, value in values.items():
+            style = self._in_format(cells[at].get("s"), at, relation, value)
+            if style := self.styles.coloured(style) if self.coloured and value else style:
+                cells[at].set("s", style)
+            set_value(cells[at], value, self._runs(cells[at]), self.storage.from_1904)
+        self._set_cells(row, cells)
+
+    def _set_cells(self, row: Element, cells: dict[int, Element]) -> None:
         for at, cell in cells.items():
-            cell.set("r", f"{xl_col_to_name(at)}{number}")
-            if at in values:
-                self._check(cell, number, at, values[at])
-                self._set(cell, values[at])
+            cell.set("r", f"{xl_col_to_name(at)}1")
         row[:] = [cells[at] for at in sorted(cells)]
+        for outdated in ("r", "spans"):  # `arrange` numbers the row and its cells.
+            row.attrib.pop(outdated, None)
+
+    def _in_format(self, style: str | None, at: int, relation: str, value: str) -> str | None:
+        """Give a number or a date the format of its column, unless its cell has one that suits."""
+        if not isinstance(value, Typed | Dated):
+            return style
+        usual = self.storage.usual_format(at, relation, type(value))
+        own, wanted = map(self.styles.shows, (self.styles.number_format(style), usual))
+        suits = own == wanted != "" or (own, wanted, type(value)) == ("number", "", Typed)
+        return style if suits else self.styles.with_format(style, usual)
 
     def _column_style(self, at: int) -> str | None:
-        for columns in self.root.iterfind("{*}cols/{*}col"):
+        for columns in self._columns:
             if int(columns.get("min")) <= at + 1 <= int(columns.get("max")):
                 return columns.get("style")
         return None
 
-    def _check(self, cell: Element, number: int, at: int, text: str) -> None:
-        def hides(reference: str) -> bool:
-            first, _, last = reference.partition(":")
-            (top, left), (bottom, right) = (
-                xl_cell_to_rowcol(first),
-                xl_cell_to_rowcol(last or first),
-            )
-            return top < number <= bottom + 1 and left <= at <= right and cell.get("r") != first
+    @cached_property
+    def _columns(self) -> list[Element]:
+        return self.root.findall("{*}cols/{*}col")
 
-        if cell.find("{*}f") is not None:
-            problem = "holds a formula. Put its value in its place"
-        elif any(map(hides, self.merged)):
-            problem = "is hidden in a merged cell. Unmerge it"
-        elif fault := xlsx_fault(text):
-            problem = f"would get {fault}. Keep the knowledge base as CSV"
-        else:
-            return
-        raise CkbcError(
-            f"{self.source}: cell {cell.get('r')} is to change, but {problem}, and merge again."
-        )
+    def _runs(self, cell: Element) -> list[Element]:
+        """Return the pieces of a cell's rich text. Plain text has none."""
+        if cell.get("t") == "s" and cell.findtext("{*}v"):
+            return self._shared_texts[int(cell.findtext("{*}v"))].findall("{*}r")
+        return cell.findall("{*}is/{*}r")
 
-    def _set(self, cell: Element, text: str) -> None:
-        cell[:] = []
-        cell.attrib.pop("t", None)
-        if isinstance(text, Typed):
-            if isinstance(value := text.value, bool):
-                cell.set("t", "b")
-            etree.SubElement(cell, f"{self.namespace}v").text = str(+value)
-        elif text:
-            cell.set("t", "inlineStr")
-            inner = etree.SubElement(
-                etree.SubElement(cell, f"{self.namespace}is"), f"{self.namespace}t"
-            )
-            inner.text = re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text)
+    @cached_property
+    def _shared_texts(self) -> list[Element]:
+        package = self.storage.package
+        parts = package.related(package.book_name, "sharedStrings").values()
+        return [text for part in parts for text in package.read(part).iterfind("{*}si")]
+
+    def forget_totals(self) -> None:
+        """Drop the saved results of the formulas around the facts, or LibreOffice shows those."""
+        read = {row.number for row in self.edits.rows} - self.contents.total_rows()
+        for number in self.rows.keys() - read:
+            for result in self.rows[number].findall("{*}c/{*}v"):
+                if result.getparent().find("{*}f") is not None:
+                    result.getparent().attrib.pop("t", None)
+                    result.getparent().remove(result)
+
+    def move_formulas(self, moves: Moves) -> None:
+        """Make the sheet's formulas follow the rows that move. Totals take in the new rows."""
+        below = (row for number, row in self.rows.items() if number > self.edits.last.number)
+        totals = {formula for row in below for formula in row.iter("{*}f")}
+        for formula in self.root.iter(*FORMULA_TAGS):
+            moves.move_references(formula, "total" if formula in totals else "formula", True)
 
     def is_tied_to_rows(self) -> bool:
         """Return whether a shift would leave a formula, comment or picture at the wrong row."""
@@ -228,76 +198,45 @@ class _Sheet:
             for formula in self.root.iter(*FORMULA_TAGS)
         )
 
+    def _heirs(self) -> dict[tuple[int, int], int]:
+        """Return, for each merged cell that begins in a removed row, its first row that stays."""
+        deleted = self.edits.deleted
+        return {
+            (rows[0], columns[0]): heir
+            for rows, columns in self.storage.merges
+            if rows[0] in deleted and (heir := next((n for n in rows if n not in deleted), 0))
+        }
+
+    def pass_merged_cells_down(self) -> None:
+        for (number, at), heir in self._heirs().items():
+            if heir in self.rows and (cell := cells_in(self.rows[number]).get(at)) is not None:
+                self._set_cells(self.rows[heir], cells_in(self.rows[heir]) | {at: deepcopy(cell)})
+
     def empty_rows(self) -> None:
+        shared = self._heirs()
         for number in self.edits.deleted:
             # A formula may be shared with the rows below, and is listed in another part.
-            for cell in self._cells(self.rows[number]).values():
-                if cell.find("{*}f") is None:
-                    self._set(cell, "")
+            for at, cell in cells_in(self.rows[number]).items():
+                if cell.find("{*}f") is None and not cell.get("vm") and (number, at) not in shared:
+                    set_value(cell, "", [])
         log.warning(
-            f"{self.source}: formulas, comments or drawings refer to its rows, so the removed ones "
-            f"were emptied, and not closed up: {', '.join(map(str, sorted(self.edits.deleted)))}."
+            f"{self.contents.grid.source}: formulas, comments or drawings refer to its rows, so "
+            "the removed ones were emptied, and not closed up: "
+            f"{', '.join(map(str, sorted(self.edits.deleted)))}."
         )
 
-    def delete_rows(self) -> None:
-        self.deleted = sorted(self.edits.deleted)
-        for number in self.deleted:
-            del self.rows[number]
-        if self.deleted:
-            self._renumber()
 
-    def move_ranges(self, root: Element) -> None:
-        """Move the ranges of filters, tables, merges, links, conditional formats, validations."""
-        for element in root.xpath("descendant-or-self::*[@ref or @sqref or local-name()='sqref']"):
-            kind = etree.QName(element).localname
-            key = "ref" if element.get("ref") else "sqref"
-            if kind in ("f", "selection"):
-                continue
-            ranges = (element.text if kind == "sqref" else element.get(key)).split()
-            moved = " ".join(filter(None, (self.moved(span, kind) for span in ranges)))
-            if kind == "sqref":
-                element.text = moved or element.text
-            elif moved:
-                element.set(key, moved)
-            else:
-                _drop(element)
-
-    def moved(self, reference: str, kind: str) -> str:
-        """Return where a range lies after the edits, or "" if all its rows are gone."""
-        if not (found := RANGE.fullmatch(reference)):
-            return reference
-        fixed, left, fixed_row, first = found.group(1, 2, 3, 4)
-        right, top, bottom = found[6] or left, int(first), int(found[8] or first)
-        if kind in GROWING_DOWN and top < bottom == self.last:
-            bottom += len(self.edits.appended)
-        new = self.edits.new_columns
-        is_beside = new and right == xl_col_to_name(min(new) - 1)
-        if kind in GROWING_RIGHT and is_beside and top == self.edits.rows[0].number:
-            right = xl_col_to_name(max(new))
-        top -= bisect_left(self.deleted, top)
-        bottom -= bisect_right(self.deleted, bottom) if bottom < XLSX_ROWS else 0
-        if kind == "table":  # It must have a row below its header.
-            bottom = max(bottom, top + 1)
-        if bottom < top:
-            return ""
-        start = f"{fixed}{left}{fixed_row}{top}"
-        return f"{start}:{found[5]}{right}{found[7]}{bottom}" if found[8] else start
-
-    def name_table_columns(self, table: Element) -> None:
-        """Add the new columns that a table grew by to its list of columns."""
-        columns = table.find("{*}tableColumns")
-        left, right = (xl_cell_to_rowcol(end)[1] for end in table.get("ref").split(":"))
-        for at in range(left + len(columns), right + 1):
-            key = str(max(int(column.get("id")) for column in columns) + 1)
-            etree.SubElement(columns, columns[0].tag, id=key, name=self.edits.new_columns[at])
-            columns.set("count", str(len(columns)))
+def _name_table_columns(table: Element, edits: Edits) -> None:
+    """Add the new columns that a table grew by to its list of columns."""
+    columns = table.find("{*}tableColumns")
+    for at in span(table.get("ref"))[1][len(columns) :]:
+        key = str(max(int(column.get("id")) for column in columns) + 1)
+        child(columns, "tableColumn", id=key, name=edits.new_columns[at])
+        columns.set("count", str(len(columns)))
 
 
-def _drop(element: Element) -> None:
-    """Remove an element, then correct its parent's count, and remove the parent if it is empty."""
-    parent = element.getparent()
-    parent.remove(element)
-    if parent.get("count"):
-        parent.set("count", str(len(parent)))
-    if not len(parent) and parent.getparent() is not None:
-        parent.getparent().remove(parent)
+def _recalculate_on_opening(book: Element) -> None:
+    if book.find("{*}calcPr") is None:
+        *_, before = (part for part in book if etree.QName(part).localname in _BEFORE_CALCULATION)
+        before.addnext(child(book, "calcPr"))
+    book.find("{*}calcPr").set("fullCalcOnLoad", "1")

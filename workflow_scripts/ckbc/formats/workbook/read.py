@@ -4,29 +4,46 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date, time
 from math import isfinite
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
-from ckbc.formats.tables.cells import Typed
+from ckbc.formats.tables.cells import Dated, Truth, Typed
 from ckbc.formats.tables.evidence import wide_fit
 from ckbc.formats.tables.grid import Grid, HeaderTest, Row, option
 from ckbc.formats.tables.limits import MAX_WHOLE_BYTES, check_size
 
+CHANGES_SHEET = "ckbc changes"
+"""Where a merge lists what it did. It is known by its header too, in case it is renamed."""
+CHANGES_HEADER = (
+    "change",
+    "subject",
+    "relation",
+    "object",
+    "confidence",
+    "origin",
+    "before",
+    "in sheet",
+)
 SHARED_STRINGS = "xl/sharedStrings.xml"
 SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
 
 
-def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: HeaderTest) -> Grid:
+def workbook_grid(
+    source: str, path: Path | IO[bytes], size: int, options: ReadOptions, has_header: HeaderTest
+) -> Grid:
     """Read the named sheet, else the only one that is filled, else the only one with a header."""
     sheet = options.sheet
-    _check_archive(source, path)
+    _check_archive(source, path, size)
+    if not isinstance(path, Path):
+        path.seek(0)
     try:
-        with CalamineWorkbook.from_path(path) as workbook:
+        with CalamineWorkbook.from_object(path) as workbook:
             if sheet is not None and sheet not in workbook.sheet_names:
                 raise CkbcError(
                     f"{source} has no sheet {sheet!r}. {suggest(sheet, workbook.sheet_names)}"
@@ -43,6 +60,8 @@ def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: Hea
             ) from None
         raise zipfile.BadZipFile(error) from error
     filled = [name for name, grid in grids.items() if grid.sample]
+    if sheet is None:
+        filled = [name for name in filled if not _lists_changes(name, grids[name])]
     candidates = [name for name in filled if has_header(grids[name].sample)]
     if not candidates:
         # Unless a wide sheet is asked for, only an unmistakable one stands out.
@@ -60,16 +79,21 @@ def workbook_grid(source: str, path: Path, options: ReadOptions, has_header: Hea
     return replace(grids[chosen], sheet=chosen, other_sheets=others)
 
 
-def _check_archive(source: str, path: Path) -> None:
+def _lists_changes(name: str, grid: Grid) -> bool:
+    header = tuple(grid.sample[0].cells[: len(CHANGES_HEADER)])
+    return name == CHANGES_SHEET or header == CHANGES_HEADER
+
+
+def _check_archive(source: str, path: Path | IO[bytes], packed: int) -> None:
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        check_size(source, unpacked, path.stat().st_size, MAX_WHOLE_BYTES)
+        check_size(source, unpacked, packed, MAX_WHOLE_BYTES)
         # A member that is larger than it claims fails its checksum too.
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"wrong checksum of {damaged}")
         for size in _shared_text_sizes(archive):
             unpacked += size
-            check_size(source, unpacked, path.stat().st_size, MAX_WHOLE_BYTES)
+            check_size(source, unpacked, packed, MAX_WHOLE_BYTES)
 
 
 def _shared_text_sizes(archive: zipfile.ZipFile) -> Iterator[int]:
@@ -112,7 +136,7 @@ def _rows(sheet: CalamineSheet, under_merge: set[tuple[int, int]]) -> Iterator[R
 def _shown(cell: Any) -> str:
     """Return a typed cell's text as a spreadsheet shows it by default."""
     if isinstance(cell, bool):
-        return Typed(str(cell).upper())
+        return Truth(str(cell).upper())
     if isinstance(cell, float | int) and isfinite(cell):
         return Typed(repr(cell).removesuffix(".0"))
-    return str(cell)
+    return Dated(cell) if isinstance(cell, date | time) else str(cell)
