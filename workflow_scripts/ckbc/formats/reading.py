@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ckbc.config.options import Source, path_of
 from ckbc.config.read_options import ReadOptions
@@ -52,7 +51,7 @@ def read_kb(
 
     With `as_typed`, ATOMIC's "none" and closing full stops are kept.
     """
-    notes, rows, request = Notes(), array("q"), Request.for_kb(options, as_typed=as_typed)
+    notes, rows, request = Notes(), array("I"), Request.for_kb(options, as_typed=as_typed)
     with open_rows(source, options, request, "triple", notes) as reader:
         table = _to_table(_cleaned(reader, rows), TRIPLE_SCHEMA)
     if not len(table):
@@ -108,7 +107,7 @@ def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Tr
     request = Request.for_kb(options, false_rows=True)
     # The notes keep it from repeating the warnings of `read_kb`.
     with open_rows(path, options, request, "triple", Notes()) as reader:
-        return list(_cleaned(reader, array("q")))
+        return list(_cleaned(reader, array("I")))
 
 
 def read_queries(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Query]:
@@ -189,8 +188,8 @@ def _doubts(table: pa.Table, notes: Notes, columns: Mapping[str, Column]) -> Ite
     if not columns:
         return find_doubts(table, notes.columns)
     # Links and codes are meant to be identifiers.
-    worded = pa.array([name for name, column in columns.items() if column.askable], pa.string())
-    return find_doubts(table.filter(pc.is_in(table["relation"], worded)), None)
+    coded = {name for name, column in columns.items() if not column.askable}
+    return find_doubts(table, None, coded)
 
 
 def _no_rows(source: str, noun: str, left_out: Counter[str]) -> str:
@@ -238,7 +237,10 @@ def _log_reading(kb: KnowledgeBase) -> None:
 
 
 def _to_table(rows: Iterator[Sequence[Any]], schema: pa.Schema) -> pa.Table:
-    batches = []
+    # Arrow's own pool holds on to the room that growing arrays leave: twice the table's size.
+    batches, pool = [], pa.system_memory_pool()
     while batch := list(islice(rows, BATCH_ROWS)):
-        batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+        columns = zip(zip(*batch, strict=True), schema.types, strict=True)
+        arrays = [pa.array(cells, kind, memory_pool=pool) for cells, kind in columns]
+        batches.append(pa.record_batch(arrays, schema=schema))
     return pa.Table.from_batches(batches, schema)

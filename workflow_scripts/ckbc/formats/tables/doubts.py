@@ -1,7 +1,7 @@
 """Signs of a misreading, in the triples of a whole file."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,13 +15,15 @@ RELATION_STYLE = r"^\S*([_/]\pL|\p{Ll}\p{Lu})\S*$"
 IDENTIFIER = r"^((/[a-z]/|https?://|[a-z]{2,4}:[a-zA-Z])\S*|Q\d+|\S+\.[nvasr]\.\d\d)$"
 
 
-def find_doubts(triples: pa.Table, columns: Mapping[str, str] | None) -> Iterator[str]:
+def find_doubts(
+    triples: pa.Table, columns: Mapping[str, str] | None, coded: Collection[str] = ()
+) -> Iterator[str]:
     """Yield a warning for each sign that the triples were misread.
 
     `columns` has each role's column as `--columns` would name it, if it can. It is None for a wide
-    sheet, whose relations cannot be in the wrong column.
+    sheet, whose relations cannot be in the wrong column. The `coded` relations are passed over.
     """
-    relations = pc.unique(triples["relation"]).to_pylist()
+    relations = [name for name in pc.unique(triples["relation"]).to_pylist() if name not in coded]
     if columns is not None and 2 * len(KNOWN_RELATIONS.intersection(relations)) <= len(relations):
         yield from _misplaced_relation(triples, relations, columns)
     spellings: dict[str, list[str]] = {}
@@ -33,7 +35,11 @@ def find_doubts(triples: pa.Table, columns: Mapping[str, str] | None) -> Iterato
             f"{'; …' if len(alike) > 10 else ''}. Where they are one, spell it one way."
         )
     nodes = pa.chunked_array(triples["subject"].chunks + triples["object"].chunks)
-    if found := nodes.filter(pc.match_substring_regex(nodes, IDENTIFIER)):
+    worded = pc.is_in(triples["relation"], pa.array(relations, pa.string()))
+    is_identifier = pc.match_substring_regex(nodes, IDENTIFIER)
+    if found := nodes.filter(
+        pc.and_(is_identifier, pa.chunked_array(worded.chunks * 2, pa.bool_()))
+    ):
         yield (
             f"{len(found):,} of the subjects and objects look like identifiers, such as "
             f"{show([found[0]])}. A model learns from words: put names in their place."

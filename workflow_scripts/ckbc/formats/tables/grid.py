@@ -69,8 +69,8 @@ class Grid:
         """Take all rows into the sample. Texts that recur are kept once, to save memory."""
         shared = lru_cache(2**16)(str)
         for row in self.rest:
-            if isinstance(row.cells, list) and self.separator:
-                row.cells[:] = map(shared, row.cells)
+            if self.separator and isinstance(row.cells, list):
+                row.cells[:] = map(shared, row.cells)  # In place: a merge holds the row too.
             self.sample.append(row)
 
     def rows(self, start: int) -> Iterator[Row]:

@@ -3,7 +3,8 @@
 import json
 import re
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ckbc.formats.text.write import tsv_cell
 
 LINE = re.compile(r"[^\r\n]*")
 LINE_END = re.compile(r"\r\n|\r|\n")
+BLOCK = 2**20
 BOM = "\ufeff"
 
 
@@ -25,14 +27,16 @@ def edit_text(grid: Grid, edits: Edits, source: Path, out: Path, encoding: str |
     encoding = encoding or "utf-8"
     text = source.read_bytes().decode(encoding)
     mark, text = BOM * text.startswith(BOM), text.removeprefix(BOM)
+    pieces: Iterable[str]
     if grid.separator:
-        text = _edit_separated(text, edits, grid.separator)
+        pieces = _edit_separated(text, edits, grid.separator)
     elif grid.unit == "line":
-        text = _edit_json_lines(text, edits, grid.names)
+        pieces = _edit_json_lines(text, edits, grid.names)
     else:
-        text = _edit_json_array(text, edits, grid.names)
+        pieces = [_edit_json_array(text, edits, grid.names)]
     try:
-        out.write_bytes((mark + text).encode(encoding))
+        with out.open("w", encoding=encoding, newline="") as file:
+            file.writelines(chain([mark], pieces))
     except UnicodeEncodeError as error:
         raise CkbcError(
             f"{grid.source} is in {encoding}, which has no {error.object[error.start]!r}. "
@@ -50,28 +54,34 @@ def _line_starts(text: str) -> Sequence[int]:
 
 def _spliced(
     text: str, edits: Edits, rewrite: Callable[[Row, int], tuple[int, str]], appended: list[str]
-) -> str:
-    """Return the text with its edited rows rewritten or deleted, and the new lines added.
+) -> Iterator[str]:
+    """Yield the text in pieces, with its edited rows rewritten or deleted, and the new lines added.
 
     `rewrite` takes a row and where it starts, and gives its old length and its new text.
     """
     line_end = found[0] if (found := LINE_END.search(text)) else "\n"
-    starts, pieces, done = _line_starts(text), [], 0
-    above_totals = bool(appended) and edits.last is not edits.rows[-1]
+    starts, done = _line_starts(text), 0
     for row in edits.rows:
-        if not edits.touches(row) and not (above_totals and row is edits.last):
+        is_followed = bool(appended) and row is edits.last
+        if not (edits.touches(row) or is_followed):
             continue
         start = starts[row.number]
         length, written = rewrite(row, start)
-        pieces.append(text[done:start])
-        done = start + length
+        yield from _in_blocks(text, done, start)
+        end = start + length
+        ending = found[0] if (found := LINE_END.match(text, end)) else ""
+        done = end + len(ending)
         if row.number not in edits.deleted:
-            pieces.append(written if edits.touches(row) else text[start:done])
-        elif ending := LINE_END.match(text, done):
-            done = ending.end()
-        if above_totals and row is edits.last:
-            pieces.extend(line_end + line for line in appended)
-    return with_lines("".join([*pieces, text[done:]]), [] if above_totals else appended, line_end)
+            yield written if edits.touches(row) else text[start:end]
+            yield ending or line_end * is_followed
+        if is_followed:
+            yield from (line + line_end for line in appended)
+    yield from _in_blocks(text, done, len(text))
+
+
+def _in_blocks(text: str, start: int, end: int) -> Iterator[str]:
+    """Yield a part of a text without copying all of it at once."""
+    return (text[at : min(at + BLOCK, end)] for at in range(start, end, BLOCK))
 
 
 def with_lines(text: str, lines: Sequence[str], line_end: str) -> str:
@@ -80,7 +90,7 @@ def with_lines(text: str, lines: Sequence[str], line_end: str) -> str:
     return text + "".join(line + line_end for line in lines)
 
 
-def _edit_separated(text: str, edits: Edits, separator: str) -> str:
+def _edit_separated(text: str, edits: Edits, separator: str) -> Iterator[str]:
     cell_pattern = re.compile(rf"{BOM}? *{QUOTED.pattern}|[^{separator}\r\n]*")
 
     def as_written(row: Row, start: int) -> list[str]:
@@ -117,7 +127,7 @@ def _edit_separated(text: str, edits: Edits, separator: str) -> str:
     return _spliced(text, edits, rewrite, [line([], cells, width) for cells in edits.appended])
 
 
-def _edit_json_lines(text: str, edits: Edits, names: Sequence[str] | None) -> str:
+def _edit_json_lines(text: str, edits: Edits, names: Sequence[str] | None) -> Iterator[str]:
     def line(record: Any, cells: Cells) -> str:
         return json.dumps(_record(record, cells, edits, names), ensure_ascii=False)
 
