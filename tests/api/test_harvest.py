@@ -121,6 +121,21 @@ def test_an_interrupted_harvest_goes_on_in_any_format_and_ends_the_same(
     assert [path.name for path in tmp_path.iterdir()] == ["new.parquet"]
 
 
+def test_a_damaged_harvester_in_an_unfinished_harvest_is_made_again(models, tmp_path, monkeypatch):
+    options = {"config": tiny.config(models), "relations": ["MadeOf"], "tune": True}
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pdbs, "search", interrupt)
+        ckbc.harvest(stock.TRIPLES, tmp_path / "new.csv", **options)
+    [weights] = tmp_path.glob("*.unfinished/blocks/*/*.safetensors")
+    weights.write_bytes(weights.read_bytes()[:100])
+    resumed = ckbc.harvest(stock.TRIPLES, tmp_path / "new.csv", **options)
+    assert resumed == ckbc.harvest(stock.TRIPLES, **options)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

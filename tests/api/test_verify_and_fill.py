@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,11 +15,14 @@ import tiny
 from ckbc.config.read_options import ReadOptions
 from ckbc.config.recipes import complete_recipe, fill_options
 from ckbc.errors import CkbcError
-from ckbc.formats.parquet.templates import templates_in
+from ckbc.formats.notes import note_in
 from ckbc.formats.writing import write_table
 from ckbc.kb.triples import to_table, to_triples
 from ckbc.models.local.model import LocalModel
+from ckbc.review import server
 from ckbc.review.outcomes import read_labels
+from ckbc.review.stores.decisions import DecisionStore
+from reviewing import Reviewer
 from servers import chatting
 
 SMALL = stock.TRIPLES[::8]
@@ -104,7 +108,9 @@ def test_an_audit_prints_the_least_likely_and_a_review_teaches_it(command, serve
     lines = printed.out.splitlines()[2:]
     assert (len(lines), lines[-1].split()) == (14, ["0.91", "lion", "habitat", "savanna"])
     assert "--audit" in printed.err
-    assert templates_in(tmp_path / "zoo.parquet")["class"] == "The class of {subject} is {object}"
+    assert (
+        note_in(tmp_path / "zoo.parquet").templates["class"] == "The class of {subject} is {object}"
+    )
     store = tiny.EXAMPLE_KB.parents[1] / "tests/released/fixtures/review.sqlite"
     assert set(read_labels(store, ReadOptions()).values()) == {True, False}
     assert "held-out" in command("verify", "zoo.csv", "--labelled", store, *served).out
@@ -132,14 +138,41 @@ def test_mistakes(command, options, arguments, message):
     assert message in command(*arguments, *wide, *options, status=2).err
 
 
+@pytest.mark.parametrize("out", ["new.parquet", "new.csv"])
+def test_how_a_sheet_is_read_is_said_once(command, served, tmp_path, monkeypatch, out):
+    sheet = SHEET.replace("; ", "+").replace("hen", "héron")
+    (tmp_path / "zoo.csv").write_text(sheet, encoding="cp1252")
+    flags = "--split", "+", "--encoding", "cp1252"
+    told = command("fill", "zoo.csv", *flags, "--out", out, *served).err
+    monkeypatch.setattr(server, "serve", lambda *arguments: None)
+    command(*shlex.split(told.partition("Next:")[2])[1:])
+    tab = Reviewer(DecisionStore(tmp_path / "new.sqlite"))
+    for _ in range(4):
+        tab.press("a")
+    assert "4 added" in command("merge", "zoo.csv", "new.sqlite", "--out", "grown.csv").out
+    grown = (tmp_path / "grown.csv").read_text(encoding="cp1252")
+    assert "owl,bird,forest,voles+mice,-\nhéron," in grown
+
+    command("verify", out, "--kb", "zoo.csv", "--out", "verified.tsv", *served)
+    ckbc.merge("zoo.csv", "verified.tsv", "verified.csv")
+    assert (tmp_path / "verified.csv").read_text(encoding="cp1252") == grown
+
+    command("verify", "zoo.csv", *flags, "--out", f"audit.{out}", *served)
+    command("review", "revise", f"audit.{out}", "--audit")
+    tab = Reviewer(DecisionStore(tmp_path / "audit.new.sqlite"), address="/?subject=héron")
+    tab.press("r")
+    [removed] = ckbc.merge("zoo.csv", "audit.new.sqlite", "fixed.csv").removed
+    assert removed.subject == "héron"
+
+
 def test_fill_follows_the_schema_and_its_triples_merge(command, served, tmp_path):
     (tmp_path / "new.txt").write_text("frog\nLion\n")
     arguments = ("fill", "zoo.csv", "--wide", "--new", "new.txt", *served)
     printed = command(*arguments, "--out", "new.parquet")
-    assert [line.split()[:3] for line in printed.out.splitlines()[2:5]] == [
-        ["class", "one", "closed,"],
-        ["habitat", "one", "open,"],
-        ["eats", "many", "open,"],
+    assert [line.split()[:5] for line in printed.out.splitlines()[2:5]] == [
+        ["class", "words", ";", "one", "closed,"],
+        ["habitat", "words", ";", "one", "open,"],
+        ["eats", "words", ";", "many", "open,"],
     ]
     assert "5 triples for 4 of 8 queries. 4 stay empty" in printed.err
     assert to_triples(pq.read_table("new.parquet")) == [

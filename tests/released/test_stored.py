@@ -15,7 +15,7 @@ from ckbc.cli.main import main
 from ckbc.config.overlays import default_config
 from ckbc.config.settings import JudgeSettings, SearchSettings
 from ckbc.evaluation.labelling import read_sheet
-from ckbc.formats.parquet.templates import templates_in
+from ckbc.formats.notes import note_in
 from ckbc.formats.reading import read_kb
 from ckbc.kb.triples import Query, Triple
 from ckbc.models import Runtime
@@ -94,7 +94,7 @@ def test_a_model_folder_without_all_of_its_weights(name):
 
 def test_a_model_goes_on_with_the_sentences_that_it_was_trained_on():
     ckbc.complete("8d0f608/adapters", "lion", "habitat", out="new.parquet", device="cpu")
-    assert templates_in(Path("new.parquet"))["habitat"] == "{subject} habitat {object}"
+    assert note_in("new.parquet").templates["habitat"] == "{subject} habitat {object}"
 
 
 def test_a_candidates_files_wording():

@@ -8,7 +8,7 @@ import pytest
 import ckbc
 from ckbc.cli.main import main
 from ckbc.errors import CkbcError
-from ckbc.formats.parquet.templates import with_templates
+from ckbc.formats.notes import Note, with_note
 from ckbc.formats.writing import write_table
 from ckbc.kb.triples import Triple, to_table, to_triples
 from ckbc.review import leases as leases
@@ -148,7 +148,7 @@ def test_a_faulty_file_adds_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("user_version = 3", "Upgrade ckbc"), ("application_id = 0", "not a review store")],
+    [("user_version = 4", "Upgrade ckbc"), ("application_id = 0", "not a review store")],
 )
 def test_a_newer_or_foreign_store_is_refused_untouched(candidates, change, message):
     path = store_of(candidates).path
@@ -195,7 +195,7 @@ def test_triples_are_worded_as_they_were_generated_unless_the_user_says_otherwis
     file, relations = tmp_path / "in.parquet", ["animal_class", "diet", "habitat"]
     table = to_table([Triple("capybara", relation, "x") for relation in relations])
     noted = {"animal_class": "A {subject} is a {object}", "diet": "A {subject} eats {object}"}
-    write_table(with_templates(table, noted), file)
+    write_table(with_note(table, Note(templates=noted)), file)
     store = store_of(file)
     file.unlink()
     reviewer = Reviewer(store, phrases={"diet": "lives on"})

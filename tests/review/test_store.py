@@ -69,7 +69,7 @@ def test_writing_migrates_it_and_keeps_every_cell(released):
     store = DecisionStore(released)
     store.upgrade()
     new_version, new = content(released)
-    assert (old_version, new_version) == (1, 2)
+    assert (old_version, new_version) == (1, 3)
     for name in ("review", "files", "candidates", "decisions", "progress"):
         assert [row[: len(old[name][0])] for row in new[name]] == old[name]
     decide(store, (5, "accepted"))

@@ -47,7 +47,8 @@ def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[R
     """
     from ckbc.formats.confidences import confidences_in
     from ckbc.formats.inputs import read_only_kb
-    from ckbc.formats.writing import output_path, write_table, write_wide
+    from ckbc.formats.notes import note_in, with_note, write_with_note
+    from ckbc.formats.writing import output_path, write_wide
     from ckbc.kb.triples import to_triples
 
     target, read = output_path(out, kb), read_only_kb(kb, options)
@@ -56,10 +57,12 @@ def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[R
         write_wide(to_triples(read.table), read.gaps, target)
         if confidences is not None:
             logger.warning(f"A wide sheet has no place for `confidence`, so {out} lacks it.")
-    elif confidences is None:
-        write_table(read.table, target)
     else:
-        write_table(read.table.append_column("confidence", confidences), target)
+        table = read.table
+        if confidences is not None:
+            table = table.append_column("confidence", confidences)
+        note = note_in(kb)
+        write_with_note(with_note(table, note) if note.cells else table, target)
     logger.info(f"Wrote {len(read.table):,} triples to {out}")
 
 
@@ -77,7 +80,8 @@ def merge(
 ) -> "Merged":
     """Write a copy of a knowledge base with changes made, in its own layout and formatting.
 
-    Nothing is added twice. The result tells what was `added`, `removed`, `replaced` and `skipped`.
+    Nothing is added twice, nor where the owner has changed the cell since it was proposed. `kb` is
+    read as it was then. The result tells what was `added`, `removed`, `replaced` and `skipped`.
 
     Example:
         ckbc.merge("kb.xlsx", "new.sqlite", "grown.xlsx").added
@@ -91,9 +95,10 @@ def merge(
         unmarked: Leave out the colours and the sheet of changes that a workbook gets.
         log: A file to write with a row for each change, done or skipped.
     """
+    from ckbc.formats.conflicts import Conflicts
     from ckbc.formats.inputs import Input, options_for
     from ckbc.formats.merging import check_log, check_merge_output, merge_into
-    from ckbc.formats.reading import read_kb
+    from ckbc.formats.rereading import read_as_before
     from ckbc.formats.writing import output_path, write_table
     from ckbc.review.outcomes import read_changes, store_path
 
@@ -104,10 +109,13 @@ def merge(
         raise CkbcError(f"{kb} is a review store. Name the knowledge base first, and it second.")
     listed = None if store_path(changes) else changes
     for_kb, for_changes = options_for(options, Input(kb), Input(listed, "triples"))
-    known = read_kb(source, for_kb)
-    asked, unusable = read_changes(changes, for_changes)
-    merged = merge_into(known, asked, target, provenance, marked=not unmarked)
-    merged.skipped.extend(unusable)
+    asked = read_changes(changes, for_changes)
+    known = read_as_before(source, for_kb, asked.note.kb)
+    conflicts = Conflicts(known, asked.note)
+    left = conflicts.sort_out(asked.changes, asked.earlier_edits)
+    merged = merge_into(known, left.changes, target, provenance, marked=not unmarked)
+    conflicts.record(merged, target)
+    merged.skipped.extend([*left.skipped, *asked.unusable])
     if record:
         write_table(merged.table(), record)
     return merged

@@ -215,11 +215,13 @@ def verify(
     """
     from ckbc.config.recipes import config_with, given, model_entry
     from ckbc.formats.inputs import Input, options_for
-    from ckbc.formats.parquet.templates import templates_in
-    from ckbc.formats.reading import read_kb, read_rows
+    from ckbc.formats.notes import note_in, note_on
+    from ckbc.formats.reading import read_rows
+    from ckbc.formats.rereading import describe_rows, read_as_before
     from ckbc.formats.writing import output_path
+    from ckbc.kb.triples import to_queries
     from ckbc.pipeline.jobs import verify as job
-    from ckbc.review.outcomes import read_labels, store_path
+    from ckbc.review.outcomes import noted_kb, read_labels, store_path
 
     target = None if out is None else output_path(out, triples, kb, labelled)
     config = config_with(options, {"verify": given(seed=seed)})
@@ -230,12 +232,18 @@ def verify(
         Input(kb),
         Input(None if store_path(labelled) else path_of(labelled), "triples"),
     )
-    known = None if kb is None else read_kb(kb, for_kb)
+    note = note_in(triples)
+    known = None if kb is None else read_as_before(kb, for_kb, note.kb or noted_kb(labelled))
     rows, path = read_rows(triples, for_triples), path_of(triples)
     log.info(f"{path.name if path else 'The triples'}: {counted(len(rows.table), 'row')}")
     labels = {} if labelled is None else read_labels(labelled, for_labels)
-    stored = templates_in(path) if path else {}
-    return job.verify(rows, known, labels, stored, config, model, options, target, skip)
+    if known:
+        # A cell is remembered as it was when its candidates were proposed.
+        now = note_on(known, to_queries(rows.table))
+        note.kb, note.cells, note.id = now.kb, now.cells | note.cells, note.id or now.id
+    elif not note.kb:
+        note.kb = describe_rows(triples, for_triples, rows)
+    return job.verify(rows, known, labels, note, config, model, options, target, skip)
 
 
 def _subjects(given: NamesOrFile | None, reading: "ReadOptions") -> list[str]:

@@ -193,6 +193,7 @@ def complete(
     from ckbc.formats.inputs import Input, names_a_kb, options_for
     from ckbc.formats.reading import read_kb
     from ckbc.formats.writing import output_path
+    from ckbc.kb.knowledge_base import KnowledgeBase
     from ckbc.pipeline.engine import Limits, askable, open_engine
     from ckbc.pipeline.jobs.complete import complete_all, queries_to_ask, write_completions
     from ckbc.pipeline.sending import RelationChoice
@@ -216,7 +217,8 @@ def complete(
     asked = [engine.check(*query) for query in asked]
     limits = Limits(n, min_score, verify or bool(options["verifier"]), min_confidence)
     if target:
-        write_completions(engine, asked, target, limits)
+        read = opened if isinstance(opened, KnowledgeBase) else None
+        write_completions(engine, asked, target, limits, read)
         return None
     return complete_all(engine, asked, limits)
 

@@ -80,12 +80,13 @@ def user_output(path: Path, is_empty: Callable[[], bool] = lambda: False) -> Ite
             yield partial
             checksum, store = sha256(partial), _store()
             _take_turn(lock)
-            key = f"file {os.fsencode(path.resolve())!r}"
+            key = f"file {_place(path)}"
             stored = store.get([key]).get(key)
             earlier = _Written(*json.loads(stored)) if stored else None
             if reason := _reason_to_keep(path, earlier, checksum, began, is_empty()):
                 log.warning(f"{path} {reason}. It is kept as {keep_copy(path)}.")
-        store.put({key: json.dumps(_Written(checksum, time.time(), is_empty())).encode()})
+        written = json.dumps(_Written(checksum, time.time(), is_empty())).encode()
+        store.put({key: written, f"noted {_place(path)}": b"null"})
 
 
 def _reason_to_keep(
@@ -123,13 +124,34 @@ def keep_copy(path: Path) -> Path:
 
 def remember(path: Path, note: Any) -> None:
     """Keep a note, which JSON can hold, about a file with just the content that it has now."""
-    _store().put({f"note {sha256(path)}": json.dumps(note).encode()})
+    key = f"note {sha256(path)}"
+    remember_under(key, note)
+    remember_under(f"noted {_place(path)}", key)
 
 
 def recall(path: Path) -> Any:
     """Return the note about a file, even if it was moved. It is None once the file has changed."""
-    key = f"note {sha256(path)}"
+    return recall_under(f"note {sha256(path)}")
+
+
+def recall_edited(path: Path) -> Any:
+    """Return the note about what we last wrote at this path, which may have been edited since."""
+    key = recall_under(f"noted {_place(path)}")
+    return key and recall_under(key)
+
+
+def remember_under(key: str, note: Any) -> None:
+    """Keep anything that JSON can hold in the user's state folder."""
+    _store().put({key: json.dumps(note).encode()})
+
+
+def recall_under(key: str) -> Any:
+    """Return what was kept under a key, or None if it is lost."""
     return json.loads(_store().get([key]).get(key, b"null"))
+
+
+def _place(path: Path) -> str:
+    return repr(os.fsencode(path.resolve()))
 
 
 def _folder() -> Path:

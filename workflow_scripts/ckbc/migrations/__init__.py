@@ -12,7 +12,8 @@ from pydantic import BaseModel
 
 from ckbc.files import read_versioned
 
-STORE_VERSION = 2
+STORE_VERSION = 3
+NOTE_VERSION = 2
 _DPR_PAIRS = "Run before a correction, with a pair of texts as DPR's input"
 _TUNED_WITH_BREAKS = (
     "Tuned before a correction, with commas in some contexts, and with the contexts' objects in "
@@ -37,6 +38,11 @@ def upgrade_store(database: sqlite3.Connection) -> None:
                 database.execute(statement)
                 statement = ""
         database.execute(f"PRAGMA user_version = {version}")
+
+
+def upgrade_note(note: dict[str, Any]) -> dict[str, Any]:
+    """Return a candidates file's note in the newest version. Version 1 had only the wording."""
+    return note if note["version"] != 1 else {"templates": note["templates"]}
 
 
 def upgrade_record(record: dict[str, Any]) -> None:

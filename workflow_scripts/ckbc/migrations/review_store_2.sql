@@ -1,4 +1,4 @@
--- From format version 1 to 2. A further change needs a review_store_3.sql, and STORE_VERSION.
+-- From format version 1 to 2.
 
 -- In an audit the candidates are a knowledge base's own triples.
 ALTER TABLE review ADD COLUMN audit INTEGER NOT NULL DEFAULT 0;

@@ -52,6 +52,7 @@ class BulkReview:
         self.fewest = planning.fewest_candidates(precision)
         self._store, self._rng, self._lock = store, rng or random.SystemRandom(), Lock()
         self._round = lru_cache(1)(store.round)
+        self._has_withdrawn = lru_cache(1)(store.has_withdrawn)
         self._fresh = lru_cache(1)(self._read_fresh)
 
     def standing(self) -> ReviewStatus:
@@ -80,6 +81,7 @@ class BulkReview:
 
     def accept(self, request: str, tab: str, round_: int, size: int) -> None:
         def is_on_offer() -> bool:
+            self._has_withdrawn.cache_clear()  # Another server may have read a newer file.
             if round_ != self._store.newest()[0]:
                 return False
             offer = self._in_round(round_, self._store.truths(), ()).offer
@@ -94,6 +96,8 @@ class BulkReview:
             if bulk["round"] == number:
                 holds = round_.shows(bulk["size"], labels, bulk["precision"])
                 return replace(status, stage="accepted", in_doubt=not holds)
+        if self._has_withdrawn(number, max(round_.risks, default=0)):
+            return status  # A sample vouches for a whole part, and not for what is left of it.
         offer = round_.offer(labels, self.precision)
         goal = planning.next_goal(round_, labels, self.precision, taught, offer)
         # With nothing left to show, a person's time is best spent on what the offer leaves out.

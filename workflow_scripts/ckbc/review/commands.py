@@ -76,7 +76,8 @@ def revise(
         audit: The file is a verified knowledge base. Go through it, least likely first.
     """
     from ckbc.formats.inputs import Input, names_a_kb, options_for
-    from ckbc.formats.reading import read_kb
+    from ckbc.formats.rereading import read_as_before
+    from ckbc.review.outcomes import noted_kb
     from ckbc.review.revising_page import revising_app
     from ckbc.review.server import serve
     from ckbc.review.stores.decisions import DecisionStore
@@ -86,11 +87,12 @@ def revise(
     model_kb = named if named and names_a_kb(named) else None
     inputs = Input(candidates, "predictions"), Input(kb), Input(model_kb)
     for_candidates, for_kb, for_model = options_for(options, *inputs)
-    known = read_kb(kb, for_kb) if kb else None
-    its_kb = read_kb(model_kb, for_model) if model_kb else None
+    path = path_of(store) or (candidates or Path("review")).with_suffix(".sqlite")
+    noted = (noted_kb(candidates) or noted_kb(path)) if kb or model_kb else None
+    known = read_as_before(kb, for_kb, noted) if kb else None
+    its_kb = read_as_before(model_kb, for_model, noted) if model_kb else None
     model = _open_model(named, its_kb, known, options) if named else None
 
-    path = path_of(store) or (candidates or Path("review")).with_suffix(".sqlite")
     decisions = DecisionStore(path, create=bool(candidates or model))
     if candidates:
         decisions.add_file(candidates, for_candidates, audit)
@@ -136,12 +138,13 @@ def export(store: File, out: File) -> None:
         store: The review store.
         out: The file to write. Its suffix gives the format.
     """
-    from ckbc.formats.writing import output_path, write_table
+    from ckbc.formats.notes import write_with_note
+    from ckbc.formats.writing import output_path
     from ckbc.review.stores.decisions import DecisionStore
 
     target = output_path(out, store)
     table = DecisionStore(file_path(store)).export()
-    write_table(table, target)
+    write_with_note(table, target)
     log.info(f"Wrote {len(table):,} triples to {out}")
 
 

@@ -6,13 +6,16 @@ Both can come from a review store, or from a file of triples such as its export.
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ckbc.config.options import Flag, Labels, Source, checked, path_of
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.formats.changes import Change
-from ckbc.formats.reading import read_rows
+from ckbc.formats.notes import FORGOTTEN_CELL, KbNote, Note, cell_key, note_in
+from ckbc.formats.reading import as_confidence, read_rows
 from ckbc.formats.tables.tuples import EMPTY_CELL, LABELLED_FALSE
+from ckbc.kb.text import name_key
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.progress import counted
 from ckbc.review.stores.decisions import DecisionStore
@@ -23,31 +26,57 @@ log = logging.getLogger(__name__)
 _ACCEPTED = {"person": "accepted by a person", "bulk": "accepted in bulk"}
 
 
+class Asked(NamedTuple):
+    """What a store or a file asks of a knowledge base."""
+
+    changes: list[Change]
+    unusable: list[tuple[Change, str]]
+    """The rows that are no change, each with the reason."""
+    note: Note
+    earlier_edits: dict[Triple, list[Triple]]
+    """For a triple to add or take out, what undone decisions had made of its candidate."""
+
+
 def store_path(source: object) -> Path | None:
     """Return the path of the review store that an argument names, if it names one."""
     path = path_of(source)
     return path if path and is_store(path) else None
 
 
-def read_changes(
-    source: Source, options: ReadOptions
-) -> tuple[list[Change], list[tuple[Change, str]]]:
-    """Return the changes that are asked for, and the rows that are none, each with the reason."""
+def noted_kb(source: Any) -> KbNote | None:
+    """Return how the knowledge base behind a store, a file or a table was read, if it is known."""
     if store := store_path(source):
-        return _decided(store), []
+        return DecisionStore(store).noted_kb() if store.exists() else None
+    return note_in(source).kb
+
+
+def read_changes(source: Source, options: ReadOptions) -> Asked:
+    """Return the changes that are asked for, and what is remembered about them."""
+    if path := store_path(source):
+        store = DecisionStore(path)
+        return Asked(_decided(store), [], store.note(), store.earlier_edits())
     rows, path = read_rows(source, options, clear_labels=True), path_of(source)
     table, name = rows.table, path.name if path else "a program"
-    exported = "accepted_by" in table.column_names
-    deciders = table["accepted_by"].to_pylist() if exported else [None] * len(table)
-    asked, unusable = [], []
-    for triple, label, decider in zip(to_triples(table), rows.labels, deciders, strict=True):
+    columns = {name_key(column): column for column in table.column_names}
+
+    def cells(*names: str) -> list[Any]:
+        found = [columns[key] for key in map(name_key, names) if key in columns]
+        return table[found[0]].to_pylist() if found else [None] * len(table)
+
+    asked, has_cases = Asked([], [], note_in(source), {}), "cases" in columns
+    confidences = map(as_confidence, cells("confidence", "proposed_confidence"))
+    for triple, label, decider, confidence in zip(
+        to_triples(table), rows.labels, cells("accepted_by"), confidences, strict=True
+    ):
         how = _ACCEPTED.get(str(decider))
-        change = Change(None, triple, f"{name}, {how}" if how else name)
+        change = Change(None, triple, f"{name}, {how}" if how else name, confidence)
         if label is False or not all(triple):
-            unusable.append((change, LABELLED_FALSE if label is False else EMPTY_CELL))
-        else:
-            asked.append(change)
-    return asked, unusable
+            asked.unusable.append((change, LABELLED_FALSE if label is False else EMPTY_CELL))
+            continue
+        asked.changes.append(change)
+        if has_cases and confidence is not None:
+            asked.note.cells.setdefault(cell_key(*triple.query), FORGOTTEN_CELL)
+    return asked
 
 
 def read_labels(source: Labels, options: ReadOptions) -> dict[Triple, bool]:
@@ -80,13 +109,25 @@ def read_labels(source: Labels, options: ReadOptions) -> dict[Triple, bool]:
     return labels
 
 
-def _decided(path: Path) -> list[Change]:
-    added, removed, replaced = DecisionStore(path).changes()
+def _decided(store: DecisionStore) -> list[Change]:
+    added, removed, replaced = store.changes()
+    name, confidence_of = store.path.name, store.confidences().get
     return [
-        *(Change(old, None, f"{path.name}, rejected by a person") for old in removed),
-        *(Change(old, new, f"{path.name}, edited by a person") for old, new in replaced.items()),
         *(
-            Change(None, triple, f"{source}, {_ACCEPTED['bulk' if in_bulk else 'person']}")
-            for triple, in_bulk, source in added
+            Change(old, None, f"{name}, rejected by a person", confidence_of(old))
+            for old in removed
+        ),
+        *(
+            Change(old, new, f"{name}, edited by a person", confidence_of(old))
+            for old, new in replaced.items()
+        ),
+        *(
+            Change(
+                None,
+                new,
+                f"{source}, {_ACCEPTED['bulk' if in_bulk else 'person']}",
+                confidence_of(new),
+            )
+            for new, in_bulk, source in added
         ),
     ]

@@ -15,6 +15,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
 from ckbc.errors import CkbcError
+from ckbc.formats.notes import keep_note
 from ckbc.formats.writing import write_own_file
 from ckbc.kb.text import caseless, normalise_space
 from ckbc.kb.triples import Triple
@@ -213,6 +214,7 @@ def _add_decisions(app: Flask, store: DecisionStore, model: "OpenModel | None") 
             path = Path(folder, f"accepted.{suffix}")
             table = store.export()
             write_own_file(table.schema, table.to_batches(), path)
+            keep_note(table.schema, path)
             content = BytesIO(path.read_bytes())
         return send_file(content, as_attachment=True, download_name=path.name)
 

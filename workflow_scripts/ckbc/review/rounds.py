@@ -20,7 +20,7 @@ class RoundStore(DecisionStore):
         return self._read(
             "SELECT id, subject, relation, object, confidence, round FROM candidates "
             "LEFT JOIN ranked ON candidate = id WHERE confidence IS NOT NULL "
-            "ORDER BY confidence DESC, score DESC, id"
+            "AND verdict IS NOT 'withdrawn' ORDER BY confidence DESC, score DESC, id"
         )
 
     def truths(self) -> dict[int, bool]:
@@ -37,6 +37,14 @@ class RoundStore(DecisionStore):
         ranked, draws = zip(*self._read(query, number), strict=True)
         [(risks,)] = self._read("SELECT risks FROM rounds WHERE id = ?", number)
         return Round(ranked, draws, {int(size): risk for size, risk in json.loads(risks).items()})
+
+    def has_withdrawn(self, number: int, size: int) -> bool:
+        """Return whether a newer file has withdrawn a candidate from this top part of a round."""
+        query = (
+            "SELECT 1 FROM ranked JOIN candidates ON id = candidate "
+            "WHERE round = ? AND place < ? AND verdict = 'withdrawn' LIMIT 1"
+        )
+        return bool(self._read(query, number, size))
 
     def add_round(self, round_: Round, after: int | None) -> None:
         """Add a round, unless another server has meanwhile added one after round `after`."""

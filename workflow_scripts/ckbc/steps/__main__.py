@@ -30,6 +30,7 @@ from ckbc.errors import CkbcError, first_line
 from ckbc.experiments.failures import STARTED, attempts_file
 from ckbc.files import sha256
 from ckbc.startup import take_process
+from ckbc.terminal import PrintableFormatter
 
 log = logging.getLogger("ckbc")
 
@@ -114,7 +115,7 @@ def _job(file: Path) -> Iterator[None]:
         shutil.copyfile(attempts, file)
     for path in (file, attempts):
         handler = logging.FileHandler(path, encoding="utf-8")
-        handler.setFormatter(logging.Formatter("[%(asctime)s] %(message)s", "%Y-%m-%d %H:%M:%S"))
+        handler.setFormatter(PrintableFormatter("[%(asctime)s] %(message)s", "%Y-%m-%d %H:%M:%S"))
         log.addHandler(handler)
     log.debug(f"{STARTED} on {platform.node()}, process {os.getpid()}")
     yield
@@ -126,7 +127,7 @@ def _log_to_terminal(file: Path | None) -> None:
     # Jobs that run at once share the terminal; the log's name tells their lines apart.
     job = file.with_suffix("").as_posix().rpartition("/logs/")[2] if file else "ckbc"
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("[%(job)s] %(message)s", defaults={"job": job}))
+    handler.setFormatter(PrintableFormatter("[%(job)s] %(message)s", defaults={"job": job}))
     handler.setLevel(logging.INFO)
     log.addHandler(handler)
     log.setLevel(logging.DEBUG)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ckbc.config.read_options import ReadOptions
 from ckbc.config.recipes import Recipe
 from ckbc.errors import CkbcError
-from ckbc.formats.parquet.templates import with_templates
+from ckbc.formats.notes import Note, keep_note, note_on, with_note
 from ckbc.formats.reading import read_queries, read_subjects
 from ckbc.formats.writing import check_output_holds, write_batches
 from ckbc.kb.knowledge_base import KnowledgeBase
@@ -99,8 +99,17 @@ def complete_all(
     _count_unanswered(len(queries), answered)
 
 
-def write_completions(engine: Engine, queries: Sequence[Query], out: Path, limits: Limits) -> None:
-    """Write the queries' completions to a file. An interrupted call goes on where it stopped."""
+def write_completions(
+    engine: Engine,
+    queries: Sequence[Query],
+    out: Path,
+    limits: Limits,
+    kb: KnowledgeBase | None = None,
+) -> None:
+    """Write the queries' completions to a file. An interrupted call goes on where it stopped.
+
+    The file remembers `kb`, if the engine answers from one.
+    """
     is_limited = limits.verifies or limits.min_score is not None
     rows = 0 if is_limited else len(queries) * limits.n
     check_output_holds(out, chain.from_iterable(queries), rows)
@@ -122,9 +131,12 @@ def write_completions(engine: Engine, queries: Sequence[Query], out: Path, limit
         if cut_off:
             schema = schema.append(pa.field("cut_off", pa.bool_()))
             log.warning(f"Cut off at the token limit, and so marked in `cut_off`: {cut_off:,}.")
-        schema = with_templates(schema.empty_table(), engine.wording.templates).schema
+        note = note_on(kb, queries) if kb else Note()
+        note.templates = dict(engine.wording.templates)
+        schema = with_note(schema.empty_table(), note).schema
         tables = (block.select(schema.names).cast(schema) for block in blocks())
         write_batches(schema, (batch for table in tables for batch in table.to_batches()), out)
+        keep_note(schema, out)
     _count_unanswered(len(queries), answered)
 
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 from ckbc.config.options import Answering
 from ckbc.config.settings import FillSettings
 from ckbc.errors import CkbcError
-from ckbc.formats.parquet.templates import with_templates
-from ckbc.formats.writing import check_output_holds, write_table
+from ckbc.formats.notes import note_on, with_note, write_with_note
+from ckbc.formats.writing import check_output_holds
 from ckbc.kb.english import drop_paraphrases, spelling_key, stems
 from ckbc.kb.schema import RelationKind, Vocabulary
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, objects_by_query
@@ -81,9 +81,11 @@ def fill(
         rows = rows_by_query(table)
         table = take(table, [row for query in queries for row in rows.get(query, ())])
         table = table.select(FILL_SCHEMA.names).cast(FILL_SCHEMA)
-        table = with_templates(table, engine.wording.templates)
+        note = note_on(plan.kb, rows)
+        note.templates = dict(engine.wording.templates)
+        table = with_note(table, note)
         if out:
-            write_table(table, out)
+            write_with_note(table, out)
     log.info(
         f"{counted(len(table), 'triple')} for {len(rows):,} of {len(queries):,} queries. "
         f"{len(queries) - len(rows):,} stay empty, with nothing at a confidence of "

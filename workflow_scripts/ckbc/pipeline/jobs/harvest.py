@@ -14,8 +14,10 @@ import pyarrow as pa
 
 from ckbc.config.recipes import HarvestRecipe
 from ckbc.devices import with_gradients
-from ckbc.formats.parquet.templates import with_templates
-from ckbc.formats.writing import check_output_holds, write_table
+from ckbc.errors import CkbcError
+from ckbc.files import remove
+from ckbc.formats.notes import note_on, with_note, write_with_note
+from ckbc.formats.writing import check_output_holds
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.sampling import hold_out_subjects
 from ckbc.kb.triples import Query, Triple, distinct_queries
@@ -66,9 +68,9 @@ def harvest(
                 f"{len(queries) - len(rows_by_query(table)):,} of {len(queries):,} queries end "
                 f"with no answer.\n{SCALE_IS_A_GUESS}"
             )
-        table = with_templates(table, kb.wording.templates)
+        table = with_note(table, note_on(kb, rows_by_query(table)))
         if out:
-            write_table(table, out)
+            write_with_note(table, out)
     return table
 
 
@@ -102,7 +104,16 @@ def _propose(
     saved = workdir.path("model")
     tuned = saved if saved.exists() else None
     prompt = prompt_for(variant.sampling)
-    model = load_harvester(description, runtime, tuned, prompt, variant.precision)
+    try:
+        model = load_harvester(description, runtime, tuned, prompt, variant.precision)
+    except CkbcError:
+        if not tuned:
+            raise
+        # If this fails too, the fault is not in the saved work, which then stays.
+        model = load_harvester(description, runtime, None, prompt, variant.precision)
+        log.warning(f"The harvester in {saved} is damaged, and is made again.")
+        remove(saved)
+        tuned = None
     if isinstance(model, LocalModel):
         announce_harvest(model, recipe, kb.triples, len(queries), bool(tuned))
 

@@ -11,9 +11,9 @@ from tabulate import tabulate
 from ckbc.config.options import Serving
 from ckbc.config.schema import Config, ModelEntry
 from ckbc.evaluation.calibration import measures
-from ckbc.formats.parquet.templates import with_templates
+from ckbc.formats.notes import Note, with_note, write_with_note
 from ckbc.formats.tables.rows import Rows, free_column_name
-from ckbc.formats.writing import check_output_holds, write_table
+from ckbc.formats.writing import check_output_holds
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.kb.wording import Wording
@@ -31,7 +31,7 @@ def verify(
     rows: Rows,
     kb: KnowledgeBase | None,
     labels: Mapping[Triple, bool],
-    stored_templates: Mapping[str, str],
+    note: Note,
     config: Config,
     model: ModelEntry,
     options: Serving,
@@ -47,7 +47,7 @@ def verify(
     else:
         known = [one for one, label in zip(asked, rows.labels, strict=True) if label is not False]
     relations = {triple.relation for triple in (*asked, *known, *labels) if all(triple)}
-    stored = {name: text for name, text in stored_templates.items() if name in relations}
+    stored = {name: text for name, text in note.templates.items() if name in relations}
     wording = Wording.resolve(relations, templates=stored)
     wording = wording.changed(options.get("phrases"), options.get("templates"))
     _show_guesses(
@@ -78,9 +78,9 @@ def verify(
         log.info(f"The input's own `confidence` is kept as `{earlier}`.")
         table = table.rename_columns({"confidence": earlier})
     table = table.append_column("confidence", pa.array(confidences[: len(asked)], pa.float64()))
-    table = with_templates(table, wording.templates)
+    table = with_note(table, note.model_copy(update={"templates": wording.templates}))
     if out:
-        write_table(table, out)
+        write_with_note(table, out)
     return table
 
 

@@ -12,20 +12,32 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import pyarrow as pa
+from pydantic import TypeAdapter, ValidationError
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.files import sha256
-from ckbc.formats.parquet.templates import templates_in
+from ckbc.formats.merge_history import begin_history
+from ckbc.formats.notes import (
+    FORGOTTEN_CELL,
+    Cell,
+    KbNote,
+    Note,
+    cell_key,
+    note_in,
+    triple_key,
+    with_note,
+)
 from ckbc.kb.text import Spellings, normalise_space
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
-from ckbc.progress import summarise
+from ckbc.progress import counted, summarise
 from ckbc.retrieval.cases import CASES_TYPE
 from ckbc.review.stores.candidates import CASES, Candidate, read_candidates, source_of
 from ckbc.review.stores.filters import Condition, Filter, Search, subjects_meant
+from ckbc.review.stores.runs import insert_candidates, start_run, withdraw_outdated
 from ckbc.review.stores.store import Store
 
 log = logging.getLogger(__name__)
@@ -46,10 +58,13 @@ EXPORT_SCHEMA = pa.schema(
     ]
 )
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
+_LATEST_RUN = "SELECT coalesce(max(id), 0) FROM runs"
+_KB_NOTE, _CELL = TypeAdapter(KbNote), TypeAdapter(Cell)
+Stored = TypeVar("Stored")
 _STANDING = """
     SELECT d.id, d.candidate, d.verdict, d.subject, c.relation, d.object, d.bulk, c.origin, c.cases,
         c.subject AS proposed_subject, c.object AS proposed_object, c.score AS proposed_score,
-        c.confidence AS proposed_confidence, d.time AS accepted_at,
+        c.confidence AS proposed_confidence, d.time AS accepted_at, c.run, c.cell,
         iif(d.bulk IS NULL, 'person', 'bulk') AS accepted_by,
         (SELECT precision FROM bulks WHERE id = d.bulk) AS promised_precision
     FROM decisions d CROSS JOIN candidates c ON c.id = d.candidate WHERE NOT d.undone
@@ -97,21 +112,29 @@ class DecisionStore(Store):
         return bool(self._read("SELECT audit FROM review")[0]["audit"])
 
     def add_file(self, path: Path, options: ReadOptions, audit: bool = False) -> None:
-        """Add all of a file's candidates or, if it is faulty, none."""
+        """Add all of a file's candidates or, if it is faulty, none.
+
+        They replace the undecided ones of an earlier file of that name. Every decision stays.
+        """
         left_out: Counter[str] = Counter()
         candidates = read_candidates(path, options, left_out)
         if not (first := list(islice(candidates, 1))):
             raise CkbcError(f"{path} has {summarise(0, 'candidate', left_out)}. Name another file.")
+        note, checksum = note_in(path), sha256(path)
+        if not self._read("SELECT 1 FROM candidates LIMIT 1"):
+            begin_history(self.id)
         with self._transaction() as database:
-            checksum = sha256(path)
             self._choose_job(database, audit, checksum)
-            if database.execute("INSERT OR IGNORE INTO files VALUES (?)", [checksum]).rowcount:
-                log.info(f"Reading {path} into {self.path}")
-                added = _insert(database, chain(first, candidates), left_out)
-                templates = templates_in(path).items()
-                database.executemany("REPLACE INTO templates VALUES (?, ?)", templates)
-                database.execute("ANALYZE")  # Or SQLite seeks a subject through a whole relation.
-                log.info(f"{path.name}: {summarise(added, 'new candidate', left_out)}")
+            if not (run := start_run(database, path.name, checksum, note)):
+                return
+            log.info(f"Reading {path} into {self.path}")
+            added = insert_candidates(database, chain(first, candidates), left_out, run, note.cells)
+            withdrawn = withdraw_outdated(database, path.name, run)
+            database.executemany("REPLACE INTO templates VALUES (?, ?)", note.templates.items())
+            database.execute("ANALYZE")  # Or SQLite seeks a subject through a whole relation.
+        log.info(f"{path.name}: {summarise(added, 'new candidate', left_out)}")
+        if withdrawn:
+            log.info(f"Withdrew {counted(withdrawn, 'undecided candidate')} that it no longer has.")
 
     def _choose_job(self, database: sqlite3.Connection, audit: bool, checksum: str) -> None:
         """Mark the store as an audit or not. They never mix: only an audit's rejections remove."""
@@ -123,7 +146,34 @@ class DecisionStore(Store):
 
     def add(self, candidates: Iterable[Candidate]) -> None:
         with self._transaction() as database:
-            _insert(database, candidates, Counter())
+            [run] = database.execute(_LATEST_RUN).fetchone()
+            insert_candidates(database, candidates, Counter(), run, {})
+
+    def noted_kb(self) -> KbNote | None:
+        """Return how the knowledge base was read for the latest file that says so."""
+        row = self._first_row("SELECT kb FROM runs WHERE kb IS NOT NULL ORDER BY id DESC LIMIT 1")
+        return self._parsed(_KB_NOTE, row["kb"]) if row else None
+
+    def note(self) -> Note:
+        """Return what is remembered about the accepted triples."""
+        [(latest,)] = self._read(_LATEST_RUN)
+        note = Note(templates=self.templates(), kb=self.noted_kb(), id=self.id)
+        for row in [] if self.is_audit else _accepted(self.verdicts()):
+            triple = triple_of(row)
+            keys = triple_key(triple), cell_key(*triple.query)
+            if row["cell"] and keys[1] == cell_key(*proposed_in(row).query):
+                note.cells.update(dict.fromkeys(keys, self._parsed(_CELL, row["cell"])))
+            elif row["cases"] != "[]" and row["proposed_confidence"] is not None:
+                note.cells[keys[0]] = FORGOTTEN_CELL
+            if row["run"] < latest:
+                note.of_earlier_runs.append(keys[0])
+        return note
+
+    def _parsed(self, kind: TypeAdapter[Stored], text: str) -> Stored:
+        try:
+            return kind.validate_json(text)
+        except ValidationError:
+            raise CkbcError(f"{self.path} is damaged. Go on with a copy of it.") from None
 
     def templates(self) -> dict[str, str]:
         return dict(map(tuple, self._read("SELECT relation, template FROM templates")))
@@ -236,7 +286,7 @@ class DecisionStore(Store):
         return self._read(f"SELECT count(*) FROM ({_STANDING} AND {where})", *values)[0][0]
 
     def progress(self) -> list[sqlite3.Row]:
-        return self._read("SELECT * FROM progress ORDER BY relation")
+        return self._read("SELECT * FROM progress WHERE total > 0 ORDER BY relation")
 
     def verdicts(self, subject: str | None = None) -> dict[Triple, sqlite3.Row]:
         """Return the decision that counts for each triple as it was decided, oldest first."""
@@ -260,7 +310,10 @@ class DecisionStore(Store):
     def changes(self) -> Changes:
         accepted = {triple_of(row): row for row in _accepted(self.verdicts())}
         rows = self._read(f"{_STANDING} ORDER BY d.id") if self.is_audit else []
-        audited = {proposed_in(row): triple_of(row) for row in rows}
+        audited = _final_edits(rows)
+        # What was only a step on the way to a later edit is not accepted.
+        for step in set(map(triple_of, rows)) - set(audited.values()):
+            accepted.pop(step, None)
         gone = {old: new for old, new in audited.items() if old not in accepted}
         replaced = {old: new for old, new in gone.items() if new in accepted}
         present = {*audited, *replaced.values()}
@@ -271,11 +324,30 @@ class DecisionStore(Store):
         ]
         return Changes(added, [old for old in gone if old not in replaced], replaced)
 
+    def confidences(self) -> dict[Triple, float | None]:
+        """Return each decided candidate's confidence: in an audit by its triple before any edit."""
+        rows = self._read(f"{_STANDING} ORDER BY d.id")
+        key = proposed_in if self.is_audit else triple_of
+        return {key(row): row["proposed_confidence"] for row in rows}
+
+    def earlier_edits(self) -> dict[Triple, list[Triple]]:
+        """Return what undone decisions had accepted instead, keyed as `confidences` is."""
+        key, accepted = proposed_in if self.is_audit else triple_of, self.accepted()
+        standing = {row["candidate"]: key(row) for row in self._read(_STANDING)}
+        edits: dict[Triple, list[Triple]] = {}
+        for row in self._read(
+            "SELECT d.*, c.relation FROM decisions d CROSS JOIN candidates c ON c.id = d.candidate "
+            "WHERE d.undone AND d.verdict = 'accepted' ORDER BY d.id DESC"
+        ):
+            if row["candidate"] in standing and triple_of(row) not in accepted:
+                edits.setdefault(standing[row["candidate"]], []).append(triple_of(row))
+        return edits
+
     def export(self) -> pa.Table:
         """Return a table of each accepted triple once, with where it came from."""
         rows = _accepted(self.verdicts())
         unpacked = [dict(row, cases=CASES.validate_json(row["cases"])) for row in rows]
-        return pa.Table.from_pylist(unpacked, EXPORT_SCHEMA)
+        return with_note(pa.Table.from_pylist(unpacked, EXPORT_SCHEMA), self.note())
 
     def _first_row(self, query: str, *values: Any) -> sqlite3.Row | None:
         return next(iter(self._read(query, *values)), None)
@@ -293,23 +365,12 @@ def _accepted(verdicts: dict[Triple, sqlite3.Row]) -> list[sqlite3.Row]:
     return [row for row in verdicts.values() if row["verdict"] == "accepted"]
 
 
-def _insert(
-    database: sqlite3.Connection, candidates: Iterable[Candidate], left_out: Counter[str]
-) -> int:
-    added = 0
-    for *triple, score, cases, origin, confidence in candidates:
-        if database.execute(
-            "INSERT INTO candidates (subject, relation, object, score, cases, origin, confidence) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            (*triple, score, CASES.dump_json(cases).decode(), origin, confidence),
-        ).rowcount:
-            added += 1
-            continue
-        left_out["that the store has already"] += 1
-        if confidence is not None:  # They may have been verified since.
-            database.execute(
-                "UPDATE candidates SET confidence = ? "
-                "WHERE (subject, relation, object) = (?, ?, ?)",
-                (confidence, *triple),
-            )
-    return added
+def _final_edits(decisions: list[sqlite3.Row]) -> dict[Triple, Triple]:
+    """Return what each audited triple became, following an edit that a later audit edited again."""
+    decision_on = {proposed_in(row): row for row in decisions}
+    final = {}
+    for old, row in decision_on.items():
+        while (later := decision_on.get(triple_of(row))) and later["run"] > row["run"]:
+            row = later
+        final[old] = triple_of(row)
+    return final
