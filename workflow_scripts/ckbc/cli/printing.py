@@ -80,14 +80,11 @@ def print_scores(scores: dict[str, Any], as_json: bool) -> None:
 
 def print_merged(merged: "Merged") -> None:
     """Print each change that was made or refused, and the counts."""
-    from ckbc.formats.conflicts import ALREADY_REMOVED
-
     for old, new, *_ in merged.changes:
         sign = "~" if old and new else "+" if new else "-"
         _print(sign, "  ->  ".join(" | ".join(triple) for triple in (old, new) if triple))
     for (old, new, *_), reason in merged.refused:
-        if reason != ALREADY_REMOVED:
-            _print("!", " | ".join(old or new or ()), f" (skipped: {reason})")
+        _print("!", " | ".join(old or new or ()), f" (skipped: {reason})")
     _print(merged.summary())
 
 

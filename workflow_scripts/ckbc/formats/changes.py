@@ -11,6 +11,7 @@ from ckbc.formats.tables.tuples import clean_object
 from ckbc.kb.text import Spellings, caseless, name_key
 from ckbc.kb.triples import Triple
 
+ALREADY_REMOVED = "already removed"
 ALREADY_THERE = "already there"
 FALSE_THERE = "labelled false there"
 NOT_THERE = "not there"
@@ -53,8 +54,9 @@ class Merged:
 
     @property
     def refused(self) -> list[tuple[Change, str]]:
-        """Return what was skipped for another reason than that it is there already."""
-        return [(change, reason) for change, reason in self.skipped if reason != ALREADY_THERE]
+        """Return what was skipped for another reason than that it is done already."""
+        done = (ALREADY_THERE, ALREADY_REMOVED)
+        return [(change, reason) for change, reason in self.skipped if reason not in done]
 
     def summary(self) -> str:
         done = {"added": self.added, "removed": self.removed, "edited": self.replaced}

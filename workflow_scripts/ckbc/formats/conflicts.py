@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ckbc.formats.changes import ALREADY_THERE, Change, Merged
+from ckbc.formats.changes import ALREADY_REMOVED, ALREADY_THERE, Change, Merged
 from ckbc.formats.merge_history import PastMerge, past_merges, record_merge
 from ckbc.formats.notes import Cell, Note, cell_key, cells_in, subject_key, subjects_of, triple_key
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import name_key
 from ckbc.kb.triples import Triple
 
-ALREADY_REMOVED = "already removed"
 COLUMN_GONE = "whose relation was renamed or deleted since"
 ROW_GONE = "whose subject was renamed or deleted since"
 REMOVED_SINCE = "merged before, and removed since"

@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 from ckbc.config.options import File, file_path, path_of
 from ckbc.errors import CkbcError
 from ckbc.files import atomic
-from ckbc.formats.outputs import keep_copy as keep_copy
 from ckbc.formats.outputs import user_output
 from ckbc.formats.suffixes import OUTPUT_SUFFIXES, RDF_SUFFIXES
 from ckbc.formats.tables.values import Batches, UnwritableError, rows_in
