@@ -1,16 +1,19 @@
 """Holding back the changes that a knowledge base's owner has overtaken since they were proposed."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+
+import pyarrow.compute as pc
 
 from ckbc.formats.changes import ALREADY_REMOVED, ALREADY_THERE, Change, Merged
 from ckbc.formats.merge_history import PastMerge, past_merges, record_merge
 from ckbc.formats.notes import Cell, Note, cell_key, cells_in, subject_key, subjects_of, triple_key
+from ckbc.formats.parquet.read import BATCH_ROWS
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import name_key
-from ckbc.kb.triples import Triple
+from ckbc.kb.triples import Query, Triple, to_triples
 
 COLUMN_GONE = "whose relation was renamed or deleted since"
 ROW_GONE = "whose subject was renamed or deleted since"
@@ -28,10 +31,16 @@ class Conflicts:
         assert kb.path
         self._kb, self._path, self._note = kb, kb.path, note
         self._past = past_merges(note)
+        self._held: dict[str, Triple] = {}
+        """By key, its triples that an earlier merge added or that a change is about."""
+        if wanted := {key for merge in self._past for key in merge.added}:
+            triples = chain.from_iterable(map(to_triples, kb.table.to_batches(BATCH_ROWS)))
+            keyed = ((triple_key(triple), triple) for triple in triples)
+            self._held = {key: triple for key, triple in keyed if key in wanted}
         self._merged = {
             key
             for merge in self._past
-            if merge.added and merge.led_to(kb.path, self._held)
+            if merge.added and merge.led_to(kb.path, self._held.keys())
             for key in merge.added
         }
         self._removed = {key for merge in self._past for key in merge.removed}
@@ -45,8 +54,11 @@ class Conflicts:
         """
         if not (self._note.id or self._note.cells):
             return Merged(list(asked), [])
+        sides = (triple for change in asked for triple in (change.old, change.new) if triple)
+        known = set(self._kb.triples_about(triple.subject for triple in sides))
+        self._held |= {triple_key(triple): triple for triple in sorted(known)}
         asked = [self._in_place_of_earlier_edit(change, earlier_edits) for change in asked]
-        known = set(self._kb.triples)
+        known.update(self._held.values())
         edited_to = {new for old, new, *_ in asked if old in known}
         now = cells_in(self._kb, (new.query for old, new, *_ in asked if new and not old))
         result = Merged([], [])
@@ -80,7 +92,7 @@ class Conflicts:
         if triple and triple in earlier_edits and triple_key(triple) not in self._held:
             for key in map(triple_key, earlier_edits[triple]):
                 if key in self._merged and key in self._held:
-                    return change._replace(old=self._triples[key])
+                    return change._replace(old=self._held[key])
         return change
 
     def _conflict(self, triple: Triple, now: Cell) -> str | None:
@@ -117,14 +129,6 @@ class Conflicts:
         return is_sheet_cell and cell_key(*triple.query) not in self._gaps
 
     @cached_property
-    def _triples(self) -> dict[str, Triple]:
-        return {triple_key(triple): triple for triple in self._kb.triples}
-
-    @cached_property
-    def _held(self) -> frozenset[str]:
-        return frozenset(self._triples)
-
-    @cached_property
     def _gaps(self) -> set[str]:
         return {cell_key(*gap) for gap in self._kb.gaps}
 
@@ -135,8 +139,9 @@ class Conflicts:
 
     @cached_property
     def _with_several(self) -> set[str]:
-        counts = Counter(triple.query for triple in self._kb.triples)
-        return {name_key(query.relation) for query, count in counts.items() if count > 1}
+        cells = self._kb.table.group_by(Query._fields).aggregate([("object", "count_distinct")])
+        several = cells.filter(pc.field("object_count_distinct") > 1)
+        return set(map(name_key, several["relation"].unique().to_pylist()))
 
     @cached_property
     def _is_same_kb(self) -> bool:

@@ -123,6 +123,7 @@ def subjects_of(kb: KnowledgeBase) -> list[str]:
 
 def cells_in(kb: KnowledgeBase, queries: Iterable[Query]) -> dict[str, Cell]:
     """Return what the knowledge base has for each query, by its `cell_key`."""
+    queries = list(queries)
     subjects, relations = set(map(caseless, subjects_of(kb))), set(map(name_key, kb.relations))
     relations.update(map(name_key, kb.columns))
     cells = {
@@ -131,7 +132,8 @@ def cells_in(kb: KnowledgeBase, queries: Iterable[Query]) -> dict[str, Cell]:
         )
         for subject, name in queries
     }
-    for query, objects in objects_by_query(kb.triples).items():
+    known = kb.triples_about(query.subject for query in queries)
+    for query, objects in objects_by_query(known).items():
         if (cell := cells.get(key := cell_key(*query))) is not None:
             keys = [triple_key(Triple(*query, text)) for text in objects]
             cells[key] = cell._replace(triples=[*(cell.triples or ()), *keys])

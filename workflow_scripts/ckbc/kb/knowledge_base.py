@@ -1,16 +1,18 @@
 """A user's knowledge base, as every job takes it. `ckbc.formats.reading.read_kb` makes one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
 from ckbc.kb.columns import Column
+from ckbc.kb.text import Spellings
 from ckbc.kb.triples import (
     Query,
     Triple,
@@ -61,6 +63,13 @@ class KnowledgeBase:
     def triples(self) -> list[Triple]:
         """Return each distinct triple, in order of first appearance."""
         return list(dict.fromkeys(to_triples(self.table)))
+
+    def triples_about(self, subjects: Iterable[str]) -> list[Triple]:
+        """Return the distinct triples of these subjects, in any letter case."""
+        known = Spellings(self.table["subject"].unique().to_pylist())
+        spellings = pa.array({text for subject in subjects for text in known.of(subject)}, "string")
+        rows = self.table.filter(pc.is_in(self.table["subject"], spellings))
+        return list(dict.fromkeys(to_triples(rows)))
 
     @property
     def relations(self) -> list[str]:
