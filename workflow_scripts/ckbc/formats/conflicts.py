@@ -43,6 +43,8 @@ class Conflicts:
             if merge.added and merge.led_to(kb.path, self._held.keys())
             for key in merge.added
         }
+        self._gaps: set[str] = set()
+        """The keys of the empty cells that a change is about."""
         self._removed = {key for merge in self._past for key in merge.removed}
 
     def sort_out(
@@ -61,6 +63,7 @@ class Conflicts:
         known.update(self._held.values())
         edited_to = {new for old, new, *_ in asked if old in known}
         now = cells_in(self._kb, (new.query for old, new, *_ in asked if new and not old))
+        self._gaps = now.keys() & (cell_key(*gap) for gap in self._kb.gaps)
         result = Merged([], [])
         for change in asked:
             old, new, reason = change.old, change.new, None
@@ -127,10 +130,6 @@ class Conflicts:
         """Return whether a cell without objects has a mark such as n/a, and so is no gap."""
         is_sheet_cell = name_key(triple.relation) in self._columns_with_gaps
         return is_sheet_cell and cell_key(*triple.query) not in self._gaps
-
-    @cached_property
-    def _gaps(self) -> set[str]:
-        return {cell_key(*gap) for gap in self._kb.gaps}
 
     @cached_property
     def _columns_with_gaps(self) -> set[str]:

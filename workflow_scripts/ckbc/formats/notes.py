@@ -124,7 +124,9 @@ def subjects_of(kb: KnowledgeBase) -> list[str]:
 def cells_in(kb: KnowledgeBase, queries: Iterable[Query]) -> dict[str, Cell]:
     """Return what the knowledge base has for each query, by its `cell_key`."""
     queries = list(queries)
-    subjects, relations = set(map(caseless, subjects_of(kb))), set(map(name_key, kb.relations))
+    subjects = {caseless(query.subject) for query in queries}
+    subjects.intersection_update(map(caseless, subjects_of(kb)))
+    relations = set(map(name_key, kb.relations))
     relations.update(map(name_key, kb.columns))
     cells = {
         cell_key(subject, name): Cell(

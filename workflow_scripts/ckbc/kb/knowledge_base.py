@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
 from ckbc.kb.columns import Column
-from ckbc.kb.text import Spellings
+from ckbc.kb.text import caseless
 from ckbc.kb.triples import (
     Query,
     Triple,
@@ -66,9 +66,9 @@ class KnowledgeBase:
 
     def triples_about(self, subjects: Iterable[str]) -> list[Triple]:
         """Return the distinct triples of these subjects, in any letter case."""
-        known = Spellings(self.table["subject"].unique().to_pylist())
-        spellings = pa.array({text for subject in subjects for text in known.of(subject)}, "string")
-        rows = self.table.filter(pc.is_in(self.table["subject"], spellings))
+        wanted, column = set(map(caseless, subjects)), self.table["subject"]
+        spellings = [text for text in column.unique().to_pylist() if caseless(text) in wanted]
+        rows = self.table.filter(pc.is_in(column, pa.array(spellings, pa.string())))
         return list(dict.fromkeys(to_triples(rows)))
 
     @property
