@@ -22,8 +22,8 @@ def tables(folder):
     return {path.name: path.read_text() for path in (folder / "tables").iterdir()}
 
 
-def rows(name, **wanted):
-    every = csv.DictReader(tables(FOLDER)[f"{name}.csv"].splitlines())
+def rows(name, folder=FOLDER, **wanted):
+    every = csv.DictReader(tables(folder)[f"{name}.csv"].splitlines())
     return [row for row in every if wanted.items() <= row.items()]
 
 
@@ -38,11 +38,14 @@ def test_the_records_redraw_the_committed_tables(tmp_path):
 @pytest.mark.parametrize(("label", "metric"), [("Perplexity", "perplexity"), ("BLEU-2", "bleu2")])
 def test_the_readmes_headline_is_the_published_claim(label, metric):
     where = {"dataset": "conceptnet", "model": "bart", "shots": "40", "metric": metric}
-    [claim] = rows("claims", variant="cases_help", seeds="3", **where)
+    converged = FOLDER / "converged"
+    [claim] = rows("claims", converged, variant="cases_help", seeds="3", **where)
     ecbrf, comet, gap, low, high = (
         float(claim[key]) for key in ("first", "second", "value", "low", "high")
     )
-    papers = (rows("table2", variant=name, **where)[0]["paper"] for name in ("comet", "ecbrf"))
+    papers = (
+        rows("table2", converged, variant=name, **where)[0]["paper"] for name in ("comet", "ecbrf")
+    )
     assert (
         f"| {label} | {comet:.2f} | {ecbrf:.2f} | {gap:+.2f} ({low:+.2f} to {high:+.2f}) | "
         f"{', '.join(f'{float(paper):.2f}' for paper in papers)} |"
