@@ -588,7 +588,14 @@ verification: # a target; presets/verified.yaml adds it to the outputs
     dev_labels: {label: "The verifier, with the dev labels", labels: true}
   departures: []
 
-fill: {objects: 3, spare_objects: 2, own_facts: 4, min_confidence: 0.6, precision: fastest}
+fill: # `ckbc fill` and `ckbc backtest`, with the model and the retriever of `complete`
+  objects: null
+  spare_objects: 4
+  own_facts: 4
+  similar_rows: 3
+  tested: 24
+  min_confidence: 0.7
+  precision: fastest
 
 fit:
   model: smollm2

@@ -395,14 +395,18 @@ class VerifySettings(Settings):
 
 
 class FillSettings(Settings):
-    """What `ckbc fill` keeps. It proposes as `complete` does, and verifies as `verify` does."""
+    """How `ckbc fill` and `ckbc backtest` ask, and what `fill` keeps."""
 
-    objects: Annotated[int, Field(ge=1, le=50)]
-    """The most objects for a relation that has several."""
+    objects: Annotated[int, Field(ge=1, le=50)] | None
+    """The most objects for a relation that has several. With null, as many as are likely."""
     spare_objects: Annotated[int, Field(ge=0, le=50)]
-    """So many more are proposed, for the verifier to choose among."""
+    """The model proposes so many objects more than a relation's cells usually hold."""
     own_facts: Count
-    """So many of the subject's facts of other relations stand before the cases."""
+    """The model sees so many of the subject's other cells: those that bear most on the question."""
+    similar_rows: Count = 3
+    """It sees so many of the most similar rows, after some examples that a relation shares."""
+    tested: Annotated[int, Field(ge=1, le=1000)] = 24
+    """The backtest asks the model up to so many known cells of each relation."""
     min_confidence: Share
     """A gap stays empty where nothing reaches this."""
     precision: Precision = "fastest"

@@ -113,7 +113,7 @@ class Filler:
 
     def objects_wanted(self, relation: str) -> int:
         """Return the most objects to keep for a query of this relation."""
-        return self._settings.objects if self._kinds[relation].many else 1
+        return (self._settings.objects or 3) if self._kinds[relation].many else 1
 
     def respell(self, candidates: pa.Table) -> pa.Table:
         """Return the proposals, each query's best first, in the knowledge base's spellings.
