@@ -12,11 +12,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ckbc.config.options import Source, path_of
 from ckbc.config.read_options import ReadOptions
@@ -31,10 +32,11 @@ from ckbc.formats.tables.rows import Rows, collect_rows
 from ckbc.formats.tables.tuples import EMPTY_CELL, Entry, Notes, RowReader, not_in_language
 from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS
 from ckbc.formats.text.read import record_grid
+from ckbc.kb.addresses import Addresses
 from ckbc.kb.columns import Column
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import normalise_space, strip_closing_stops
-from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_triples
+from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_queries, to_triples
 from ckbc.kb.wording import Wording, guess_template
 from ckbc.progress import summarise
 
@@ -81,6 +83,9 @@ def read_kb(
         continued_rows={number: row.number for number, row in layout.continued.items()},
         sheet=reader.grid.sheet,
         other_sheets=reader.grid.other_sheets,
+        inapplicable=_without_objects(notes.inapplicable, table),
+        aliases=notes.aliases,
+        addresses=_addresses(reader, relations),
     )
     _log_reading(kb)
     return kb
@@ -174,6 +179,25 @@ def as_confidence(cell: Any) -> float | None:
     except (TypeError, ValueError):
         return None
     return number if 0 <= number <= 1 else None
+
+
+def _without_objects(queries: set[Query], table: pa.Table) -> frozenset[Query]:
+    """Return those of the queries that no row gives an object."""
+    subjects = pa.array({query.subject for query in queries}, pa.string())
+    rows = table.filter(pc.is_in(table["subject"], subjects))
+    return frozenset(queries.difference(chain.from_iterable(map(to_queries, rows.to_batches()))))
+
+
+def _addresses(reader: RowReader, relations: Sequence[str]) -> Addresses:
+    grid, layout = reader.grid, reader.layout
+    # No editor shows the number of an RDF statement.
+    if reader.request.in_memory or grid.unit == "statement":
+        return Addresses()
+    if layout.unpack or not (grid.separator or grid.sheet):
+        return Addresses(grid.unit)
+    columns = {relation: at for at, relation in layout.wide.items()} or layout.lists
+    columns = columns or dict.fromkeys(relations, layout.columns["object"])
+    return Addresses(grid.unit, columns, grid.inner_lines)
 
 
 def _wording(relations: Sequence[str], columns: Mapping[str, Column]) -> Wording:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
+from ckbc.kb.addresses import Addresses
 from ckbc.kb.columns import Column
 from ckbc.kb.text import caseless
 from ckbc.kb.triples import (
@@ -58,11 +59,25 @@ class KnowledgeBase:
     """The workbook's sheet that was read."""
     other_sheets: Sequence[str] = ()
     """The filled sheets that were passed over, unless the user named one."""
+    inapplicable: frozenset[Query] = frozenset()
+    """The cells known to have no object: those marked `-` or `n/a`, and empty lists of objects."""
+    aliases: dict[Triple, tuple[str, ...]] = field(default_factory=dict)
+    """The other names of each object that has several."""
+    addresses: Addresses = field(default_factory=Addresses)
 
     @cached_property
     def triples(self) -> list[Triple]:
         """Return each distinct triple, in order of first appearance."""
         return list(dict.fromkeys(to_triples(self.table)))
+
+    @cached_property
+    def _first_rows(self) -> dict[Triple, int]:
+        return dict(zip(reversed(to_triples(self.table)), reversed(self.rows), strict=True))
+
+    def address(self, triple: Triple) -> str:
+        """Return where the owner first finds a triple, such as "D17" or "line 17", or else ""."""
+        number = self._first_rows.get(triple)
+        return self.addresses.of(number, triple.relation) if number else ""
 
     def triples_about(self, subjects: Iterable[str]) -> list[Triple]:
         """Return the distinct triples of these subjects, in any letter case."""

@@ -41,6 +41,8 @@ class Grid:
     """Loads the whole table as it is stored, in formats whose columns have types."""
     separator: str = ""
     """The character between the cells, in a text file."""
+    inner_lines: Sequence[int] = ()
+    """The lines that continue a cell, in a text file; complete after the last row."""
     sheet: str = ""
     """The sheet's name, in a workbook."""
     other_sheets: Sequence[str] = ()

@@ -1,7 +1,7 @@
 """The layouts of the field's own files. A further one is an entry in one of the two tables."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ckbc.formats.tables.cells import RowError
@@ -52,6 +52,14 @@ def concept_words(text: str, language: str) -> str | None:
         if node.startswith((f"/c/{language}/", f"/c/{language.partition('-')[0].lower()}/")):
             return node.split("/")[3].replace("_", " ")
     return None if CONCEPT_URI.match(text) else text
+
+
+def usual_name_first(names: Iterable[str]) -> list[str]:
+    """Sort an object's names: first the longest of up to three words, or else the fewest words.
+
+    A shorter one is often cut ("korea"), and a longer one formal ("people's republic of china").
+    """
+    return sorted(dict.fromkeys(names), key=lambda name: (max(len(name.split()), 3), -len(name)))
 
 
 def kgtk_words(value: str) -> str:

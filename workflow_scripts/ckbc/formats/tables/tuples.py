@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from ckbc.formats.tables.cells import RowError, cell_list, cell_number, cell_text
 from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, option, show
-from ckbc.formats.tables.known import CONCEPT_URI, concept_words, kgtk_words
+from ckbc.formats.tables.known import CONCEPT_URI, concept_words, kgtk_words, usual_name_first
 from ckbc.formats.tables.layouts import ROLES, Request, find_layout
 from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS, LIST_NAMES, label_of
 from ckbc.formats.tables.wide import Splitter
 from ckbc.kb.text import name_key, normalise_space, strip_closing_stops
-from ckbc.kb.triples import Query
+from ckbc.kb.triples import Query, Triple
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +54,14 @@ class Notes:
     layout: str = ""
     """How a wide sheet's columns were taken."""
     finds_gaps: bool = True
-    """Whether to record `filled` and `marks`, which take memory."""
+    """Whether to record the fields below, which take memory."""
     filled: dict[str, int] = field(default_factory=dict)
     """For each subject of a wide sheet, a bit for each column in which it has no gap."""
     marks: dict[Query, str] = field(default_factory=dict)
     """The mark for a gap, such as NA, in each cell that has one."""
+    inapplicable: set[Query] = field(default_factory=set)
+    """The queries of the cells that say that there is no object."""
+    aliases: dict[Triple, tuple[str, ...]] = field(default_factory=dict)
 
 
 def clean_object(relation: str, written: str) -> str:
@@ -78,6 +81,7 @@ class RowReader:
         self.grid = grid
         self.request = request
         self.notes = notes
+        self.cell_notes = notes if notes and notes.finds_gaps else None
         self.layout = layout = find_layout(grid, request)
         self.columns = layout.columns
         self.left_out = left_out
@@ -204,7 +208,9 @@ class RowReader:
         subject = normalise_space(self._text(above.cells if above else cells, "subject"))
         score = self._number(cells, "score") if self.predictions else None
         is_false = self.wants_object and not self.predictions and self._is_false(row.number, cells)
-        pairs = self._wide_pairs(subject, cells) if self.layout.wide else self._pairs(cells)
+        pairs = (
+            self._wide_pairs(subject, cells) if self.layout.wide else self._pairs(subject, cells)
+        )
         for relation, text in pairs:
             entry = self._as_words(Entry(subject, relation, text, score))
             if entry is None:
@@ -234,8 +240,7 @@ class RowReader:
 
     def _wide_pairs(self, subject: str, cells: Sequence[Any]) -> list[tuple[str, str]]:
         pairs, filled = [], 0
-        is_ruled_line = not subject.strip(RULE_SIGNS)
-        notes = self.notes if self.notes and self.notes.finds_gaps and not is_ruled_line else None
+        notes = self.cell_notes if subject.strip(RULE_SIGNS) else None  # Not for a ruled line.
         for at, relation in self.layout.wide.items():
             cell = cells[at] if is_filled(cells[at]) else ""
             splitter, marks = self.splitters[at], []
@@ -248,6 +253,8 @@ class RowReader:
                 objects = list(filter(None, map(splitter.object_of, items)))
                 if len(objects) < len(items):
                     self.left_out.update(NOT_APPLICABLE for one in items if splitter.is_mark(one))
+                    if notes and any(map(splitter.is_mark, items)):
+                        notes.inapplicable.add(Query(subject, relation))
             pairs += [(relation, text) for text in objects]
             if unticked := self.layout.kinds[at].kind == "tick" and not (items or marks):
                 self.left_out[UNTICKED] += 1
@@ -260,7 +267,7 @@ class RowReader:
         self.left_out.update(UNNAMED_COLUMN for at in self.unnamed if is_filled(cells[at]))
         return pairs
 
-    def _pairs(self, cells: Sequence[Any]) -> list[tuple[str, str]]:
+    def _pairs(self, subject: str, cells: Sequence[Any]) -> list[tuple[str, str]]:
         """Return the row's (relation, object) pairs."""
         if not self.wants_relation:
             return [("", "")]
@@ -274,11 +281,22 @@ class RowReader:
             return [(relation, "")]
         cell = cells[self.columns["object"]]
         if isinstance(cell, list) or (self.object_lists and str(cell).lstrip().startswith("[")):
-            items = cell_list(cell, "object") or [""]
-            if self.aliases:
-                items = [item[0] if item and isinstance(item, list) else item for item in items]
-            return [(relation, cell_text(item, "object")) for item in items]
+            query = Query(subject, relation)
+            texts = [self._listed_object(query, item) for item in cell_list(cell, "object")]
+            if self.cell_notes and all(query) and not any(texts):
+                self.cell_notes.inapplicable.add(query)
+            return [(relation, text) for text in texts or [""]]
         return [(relation, self._text(cells, "object"))]
+
+    def _listed_object(self, query: Query, item: Any) -> str:
+        if not (self.aliases and isinstance(item, list)):
+            return cell_text(item, "object")
+        names = [normalise_space(cell_text(name, "object")) for name in item]
+        text, *others = usual_name_first(filter(None, names)) or [""]
+        if self.cell_notes and others:
+            aliases, triple = self.cell_notes.aliases, Triple(*query, text)
+            aliases[triple] = tuple(dict.fromkeys([*aliases.get(triple, ()), *others]))
+        return text
 
     def _text(self, cells: Sequence[Any], role: str) -> str:
         text = cell_text(cells[self.columns[role]], role)

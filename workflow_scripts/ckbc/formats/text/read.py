@@ -64,15 +64,15 @@ def separated_grid(
     usual_tabs = max(tabs, key=tabs.__getitem__, default=0)
     tabbed = 2 * sum("\t" in line for _, line in first) > len(first)
 
-    def split(lines: Iterable[Line], separator: str) -> Iterator[Row]:
+    def split(lines: Iterable[Line], separator: str, inner_lines: list[int]) -> Iterator[Row]:
         if separator == "\t":
             return (Row(number, _tab_cells(line, usual_tabs)) for number, line in lines)
-        return _csv_rows(source, lines, separator)
+        return _csv_rows(source, lines, separator, inner_lines)
 
     def fit(separator: str) -> tuple[int, ...]:
         rows: list[Row] = []
         with suppress(CkbcError):  # A real fault comes again when the file is read.
-            rows.extend(split(first, separator))
+            rows.extend(split(first, separator, []))
         widths = Counter(len(row.cells) for row in rows if len(row.cells) >= columns > 1)
         # A wide sheet's rows may differ in length, and have another separator in their cells.
         lengths = [len(row.cells) for row in rows] or [0]
@@ -86,8 +86,9 @@ def separated_grid(
             separator == usual,
         )
 
-    best = max("\t,;|", key=fit)
-    return replace(Grid.of(source, "line", split(chain(first, lines), best)), separator=best)
+    best, inner_lines = max("\t,;|", key=fit), list[int]()
+    grid = Grid.of(source, "line", split(chain(first, lines), best, inner_lines))
+    return replace(grid, separator=best, inner_lines=inner_lines)
 
 
 def _tab_cells(line: str, usual_tabs: int) -> list[str]:
@@ -100,7 +101,9 @@ def _tab_cells(line: str, usual_tabs: int) -> list[str]:
     return list(map(unguarded, cells))
 
 
-def _csv_rows(source: str, lines: Iterable[Line], separator: str) -> Iterator[Row]:
+def _csv_rows(
+    source: str, lines: Iterable[Line], separator: str, inner_lines: list[int]
+) -> Iterator[Row]:
     numbers: list[int] = []  # Of the lines of the row being read.
 
     def texts() -> Iterator[str]:
@@ -110,6 +113,7 @@ def _csv_rows(source: str, lines: Iterable[Line], separator: str) -> Iterator[Ro
 
     try:
         for cells in csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True):
+            inner_lines += range(numbers[0] + 1, numbers[-1] + 1)
             yield Row(numbers[0], list(map(unguarded, cells)))
             numbers.clear()
     except csv.Error as error:
