@@ -3,33 +3,20 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from unicodedata import combining, normalize
 
 from nltk.stem import PorterStemmer
 
+from ckbc.kb.known_relations import TEMPLATES
+from ckbc.kb.spelling import american, singular
+from ckbc.kb.text import caseless, composed
 from ckbc.kb.triples import Triple
 
 _WORD = re.compile(r"[^\W_]+(?:[.,][^\W_]+)*[+#]*")
 _LIST_MARK = re.compile(r"[,;](?!\d)|(?i:\b(?:and|or)\b)")
 _ARTICLES = {"a", "an", "the"}
 _LIGHT_WORDS = _ARTICLES | {"to", "some", "my", "your", "his", "her", "its", "our", "their"}
-_SIGN = re.compile(r"(?<!\w)[-+<>](?= ?\d)|(?<=\w)-(?!\w)|[%$€£°]")
-_SPELLING_RULES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<=\w{3})our", "or"),  # colour
-        (r"(?<=\w\w[bt])re(?=s?$|glass)", "er"),  # fibre, centre
-        (r"(?<=\w{3}[iy])s(?=e[drs]?s?$|ing$|ation)", "z"),  # synthesiser
-        (r"(?<=\w{4})ll(?=ed|ing|er)", "l"),  # traveller
-        (r"(?<=\w{4}a)h(?=s?$)", ""),  # savannah
-        (r"(?<=\w)[ao]e(?=[^s]\w\w)", "e"),  # anaemia
-        (r"(?<=\w{3})ogue(?=s?$)", "og"),  # catalogue
-        (r"(?<=ef|ff|ic)ence", "ense"),  # defence
-        (r"^grey", "gray"),
-        (r"sulph", "sulf"),
-        (r"(?<=alumin)ium", "um"),
-    )
-]
+_GAP = re.compile(r"\s+|(?<=[^\W\d])[-_](?=\w)|(?<=\d)-(?=[^\W\d])")
+_ENDINGS = re.compile(r"(?:ing|ed|[eisy])+$")
 _stem = cache(PorterStemmer().stem)
 
 
@@ -46,26 +33,31 @@ def stems(text: str) -> tuple[str, ...]:
 def spelling_key(text: str, inflections: bool = True) -> str:
     """Return a key that only spellings of one phrase share, such as British and American.
 
-    With `inflections`, letter case, articles and regular plurals make no difference either.
+    With `inflections`, an article, regular plurals and letter case make no difference either,
+    except for the case of symbols and abbreviations, such as Co and US.
     """
     if not inflections and text != text.lower():
         return text  # A name, such as Turkey, is not the common noun.
-    plain = "".join(char for char in normalize("NFKD", text) if not combining(char))
-    words = _words(plain, set())
-    if inflections and words[0] in _ARTICLES and len(words) > 1:
+    words = _GAP.split(composed(text).strip().removesuffix("."))
+    if inflections and len(words) > 1 and words[0] in (*_ARTICLES, "An", "The"):
         del words[0]
-    for pattern, replacement in _SPELLING_RULES:
-        words = [pattern.sub(replacement, word) for word in words]
-    signs = "".join(_SIGN.findall(text))
-    return signs + "".join(
-        f" {word} " if word[0].isdigit() else _singular(word) if inflections else word
-        for word in words
-    )
+    if len(words) == 1 and len(words[0]) <= 2 and words[0].lower() != "no":
+        return words[0]
+    keys = (_word_key(word, inflections) for word in words)
+    return "".join(f" {key} " if key[:1].isdigit() else key for key in keys)
 
 
 def restates(triple: Triple) -> bool:
-    """Return whether the object repeats the subject, but for order, endings and small words."""
-    return set(stems(triple.object)) == set(stems(triple.subject))
+    """Return whether the object repeats the subject, but for order, inflections and small words.
+
+    A name may be its own object, as a country's is its capital's, except under the relations of
+    ConceptNet and ATOMIC, which are about common words.
+    """
+    subject, relation, object_ = triple
+    is_name = not any(word.islower() for word in subject.split()[:1] + subject.split()[-1:])
+    if is_name and relation not in TEMPLATES and caseless(subject) == caseless(object_):
+        return False
+    return _uninflected(subject) == _uninflected(object_)
 
 
 def drop_paraphrases(objects: Sequence[str]) -> list[int]:
@@ -87,11 +79,25 @@ def drop_paraphrases(objects: Sequence[str]) -> list[int]:
     return places or list(range(len(objects)))[:1]
 
 
+def _word_key(word: str, inflections: bool) -> str:
+    if len(word) <= 4 and word[1:] != word[1:].lower() and word not in ("YES", "NO", "TRUE"):
+        return word
+    return american(singular(word.lower()) if inflections else word)
+
+
+def _uninflected(text: str) -> set[tuple[str, str]]:
+    # Stems alone take organism for organ, and cut endings alone take hope for hop.
+    return {
+        (_stem(word), re.sub(r"(.)\1$", r"\1", _ENDINGS.sub("", word)))
+        for word in _words(text, _LIGHT_WORDS)
+    }
+
+
 def _fold(text: str) -> str:
-    return " ".join(map(_singular, _words(text, _ARTICLES)))
+    return " ".join(map(_shared_form, _words(text, _ARTICLES)))
 
 
-def _singular(word: str) -> str:
+def _shared_form(word: str) -> str:
     """Return a form that singular and plural share, not always a word: "hors" for horse(s)."""
     if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us")):
         word = word[:-1]
