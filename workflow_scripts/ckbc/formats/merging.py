@@ -89,8 +89,7 @@ def merge_into(
     kb, suffix = known.path, format_suffix(known.path)
     check_merge_output(kb, out)
     triples = (triple for change in asked for triple in (change.old, change.new) if triple)
-    # In RDF a subject has other names too.
-    subjects = None if suffix in RDF_SUFFIXES else {caseless(one.subject) for one in triples}
+    subjects = {caseless(triple.subject) for triple in triples}
     with scratch_beside(out) as scratch:
         source, result = scratch / f"kb{suffix}", scratch / f"merged{suffix}"
         with (gzip.open if is_packed(kb) else open)(kb, "rb") as stream, source.open("wb") as copy:
@@ -128,7 +127,7 @@ class _Expected:
 def _merge(
     known: KnowledgeBase,
     asked: Sequence[Change],
-    subjects: Container[str] | None,
+    subjects: Container[str],
     source: Path,
     result: Path,
     provenance: bool,
@@ -162,9 +161,12 @@ def _merge(
         else:
             edit_text(contents.grid, edits, source, result, options.encoding)
     triples = set(contents.rows_of) - {change.old for change in merged.changes}
-    triples |= {change.new for change in merged.changes if change.new}
+    added = {change.new for change in merged.changes if change.new}
+    # In RDF, a subject that was given by another name comes back under its own.
+    renamed = {triple for triple in added if caseless(triple.subject) not in subjects}
+    triples, others = triples | (added - renamed), contents.others + sum(map(hash, renamed))
     options = _explicit_options(contents, edits, options)
-    return merged, _Expected(options, edits.columns, triples, contents.others)
+    return merged, _Expected(options, edits.columns, triples, others)
 
 
 def _plan(storage: Storage, asked: Sequence[Change], provenance: bool) -> tuple[Merged, Edits]:
@@ -185,7 +187,7 @@ def _plan(storage: Storage, asked: Sequence[Change], provenance: bool) -> tuple[
 
 
 def _contents(
-    path: Path, options: ReadOptions, columns: Mapping[str, Column], subjects: Container[str] | None
+    path: Path, options: ReadOptions, columns: Mapping[str, Column], subjects: Container[str]
 ) -> Contents:
     request = Request.for_kb(options, every_row=True, known_columns=lambda: columns)
     with open_grid(path, options, request.has_header, len(ROLES)) as grid:
@@ -208,9 +210,7 @@ def _explicit_options(contents: Contents, edits: Edits, options: ReadOptions) ->
     return options.model_copy(update=found)
 
 
-def _read_back(
-    kb: Path, result: Path, subjects: Container[str] | None, expected: _Expected
-) -> Contents:
+def _read_back(kb: Path, result: Path, subjects: Container[str], expected: _Expected) -> Contents:
     if not expected.triples and not expected.others:
         raise CkbcError(
             f"These changes would leave no triple in {kb}. Check that they are its own."

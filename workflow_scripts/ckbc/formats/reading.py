@@ -25,7 +25,7 @@ from ckbc.errors import CkbcError
 from ckbc.formats.parquet.read import BATCH_ROWS, table_grid
 from ckbc.formats.sources import open_grid
 from ckbc.formats.tables.doubts import find_doubts
-from ckbc.formats.tables.grid import option
+from ckbc.formats.tables.grid import STATEMENT, option
 from ckbc.formats.tables.layouts import ROLES, Request
 from ckbc.formats.tables.remembered import recall_columns
 from ckbc.formats.tables.rows import Rows, collect_rows
@@ -191,7 +191,7 @@ def _without_objects(queries: set[Query], table: pa.Table) -> frozenset[Query]:
 def _addresses(reader: RowReader, relations: Sequence[str]) -> Addresses:
     grid, layout = reader.grid, reader.layout
     # No editor shows the number of an RDF statement.
-    if reader.request.in_memory or grid.unit == "statement":
+    if reader.request.in_memory or grid.unit == STATEMENT:
         return Addresses()
     if layout.unpack or not (grid.separator or grid.sheet):
         return Addresses(grid.unit)

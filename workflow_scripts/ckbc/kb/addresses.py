@@ -4,10 +4,7 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-
-def column_letters(at: int) -> str:
-    """Return a spreadsheet's name of a column, counted from 0."""
-    return (column_letters(at // 26 - 1) if at >= 26 else "") + chr(ord("A") + at % 26)
+from xlsxwriter.utility import xl_col_to_name
 
 
 @dataclass(frozen=True)
@@ -24,5 +21,5 @@ class Addresses:
         """Return the address of a relation's object in a line or row."""
         if relation in self.columns:
             row = number - bisect(self.inner_lines, number)
-            return f"{column_letters(self.columns[relation])}{row}"
+            return f"{xl_col_to_name(self.columns[relation])}{row}"
         return f"{self.unit} {number}" if self.unit else ""

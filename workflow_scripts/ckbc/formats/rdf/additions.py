@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from pyoxigraph import Literal, NamedNode
 
 from ckbc.formats.rdf import terms
-from ckbc.formats.rdf.graph import Fact, Graph, Label
+from ckbc.formats.rdf.graph import Fact, Label
 from ckbc.formats.rdf.languages import matches
-from ckbc.formats.rdf.literals import is_value
+from ckbc.formats.rdf.literals import is_known, is_value, shape
 from ckbc.formats.rdf.nodes import SKOS_LINKS, SKOS_TEXTS, Nodes, RefusedError
 from ckbc.formats.tables.vocabulary import label_of
 from ckbc.kb.triples import Triple
@@ -40,24 +40,27 @@ class Addition(NamedTuple):
 
 
 class Additions:
-    def __init__(self, graph: Graph, facts: Sequence[Fact]) -> None:
-        self.graph = graph
-        self.nodes = Nodes(graph, facts)
+    def __init__(self, nodes: Nodes) -> None:
+        self.graph = graph = nodes.graph
+        self.nodes = nodes
         self.models: dict[Any, dict[bool, Fact]] = defaultdict(dict)
         """For each predicate, its first fact about a class and its first about anything else."""
-        self.values: dict[Any, dict[NamedNode | None, list[Any]]] = defaultdict(dict)
-        """Each predicate's objects by their datatype, which is None for nodes."""
+        self.datatypes: dict[Any, Counter[NamedNode | None]] = defaultdict(Counter)
+        """Those of each predicate's objects. That of a node is None."""
+        self.shapes: dict[tuple[Any, NamedNode | None], set[str]] = defaultdict(set)
+        """By predicate and datatype, what the literals look like."""
         self.ranges: dict[Any, Any] = {}
-        for fact in facts:
+        self.has_links, kinds = False, Counter[tuple[NamedNode, ...]]()
+        for fact in graph.facts():
             self.models[fact.predicate].setdefault(self._is_class(fact.subject), fact)
-        self.has_links = any(not _datatype(fact.object) for fact in facts)
+            self.has_links |= not _datatype(fact.object)
+            kinds[tuple(graph.kinds.get(fact.subject, ()))] += 1
         for _, subject, predicate, object_ in graph.document:
             if predicate == terms.SUBCLASS_OF:
                 predicate, object_ = graph.stated_by(object_) or (predicate, object_)
             elif predicate == terms.RANGE:
                 self.ranges[subject] = object_
-            self.values[predicate].setdefault(_datatype(object_), []).append(object_)
-        kinds = Counter(tuple(graph.kinds.get(fact.subject, ())) for fact in facts)
+            self._note_value(predicate, object_)
         self.usual_kinds = max(kinds, key=kinds.__getitem__)
         tags = [tag for tag, _ in graph.tags.most_common() if matches(tag, graph.language)]
         self.tag = graph.wanted if "-" in graph.wanted and graph.wanted in tags else _first(tags)
@@ -103,7 +106,13 @@ class Additions:
         _, predicate, object_ = addition.statements[-1]
         if isinstance(object_, list):
             predicate, object_ = object_[1][1], object_[2][1]
-        self.values.setdefault(predicate, {_datatype(object_): [object_]})
+        if not self.datatypes[predicate]:
+            self._note_value(predicate, object_)
+
+    def _note_value(self, predicate: Any, object_: Any) -> None:
+        self.datatypes[predicate][datatype := _datatype(object_)] += 1
+        if datatype and not is_known(datatype):
+            self.shapes[predicate, datatype].add(shape(object_.value))
 
     def _kept(self, triple: Triple, old: Fact) -> list[Any]:
         """Return the old fact's three terms, with None for each that the triple changes."""
@@ -123,8 +132,8 @@ class Additions:
 
     def _object(self, triple: Triple, predicate: Any, old: Fact | None) -> Any:
         """Return the object as a literal or a known node, or None if it needs a new node."""
-        text, values = triple.object, self.values.get(predicate, {})
-        datatypes = sorted(values, key=lambda datatype: -len(values[datatype]))
+        text = triple.object
+        datatypes = [datatype for datatype, _ in self.datatypes[predicate].most_common()]
         if old:
             datatypes.insert(0, _datatype(old.object))
         datatypes = datatypes or self._unused_datatypes(predicate, text)
@@ -138,7 +147,7 @@ class Additions:
                 return Literal(text, language=tag or self.tag)
             if datatype == BOOLEAN and (truth := label_of(text)) is not None:
                 return Literal(truth)
-            if is_value(text, datatype, (value.value for value in values.get(datatype, ()))):
+            if is_value(text, datatype, self.shapes[predicate, datatype]):
                 return Literal(text, datatype=datatype)
         raise RefusedError(f"not of the datatype {terms.name_of(datatypes[0], '_')}")
 

@@ -1,8 +1,10 @@
 """Take statements out of Turtle or N-Triples, and leave the comments and all else as it is."""
 
 import re
-from collections.abc import Collection, Iterator
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from io import BytesIO
 
 from pyoxigraph import NamedNode, RdfFormat, parse
 
@@ -31,21 +33,22 @@ class Place:
     ending: Term = field(default_factory=list)
 
 
-def statements_by_object(text: str) -> list[range]:
-    """Return the numbers of the statements that each outermost object makes, in the text's order.
+def first_statements(text: str) -> Sequence[int]:
+    """Return the number of each outermost object's first statement, and then one past the last.
 
     The parser tells: a mark is put after each object, as one more object.
     """
-    ends = [place.object[-1].end() for places in _sentences(text) for place in places]
-    marked = _spliced(text, [(end, end, f", {MARK} ") for end in ends])
-    groups, first, following = [], 1, 1
+    ends = (place.object[-1].end() for places in _sentences(text) for place in places)
+    marked = BytesIO()
+    marked.writelines(map(str.encode, _spliced(text, ((end, end, f", {MARK} ") for end in ends))))
+    marked.seek(0)
+    firsts, following = array("q", [1]), 1
     for quad in parse(marked, RdfFormat.TURTLE, base_iri=NO_BASE):
         if quad.object == MARK:
-            groups.append(range(first, following))
-            first = following
+            firsts.append(following)
         else:
             following += 1
-    return groups
+    return firsts
 
 
 def without_objects(text: str, gone: Collection[int]) -> str:
@@ -57,7 +60,7 @@ def without_objects(text: str, gone: Collection[int]) -> str:
         count += len(places)
         if len(kept) < len(places):
             splices += _keeping(places, kept)
-    return _spliced(text, _with_their_space(text, sorted(splices)))
+    return "".join(_spliced(text, _with_their_space(text, sorted(splices))))
 
 
 def _terms(text: str) -> Iterator[Term]:
@@ -135,9 +138,9 @@ def _with_their_space(text: str, splices: list[Splice]) -> list[Splice]:
     return joined
 
 
-def _spliced(text: str, splices: list[Splice]) -> str:
-    pieces, done = [], 0
+def _spliced(text: str, splices: Iterable[Splice]) -> Iterator[str]:
+    done = 0
     for start, end, new in splices:
-        pieces += [text[done:start], new]
+        yield text[done:start] + new
         done = end
-    return "".join([*pieces, text[done:]])
+    yield text[done:]

@@ -1,18 +1,21 @@
 """Edits of N-Triples and Turtle. A change that cannot be written rightly is skipped, and named."""
 
-import io
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from ckbc.formats.changes import ALREADY_THERE, Change, Merged
 from ckbc.formats.rdf.additions import Additions
+from ckbc.formats.rdf.cutting import without_objects
 from ckbc.formats.rdf.graph import Graph
 from ckbc.formats.rdf.lines import Lines
-from ckbc.formats.rdf.nodes import HOMONYM, RENAMING, RefusedError
+from ckbc.formats.rdf.nodes import HOMONYM, RENAMING, Nodes, RefusedError
 from ckbc.formats.rdf.removals import Removals
 from ckbc.formats.rdf.syntax import Document
 from ckbc.formats.tables.grid import Row
+from ckbc.formats.tables.tuples import clean_object
 from ckbc.formats.text.edit import BOM, with_lines
+from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import Triple
 
 
@@ -27,17 +30,17 @@ def edit_rdf(
     """Write `source` with the planned changes to `out`. Return those made, in the file's names."""
     text = source.read_bytes().decode()
     mark, text = BOM * text.startswith(BOM), text.removeprefix(BOM)
-    document = Document(name, io.StringIO(text, newline=""), source.suffix)
-    document.keep_in_memory()
-    graph = Graph(document, language)
-    editor = _Editor(graph, text, rows_of, planned)
-    for change in planned.changes:
-        try:
-            editor.apply(change)
-        except RefusedError as error:
-            editor.merged.skipped.append((change, str(error)))
+    with source.open(encoding="utf-8-sig", newline="") as file:
+        graph = Graph(Document(name, file, source.suffix), language)
+        editor = _Editor(graph, text, rows_of, planned)
+        for change in planned.changes:
+            try:
+                editor.apply(change)
+            except RefusedError as error:
+                editor.merged.skipped.append((change, str(error)))
+    rest = without_objects(text, editor.gone) if editor.gone else text
     line_end = "\r\n" if "\r\n" in text else "\n"
-    out.write_bytes((mark + with_lines(editor.removals.rest(), editor.added, line_end)).encode())
+    out.write_bytes((mark + with_lines(rest, editor.added, line_end)).encode())
     return editor.merged
 
 
@@ -45,14 +48,25 @@ class _Editor:
     def __init__(
         self, graph: Graph, text: str, rows_of: Mapping[Triple, Sequence[Row]], planned: Merged
     ) -> None:
-        self.rows_of = rows_of
-        self.facts = {fact.number: fact for fact in graph.facts()}
-        self.additions = Additions(graph, list(self.facts.values()))
-        self.removals = Removals(graph, text)
+        self.graph, self.text, self.rows_of = graph, text, rows_of
+        triples = [one for change in planned.changes for one in (change.old, change.new) if one]
+        nodes = Nodes(graph, (name for one in triples for name in (one.subject, one.object)))
+        self.additions = Additions(nodes)
         self.lines = Lines(graph.document, text)
-        self.present = set(rows_of) - {change.old for change in planned.changes}
+        # A subject may be given by a synonym, an identifier or its IRI.
+        meant = {*map(nodes.name, nodes.may_be_meant()), *(one.subject for one in triples)}
+        self.facts = {
+            fact.number: fact for fact in graph.facts() if normalise_space(fact.names[0]) in meant
+        }
+        self.present = {*rows_of, *(_triple(*fact.names) for fact in self.facts.values())}
+        self.present -= {change.old for change in planned.changes}
+        self.gone: set[int] = set()
         self.merged = Merged([], list(planned.skipped))
         self.added: list[str] = []
+
+    @cached_property
+    def removals(self) -> Removals:
+        return Removals(self.graph, self.text)
 
     def apply(self, change: Change) -> None:
         """Make the whole of a change, or raise before any of it is made."""
@@ -73,6 +87,11 @@ class _Editor:
                 self.added += [line for one in addition.statements for line in self.lines.of(*one)]
                 self.additions.adopt(addition)
                 self.present.add(new)
-        self.removals.gone.update(places)
+        self.gone.update(places)
         if old or new:
             self.merged.changes.append(change._replace(new=new))
+
+
+def _triple(subject: str, relation: str, text: str) -> Triple:
+    relation = normalise_space(relation)
+    return Triple(normalise_space(subject), relation, clean_object(relation, text))

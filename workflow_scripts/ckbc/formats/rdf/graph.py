@@ -45,6 +45,7 @@ class Graph:
         self.left_out: Counter[str] = Counter()
         self._descriptions: set[int] = set()
         self._schema: set[Any] = set()
+        self._shared: dict[Any, Any] = {}
         for statement in document:
             self._note(statement)
         plain_labels = any(not label.tag for label in self.labels.values())
@@ -78,8 +79,13 @@ class Graph:
             return None
         return parts[terms.ON_PROPERTY], object_
 
+    def _once(self, value: Any) -> Any:
+        """Return the one copy that is kept of a value: the parser makes a new one each time."""
+        return self._shared.setdefault(value, value)
+
     def _note(self, statement: Statement) -> None:
         _, node, predicate, object_ = statement
+        once = self._once
         self.properties.add(predicate)
         if isinstance(node, int) and predicate in RESTRICTING:
             self.restrictions.setdefault(node, {})[predicate] = object_
@@ -92,7 +98,7 @@ class Graph:
                 tag = object_.language or ""
                 rank = distance(tag, self.wanted), terms.NAMING[predicate]
                 if node not in self.labels or rank < self.labels[node].rank:
-                    self.labels[node] = Label(rank, text, predicate, tag)
+                    self.labels[node] = Label(once(rank), text, once(predicate), once(tag))
         elif predicate == terms.TYPE:
             self._note_type(node, object_)
 
@@ -100,7 +106,7 @@ class Graph:
         if kind == terms.STATEMENT and isinstance(node, int):
             self._descriptions.add(node)
         elif terms.is_kind(kind):
-            self.kinds.setdefault(node, []).append(kind)
+            self.kinds.setdefault(node, []).append(self._once(kind))
             is_property = kind.value.endswith("Property")
             if is_property:
                 self.properties.add(node)
@@ -111,9 +117,10 @@ class Graph:
 
     def _tell_apart(self) -> dict[Any, str]:
         """Return a name such as "crane (N1)" for each node that shares its label with another."""
-        groups = defaultdict(list)
+        groups, uses = defaultdict(list), Counter(label.text for label in self.labels.values())
         for node, label in self.labels.items():
-            if isinstance(node, NamedNode) and terms.ONTOLOGY not in self.kinds.get(node, ()):
+            is_shared = uses[label.text] > 1 and isinstance(node, NamedNode)
+            if is_shared and terms.ONTOLOGY not in self.kinds.get(node, ()):
                 groups[label.text, node in self.properties].append(node)
         names: dict[Any, str] = {}
         for (text, _), nodes in groups.items():

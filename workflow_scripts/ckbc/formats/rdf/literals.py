@@ -1,7 +1,7 @@
 """Whether a text is a value of a datatype."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container
 from datetime import datetime
 
 from pyoxigraph import NamedNode
@@ -37,14 +37,19 @@ BOUNDS = {
 }
 
 
-def is_value(text: str, datatype: NamedNode, examples: Iterable[str] = ()) -> bool:
-    """Return whether a text fits a datatype. In an unknown one, only digits may be new."""
-    name = datatype.value.removeprefix(XSD).removeprefix(RDF)
+def is_known(datatype: NamedNode) -> bool:
+    """Return whether there is a rule for a datatype's values."""
+    return _name(datatype) in BOUNDS or _name(datatype) in PATTERNS
+
+
+def is_value(text: str, datatype: NamedNode, shapes: Container[str]) -> bool:
+    """Return whether a text fits a datatype. In an unknown one, it needs a known `shape`."""
+    name = _name(datatype)
     if name in BOUNDS:
         least, most = BOUNDS[name]
         return bool(re.fullmatch(INTEGER, text)) and least <= float(text) <= most
     if name not in PATTERNS:
-        return _shape(text) in map(_shape, examples)
+        return shape(text) in shapes
     found = re.fullmatch(PATTERNS[name], text)
     if found and "day" in found.groupdict():
         try:
@@ -54,5 +59,10 @@ def is_value(text: str, datatype: NamedNode, examples: Iterable[str] = ()) -> bo
     return bool(found)
 
 
-def _shape(text: str) -> str:
+def shape(text: str) -> str:
+    """Return what the texts share that differ only in their numbers."""
     return re.sub(DECIMAL, "0", text)
+
+
+def _name(datatype: NamedNode) -> str:
+    return datatype.value.removeprefix(XSD).removeprefix(RDF)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pyoxigraph import NamedNode
@@ -24,7 +24,7 @@ SITE = re.compile(r"\w+://((purl|w3id)\.org/)?[^/#]*|urn:[^:]*|[^:]*")
 def own_namespaces(graph: Graph, described: Iterable[Any]) -> tuple[str, str]:
     """Return the namespaces for new nodes and new predicates: ckbc's, if the file has none."""
     document = graph.document
-    ontologies = _iris(node for node, kinds in graph.kinds.items() if terms.ONTOLOGY in kinds)
+    ontologies = set(_iris(node for node, kinds in graph.kinds.items() if terms.ONTOLOGY in kinds))
     claimed = {_site(iri) for iri in (*ontologies, document.base, document.prefixes.get("", ""))}
     of_nodes = _namespaces(iri for iri in _iris(described) if iri not in ontologies)
     of_predicates = _namespaces(sorted(_iris(graph.properties)))
@@ -36,8 +36,8 @@ def own_namespaces(graph: Graph, described: Iterable[Any]) -> tuple[str, str]:
     return for_nodes, next(beside, for_nodes)
 
 
-def _iris(nodes: Iterable[Any]) -> list[str]:
-    return [node.value for node in nodes if isinstance(node, NamedNode)]
+def _iris(nodes: Iterable[Any]) -> Iterator[str]:
+    return (node.value for node in nodes if isinstance(node, NamedNode))
 
 
 def _site(iri: str) -> str:

@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from pyoxigraph import Literal, NamedNode
 
 from ckbc.files import numbered
 from ckbc.formats.rdf import terms
-from ckbc.formats.rdf.graph import Fact, Graph
+from ckbc.formats.rdf.graph import Graph
 from ckbc.formats.rdf.namespaces import own_namespaces
 from ckbc.formats.rdf.write import node_for
 from ckbc.kb.text import caseless, name_key, normalise_space
@@ -26,36 +26,50 @@ class RefusedError(Exception):
 
 
 class Nodes:
-    def __init__(self, graph: Graph, facts: Sequence[Fact]) -> None:
+    """Finds the nodes of some names. An index of all would take many times the file's size."""
+
+    def __init__(self, graph: Graph, names: Iterable[str]) -> None:
         self.graph = graph
-        self.subjects = dict.fromkeys([*(f.subject for f in facts), *graph.labels, *graph.kinds])
-        self.taken = {term for statement in graph.document for term in statement[1:]}
+        self._wanted = set(map(caseless, names))
+        self._named: dict[str, set[Any]] = defaultdict(set)
+        self._also_named: dict[str, set[Any]] = defaultdict(set)
+        self._predicates: dict[str, set[Any]] = defaultdict(set)
+        self.subjects = dict.fromkeys([*graph.labels, *graph.kinds])
+        used = set()
+        for fact in graph.facts():
+            self.subjects[fact.subject] = None
+            used.add(fact.predicate)
+            if fact.predicate == ALT_LABEL and caseless(fact.names[2]) in self._wanted:
+                self._also_named[caseless(fact.names[2])].add(fact.subject)
+        self.taken = set(self.subjects)
+        for statement in graph.document:
+            self.taken.update(term for term in statement[1:] if not isinstance(term, Literal))
         things = [node for node in self.subjects if node not in graph.properties]
         self._for_nodes, self._for_predicates = own_namespaces(graph, things)
         self.is_converted = all(str(node).startswith(f"<{terms.CONCEPTS}") for node in things)
         """Whether ckbc wrote the file. There, each spelling is a node of its own."""
-        self._named: dict[str, set[Any]] = defaultdict(set)
-        self._also_named: dict[str, set[Any]] = defaultdict(set)
-        self._predicates: dict[str, set[Any]] = defaultdict(set)
-        for node in self.taken - graph.properties:
-            if not isinstance(node, Literal) and not terms.is_kind(node):
+        for node in self.taken:
+            if node not in graph.properties and not terms.is_kind(node):
                 self.learn(node)
-        for fact in facts:
-            if fact.predicate == ALT_LABEL:
-                self._also_named[caseless(fact.names[2])].add(fact.subject)
-        self._learn_predicates(facts)
+        self._learn_predicates(used)
 
     def name(self, term: Any, space: str = " ") -> str:
         return normalise_space(self.graph.name(term, space) or "")
 
     def learn(self, node: Any) -> None:
-        self._named[self.name(node)].add(node)
-        others = [self.name(node), terms.name_of(node, " "), terms.name_of(node, "_")]
+        names = [self.name(node)]
         if label := self.graph.labels.get(node):
-            others.append(label.text)
-            self._named[label.text].add(node)
-        for other in filter(None, others):
-            self._also_named[caseless(other)].add(node)
+            names.append(label.text)
+        iri = node.value if isinstance(node, NamedNode) else None
+        for name in filter(None, [*names, terms.name_of(node, " "), terms.name_of(node, "_"), iri]):
+            if caseless(name) in self._wanted:
+                self._also_named[caseless(name)].add(node)
+                if name in names:
+                    self._named[name].add(node)
+
+    def may_be_meant(self) -> set[Any]:
+        """Return the nodes that one of the names may stand for."""
+        return set().union(*self._also_named.values())
 
     def learn_predicate(self, predicate: Any) -> None:
         self._predicates[name_key(self.name(predicate, "_"))].add(predicate)
@@ -94,7 +108,7 @@ class Nodes:
         nodes = map(NamedNode, numbered(iri, "_"))
         return next(node for node in nodes if node not in self.taken and node not in besides)
 
-    def _learn_predicates(self, facts: Sequence[Fact]) -> None:
+    def _learn_predicates(self, used: Collection[Any]) -> None:
         """Know the facts' predicates first, then the file's others, then its vocabularies'."""
         graph = self.graph
         declared = [one for one in graph.properties if one in self.subjects]
@@ -103,7 +117,7 @@ class Nodes:
             standard += [*SKOS_TEXTS, *SKOS_LINKS]
         if terms.CLASS in self.taken:
             standard.append(terms.SUBCLASS_OF)
-        for group in ({fact.predicate for fact in facts}, declared, standard):
+        for group in (used, declared, standard):
             known = set(self._predicates)
             for predicate in group:
                 if name_key(self.name(predicate, "_")) not in known:

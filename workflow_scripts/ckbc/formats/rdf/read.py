@@ -5,11 +5,11 @@ from typing import IO
 
 from ckbc.formats.rdf.graph import Graph
 from ckbc.formats.rdf.syntax import Document
-from ckbc.formats.tables.grid import Grid, Row
+from ckbc.formats.tables.grid import STATEMENT, Grid, Row
 from ckbc.kb.triples import Triple
 
 
 def rdf_grid(source: str, text: IO[str], suffix: str, language: str) -> Grid:
     graph = Graph(Document(source, text, suffix), language)
     rows = (Row(fact.number, fact.names) for fact in graph.facts())
-    return replace(Grid.of(source, "statement", rows, Triple._fields), left_out=graph.left_out)
+    return replace(Grid.of(source, STATEMENT, rows, Triple._fields), left_out=graph.left_out)

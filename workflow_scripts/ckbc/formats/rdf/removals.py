@@ -1,11 +1,11 @@
 """The statements that go with a fact, and whether they can go alone."""
 
+from bisect import bisect
 from collections import defaultdict
-from functools import cached_property
 from typing import Any
 
 from ckbc.formats.rdf import terms
-from ckbc.formats.rdf.cutting import statements_by_object, without_objects
+from ckbc.formats.rdf.cutting import first_statements
 from ckbc.formats.rdf.graph import Fact, Graph
 from ckbc.formats.rdf.nodes import RefusedError
 
@@ -14,10 +14,7 @@ ANNOTATED = terms.terms(terms.OWL, "annotatedSource annotatedProperty annotatedT
 
 class Removals:
     def __init__(self, graph: Graph, text: str) -> None:
-        self.graph = graph
-        self.text = text
-        self.gone: set[int] = set()
-        """The places to cut out: the text's outermost objects, counted from 0."""
+        self._firsts = first_statements(text)
         self._about: dict[int, list[int]] = defaultdict(list)
         self._pointing: dict[int, list[int]] = defaultdict(list)
         axioms: dict[Any, dict[Any, Any]] = defaultdict(dict)
@@ -34,23 +31,15 @@ class Removals:
         }
 
     def places_of(self, fact: Fact) -> set[int]:
-        """Return the places that state a fact and nothing else."""
+        """Return the outermost objects, counted from 0, that state a fact and nothing else."""
         # OWL's annotation of an axiom states the axiom again.
         if (fact.subject, fact.predicate, fact.object) in self._annotated:
             raise RefusedError("annotated in the file")
         numbers = {fact.number}
         if fact.restriction is not None and self._pointing[fact.restriction] == [fact.number]:
             numbers.update(self._about[fact.restriction])
-        places = {self._places[number] for number in numbers if number in self._places}
-        if sum(size for _, size in places) != len(numbers) or not numbers <= self._places.keys():
+        firsts = self._firsts
+        places = {bisect(firsts, number) - 1 for number in numbers if number < firsts[-1]}
+        if numbers != {number for at in places for number in range(firsts[at], firsts[at + 1])}:
             raise RefusedError("nested with other statements")
-        return {place for place, _ in places}
-
-    def rest(self) -> str:
-        return without_objects(self.text, self.gone) if self.gone else self.text
-
-    @cached_property
-    def _places(self) -> dict[int, tuple[int, int]]:
-        """Return each statement's place, and the number of statements that are made there."""
-        groups = enumerate(statements_by_object(self.text))
-        return {number: (place, len(group)) for place, group in groups for number in group}
+        return places

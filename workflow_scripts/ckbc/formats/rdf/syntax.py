@@ -36,7 +36,7 @@ class Statement(NamedTuple):
 
 
 class Document:
-    """A file's statements, which are parsed anew on each pass unless they are kept."""
+    """A file's statements, which are parsed anew on each pass to save memory."""
 
     def __init__(self, source: str, text: IO[str], suffix: str) -> None:
         _check_depth(source, text)
@@ -46,15 +46,8 @@ class Document:
         self.base = NO_BASE
         self.prefixes: dict[str, str] = {}
         """Like `base`, as they are at the file's end. They are known after one pass."""
-        self._kept: list[Statement] = []
 
     def __iter__(self) -> Iterator[Statement]:
-        return iter(self._kept or self._parse())
-
-    def keep_in_memory(self) -> None:
-        self._kept = list(self._parse())
-
-    def _parse(self) -> Iterator[Statement]:
         blanks: dict[BlankNode, int] = {}
 
         def numbered(term: Any) -> Any:

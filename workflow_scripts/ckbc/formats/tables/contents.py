@@ -8,7 +8,7 @@ from typing import Any
 
 from ckbc.errors import CkbcError
 from ckbc.formats.tables.cells import cell_text
-from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled
+from ckbc.formats.tables.grid import STATEMENT, Grid, Row, filled_width, is_filled
 from ckbc.formats.tables.layouts import ROLES, Request
 from ckbc.formats.tables.tuples import Entry, Notes, RowReader, clean_object
 from ckbc.kb.text import caseless, normalise_space
@@ -16,21 +16,20 @@ from ckbc.kb.triples import Triple
 
 
 class Contents:
-    """A knowledge base's rows, and the triples of some subjects, given caseless, or else of all."""
+    """A knowledge base's rows, and the triples of some subjects, which are given caseless."""
 
-    def __init__(self, grid: Grid, request: Request, subjects: Container[str] | None) -> None:
+    def __init__(self, grid: Grid, request: Request, subjects: Container[str]) -> None:
         if grid.grouped:
             raise CkbcError(
                 f"{grid.source} has several arrays of triples, and nothing says which one a new "
                 "triple belongs in. Run `ckbc convert` on the file, and merge into the result."
             )
-        self.rows = list(grid.sample)
+        self.reader = RowReader(grid, request, Counter(), Notes(finds_gaps=False))
+        self.layout = self.reader.layout
+        self.rows = grid.sample[self.layout.start - len(self.layout.header_rows) :]
         """The rows from the header on. In a long table, other subjects' cells may be blanked."""
         self.width = max(filled_width(row.cells) for row in grid.sample)
-        self.grid = replace(grid, rest=self._recorded(grid.rest))
-        self.reader = RowReader(self.grid, request, Counter(), Notes(finds_gaps=False))
-        self.layout = self.reader.layout
-        del self.rows[: self.layout.start - len(self.layout.header_rows)]
+        self.grid = self.reader.grid = replace(grid, rest=self._recorded(grid.rest))
 
         self.data: list[Row] = []
         """All of a wide sheet's rows of data, and a long table's for the subjects."""
@@ -48,12 +47,14 @@ class Contents:
         """What the true rows have in the columns that could call a row false."""
         for row, entries in self.reader.rows():
             self._check_plain(row, entries)
-            wanted = subjects is None or caseless(self.subject(row)) in subjects
+            wanted = caseless(self.subject(row)) in subjects
             self._index(row, entries, wanted)
             if wanted and row.number not in self.layout.totals:
                 self.rows_of_subject.setdefault(self.subject(row), []).append(row)
             if wanted or self.layout.wide:
                 self.data.append(row)
+            elif self.rows[-1] is row and grid.unit == STATEMENT and len(self.rows) > 1:
+                self.rows.pop()  # RDF is not edited by its rows.
             elif self.rows[-1] is row:
                 self.rows[-1] = Row(row.number, _blanks(len(row.cells)))
         self.reader.check_labels()

@@ -12,6 +12,8 @@ from ckbc.errors import CkbcError
 from ckbc.formats.tables.limits import MAX_COLUMNS
 
 SAMPLE_ROWS = 200
+STATEMENT = "statement"
+"""The unit of RDF's rows."""
 ABSENT = object()
 """The cell under a key that a record lacks."""
 
@@ -70,10 +72,8 @@ class Grid:
     def load(self) -> None:
         """Take all rows into the sample. Texts that recur are kept once, to save memory."""
         shared = lru_cache(2**16)(str)
-        for row in self.rest:
-            if self.separator and isinstance(row.cells, list):
-                row.cells[:] = map(shared, row.cells)  # In place: a merge holds the row too.
-            self.sample.append(row)
+        for number, cells in self.rest:
+            self.sample.append(Row(number, tuple(map(shared, cells)) if self.separator else cells))
 
     def rows(self, start: int) -> Iterator[Row]:
         return chain(self.sample[start:], self.rest)

@@ -66,7 +66,7 @@ def separated_grid(
 
     def split(lines: Iterable[Line], separator: str, inner_lines: list[int]) -> Iterator[Row]:
         if separator == "\t":
-            return (Row(number, _tab_cells(line, usual_tabs)) for number, line in lines)
+            return (Row(number, tuple(_tab_cells(line, usual_tabs))) for number, line in lines)
         return _csv_rows(source, lines, separator, inner_lines)
 
     def fit(separator: str) -> tuple[int, ...]:
@@ -114,7 +114,7 @@ def _csv_rows(
     try:
         for cells in csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True):
             inner_lines += range(numbers[0] + 1, numbers[-1] + 1)
-            yield Row(numbers[0], list(map(unguarded, cells)))
+            yield Row(numbers[0], tuple(map(unguarded, cells)))
             numbers.clear()
     except csv.Error as error:
         problem = (
