@@ -15,6 +15,7 @@ include: "rules/generator.smk"  # -> trained model -> predictions -> record
 include: "rules/critic.smk"  # splits -> the classifier that judges triples
 include: "rules/harvest.smk"  # splits -> contexts -> tuned model -> candidates -> records
 include: "rules/verify.smk"  # a harvest's or labelled triples -> confidences -> records
+include: "rules/completion.smk"  # a dataset -> backtest -> filled cells -> records
 include: "rules/report.smk"  # -> tables, figures and the report
 include: "rules/ratings.smk"  # -> rating tasks; with people's ratings -> Table 3
 include: "rules/published.smk"  # records <-> results/published

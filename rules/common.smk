@@ -26,6 +26,7 @@ from ckbc.experiments.cost import Budget, Job, in_words, memory_request, time_re
 from ckbc.experiments.failures import Refusals, clear_stale_locks, failure_report
 from ckbc.experiments.guard import TRAININGS, refuse_other_samples, refuse_retraining, require_gpu
 from ckbc.experiments.paths import (
+    COMPLETION_NAME,
     HARVEST_NAME,
     RUN_NAME,
     VERIFICATION_NAME,
@@ -38,8 +39,10 @@ from ckbc.config.schema import (
     NAME_PATTERN,
     NO_MODEL,
     Claims,
+    Completion,
     Examples,
     Figure,
+    FillerJob,
     Harvest,
     Rated,
     Table,
@@ -72,6 +75,7 @@ wildcard_constraints:
     model=NAME_PATTERN,
     variant=NAME_PATTERN,
     row=NAME_PATTERN,
+    system=NAME_PATTERN,
     retriever=NAME_PATTERN,
     sample=SAMPLE_PATTERN,
     base=SAMPLE_PATTERN,
@@ -182,6 +186,55 @@ def retrieval_threads(wildcards):
     """A small sample takes less time to embed or search for than its job takes to start."""
     large = budget.triples(wildcards.dataset, wildcards.sample) > 10_000
     return plan.config.threads if large else 1
+
+
+# ---- Filling --------------------------------------------------------------------------------------
+
+RAW_FILES = untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir)))
+SHARD = untracked(lambda w: (w.shard, plan.config.completion.shards))
+
+
+def variants_that(*methods):
+    """A pattern for the completion's variants that have one of these methods."""
+    variants = plan.config.completion.variants
+    return one_of(name for name, variant in variants.items() if variant.method in methods)
+
+
+def filling_model(wildcards):
+    """A row's model. Real gaps are filled by that of `ckbc fill`."""
+    return wildcards.get("model", plan.config.complete.model)
+
+
+def filling_step(name, real_gaps=False, **settings):
+    """`step` for a job that opens `fill`. Only the part of the config that it uses is tracked."""
+
+    def job(wildcards):
+        model = filling_model(wildcards)
+        return FillerJob(
+            config=WHOLE_CONFIG,
+            model=model,
+            retriever=plan.answering(model).cases.retriever,
+            about=plan.entry("datasets", wildcards.dataset).about,
+            cache=paths.filler_cache,
+        )
+
+    return step(
+        name,
+        paths=RAW_FILES,
+        task=lambda w: plan.task(w.dataset, real_gaps),
+        filler=untracked(job),
+        used=lambda w: plan.filler_settings(w.dataset, filling_model(w)),
+        **settings,
+    )
+
+
+def filling_requests(cost):
+    return requests(lambda w: cost(w.dataset, filling_model(w)), gpu=True)
+
+
+def filled_files(wildcards):
+    with one_message():
+        return expand(f"{paths.filled}.parquet", dataset=plan.datasets_to_fill())
 
 
 # ---- Drawing --------------------------------------------------------------------------------------

@@ -16,7 +16,7 @@ rule draw_table:
     log:
         f"{paths.scored_logs}/draw_table/{{target}}.log",
     wildcard_constraints:
-        target=outputs_of(Table | Examples | Claims),
+        target=outputs_of(Table | Examples | Claims | Completion),
     localrule: True
     conda:
         ENVIRONMENT

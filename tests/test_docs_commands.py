@@ -90,6 +90,7 @@ def workflow(models, tmp_path_factory):
     mine["tables"]["mine"] |= {"datasets": ["example"], "shots": [3]}
     (folder / "mine.yaml").write_text(yaml.safe_dump(mine))
     changes = tiny.verifying(verification={"dataset": "example", "kb": "example"})
+    changes["completion"] = {"datasets": ["example"], "audited": [], "shards": 1}
     config = tiny.config(models, results_dir="results/paper", only={"shots": None}, **changes)
     config["outputs"].append("harvest")
     return Workflow(folder, config)

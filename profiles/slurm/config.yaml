@@ -25,6 +25,11 @@ set-resources:
   train_critic: *long_jobs
   criticise_candidates: *long_jobs
   criticise_run: *long_jobs
+  backtest_cells: *long_jobs
+  fill_cells: *long_jobs
+  audit_cells: *long_jobs
+  backtest_gaps: *long_jobs
+  fill_gaps: *long_jobs
 
 # ---- The same on any cluster ----------------------------------------------------------------------
 

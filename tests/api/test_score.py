@@ -106,3 +106,38 @@ def test_the_language_is_that_of_the_references(command, tmp_path):
     write_table(to_table([("besen", "UsedFor", "hof fegen")]), tmp_path / "ours.tsv")
     files = (tmp_path / "ours.tsv", "--references", tmp_path / "refs.tsv")
     assert json.loads(command("score", *files, "--language", "de", "--json").out)["exact"] == 100
+
+
+def test_aliases_and_empty_answers_bring_the_set_metrics(command, tmp_path, caplog):
+    rows = [("Audi", "parent", [["volkswagen group", "vw"]]), ("Aldi", "parent", [])]
+    rows += [("Bo", "died of", [])]
+    keys = ("SubjectEntity", "Relation", "ObjectEntities")
+    references = tmp_path / "dev.jsonl"
+    references.write_text("\n".join(json.dumps(dict(zip(keys, row, strict=True))) for row in rows))
+    ours = [("Audi", "parent", "vw"), ("Audi", "parent", "Fiat"), ("Aldi", "parent", "Lidl")]
+    scores = ckbc.score(ours, references, by="relation", out=tmp_path / "each.parquet")
+    assert "no reference" not in caplog.text
+    assert (scores["exact"], scores["recall"]) == (100, 100)
+    assert scores["set_f1"] == pytest.approx((100 / 3 + 100) / 2)
+    assert scores["by_relation"]["died of"] == {"set_f1": 100, "answered": 0}
+    each = pq.read_table(tmp_path / "each.parquet").to_pylist()
+    assert {row["subject"]: round(row["set_f1"]) for row in each} == {
+        "Audi": 67,
+        "Aldi": 0,
+        "Bo": 100,
+    }
+    for name, triples in (("ours", ours), ("theirs", ours[:1])):
+        (tmp_path / f"{name}.tsv").write_text("\n".join(map("\t".join, triples)))
+    asking = ("score", tmp_path / "ours.tsv", "--references", references, "--by", "relation")
+    assert "set_f1" in command(*asking).out
+    compared = json.loads(command(*asking[:2], tmp_path / "theirs.tsv", *asking[2:], "--json").out)
+    assert compared["difference"]["set_f1"]["value"] == pytest.approx(scores["set_f1"] - 100)
+
+
+def test_set_metrics_come_with_a_sheets_empty_answers_or_when_asked(tmp_path):
+    (tmp_path / "sheet.csv").write_text("name,legs,wings\nant,6,n/a\nbee,6,4\n")
+    ours = [("ant", "legs", "6.0"), ("ant", "wings", "2"), ("bee", "wings", "4")]
+    assert ckbc.score(ours, tmp_path / "sheet.csv", wide=True)["set_f1"] == 50
+    plain = ckbc.score(system(0.5), REFERENCES)
+    assert "set_f1" not in plain
+    assert plain.items() < ckbc.score(system(0.5), REFERENCES, sets=True).items()

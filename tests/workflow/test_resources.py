@@ -32,6 +32,7 @@ GPU_RULES = {
     "embed_sample",
     "train_generator",
     "predict_objects",
+    *("backtest_cells", "fill_cells", "audit_cells", "backtest_gaps", "fill_gaps"),
 }
 COMMIT = "c" * 40
 
@@ -40,10 +41,10 @@ COMMIT = "c" * 40
 def listing(tmp_path_factory):
     """A dry run of all of the paper's targets on a cluster, at one sample size."""
     models = ["bart", "gpt2_xl", "smollm2_1.7b", "smollm2_1.7b_instruct", "none"]
-    only = {"datasets": ["conceptnet", "ckbp2"], "models": models, "shots": [40]}
+    only = {"datasets": ["conceptnet", "ckbp2", "starwars"], "models": models, "shots": [40]}
     config = read_overlay(WORKFLOW_DIR / "presets/verified.yaml") | {"seeds": [1], "only": only}
     paper = Workflow(tmp_path_factory.mktemp("paper"), config)
-    return paper.run("-n", "--printshellcmds", "--profile", PROFILE)
+    return paper.run("all", "completion", "fill", "-n", "--printshellcmds", "--profile", PROFILE)
 
 
 def test_the_workflow_lints_clean(tmp_path):
@@ -56,7 +57,8 @@ def test_only_the_rules_that_run_a_model_ask_for_a_gpu(listing):
         asking["gpu=1" in resources].add(rule)
     assert asking[True] == GPU_RULES
     assert asking[False] >= {"index_cases", "retrieve_cases", "record_run"}
-    assert set(yaml.safe_load((PROFILE / "config.yaml").read_text())["set-resources"]) == GPU_RULES
+    in_profile = yaml.safe_load((PROFILE / "config.yaml").read_text())["set-resources"]
+    assert set(in_profile) == GPU_RULES
 
 
 def test_short_jobs_are_local_or_grouped(listing):
@@ -67,7 +69,7 @@ def test_short_jobs_are_local_or_grouped(listing):
     local = {name for name, body in rules.items() if "localrule: True" in body}
     assert local >= {"download_data", "fetch_model", "fetch_retriever"}
     ungrouped = set(re.findall(r"^(?:local)?rule (\w+):", listing, re.M))
-    targets = {"all", "verification", *default_config()["outputs"]}
+    targets = {"all", "verification", "completion", "fill", *default_config()["outputs"]}
     assert ungrouped - local - targets == GPU_RULES - {"embed_sample"} | {"find_contexts"}
     assert set(re.findall(r"Group job (\w+)", listing)) == {"embed", "search"}
 

@@ -130,6 +130,7 @@ def score(
     train: Source | None = None,
     against: Source | None = None,
     all_metrics: Flag = False,
+    sets: Flag = False,
     as_typed: Flag = False,
     by: Literal["relation"] | None = None,
     top: Number = 1,
@@ -146,11 +147,14 @@ def score(
 
     Args:
         predictions: Triples, with or without scores, or completions.
-        references: The true triples.
+        references: The true triples. LM-KBC's layout gives aliases and empty answers, and a wide
+            sheet's n/a is an empty answer.
         train: The training triples, for `novel_triples` and `novel_objects`.
         against: A second system's predictions. The result then has `first`, `second`, and their
             `difference`, with a `value` and a 95% interval from `low` to `high` for each metric.
         all_metrics: Add the ATOMIC-2020 paper's BLEU-1 to 4, ROUGE-L and CIDEr.
+        sets: Add set F1, precision and recall, of all of a query's predictions against all of its
+            references. That is done anyway where those have aliases or an empty answer.
         as_typed: Keep "none" and closing full stops in the references, as that paper does.
         by: With "relation", the result also has the same for each, under `by_relation`.
         top: Score the mean of this many of each query's best predictions.
@@ -159,7 +163,6 @@ def score(
     from ckbc.formats.inputs import Input, options_for
     from ckbc.formats.reading import read_kb, read_predictions
     from ckbc.formats.writing import output_path
-    from ckbc.kb.triples import to_triples
     from ckbc.pipeline.jobs.score import score_systems
 
     given = [predictions] if against is None else [predictions, against]
@@ -171,5 +174,5 @@ def score(
         for one, reading in zip(given, for_given, strict=True)
     ]
     known = None if train is None else read_kb(train, for_train, as_typed).triples
-    true = to_triples(read_kb(references, for_references, as_typed).table)
-    return score_systems(systems, true, known, all_metrics, by, top, target)
+    true = read_kb(references, for_references, as_typed)
+    return score_systems(systems, true, known, all_metrics, sets, by, top, target)

@@ -19,7 +19,7 @@ _PACKAGE = Path(__file__).parents[1]
 WORKFLOW_DIR = _PACKAGE / "workflow" if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
 _BUILT_IN_TARGETS = {
     *("all", "data", "critic", "harvest", "labelling", "verification"),
-    *("publish", "published", "report"),
+    *("completion", "fill", "publish", "published", "report"),
 }
 
 Place = tuple[str | int, ...]
@@ -181,12 +181,15 @@ def _unknown_names(config: Config) -> Iterator[str]:
             if str(name) not in known:
                 yield f"{place}: {name!r} is not among the {section}. {suggest(str(name), known)}"
 
-    harvest, verification = config.harvest, config.verification
+    harvest, verification, completion = config.harvest, config.verification, config.completion
     other_sections = {
         "outputs": [*config.outputs_by_name],
         "harvest's variants": [*harvest.variants],
         "verification's variants": [*verification.variants],
-        "variants of either paper": [*config.variants, *harvest.variants, *verification.variants],
+        "completion's variants": [*completion.variants],
+        "variants of either paper": [
+            name for part in (config, harvest, verification, completion) for name in part.variants
+        ],
     }
     yield from check("outputs", "outputs", config.outputs)
     yield from check("cases.retriever", "retrievers", [config.cases.retriever])
@@ -215,6 +218,12 @@ def _unknown_names(config: Config) -> Iterator[str]:
     for name in verification.variants:
         if kb := verification.variants[name].kb:
             yield from check(f"verification.variants.{name}.kb", "datasets", [kb])
+    yield from check("completion.datasets", "datasets", completion.datasets)
+    yield from check("completion.audited", "datasets", completion.audited)
+    yield from check("completion.rows", "completion's variants", completion.rows)
+    for name in completion.variants:
+        if model := completion.variants[name].model:
+            yield from check(f"completion.variants.{name}.model", "models", [model])
     for prefix, overlay in _overlays(config):
         section = "cases" if isinstance(overlay, Overlay) else "contexts"
         if "retriever" in (changes := getattr(overlay, section)):
@@ -250,6 +259,8 @@ def _repeats(config: Config) -> Iterator[str]:
         "the models' names": [NO_MODEL, *config.models],
         "harvest.rows": config.harvest.rows,
         "verification.rows": config.verification.rows,
+        "completion.datasets": config.completion.datasets,
+        "completion.rows": config.completion.rows,
         "the targets' names": [
             *_BUILT_IN_TARGETS,
             *config.tables,

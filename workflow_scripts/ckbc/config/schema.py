@@ -37,8 +37,9 @@ from ckbc.pretrained import ON_A_SERVER
 
 NAME_PATTERN = "[A-Za-z0-9_][A-Za-z0-9_.-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
-Split = Literal["train", "dev", "test", "dev2"]
-"""`dev2` is a second labelled file, which only checks the critic."""
+Split = Literal["train", "dev", "test", "dev2", "wording"]
+"""`dev2` is a second labelled file, which only checks the critic. `wording` words the relations."""
+Benchmark = Literal["lmkbc", "physical", "redocred"]
 Metric = Literal[
     "perplexity",
     "nats_per_object",
@@ -187,6 +188,10 @@ class Dataset(Labelled):
     """Columns, sheet, encoding and language, where they are not recognised."""
     split_column: SplitColumn | None = None
     """For `verification`: the `file` has rows labelled true and false, and names their splits."""
+    benchmark: Benchmark | None = None
+    """For `completion` alone: the `files` are this benchmark's `train` and `test`, as published."""
+    about: str = ""
+    """What the knowledge base is about, for the model of `completion` and `fill`."""
     downloads: list[Download] = []
     """Where missing files come from."""
     strip_closing_stops: bool = False
@@ -212,7 +217,11 @@ class Dataset(Labelled):
     def _one_file_or_three(self) -> Self:
         if (self.file is None) == (self.files is None):
             raise ValueError("Give either `file`, or `files` with train, dev and test")
-        if self.files is not None and not self.files.keys() >= {"train", "dev", "test"}:
+        if self.benchmark:
+            needed = ["train", "test", *(["wording"] if self.benchmark == "physical" else [])]
+            if not self.paths.keys() >= set(needed):
+                raise ValueError(f"This `benchmark` needs the `files` {', '.join(needed)}")
+        elif self.files is not None and not self.files.keys() >= {"train", "dev", "test"}:
             raise ValueError("`files` should name train, dev and test; for one file use `file`")
         if self.split_column and not self.file:
             raise ValueError("A `split_column` is for one `file`, not for `files`")
@@ -530,7 +539,67 @@ class Verification(Section):
     """Sentences under the table, on the set-up."""
 
 
-Output = Table | Examples | Rated | Figure | Claims | Harvest | Verification
+CompletionMethod = Literal["fill", "audit", "commonest", "similar_row", "random_forest"]
+
+
+class CompletionVariant(Section):
+    label: str | None = None
+    """What the table calls it, if not by its key."""
+    method: CompletionMethod
+    """`fill`, an `audit` of planted errors, or a baseline that takes no model."""
+    model: Name | None = None
+    """For `fill` and `audit`: an entry of `models`, if not `complete.model`."""
+
+
+class Completion(Section):
+    title: str
+    """The table's title."""
+    datasets: Annotated[list[Name], Field(min_length=1)]
+    """Entries of `datasets`. One that is no `benchmark` has some of its known cells hidden."""
+    audited: list[Name]
+    """Those of them in which errors are planted, for an `audit` to find."""
+    rows: Annotated[list[Name], Field(min_length=1)]
+    """The variants that the table shows."""
+    variants: dict[Name, CompletionVariant]
+    """Ways to fill a cell, or to check it."""
+    hidden: Annotated[float, Field(gt=0, lt=1)]
+    """The share of a knowledge base's fillable cells that are hidden."""
+    planted_errors: PositiveCount
+    """An audit should have so many errors among twice as many of its least confident cells."""
+    seed: Count
+    """Picks the hidden cells, the samples of queries, and the planted errors."""
+    shards: PositiveCount
+    """Jobs that share one dataset's queries, here and in the target `fill`."""
+    departures: list[str]
+    """Sentences under the table, on the set-up."""
+
+
+class TaskSettings(Settings):
+    """How a dataset's files become a knowledge base, and queries with known answers."""
+
+    options: ReadOptions
+    phrases: dict[str, str]
+    templates: dict[str, str]
+    benchmark: Benchmark | None = None
+    score_on: Literal["test", "dev"] | None = None
+    """With None nothing is hidden, and the queries are the real gaps."""
+    hidden: float = 0
+    queries: int | None = None
+    seed: int = 0
+
+
+class FillerJob(Section):
+    """What a step needs to open `fill` as the config has it."""
+
+    config: dict[str, Any]
+    model: Name
+    retriever: Name
+    about: str
+    cache: str
+    """The folder in which the jobs share the model's answers."""
+
+
+Output = Table | Examples | Rated | Figure | Claims | Harvest | Verification | Completion
 """What a target draws."""
 
 
@@ -613,6 +682,8 @@ class Config(Section):
     """The verifier, in the workflow and in every command."""
     verification: Verification
     """The target `verification`: confidences against labels."""
+    completion: Completion
+    """The target `completion`: filled cells against people's answers."""
     fill: FillSettings
     """The defaults of `ckbc fill`."""
     fit: Fit
@@ -627,7 +698,9 @@ class Config(Section):
             **self.figures,
             **self.claims,
         }
-        return {**named, "harvest": self.harvest, "verification": self.verification}
+        return named | {
+            name: getattr(self, name) for name in ("harvest", "verification", "completion")
+        }
 
     def server_of(
         self, model: ModelEntry, prompt: PromptSettings | None = None, cache: str | None = None

@@ -58,13 +58,27 @@ class VerificationRun(NamedTuple):
         return Cell(*self, "full")
 
 
-AnyRun = Run | HarvestRun | VerificationRun
+class CompletionRun(NamedTuple):
+    """A row of the completion's table, on one dataset. A baseline has no `model`."""
+
+    dataset: str
+    model: str
+    variant: str
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(*self, "full")
+
+
+AnyRun = Run | HarvestRun | VerificationRun | CompletionRun
 
 
 def run_named(names: Mapping[str, str]) -> AnyRun:
     """Return the run that the wildcards in its path name."""
     if "row" in names:
         return VerificationRun(names["dataset"], names["model"], names["row"])
+    if "system" in names:
+        return CompletionRun(names["dataset"], names["model"], names["system"])
     system = names["dataset"], names["model"], names["variant"]
     if "seed" not in names:
         return HarvestRun(*system)

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 from ckbc.config.overlays import default_config
 from ckbc.config.schema import NO_MODEL, DatasetSize, HarvestSampling, ModelEntry, ModelSize
 from ckbc.config.settings import CriticSettings, HarvestSettings, ModelSettings
-from ckbc.experiments.cells import AnyRun, HarvestRun, Run, VerificationRun, run_named
+from ckbc.experiments.cells import (
+    AnyRun,
+    CompletionRun,
+    HarvestRun,
+    Run,
+    VerificationRun,
+    run_named,
+)
 from ckbc.experiments.plan import Plan
 from ckbc.files import read_json
 from ckbc.progress import counted, duration
@@ -27,6 +34,8 @@ _UPDATE_OPERATIONS_PER_PARAMETER = 150
 BERT_MILLIONS_PER_TOKEN = 85
 SENTENCE_ENCODER_MILLIONS_PER_TOKEN = 15
 _VERIFIER_READINGS = 2
+_STATEMENTS_PER_CELL = 3
+"""An assumption: filling a cell takes as long as verifying so many triples."""
 _UNKNOWN_MODEL = ModelSize(parameters=400, per_input_token=200)
 _UNSTATED_DATASET = DatasetSize(
     relations=30, train=100_000, dev=10_000, test=10_000, tokens_per_triple=15
@@ -309,6 +318,30 @@ class Budget:
             return replace(whole, operations=self._verifying(run.dataset, learnt).operations)
         return whole
 
+    def backtest(self, dataset: str, model: str) -> Cost:
+        cells = self._size(dataset).relations * self._plan.config.fill.tested
+        return self._filling(dataset, model, cells)
+
+    def filling(self, dataset: str, model: str) -> Cost:
+        """Estimate one shard. A dataset is taken to have as many gaps as test queries."""
+        plan, size = self._plan, self._size(dataset)
+        cells = size.dev if plan.on_dev else size.test
+        cells = min(cells, plan.benchmark_queries(dataset) or cells)
+        return self._filling(dataset, model, cells / plan.config.completion.shards)
+
+    def audit(self, dataset: str, model: str) -> Cost:
+        checked = self._size(dataset).train / _STATEMENTS_PER_CELL
+        return self._filling(dataset, model, checked)
+
+    def completion(self, run: CompletionRun) -> list[Cost]:
+        """Return the costs of a row's jobs. A baseline's are slight."""
+        plan, names = self._plan, (run.dataset, run.model)
+        if run.model == NO_MODEL:
+            return []
+        if plan.completion_variant(run).method == "audit":
+            return [self.audit(*names)]
+        return [self.backtest(*names), *[self.filling(*names)] * plan.config.completion.shards]
+
     def of_all(self, runs: Collection[AnyRun], critics: Iterable[str]) -> list[Cost]:
         """Return the costs of these runs and these datasets' critics. Shared work counts once."""
         plan = self._plan
@@ -323,6 +356,12 @@ class Budget:
             *[*map(self.generation, searches), *map(self.verdicts, searches)] * plan.shards,
             *[*map(self.confidences, verified)] * plan.shards,
             *(self.verification(run) for run in runs if isinstance(run, VerificationRun)),
+            *(
+                job
+                for run in runs
+                if isinstance(run, CompletionRun)
+                for job in self.completion(run)
+            ),
             *map(self.critic, critics),
         ]
 
@@ -338,11 +377,23 @@ class Budget:
             "verify_benchmark": self.verification,
             "criticise_benchmark": self.verification,
         }
-        return [
-            of_run[rule](run_named(names)) if rule in of_run else self.critic(names["dataset"])
-            for rule, names in jobs
-            if rule in of_run or rule == "train_critic"
-        ]
+        of_dataset = {
+            "backtest_cells": self.backtest,
+            "backtest_gaps": self.backtest,
+            "fill_cells": self.filling,
+            "fill_gaps": self.filling,
+            "audit_cells": self.audit,
+        }
+        costs = []
+        for rule, names in jobs:
+            if rule in of_run:
+                costs.append(of_run[rule](run_named(names)))
+            elif rule in of_dataset:
+                model = names.get("model", self._plan.config.complete.model)
+                costs.append(of_dataset[rule](names["dataset"], model))
+            elif rule == "train_critic":
+                costs.append(self.critic(names["dataset"]))
+        return costs
 
     def triples(self, dataset: str, sample: str) -> int:
         size, sampling = self._size(dataset), self._plan.sampling(dataset, sample)
@@ -358,6 +409,11 @@ class Budget:
         size, tokens = self.size_of(verify.model), self._size(dataset).tokens_per_triple
         cost = verifying(triples + 2 * verify.examples, tokens, size or _UNKNOWN_MODEL)
         return cost if size else replace(cost, unsized=verify.model)
+
+    def _filling(self, dataset: str, model: str, cells: float) -> Cost:
+        size, tokens = self.size_of(model), self._size(dataset).tokens_per_triple
+        cost = verifying(math.ceil(cells * _STATEMENTS_PER_CELL), tokens, size or _UNKNOWN_MODEL)
+        return cost if size else replace(cost, unsized=model)
 
     def _candidates(self, harvest: HarvestRun) -> int:
         return self._harvested_queries(harvest) * self._harvest_workload(harvest).objects

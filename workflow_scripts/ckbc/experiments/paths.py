@@ -9,13 +9,14 @@ from typing import Any
 
 from ckbc.config.overlays import located
 from ckbc.config.schema import NO_MODEL, Dataset, Figure, Harvest, Split, Verification
-from ckbc.experiments.cells import AnyRun, HarvestRun, Run, VerificationRun
+from ckbc.experiments.cells import AnyRun, CompletionRun, HarvestRun, Run, VerificationRun
 from ckbc.experiments.plan import Plan
 from ckbc.files import read_json, sha256
 
 RUN_NAME = "{dataset}/{model}/{variant}/{shots}/seed{seed}"
 HARVEST_NAME = "{dataset}/{model}/{variant}"
 VERIFICATION_NAME = "{dataset}/{model}/{row}"
+COMPLETION_NAME = "{dataset}/{model}/{system}"
 
 RECORD_FILE = "record.json"
 ACCURACY_FILE = "accuracy.json"
@@ -23,7 +24,8 @@ QUERIES_FILE = "queries.parquet"
 """Beside a run's record: each query's generation, cases, references and scores."""
 SCORES_FILE = "scores.parquet"
 """Beside a harvest's record: each candidate's score, the critic's verdict, and if it was kept.
-Beside a verification's: each labelled row's number, label and confidence."""
+Beside a verification's: each labelled row's number, label and confidence.
+Beside a completion's: each candidate's query by number, its confidence, and if it is right."""
 
 
 class Paths:
@@ -49,6 +51,8 @@ class Paths:
         self.judge_cache = f"{self.root}/judge_cache"
         self.server_cache = f"{self.root}/server_cache.sqlite"
         self.feature_cache = f"{self.root}/assessments.sqlite"
+        self.filler_cache = f"{self.root}/filler_cache"
+        self.filled = f"{self.root}/fill/{{dataset}}"
         self.benchmark = f"{self.data}/benchmark"
         self.training = f"{self.root}/runs/{RUN_NAME}"
         self.tuning = f"{self.root}/harvests/{HARVEST_NAME}"
@@ -62,6 +66,8 @@ class Paths:
         self.shard_name = f"/shards/{{shard}}-of-{plan.shards}" if plan.shards > 1 else ""
         self.shard = f"{self.harvest}{self.shard_name}"
         self.verification = f"{self.scored}/verifications/{VERIFICATION_NAME}"
+        self.completion = f"{self.scored}/completions/{COMPLETION_NAME}"
+        self.fill_shard = f"shards/{{shard}}-of-{plan.config.completion.shards}"
         self.table = f"{self.scored}/tables/{{target}}"
         self.figure = f"{self.scored}/figures/{{target}}"
         self.rating_tasks = f"{self.scored}/ratings/{{target}}.json"
@@ -73,8 +79,13 @@ class Paths:
     # ---- A run's files
 
     def of_run(self, run: AnyRun, name: str) -> str:
-        folder = {Run: self.run, HarvestRun: self.harvest, VerificationRun: self.verification}
-        return f"{_fill(folder[type(run)], run, row=run.variant)}/{name}"
+        folder = {
+            Run: self.run,
+            HarvestRun: self.harvest,
+            VerificationRun: self.verification,
+            CompletionRun: self.completion,
+        }
+        return f"{_fill(folder[type(run)], run, row=run.variant, system=run.variant)}/{name}"
 
     def of_model(self, run: Run | HarvestRun, name: str) -> list[str]:
         """Return a file of the training that made the run's model; none for a control."""
@@ -93,6 +104,26 @@ class Paths:
     def of_own_shards(self, run: HarvestRun, name: str) -> list[str]:
         numbers = range(1, self._plan.shards + 1)
         return [f"{_fill(self.shard, run, shard=number)}/{name}" for number in numbers]
+
+    def of_fill_shards(self, folder: str, name: str) -> list[str]:
+        """Return the named file of each shard of the fill in this folder, in order."""
+        numbers = range(1, self._plan.config.completion.shards + 1)
+        return [f"{folder}/{self.fill_shard.format(shard=number)}/{name}" for number in numbers]
+
+    def behind_filler(self, model: str) -> dict[str, str]:
+        """Return the files that pin a model which fills, and its retriever."""
+        retriever = self._plan.answering(model).cases.retriever
+        return {
+            "pretrained": self.model_pin.format(model=model),
+            "retriever": self.retriever_pin.format(retriever=retriever),
+        }
+
+    def of_backtest(self, run: CompletionRun) -> dict[str, str]:
+        """Return the files of a row's backtest; none for a baseline or an audit."""
+        if self._plan.completion_variant(run).method != "fill":
+            return {}
+        names = {"backtest": "backtest.json", "outcomes": "backtest.parquet"}
+        return {key: self.of_run(run, name) for key, name in names.items()}
 
     def behind_benchmark(self, dataset: str) -> dict[str, str]:
         """Return the split files behind a benchmark; none if the dataset names its rows' splits."""
@@ -181,6 +212,9 @@ class Paths:
             if isinstance(run, VerificationRun):
                 files += self._behind_verification(run)
                 continue
+            if isinstance(run, CompletionRun):
+                files += self._behind_completion(run)
+                continue
             files += [_fill(f"{self.data}/{stem}.json", run) for stem in ("manifest", "summary")]
             files += self._behind_run(run) if isinstance(run, Run) else self._behind_harvest(run)
         for dataset in sorted(self._plan.critics(name)):
@@ -222,6 +256,13 @@ class Paths:
             self.of_kb(run, f"{self.data}/summary.json"),
             self.of_run(run, "verification.json"),
         ]
+
+    def _behind_completion(self, run: CompletionRun) -> list[str]:
+        files = [_fill(f"{self.data}/manifest.json", run), self.of_run(run, "answering.json")]
+        if backtest := self.of_backtest(run):
+            folder = _fill(self.completion, run, system=run.variant)
+            files += [*backtest.values(), *self.of_fill_shards(folder, "answering.json")]
+        return files
 
 
 def _fill(pattern: str, run: AnyRun, **names: Any) -> str:

@@ -4,11 +4,20 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
-from ckbc.config.overlays import check_config, harvest_overlaid, in_default_order, overlaid
+from ckbc.config.overlays import (
+    check_config,
+    default_config,
+    harvest_overlaid,
+    in_default_order,
+    overlaid,
+)
 from ckbc.config.schema import (
     NO_MODEL,
+    Completion,
+    CompletionVariant,
     DatasetSize,
     Harvest,
     HarvestVariant,
@@ -16,6 +25,7 @@ from ckbc.config.schema import (
     Rated,
     Sampling,
     Table,
+    TaskSettings,
     Verification,
     VerificationVariant,
 )
@@ -24,6 +34,7 @@ from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import (
     AnyRun,
     Cell,
+    CompletionRun,
     HarvestRun,
     Run,
     VerificationRun,
@@ -38,6 +49,7 @@ from ckbc.files import digest
 QUERY_SAMPLE_SEED = 0
 DEV_QUERIES = "dev-queries"
 _QUERIES_PER_SHARD = 4000
+_WITH_OWN_VARIANTS = Harvest | Verification | Completion
 
 Entry = TypeVar("Entry")
 SomeRun = TypeVar("SomeRun", bound=Run | HarvestRun)
@@ -97,7 +109,12 @@ class Plan:
     def _check_cells(self) -> None:
         """Resolve every cell's settings, so that a fault in any of them shows now."""
         for output in self.outputs.values():
-            for cell in () if isinstance(output, Harvest | Verification) else cells_of(output):
+            for cell in () if isinstance(output, _WITH_OWN_VARIANTS) else cells_of(output):
+                if self.entry("datasets", cell.dataset).benchmark:
+                    raise CkbcError(
+                        f"The dataset {cell.dataset!r} is a `benchmark` for `completion`, and has "
+                        "no splits to train on. Name another."
+                    )
                 settings = self.settings(cell)
                 if self.entry("models", cell.model).server and not settings.trains_nothing:
                     raise CkbcError(
@@ -152,6 +169,41 @@ class Plan:
     def verification_variant(self, run: VerificationRun) -> VerificationVariant:
         return _named(self.config.verification.variants, run.variant, "verification's variants")
 
+    def completion_variant(self, run: CompletionRun) -> CompletionVariant:
+        return _named(self.config.completion.variants, run.variant, "completion's variants")
+
+    def task(self, name: str, real_gaps: bool = False) -> TaskSettings:
+        """Return what is asked of a dataset: cells whose answers are known, or its real gaps."""
+        dataset, section = self.entry("datasets", name), self.config.completion
+        task = TaskSettings(
+            options=dataset.read, phrases=dataset.phrases, templates=dataset.templates
+        )
+        scored = {
+            "benchmark": dataset.benchmark,
+            "score_on": self.config.score_on,
+            "hidden": 0 if dataset.benchmark else section.hidden,
+            "queries": self.benchmark_queries(name),
+            "seed": section.seed,
+        }
+        return task if real_gaps else task.model_copy(update=scored)
+
+    def filler_settings(self, dataset: str, model: str) -> dict[str, Any]:
+        """Return all of the config that decides how this model fills the dataset's cells."""
+        config, answering = self.config, self.answering(model)
+        return {
+            "model": config.models[model].source,
+            "retriever": config.retrievers[answering.cases.retriever].model_dump(),
+            **answering.model_dump(exclude={"training"}),
+            "verify": config.verify.settings().model_dump(),
+            "fill": config.fill.model_dump(),
+            "about": self.entry("datasets", dataset).about,
+        }
+
+    def answering(self, model: str) -> RunSettings:
+        """Return the settings under which this model answers without training."""
+        config, entry = self.config, self.entry("models", model)
+        return overlaid(config, entry, config.variants[config.complete.variant], config.complete)
+
     def kb_of(self, run: VerificationRun) -> str:
         """Return the dataset whose training triples the row learns from."""
         return self.verification_variant(run).kb or self.config.verification.kb
@@ -179,6 +231,8 @@ class Plan:
         """Return all of the config that bears on a run's results, as its record holds it."""
         if isinstance(run, VerificationRun):
             return self._verification_settings(run)
+        if isinstance(run, CompletionRun):
+            return self._completion_settings(run)
         config, dataset = self.config, self.config.datasets[run.dataset]
         data = self._data_settings(run.dataset)
         if isinstance(run, HarvestRun):
@@ -235,6 +289,16 @@ class Plan:
             "verify": config.verify.settings().model_dump(),
             "labels": variant.labels,
         }
+
+    def _completion_settings(self, run: CompletionRun) -> dict[str, Any]:
+        method, data = self.completion_variant(run).method, self.task(run.dataset)
+        settings: dict[str, Any] = {"model": "", "method": method}
+        settings["data"] = data.model_dump(mode="json")
+        if method == "audit":
+            settings["planted_errors"] = self.config.completion.planted_errors
+        if run.model != NO_MODEL:
+            settings |= self.filler_settings(run.dataset, run.model)
+        return settings
 
     def _data_settings(self, name: str) -> dict[str, Any]:
         dataset = self.config.datasets[name]
@@ -335,6 +399,8 @@ class Plan:
             return harvest_runs(output)
         if isinstance(output, Verification):
             return self.verification_runs()
+        if isinstance(output, Completion):
+            return self.completion_runs()
         if isinstance(output, Rated):
             seeds = seeds[:1]
         return [Run(*cell, seed) for cell in cells_of(output) for seed in seeds]
@@ -354,6 +420,31 @@ class Plan:
             for row in section.rows
         ]
 
+    def completion_runs(self) -> list[CompletionRun]:
+        section, runs = self.config.completion, []
+        for dataset, row in product(section.datasets, section.rows):
+            variant = section.variants[row]
+            model = variant.model or self.config.complete.model
+            if variant.method != "audit" or dataset in section.audited:
+                asks = variant.method in ("fill", "audit")
+                runs.append(CompletionRun(dataset, model if asks else NO_MODEL, row))
+        return runs
+
+    def datasets_to_fill(self) -> list[str]:
+        """Return the datasets that `only` names, or else those that the user's config adds."""
+        added = [name for name in self.config.datasets if name not in default_config()["datasets"]]
+        if not (names := self.config.only.datasets or added):
+            raise CkbcError(
+                "There is no dataset to fill. Add yours under `datasets` in a --configfile, or "
+                "name one with `--config 'only={datasets: [NAME]}'`."
+            )
+        for name in (name for name in names if self.config.datasets[name].benchmark):
+            raise CkbcError(
+                f"The dataset {name!r} is a `benchmark`, and has no gaps of its own. Use the "
+                "target `completion`, or name another."
+            )
+        return names
+
     def criticised_runs(self, name: str) -> list[AnyRun]:
         """Return the runs whose `accuracy` the output shows."""
         output = self.outputs[name]
@@ -371,7 +462,8 @@ class Plan:
 
     def datasets(self) -> list[str]:
         """Return the datasets whose splits some output uses."""
-        runs = (run for name in self.config.outputs for run in self.runs(name))
+        names = (name for name in self.config.outputs if name != "completion")
+        runs = (run for name in names for run in self.runs(name))
         return sorted(
             {self.kb_of(run) if isinstance(run, VerificationRun) else run.dataset for run in runs}
         )
@@ -380,7 +472,7 @@ class Plan:
         config, output = self.config, self.outputs[name]
         runs = self._all_runs(name, config.seeds)
         # These have variants and departures of their own.
-        section = output if isinstance(output, Harvest | Verification) else config
+        section = output if isinstance(output, _WITH_OWN_VARIANTS) else config
         entries: dict[str, dict[str, Any]] = {
             "dataset": {run.dataset: config.datasets[run.dataset] for run in runs},
             "model": {run.model: self.entry("models", run.model) for run in runs},

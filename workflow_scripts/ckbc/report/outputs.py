@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import yaml
 
-from ckbc.config.schema import Claims, Examples, Figure, Harvest, Rated, Table, Verification
+from ckbc.config.schema import (
+    Claims,
+    Completion,
+    Examples,
+    Figure,
+    Harvest,
+    Rated,
+    Table,
+    Verification,
+)
 from ckbc.evaluation.rating_tasks import Ratings, read_tasks
 from ckbc.experiments.cells import AnyRun, Cell, Run, among, cells_of
 from ckbc.experiments.cost import Budget, in_words
@@ -16,6 +25,7 @@ from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_text
 from ckbc.report.claims import claims_table
+from ckbc.report.completion_table import completion_table
 from ckbc.report.document import Document, Missing, to_csv
 from ckbc.report.examples import example_table
 from ckbc.report.figures import (
@@ -77,6 +87,9 @@ def draw(
             cells = [run.cell for run in plan.verification_runs()]
             table = verification_table(output.title, cells, results)
             chart = reliability_chart(cells, results, verification_notes(cells, results))
+        case Completion():
+            cells = [run.cell for run in plan.completion_runs()]
+            table = completion_table(output.title, cells, results)
     if table:
         replace(table, missing=missing).write(md, tex, csv)
     if chart:

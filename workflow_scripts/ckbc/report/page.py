@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ckbc.config.schema import Claims, Examples, Harvest, Table, Verification
+from ckbc.config.schema import Claims, Completion, Examples, Harvest, Table, Verification
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell
@@ -20,6 +20,7 @@ from ckbc.experiments.plan import Plan
 from ckbc.files import write_text
 from ckbc.kb.wording import phrase
 from ckbc.report.claims import summaries
+from ckbc.report.completion_table import COLUMNS as COMPLETION_COLUMNS
 from ckbc.report.document import Source
 from ckbc.report.examples import References, Searchable, searchable_examples
 from ckbc.report.figures import Plot, learning_curves
@@ -150,6 +151,7 @@ def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
     labels: dict[type, dict[str, str]] = {
         Harvest: harvest_labels,
         Verification: VERIFICATION_COLUMNS,
+        Completion: COMPLETION_COLUMNS,
     }
     for name, (results, *_) in outputs.items():
         kind = type(plan.outputs[name])

@@ -121,7 +121,7 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
             "chose without it, and publish that."
         )
     finished = {}
-    for name in dict.fromkeys([*plan.config.outputs, "verification"]):
+    for name in dict.fromkeys([*plan.config.outputs, "verification", "completion"]):
         # People's ratings are no record, and stay in their store.
         if name not in plan.config.ratings and (
             runs := finished_results(plan, name, results).folders

@@ -55,6 +55,9 @@ COUNTS = {
     "held_out",
     "rows",
     "labelled",
+    "kept",
+    "found_errors",
+    "planted_errors",
 }
 INCOMPARABLE_MODELS = {"gpt2"}
 """The paper's released code hides an object's earlier tokens from it."""

@@ -1,4 +1,4 @@
-"""Put the tables of a harvest's shards end to end, and sum up what their jobs did."""
+"""Put the tables of a harvest's or a fill's shards end to end, and sum up what their jobs did."""
 
 from pathlib import Path
 

@@ -1,0 +1,29 @@
+"""Find the candidates for one shard of a dataset's queries."""
+
+from pathlib import Path
+
+from ckbc.config.schema import FillerJob, Split, TaskSettings
+from ckbc.kb.triples import write_parquet
+from ckbc.provenance import write_summary
+from ckbc.steps.backtest_cells import kb_and_queries, pinned_filler
+
+
+def main(
+    pretrained: Path,
+    retriever: Path,
+    candidates: Path,
+    summary: Path,
+    paths: dict[Split, Path],
+    task: TaskSettings,
+    filler: FillerJob,
+    shard: tuple[int, int],
+    device: str,
+) -> None:
+    kb, queries = kb_and_queries(paths, task)
+    # A subject's cells are filled together, so that they agree with one another.
+    subjects, (number, count) = list(dict.fromkeys(query.subject for query in queries)), shard
+    ours = set(subjects[len(subjects) * (number - 1) // count : len(subjects) * number // count])
+    asked = [query for query in queries if query.subject in ours]
+    opened, facts = pinned_filler(kb, filler, pretrained, retriever, device)
+    write_parquet(opened.candidates(asked, opened.backtest(queries)), candidates)
+    write_summary(summary, facts | {"queries": asked}, device)

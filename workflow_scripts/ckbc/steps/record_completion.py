@@ -1,0 +1,84 @@
+"""Score a row's candidates against the task's answers, and write the record."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ckbc.config.schema import Split, TaskSettings
+from ckbc.evaluation.completion import best_threshold, score_audit, score_filling
+from ckbc.evaluation.record import Record, write_record
+from ckbc.evaluation.task_files import auditing_task, filling_task
+from ckbc.files import digest, read_json
+from ckbc.kb.triples import Query, to_queries, write_parquet
+from ckbc.provenance import provenance
+
+
+def main(
+    manifest: Path,
+    candidates: Path,
+    answering: Path,
+    backtest: Path | None,
+    outcomes: Path | None,
+    record: Path,
+    answers: Path,
+    scores: Path,
+    paths: dict[Split, Path],
+    task: TaskSettings,
+    identity: dict[str, Any],
+    settings: dict[str, Any],
+) -> None:
+    table, job, tested = pq.read_table(candidates), read_json(answering), {}
+    job.pop("queries", None)  # They are other people's texts, and a record is published.
+    if settings["method"] == "audit":
+        made, sample = auditing_task(paths, task, settings["planted_errors"]), "planted"
+        scored = score_audit(made, table)
+    else:
+        made, sample, least = filling_task(paths, task), "scored", None
+        if backtest and outcomes:
+            tested, least = read_json(backtest), settings["fill"]["min_confidence"]
+            cells = [Query(*cell) for cell in tested.pop("tested")]
+            for relation in tested["relations"]:
+                del relation["note"]  # It may quote a cell.
+            del tested["models"]
+            if threshold := best_threshold(made, pq.read_table(outcomes), cells):
+                job["threshold"] = {"metric": made.tuned, "value": threshold, "cells": len(cells)}
+        scored = score_filling(made, table, least, job.get("threshold", {}).get("value"))
+    write_parquet(scored.answers, answers)
+    write_parquet(_without_texts(scored.answers), scores)
+    files = read_json(manifest)["files"]
+    here = provenance()
+    content = Record(
+        **identity,
+        shots="full",
+        seed=task.seed,
+        settings=settings,
+        data={
+            "files": {
+                split: {"name": file["name"], "sha256": file["sha256"]}
+                for split, file in files.items()
+            },
+            "known_triples": len(made.kb.triples),
+            "empty_answers": sum(not answer for answer in made.answers.values()),
+            "samples": {
+                sample: {"rows": len(made.answers), "checksum": digest(list(made.answers.items()))}
+            },
+        },
+        models=job.pop("models", {}),
+        commit=here["commit"],
+        libraries=here["libraries"],
+        training=tested,
+        prediction=job,
+        metrics=scored.metrics,
+        signatures={},
+    )
+    write_record(content, record)
+
+
+def _without_texts(answers: pa.Table) -> pa.Table:
+    """Return what is published of the candidates, with a number in each query's place."""
+    numbers: dict[Query, int] = {}
+    queries = [numbers.setdefault(query, len(numbers) + 1) for query in to_queries(answers)]
+    columns = [name for name in ("confidence", "kept", "right") if name in answers.column_names]
+    return answers.select(columns).add_column(0, "query", pa.array(queries, pa.int32()))
