@@ -59,3 +59,22 @@ def test_addresses_in_a_workbook_and_in_memory(tmp_path):
         sheet.write_row("Z4", ["owl", "barns", "mice"])
     assert read_kb(tmp_path / "kb.xlsx").address(OWL) == "AB4"
     assert read_kb([OWL]).address(OWL) == ""
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([number // 2 * 9 + number % 2 for number in range(60)], "code"),
+        (range(1950, 2010), "number"),
+        ([number**3 for number in range(60)], "number"),
+        ([number // 3 * 9 + number % 2 for number in range(90)], "number"),
+        (["AF", "EU", "NA"] * 10, "words"),
+        (["AF", "AL", "NA"], "code"),
+        (["A vial of the glowing gas, by Jo Smith", "Two grams of it in a tube, 2009"], "text"),
+        (["to be at home in time for tea; to rest", "to be at work in time for lunch"], "words"),
+    ],
+)
+def test_a_plain_heading_takes_the_kind_of_its_cells(cells, kind):
+    rows = [{"name": f"thing {at}", "x": str(cell)} for at, cell in enumerate(cells)]
+    kb = read_kb(rows, ReadOptions(wide=True))
+    assert (kb.columns["x"].kind, kb.gaps) == (kind, [])

@@ -1,6 +1,7 @@
 """What a merge writes is what the sheet's owner would have typed."""
 
 import gzip
+import json
 import tempfile
 import zipfile
 from datetime import datetime, time
@@ -56,10 +57,6 @@ def book_of(path, rows, more=lambda book, sheet: None):
         (
             "robot.csv",
             {",seat,": ',"seat|perch",', "s rod,": 's rod,"A thin rod; it holds the rim."'},
-        ),
-        (
-            "negated.sssom.tsv",
-            {"warbler\n": "warbler\n\trook\tskos:exactMatch\t\t\tbare-faced crow\n"},
         ),
     ],
 )
@@ -262,3 +259,40 @@ def test_a_packed_workbook_has_no_name_in_the_temporary_folder(tmp_path, monkeyp
 def test_a_regions_language_matches_conceptnets():
     rows = [("/c/pt/gato", "/r/IsA", "/c/pt/animal")]
     assert ckbc.read_triples(rows, language="pt-BR")["subject"].to_pylist() == ["gato"]
+
+
+def test_a_label_is_written_only_with_its_identifier(tmp_path):
+    kb, out = INPUTS / "negated.sssom.tsv", tmp_path / "out.tsv"
+    changes = (
+        "heron|skos:exactMatch|grey heron>heron|skos:exactMatch|warbler",
+        "wren|skos:closeMatch|grey heron",
+        "rook|skos:exactMatch|warbler",
+    )
+    [reason] = reasons(merge(kb, out, *changes))
+    assert "no identifier" in reason
+    assert out.read_text().splitlines()[2:] == [
+        "A:1\theron\tskos:exactMatch\t\tB:9\twarbler",
+        "A:2\twren\tskos:exactMatch\tNot\tB:9\twarbler",
+        "A:2\twren\tskos:closeMatch\t\tB:7\tgrey heron",
+    ]
+
+
+def test_json_lists_stay_lists(tmp_path):
+    kb, out = INPUTS / "nested.json", tmp_path / "out.json"
+    changes = "heron|feeds_on|eels; elvers", "wren|feeds_on|insects>", "wren|lives_in|hedges"
+    assert reasons(merge(kb, out, *changes, "owl|feeds_on|mice")) == []
+    heron, wren = json.loads(kb.read_text())
+    assert json.loads(out.read_text()) == [
+        heron | {"feeds_on": ["fish", "frogs", "eels; elvers"]},
+        wren | {"feeds_on": [], "lives_in": "hedges"},
+        {"name": "owl", "lives_in": None, "feeds_on": ["mice"], "photo": None},
+    ]
+
+
+def test_evidence_reaches_the_sheet_of_changes_and_the_log(tmp_path):
+    kb = book_of(tmp_path / "kb.xlsx", [["name", "eats", "lives_in"], ["owl", "", "barns"]])
+    change = Change(None, Triple("owl", "eats", "mice"), "new.csv", 0.9, "=as hawks do")
+    merged = merge_into(read_kb(kb), [change], tmp_path / "out.xlsx")
+    header, row = openpyxl.load_workbook(tmp_path / "out.xlsx")["ckbc changes"].rows
+    assert (header[-1].value, row[-1].value, row[-1].data_type) == ("evidence", "=as hawks do", "s")
+    assert merged.table()["evidence"].to_pylist() == ["=as hawks do"]

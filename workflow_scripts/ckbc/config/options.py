@@ -98,7 +98,7 @@ class Reading(TypedDict, total=False):
             sheet, the subject's column and then, unless all others are meant, the relations'.
         sheet: The sheet of a workbook.
         encoding: The encoding of a text file that is not UTF-8.
-        language: The code of the language to take from ConceptNet or RDF.
+        language: The code of the language to take from ConceptNet or RDF: by default en.
         wide: The knowledge base has a row for each subject and a column for each relation.
         split: What separates the objects in a wide sheet's cell: by default each column's own.
         missing: What marks a gap in a wide sheet, in place of NA, NULL, unknown and the like.
@@ -107,7 +107,7 @@ class Reading(TypedDict, total=False):
     columns: Columns | None
     sheet: Text | None
     encoding: Text | None
-    language: Text
+    language: Text | None
     wide: Flag
     split: Separator | None
     missing: Marks | None
@@ -175,7 +175,7 @@ class Answering(Serving, Retrieving, total=False):
     verifier: ModelName | None
 
 
-_DEFAULTS = {"language": "en", "wide": False, "device": "auto"}
+_DEFAULTS = {"wide": False, "device": "auto"}
 
 
 def path_of(source: object) -> Path | None:

@@ -26,6 +26,8 @@ class Change(NamedTuple):
     """Where it came from, and who decided on it, in words."""
     confidence: float | None = None
     """The verifier's, for the triple as it was proposed."""
+    evidence: str = ""
+    """Why it was proposed, in words."""
 
     @property
     def kind(self) -> str:
@@ -71,12 +73,20 @@ class Merged:
         outcomes += [(change, f"skipped: {reason}") for change, reason in self.skipped]
         names = [*Triple._fields, "change", "outcome", "origin", "old_subject", "old_object"]
         types = dict.fromkeys(names, pa.string()) | {"confidence": pa.float64()}
+        types["evidence"] = pa.string()
         rows = []
         for change, outcome in outcomes:
             old, new = change.old, change.new
             before = (old.subject, old.object) if old and new else (None, None)
-            cells = (*(new or old or ()), change.kind, outcome, change.origin, *before)
-            rows.append(dict(zip(types, (*cells, change.confidence), strict=True)))
+            cells: tuple[object, ...] = (
+                *(new or old or ()),
+                change.kind,
+                outcome,
+                change.origin,
+                *before,
+            )
+            cells += change.confidence, change.evidence or None
+            rows.append(dict(zip(types, cells, strict=True)))
         return pa.Table.from_pylist(rows, pa.schema(types))
 
 

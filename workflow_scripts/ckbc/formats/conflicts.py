@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from ckbc.formats.changes import ALREADY_REMOVED, ALREADY_THERE, Change, Merged
-from ckbc.formats.merge_history import PastMerge, past_merges, record_merge
+from ckbc.formats.merge_history import PastMerge, merges_at, past_merges, record_merge
 from ckbc.formats.notes import Cell, Note, cell_key, cells_in, subject_key, subjects_of, triple_key
 from ckbc.formats.parquet.read import BATCH_ROWS
 from ckbc.kb.knowledge_base import KnowledgeBase
@@ -30,22 +30,19 @@ class Conflicts:
     def __init__(self, kb: KnowledgeBase, note: Note) -> None:
         assert kb.path
         self._kb, self._path, self._note = kb, kb.path, note
-        self._past = past_merges(note)
+        own = past_merges(note)
+        past = [*own, *(merge for merge in merges_at(kb.path) if merge not in own)]
         self._held: dict[str, Triple] = {}
         """By key, its triples that an earlier merge added or that a change is about."""
-        if wanted := {key for merge in self._past for key in merge.added}:
+        if wanted := {key for merge in past for key in merge.added}:
             triples = chain.from_iterable(map(to_triples, kb.table.to_batches(BATCH_ROWS)))
             keyed = ((triple_key(triple), triple) for triple in triples)
             self._held = {key: triple for key, triple in keyed if key in wanted}
-        self._merged = {
-            key
-            for merge in self._past
-            if merge.added and merge.led_to(kb.path, self._held.keys())
-            for key in merge.added
-        }
+        self._earlier = [one for one in past if one.led_to(kb.path, self._held.keys())]
+        self._merged = {key for merge in self._earlier for key in merge.added}
         self._gaps: set[str] = set()
         """The keys of the empty cells that a change is about."""
-        self._removed = {key for merge in self._past for key in merge.removed}
+        self._removed = {key for merge in own for key in merge.removed}
 
     def sort_out(
         self, asked: Sequence[Change], earlier_edits: Mapping[Triple, Sequence[Triple]]
@@ -53,7 +50,15 @@ class Conflicts:
         """Return the changes that are still to be tried, and the others with their reasons.
 
         `earlier_edits` has, for a triple to add or take out, what it was edited to before.
+        Call it once: it then lets go of the knowledge base, to make room for the merge.
         """
+        result = self._sorted_out(asked, earlier_edits)
+        del self._kb
+        return result
+
+    def _sorted_out(
+        self, asked: Sequence[Change], earlier_edits: Mapping[Triple, Sequence[Triple]]
+    ) -> Merged:
         if not (self._note.id or self._note.cells):
             return Merged(list(asked), [])
         sides = (triple for change in asked for triple in (change.old, change.new) if triple)
@@ -85,7 +90,8 @@ class Conflicts:
         added = [triple_key(new) for _, new, *_ in merged.changes if new]
         added += sorted(key for key in self._merged if key not in self._held)
         places = str(self._path.resolve()), str(out.resolve())
-        record_merge(self._note, PastMerge(*places, added, list(map(triple_key, merged.removed))))
+        merge = PastMerge(*places, added, list(map(triple_key, merged.removed)))
+        record_merge(self._note, merge, self._earlier)
 
     def _in_place_of_earlier_edit(
         self, change: Change, earlier_edits: Mapping[Triple, Sequence[Triple]]
@@ -122,7 +128,9 @@ class Conflicts:
             return None if name_key(triple.relation) in self._with_several else MAYBE_FILLED_SINCE
         if not then.triples:
             return FILLED_SINCE
-        if self._note.kb and self._note.kb.options.split != self._kb.options.split:
+        now_read = self._kb.options
+        then_read = self._note.kb.options if self._note.kb else now_read
+        if (then_read.split, then_read.language) != (now_read.split, now_read.language):
             return None  # The same text now gives other objects.
         return None if has.issuperset(then.triples) else CHANGED_SINCE
 

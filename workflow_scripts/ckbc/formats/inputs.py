@@ -51,7 +51,7 @@ def options_for(given: Reading, *inputs: Input) -> list[ReadOptions]:
     if given["columns"] is not None and not (given["wide"] and given["columns"]):
         check_three_columns(given["columns"])
     options = ReadOptions.model_validate(
-        {name: given.get(name) for name in ReadOptions.model_fields}
+        {name: value for name in ReadOptions.model_fields if (value := given.get(name)) is not None}
     )
     names = [name for name in _OF_ONE_FILE if getattr(options, name) is not None]
     files = {at: path for at, file in enumerate(inputs) if (path := path_of(file.source))}

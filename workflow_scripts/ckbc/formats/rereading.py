@@ -41,6 +41,8 @@ def describe_rows(source: Source, options: ReadOptions, rows: Rows) -> KbNote | 
 
 def _recalled_options(path: Path, given: ReadOptions, noted: KbNote) -> ReadOptions:
     said = given.model_dump()  # Options at their defaults are left out.
+    if "language" in given.model_fields_set:
+        said["language"] = given.language
     recalled = {
         name: value for name, value in noted.options.model_dump().items() if name not in said
     }

@@ -28,7 +28,7 @@ class Column:
     @property
     def is_single(self) -> bool:
         """Return whether a second value would contradict the first, unless the column has lists."""
-        return self.kind in ("number", "date", "yes/no", "tick", "date of checking")
+        return self.kind in ("number", "date", "yes/no", "tick", "code", "date of checking")
 
     @property
     def askable(self) -> bool:

@@ -97,6 +97,11 @@ class KnowledgeBase:
         """Return a copy with a user's own words for some relations."""
         return replace(self, wording=self.wording.changed(phrases, templates))
 
+    def emptied(self) -> "KnowledgeBase":
+        """Return a copy that only tells how the file was read, and takes no memory."""
+        table = self.table.schema.empty_table()
+        return replace(self, table=table, rows=(), gaps=[], marked_gaps={})
+
     def queries(self, subjects: Sequence[str] = (), relations: Sequence[str] = ()) -> list[Query]:
         """Return the queries of these subjects or relations. Given both, return every pair."""
         if subjects and relations:

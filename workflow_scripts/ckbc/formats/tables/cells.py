@@ -31,6 +31,12 @@ class Truth(Typed):
     __slots__ = ()
 
 
+class Listed(str):
+    """The text of a cell that JSON stores as a list of its objects."""
+
+    objects: list[str]
+
+
 class Dated(str):
     """The ISO text of a cell that a workbook stores as a date or a time."""
 

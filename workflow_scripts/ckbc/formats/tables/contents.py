@@ -9,9 +9,10 @@ from typing import Any
 from ckbc.errors import CkbcError
 from ckbc.formats.tables.cells import cell_text
 from ckbc.formats.tables.grid import STATEMENT, Grid, Row, filled_width, is_filled
-from ckbc.formats.tables.layouts import ROLES, Request
+from ckbc.formats.tables.layouts import ROLES, Layout, Request
 from ckbc.formats.tables.tuples import Entry, Notes, RowReader, clean_object
-from ckbc.kb.text import caseless, normalise_space
+from ckbc.formats.tables.wide import USUAL_JOINT
+from ckbc.kb.text import caseless, name_key, normalise_space
 from ckbc.kb.triples import Triple
 
 
@@ -29,7 +30,8 @@ class Contents:
         self.rows = grid.sample[self.layout.start - len(self.layout.header_rows) :]
         """The rows from the header on. In a long table, other subjects' cells may be blanked."""
         self.width = max(filled_width(row.cells) for row in grid.sample)
-        self.grid = self.reader.grid = replace(grid, rest=self._recorded(grid.rest))
+        self.grid = replace(grid, sample=list(grid.sample))  # Reading empties the other.
+        self.reader.grid = replace(grid, rest=self._recorded(grid.rest))
 
         self.data: list[Row] = []
         """All of a wide sheet's rows of data, and a long table's for the subjects."""
@@ -45,6 +47,9 @@ class Contents:
         """By `group`, the last row and cell of each type but text."""
         self.true_cells: Counter[tuple[int, Any]] = Counter()
         """What the true rows have in the columns that could call a row false."""
+        self.identifier_columns = _identifier_columns(self.layout)
+        self.identifiers: dict[tuple[str, str], set[str]] = {}
+        """By role and caseless label, the identifiers that stand beside it."""
         for row, entries in self.reader.rows():
             self._check_plain(row, entries)
             wanted = caseless(self.subject(row)) in subjects
@@ -62,6 +67,8 @@ class Contents:
     def text(self, row: Row, at: int) -> str:
         """Return a cell's text, which is empty if the row lacks the cell."""
         cell = row.cells[at] if at < len(row.cells) else None
+        if isinstance(cell, list) and at in self.layout.wide:
+            return self.reader.splitters[at].join(list(filter(is_filled, cell)), USUAL_JOINT)
         return cell_text(cell, "cell") if is_filled(cell) else ""
 
     def subject(self, row: Row) -> str:
@@ -72,6 +79,10 @@ class Contents:
     def group(self, at: int, relation: str) -> tuple[int, str]:
         """Name the cells that share a type: a column's, or in a long table a relation's objects."""
         return at, relation if at == self.layout.columns.get("object") else ""
+
+    def has_lists(self, at: int) -> bool:
+        """Return whether a relation's column stores its objects as JSON lists."""
+        return at in self.layout.wide and list in self.typed.get((at, ""), ())
 
     def total_rows(self) -> set[int]:
         """Return the numbers of a wide sheet's total rows, and of a last row without a subject."""
@@ -106,6 +117,10 @@ class Contents:
             if type(cell) is not str and is_filled(cell):
                 types = self.typed.setdefault(self.group(at, entries[0].relation), {})
                 types[type(cell)] = row.number, cell
+        for role, at in self.identifier_columns.items():
+            if identifier := self.text(row, at).strip():
+                label = caseless(self.text(row, self.layout.columns[role]))
+                self.identifiers.setdefault((role, label), set()).add(identifier)
         for role in () if is_false else ("label", "negated"):
             if (column := self.layout.columns.get(role)) is not None and self.text(row, column):
                 self.true_cells[column, row.cells[column]] += 1
@@ -113,7 +128,11 @@ class Contents:
     def _check_plain(self, row: Row, entries: Sequence[Entry]) -> None:
         layout = self.layout
         if layout.wide:
-            plain = not any(isinstance(cell, list) for cell in row.cells)
+            plain = all(
+                self._is_list_of_words(at, cell)
+                for at, cell in enumerate(row.cells)
+                if isinstance(cell, list) and at in layout.wide
+            )
         elif plain := not (layout.lists or layout.unpack) and len(entries) == 1:
             cells = (row.cells[layout.columns[role]] for role in ROLES)
             plain = all(
@@ -126,6 +145,22 @@ class Contents:
                 "holds its triples as lists, URIs or in another form that cannot be written back. "
                 "Run `ckbc convert` on the file, and merge into the result.",
             )
+
+    def _is_list_of_words(self, at: int, cell: list[Any]) -> bool:
+        """Return whether a list can be edited as a cell's text is, and written back as JSON."""
+        is_usual = not self.grid.typed and self.layout.kinds[at].separator is None
+        return is_usual and all(type(item) is str for item in cell)
+
+
+def _identifier_columns(layout: Layout) -> dict[str, int]:
+    """Return, by role, the column such as SSSOM's `subject_id` beside a `subject_label`."""
+    names = [] if layout.wide else list(map(name_key, layout.header))
+    return {
+        role: names.index(key)
+        for role, at in layout.columns.items()
+        if names and names[at].endswith("label") and role in ROLES
+        if (key := names[at].removesuffix("label") + "id") in names
+    }
 
 
 @cache

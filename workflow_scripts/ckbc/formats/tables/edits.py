@@ -18,7 +18,7 @@ from ckbc.formats.tables.values import UnwritableError
 from ckbc.formats.tables.vocabulary import NOT_RELATIONS, PROVENANCE
 from ckbc.formats.tables.wide import USUAL_JOINT, Splitter
 from ckbc.kb.columns import Column
-from ckbc.kb.text import name_key
+from ckbc.kb.text import caseless, name_key
 from ckbc.kb.triples import Triple
 
 Cells = dict[int, Any]
@@ -26,6 +26,7 @@ Cells = dict[int, Any]
 
 CONFLICT = "in conflict with the one value that its cell takes"
 DOES_NOT_APPLY = "marked there as not applying"
+NO_IDENTIFIER = "with a label that has no identifier in the file, or several"
 NO_RELATION = "under a heading that is not read as a relation"
 
 
@@ -82,7 +83,8 @@ class _Planner(ABC):
 
     def put(self, row: Row | Cells, at: int, relation: str, text: str) -> None:
         """Set a cell of one of the file's rows, or of a new row."""
-        value = self.storage.value(at, relation, text) if text else text
+        is_typed = text or self.contents.has_lists(at)
+        value = self.storage.value(at, relation, text) if is_typed else text
         if isinstance(row, Row):
             self.storage.check(row.number, at)
             self.edits.cells.setdefault(row.number, {})[at] = value
@@ -140,10 +142,19 @@ class _LongPlanner(_Planner):
         for role, text in new._asdict().items():
             if text != getattr(old, role, None):
                 self.put(row, self.layout.columns[role], new.relation, text)
+                self._put_identifier(row, role, text)
         if self.provenance:
             self.put(row, self.provenance_column(), "", origin)
         if not isinstance(row, Row):
             self.edits.appended.append(row)
+
+    def _put_identifier(self, row: Row | Cells, role: str, label: str) -> None:
+        """Give a label the identifier that it has in other rows, if the table has them."""
+        if (at := self.contents.identifier_columns.get(role)) is not None:
+            known = self.contents.identifiers.get((role, caseless(label)), ())
+            if len(known) != 1:
+                raise UnwritableError(NO_IDENTIFIER)
+            self.put(row, at, "", *known)
 
 
 @dataclass(frozen=True)

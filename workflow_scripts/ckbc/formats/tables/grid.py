@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -76,7 +76,12 @@ class Grid:
             self.sample.append(Row(number, tuple(map(shared, cells)) if self.separator else cells))
 
     def rows(self, start: int) -> Iterator[Row]:
-        return chain(self.sample[start:], self.rest)
+        """Yield the rows from a place in the sample on, and let go of each to save memory."""
+        del self.sample[:start]
+        self.sample.reverse()
+        while self.sample:
+            yield self.sample.pop()
+        yield from self.rest
 
     def fault(self, number: int, problem: str) -> CkbcError:
         return CkbcError(f"{self.source}: {self.unit} {number} {problem}")

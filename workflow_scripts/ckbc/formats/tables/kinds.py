@@ -19,6 +19,8 @@ _TICK = re.compile("[xX✓✔☑✅]")
 _CODE = re.compile(r"[A-Z]{2,3}|[A-Z]+[-_]?\d[A-Z\d.-]*|[A-Za-z]+:\d+|0\d+")
 _SHORT_CODE = re.compile(r"\.?[A-Za-z]{1,3}")
 _SENTENCE = re.compile(r"(?s)(?!.*[.!?][;\n])[^a-z\"]\S*(\s+\S+){4,}[.!?]")
+_LONG_PHRASE = re.compile(r"(?!\[)\S+(\s+\S+){6,}")
+_WHOLE = re.compile(r"[0-9]{1,15}")
 _CHECKING = {"checked", "updated", "modified", "reviewed", "verified", "accessed", "retrieved"}
 _KIND_OF_LAST_WORD: dict[str, ColumnKind] = {
     **dict.fromkeys(["url", "uri", "link", "website", "homepage"], "link"),
@@ -27,6 +29,7 @@ _KIND_OF_LAST_WORD: dict[str, ColumnKind] = {
 }
 _MANY_VALUES = 20
 _MOST_EXAMINED = 1000
+_RECURRING = 5
 
 
 def find_column(heading: str, texts: Sequence[str], missing: Collection[str] | None) -> Column:
@@ -35,7 +38,8 @@ def find_column(heading: str, texts: Sequence[str], missing: Collection[str] | N
     cells = values_in(texts, marks)
     kind = kind_of(heading, cells)
     if missing is None:
-        if kind == "code" and any(re.fullmatch("[A-Z]{2}", cell) for cell in cells):
+        are_codes = kind == "code" or all(map(_CODE.fullmatch, cells))
+        if are_codes and any(re.fullmatch("[A-Z]{2}", cell) for cell in cells):
             marks -= {"NA"}
         if kind == "number" and any(cell[0] in "-\N{MINUS SIGN}" for cell in cells):
             marks -= MINUS_ONE
@@ -67,13 +71,29 @@ def kind_of(heading: str, cells: Sequence[str]) -> ColumnKind:
         return "date of checking"
     if words[-1] in _KIND_OF_LAST_WORD:
         return _KIND_OF_LAST_WORD[words[-1]]
+    if mostly(_SHORT_CODE) and len(cells) >= _RECURRING * len(distinct):
+        return "words"  # A category with short names, such as the continents' AF, AS and EU.
     if mostly(_CODE) or (len(values) >= _MANY_VALUES and mostly(_SHORT_CODE)):
         return "code"
     if mostly(_DATE):
         return "date"
     if mostly(AMOUNT):
-        return "number"
-    return "text" if mostly(_SENTENCE, distinct, 0.5) else "words"
+        return "code" if _are_numeric_codes(cells) else "number"
+    if mostly(_SENTENCE, distinct, 0.5):
+        return "text"
+    is_long = mostly(_LONG_PHRASE, distinct, 0.5) and len(values) == len(distinct)
+    return "text" if is_long and _separator(distinct, "words") is None else "words"
+
+
+def _are_numeric_codes(cells: Sequence[str]) -> bool:
+    """Return whether whole numbers never repeat though many are neighbours, as no measure does.
+
+    Those that fill most of their range count something, as ranks and years do.
+    """
+    if not all(map(_WHOLE.fullmatch, cells)) or len(numbers := set(map(int, cells))) < len(cells):
+        return False
+    neighbours = sum(number + 1 in numbers for number in numbers)
+    return neighbours >= _MANY_VALUES and max(numbers) - min(numbers) > 2 * len(numbers)
 
 
 def _separator(cells: Sequence[str], kind: ColumnKind) -> str | None:

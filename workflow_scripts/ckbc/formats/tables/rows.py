@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ckbc.files import numbered
 from ckbc.formats.parquet.read import without_pandas_metadata
-from ckbc.formats.tables.cells import Typed
+from ckbc.formats.tables.cells import Listed, Typed
 from ckbc.formats.tables.grid import ABSENT, is_filled
 from ckbc.formats.tables.layouts import ROLES, Layout
 from ckbc.formats.tables.tuples import Entry, RowReader, clean_object
@@ -91,6 +91,8 @@ def _json(value: Any) -> str:
 
 def stored_value(cell: Any) -> Any:
     """Return a cell as its file stores it, with numbers as numbers and not as text."""
+    if isinstance(cell, Listed):
+        return cell.objects
     if isinstance(cell, list):
         return list(map(stored_value, cell))
     if isinstance(cell, dict):

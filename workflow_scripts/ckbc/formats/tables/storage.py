@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from ckbc.formats.tables.cells import Dated, Truth, Typed
+from ckbc.formats.tables.cells import Dated, Listed, Truth, Typed
 from ckbc.formats.tables.contents import Contents
 from ckbc.formats.tables.values import UnwritableError
 from ckbc.formats.tables.vocabulary import label_of
@@ -41,6 +41,10 @@ class Storage:
     def value(self, at: int, relation: str, text: str) -> str:
         """Return a text as its cell will be read, and of the type that it is stored as."""
         types = self.contents.typed.get(self.contents.group(at, relation), {})
+        if self.contents.has_lists(at):
+            listed = Listed(text)
+            listed.objects = self.contents.reader.splitters[at].objects(text)
+            return listed
         truth = label_of(text) if text.isalpha() else None
         if truth is not None and (Truth in types or bool in types):
             return Truth(str(truth).upper() if Truth in types else str(truth).lower())

@@ -10,7 +10,7 @@ from ckbc.formats.workbook.cells import rows_in, set_value
 from ckbc.formats.workbook.package import Element, Package, child, link_key
 from ckbc.formats.workbook.read import CHANGES_HEADER, CHANGES_SHEET
 from ckbc.formats.workbook.styles import PERCENT, Styles
-from ckbc.formats.workbook.write import NOT_IN_XLSX
+from ckbc.formats.workbook.write import NOT_IN_XLSX, XLSX_CELL_CHARACTERS
 
 _EMPTY = (
     '<worksheet xmlns="{}"><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr><sheetViews>'
@@ -18,7 +18,7 @@ _EMPTY = (
     'state="frozen"/></sheetView></sheetViews><cols/><sheetData/>'
     '<pageSetup orientation="landscape" fitToHeight="0"/></worksheet>'
 )
-_WIDTHS = (10, 22, 22, 28, 12, 42, 32, 16)
+_WIDTHS = (10, 22, 22, 28, 12, 42, 32, 16, 60)
 
 
 def list_changes(package: Package, styles: Styles, sheet: str, changes: Sequence[Change]) -> None:
@@ -31,8 +31,8 @@ def list_changes(package: Package, styles: Styles, sheet: str, changes: Sequence
     for change in changes:
         before = " | ".join(change.old) if change.old and change.new else ""
         confidence = "" if change.confidence is None else Typed(round(change.confidence, 4))
-        triple = change.new or change.old or ()
-        rows.append([change.kind, *triple, confidence, change.origin, before, sheet])
+        triple, evidence = change.new or change.old or (), change.evidence[:XLSX_CELL_CHARACTERS]
+        rows.append([change.kind, *triple, confidence, change.origin, before, sheet, evidence])
     percent = styles.with_format(None, PERCENT)
     for number, values in enumerate(rows, max(rows_in(root), default=0) + 1):
         row = child(root.find("{*}sheetData"), "row", r=str(number))

@@ -29,6 +29,7 @@ CHANGES_HEADER = (
     "origin",
     "before",
     "in sheet",
+    "evidence",
 )
 SHARED_STRINGS = "xl/sharedStrings.xml"
 SHARED_CELL = re.compile(rb't="s"[^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<')
