@@ -12,6 +12,7 @@ SHARING = {
     "mistral": WINDOW,
     "qwen2": MIXED | {"use_sliding_window": True},
     "qwen3": {},
+    "smollm3": {"no_rope_layers": [1, 0], "pad_token_id": 0},
     "gemma": {},
     "gemma2": MIXED,
     "gemma3_text": MIXED,

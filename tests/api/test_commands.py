@@ -24,7 +24,17 @@ def process(*arguments, **options):
 
 
 def test_the_api_is_small_and_takes_a_path_a_table_or_a_list():
-    functions = ["cases", "complete", "convert", "fill", "fit", "harvest", "load", "merge"]
+    functions = [
+        "backtest",
+        "cases",
+        "complete",
+        "convert",
+        "fill",
+        "fit",
+        "harvest",
+        "load",
+        "merge",
+    ]
     functions += ["read_triples", "score", "verify"]
     assert ckbc.__all__ == ["Case", "Completion", "Merged", "Model", *functions]
     assert (ckbc.Case, ckbc.Completion, ckbc.Model) == (Case, Completion, Model)

@@ -100,7 +100,19 @@ def test_a_function_takes_the_sheet_that_its_message_asks_for():
 
 
 @pytest.mark.parametrize(
-    "name", ["cases", "complete", "convert", "fill", "fit", "harvest", "merge", "score", "verify"]
+    "name",
+    [
+        "backtest",
+        "cases",
+        "complete",
+        "convert",
+        "fill",
+        "fit",
+        "harvest",
+        "merge",
+        "score",
+        "verify",
+    ],
 )
 def test_a_command_and_its_function_have_the_same_described_options(name):
     function, command = getattr(ckbc, name), app[name].default_command

@@ -28,10 +28,11 @@ def staff(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def sent(caplog):
+def sent(caplog, models):
     """Run a command against a server, and return the relations that it got, and those announced."""
 
     def run(command, **options):
+        options.setdefault("config", tiny.config(models))
         told = []
 
         def reply(request):
@@ -80,6 +81,13 @@ def test_verify_sends_no_skipped_row_or_label(sent):
     labels = {("Ada", "salary", "91000"): True}
     assert sent(ckbc.verify, skip=["salary"], labelled=labels)[0] == {"works_in", "address"}
     assert "salary" not in Path("new.csv").read_text()
+
+
+def test_verify_sends_only_the_relations_of_its_triples(sent):
+    def verify(kb, **options):
+        ckbc.verify([("Bob", "works_in", "sales")], kb=kb, **options)
+
+    assert sent(verify) == ({"works_in"}, {"works_in"})
 
 
 def test_skipped_relations_are_no_gaps():

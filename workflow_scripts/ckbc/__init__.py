@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ckbc.api.files import convert, merge, read_triples, score
-    from ckbc.api.growing import fill, harvest, verify
+    from ckbc.api.growing import backtest, fill, harvest, verify
     from ckbc.api.model import Model, cases, complete, fit, load
     from ckbc.formats.changes import Merged
     from ckbc.pipeline.jobs.complete import Completion
     from ckbc.retrieval.cases import Case
 
-__all__ = ["Case", "Completion", "Merged", "Model", "cases", "complete", "convert", "fill", "fit"]
-__all__ += ["harvest", "load", "merge", "read_triples", "score", "verify"]
+__all__ = ["Case", "Completion", "Merged", "Model", "backtest", "cases", "complete", "convert"]
+__all__ += ["fill", "fit", "harvest", "load", "merge", "read_triples", "score", "verify"]
 _NAMES = {
     "ckbc.api.files": ("convert", "merge", "read_triples", "score"),
-    "ckbc.api.growing": ("fill", "harvest", "verify"),
+    "ckbc.api.growing": ("backtest", "fill", "harvest", "verify"),
     "ckbc.api.model": ("Model", "cases", "complete", "fit", "load"),
     "ckbc.formats.changes": ("Merged",),
     "ckbc.pipeline.jobs.complete": ("Completion",),

@@ -1,6 +1,7 @@
 """The public functions that find new triples for a knowledge base, and tell true from false."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
@@ -21,6 +22,7 @@ from ckbc.config.options import (
     Serving,
     Source,
     Subjects,
+    Text,
     checked,
     file_path,
     path_of,
@@ -33,6 +35,8 @@ from ckbc.progress import counted, results
 
 if TYPE_CHECKING:
     from ckbc.config.read_options import ReadOptions
+    from ckbc.pipeline.gaps import FillPlan
+    from ckbc.pipeline.sending import RelationChoice
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +47,8 @@ def fill(
     kb: Source,
     out: File | None = None,
     *,
+    merged: File | None = None,
+    about: Text | None = None,
     new: NamesOrFile | None = None,
     gaps: Source | None = None,
     relations: Names | None = None,
@@ -57,10 +63,11 @@ def fill(
     min_confidence: Confidence | None = None,
     **options: Unpack[Answering],
 ) -> pa.Table:
-    """Fill a knowledge base's gaps and add new subjects, proposed and verified with no training.
+    """Fill a knowledge base's gaps and add new subjects, with no training.
 
-    The result has triples that the knowledge base lacks, each with its `confidence`, and with the
-    `score` and `cases` of a completion. The model is by default SmolLM2-1.7B-Instruct.
+    It first tests itself on known cells, as `backtest` does. The result has triples that the
+    knowledge base lacks, each with its `confidence`, the model's log-probability as `score`, and
+    its `cases`. The model is by default SmolLM2-1.7B-Instruct.
 
     Example:
         ckbc.fill("kb.xlsx", "new.parquet", new=["hurdy-gurdy", "theorbo"])
@@ -68,6 +75,8 @@ def fill(
     Args:
         kb: The knowledge base.
         out: The file to write. An interrupted call goes on where it stopped.
+        merged: Write a copy of the knowledge base with all of them added, as `merge` would.
+        about: What the knowledge base is about, for the model.
         new: Subjects to add.
         gaps: Subjects and relations to ask, in place of the gaps that it finds.
         relations: Ask only these, and each of them of each new subject. A server is sent no others.
@@ -78,41 +87,85 @@ def fill(
         closed: Likewise, those whose objects come from a small vocabulary.
         open: Likewise, those whose objects do not.
         list_gaps: Generate nothing, and give the subjects and relations that would be asked.
-        n: The most objects for a relation that has several; by default 3.
-        min_confidence: Leave a gap empty where nothing is this likely to be true; by default 0.6.
+        n: The most objects for a relation that has several; by default all that are likely.
+        min_confidence: Leave a gap empty where nothing is this likely to be true; by default 0.7.
     """
-    from ckbc.config.recipes import complete_recipe, fill_options
-    from ckbc.formats.inputs import Input, options_for
-    from ckbc.formats.reading import read_kb
+    from ckbc.api.files import merge
+    from ckbc.config.recipes import fill_options
+    from ckbc.formats.merging import check_merge_output
     from ckbc.formats.writing import output_path, write_table
-    from ckbc.pipeline.gaps import kinds_of, plan_fill
-    from ckbc.pipeline.sending import RelationChoice
 
     target = None if out is None else output_path(out, kb, new, gaps)
+    if merged is not None:
+        if not (source := path_of(kb)) or list_gaps:
+            raise CkbcError("--merged needs a knowledge base in a file, and no --list-gaps.")
+        check_merge_output(source, file_path(merged), target or path_of(new) or path_of(gaps))
     options = fill_options(options, n, min_confidence)
-    complete_recipe(options)  # A mistake in these is told first.
-    inputs = Input(kb), Input(path_of(new), "subjects"), Input(gaps, "queries")
-    for_kb, for_new, for_gaps = options_for(options, *inputs)
-    read = read_kb(kb, for_kb).reworded(options["phrases"], options["templates"])
-    kinds = kinds_of(read, one=one, many=many, closed=closed, open=open)
-    pairs = None if gaps is None else _pairs(gaps, for_gaps)
-    plan = plan_fill(read, kinds, _subjects(new, for_new), pairs, list(relations or ()))
-    choice = RelationChoice.of(kinds, asked=relations, send=send, skip=skip)
-    plan = replace(
-        plan,
-        kinds={name: kind for name, kind in plan.kinds.items() if name not in choice.skip},
-        gaps=choice.without_skipped(plan.gaps),
-        of_new_subjects=choice.without_skipped(plan.of_new_subjects),
-    )
+    overrides = {"one": one, "many": many, "closed": closed, "open": open}
+    plan, choice = _plan(kb, options, overrides, relations, skip, send, new, gaps)
     results.info(plan.schema())
     if list_gaps:
         if target:
             write_table(plan.as_table(), target)
         return plan.as_table()
 
+    from ckbc.pipeline.filling.filler import open_filler
     from ckbc.pipeline.jobs import fill as job
 
-    return job.fill(plan, options, target, choice)
+    job.check_plan(plan, target)
+    table = job.fill(plan, open_filler(plan.kb, options, plan.kinds, choice, about or ""), target)
+    if merged is not None and source and len(table):
+        log.info(f"Wrote {merged}: {merge(source, table, merged).summary()}")
+    return table
+
+
+@public
+def backtest(
+    kb: Source,
+    *,
+    about: Text | None = None,
+    new: NamesOrFile | None = None,
+    relations: Names | None = None,
+    skip: Names | None = None,
+    send: Names | None = None,
+    one: Names | None = None,
+    many: Names | None = None,
+    closed: Names | None = None,
+    open: Names | None = None,
+    min_confidence: Confidence | None = None,
+    **options: Unpack[Answering],
+) -> pa.Table:
+    """Tell how well each relation can be filled, by hiding known cells and filling them.
+
+    A row of the result says how many cells were `tested`, in how many the best answer was `right`,
+    the same for the `commonest` value and the most `similar_row`, and how many of the relation's
+    `gaps` are `expected` to be filled. What the model answers is cached, for `fill` too.
+
+    Example:
+        ckbc.backtest("kb.xlsx", model="smollm2_360m_instruct").to_pylist()
+
+    Args:
+        kb: The knowledge base.
+        about: What the knowledge base is about, for the model.
+        new: Subjects to add, for which it also tests with the whole row hidden.
+        relations: Test only these. A server is sent no others.
+        skip: Relations that are neither tested, nor shown to a model, nor sent to a server.
+        send: Further relations, or `all`, that a server may be sent beside those tested.
+        one: Relations that have one object for a subject, whatever the triples suggest.
+        many: Likewise, those that have several.
+        closed: Likewise, those whose objects come from a small vocabulary.
+        open: Likewise, those whose objects do not.
+        min_confidence: Expect a gap to be filled from this confidence; by default 0.7.
+    """
+    from ckbc.config.recipes import fill_options
+    from ckbc.pipeline.filling.filler import open_filler
+    from ckbc.pipeline.jobs import fill as job
+
+    options = fill_options(options, None, min_confidence)
+    overrides = {"one": one, "many": many, "closed": closed, "open": open}
+    plan, choice = _plan(kb, options, overrides, relations, skip, send, new)
+    filler = open_filler(plan.kb, options, plan.kinds, choice, about or "")
+    return job.backtest(plan, filler, list(relations or ()))
 
 
 @public
@@ -190,6 +243,7 @@ def verify(
     out: File | None = None,
     *,
     kb: Source | None = None,
+    about: Text | None = None,
     labelled: Labels | None = None,
     skip: Names | None = None,
     seed: int | None = None,
@@ -197,7 +251,8 @@ def verify(
 ) -> pa.Table:
     """Give triples a `confidence`, their chance of being true. Without `kb`, find a file's errors.
 
-    The result has the input's rows in their order, with their other columns. What the model read is
+    The result has the input's rows in their order, with their other columns. An audit adds each
+    triple's `cell`, and for a doubt its `reason` and any `suggestion`. What the model read is
     cached, so an interrupted call goes on, and one with more labels needs no model. The model is
     causal, and by default SmolLM2-1.7B-Instruct.
 
@@ -208,6 +263,7 @@ def verify(
         triples: The triples to judge.
         out: The file to write.
         kb: A knowledge base to learn from; by default the triples themselves.
+        about: What the knowledge base is about, for the model.
         labelled: Learn from these too: triples with a `label` column, or a review store. In Python
             also a dict from triple to True or False.
         skip: Relations to leave out: no model or server sees them, and the result lacks them.
@@ -216,7 +272,7 @@ def verify(
     from ckbc.config.recipes import config_with, given, model_entry
     from ckbc.formats.inputs import Input, options_for
     from ckbc.formats.notes import note_in, note_on
-    from ckbc.formats.reading import read_rows
+    from ckbc.formats.reading import read_kb, read_rows
     from ckbc.formats.rereading import describe_rows, read_as_before
     from ckbc.formats.writing import output_path
     from ckbc.kb.triples import to_queries
@@ -243,7 +299,45 @@ def verify(
         note.kb, note.cells, note.id = now.kb, now.cells | note.cells, note.id or now.id
     elif not note.kb:
         note.kb = describe_rows(triples, for_triples, rows)
-    return job.verify(rows, known, labels, note, config, model, options, target, skip)
+    audited = None
+    if not known and job.is_a_kb(rows):
+        audited = read_kb(triples, for_triples) if path else read_kb(rows.table, for_triples)
+    inputs = job.Inputs(rows, known, audited, labels, note)
+    return job.verify(inputs, config, model, options, target, skip, about or "")
+
+
+def _plan(
+    kb: Source,
+    options: Answering,
+    overrides: Mapping[str, Names | None],
+    relations: Names | None,
+    skip: Names | None,
+    send: Names | None,
+    new: NamesOrFile | None,
+    gaps: Source | None = None,
+) -> "tuple[FillPlan, RelationChoice]":
+    """Read the inputs of `fill` or `backtest`, and plan what to ask."""
+    from ckbc.config.recipes import complete_recipe
+    from ckbc.formats.inputs import Input, options_for
+    from ckbc.formats.reading import read_kb
+    from ckbc.pipeline.gaps import kinds_of, plan_fill
+    from ckbc.pipeline.sending import RelationChoice
+
+    complete_recipe(options)  # A mistake in these is told first.
+    inputs = Input(kb), Input(path_of(new), "subjects"), Input(gaps, "queries")
+    for_kb, for_new, for_gaps = options_for(options, *inputs)
+    read = read_kb(kb, for_kb).reworded(options["phrases"], options["templates"])
+    kinds = kinds_of(read, **overrides)
+    pairs = None if gaps is None else _pairs(gaps, for_gaps)
+    plan = plan_fill(read, kinds, _subjects(new, for_new), pairs, list(relations or ()))
+    choice = RelationChoice.of(kinds, asked=relations, send=send, skip=skip)
+    plan = replace(
+        plan,
+        kinds={name: kind for name, kind in plan.kinds.items() if name not in choice.skip},
+        gaps=choice.without_skipped(plan.gaps),
+        of_new_subjects=choice.without_skipped(plan.of_new_subjects),
+    )
+    return plan, choice
 
 
 def _subjects(given: NamesOrFile | None, reading: "ReadOptions") -> list[str]:

@@ -38,8 +38,11 @@ def fill(*, no_gaps: bool = False, **options: Any) -> None:
         no_gaps: Ask only the new subjects.
     """
     out, list_gaps = options["out"], options["list_gaps"]
-    if not out and not list_gaps:
-        raise CkbcError("Name a file for the new triples with --out, or give --list-gaps.")
+    if not (out or options["merged"] or list_gaps):
+        raise CkbcError(
+            "Name a file for the new triples with --out, or one for the grown knowledge base with "
+            "--merged, or give --list-gaps."
+        )
     if no_gaps and options["gaps"]:
         raise CkbcError("Give --gaps or --no-gaps, and not both.")
     if no_gaps:
@@ -49,10 +52,22 @@ def fill(*, no_gaps: bool = False, **options: Any) -> None:
         log.info(f"Wrote {out}. Edit it, and give it back with --gaps.")
     elif list_gaps:
         printing.print_gaps(table)
-    elif len(table):
+    elif not len(table):
+        written = f"Wrote {out}, which is empty" if out else "There is nothing to merge"
+        log.info(f"{written}. A lower --min-confidence keeps more.")
+    elif out:
         log.info(f"Wrote {out}. Next:\n  {_revise(out, '--kb', options['kb'], '--precision', 0.9)}")
-    else:
-        log.info(f"Wrote {out}, which is empty. A lower --min-confidence keeps more.")
+
+
+@app.command
+@command_for(ckbc.backtest, "kb")
+def backtest(*, json: bool = False, **options: Any) -> None:
+    """Print how well each relation can be filled.
+
+    Args:
+        json: Print a JSON list.
+    """
+    printing.print_backtest(ckbc.backtest(**options), json)
 
 
 @app.command

@@ -29,9 +29,19 @@ def print_gaps(gaps: pa.Table) -> None:
         _print_rows(gaps)
 
 
+def print_backtest(table: pa.Table, as_json: bool) -> None:
+    """Print a backtest's row for each relation."""
+    if as_json:
+        _print_json(table.to_pylist())
+    else:
+        _print_rows(table)
+
+
 def print_least_likely(verified: pa.Table, count: int) -> None:
     """Print the triples with the lowest confidence."""
-    shown = verified.select(["confidence", "subject", "relation", "object"])
+    names = ["confidence", "subject", "relation", "object"]
+    is_audit = verified.column_names[-3:] == ["suggestion", "reason", "cell"]
+    shown = verified.select([*names, "cell", "suggestion", "reason"] if is_audit else names)
     _print_rows(shown.sort_by("confidence").slice(0, count))
 
 

@@ -166,6 +166,12 @@ def retriever_entry(config: Config, name: ModelName) -> RetrieverEntry:
     return config.retrievers.get(key) or RetrieverEntry(kind="sentence_transformer", name=key)
 
 
+def complete_retriever(config: Config) -> RetrieverEntry:
+    """Return the retriever that `complete` has by default."""
+    settings = overlaid(config, config.variants[config.complete.variant], config.complete)
+    return retriever_entry(config, settings.cases.retriever)
+
+
 def _recipe(
     config: Config,
     section: Complete | Fit,

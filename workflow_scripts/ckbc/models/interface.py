@@ -66,6 +66,30 @@ class Answer(NamedTuple):
     reference_loss: Loss | None
 
 
+LIST_MARK = ";"
+"""Stands between the objects of one answer."""
+
+
+class Question(NamedTuple):
+    """A prompt whose answer is the content of one cell."""
+
+    prompt: Prompt
+    width: int
+    """How many objects to look for."""
+    values: tuple[str, ...] = ()
+    """Objects to score, however unlikely they are."""
+    takes_list: bool = False
+
+
+class Guesses(NamedTuple):
+    """What a model would answer to a `Question`."""
+
+    first: dict[str, float]
+    """For each object, the probability that the answer starts with it. "" is an empty answer."""
+    listed: dict[str, float]
+    """The objects of its whole list, in order, each with the probability of its being named."""
+
+
 class LanguageModel(Protocol):
     @property
     def precision(self) -> str | None:
@@ -105,6 +129,9 @@ class LanguageModel(Protocol):
 
     def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
         """Return many different continuations of each prompt, each up to its first break."""
+
+    def guess(self, questions: Sequence[Question]) -> list[Guesses]:
+        """Answer each question. Those whose prompts have the same context cost less together."""
 
     def announce_statements(self, statements: Sequence[Statement]) -> None:
         """Say what assessing these statements will cost, if that is more than time."""

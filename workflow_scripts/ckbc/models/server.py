@@ -7,7 +7,7 @@ every search is done by sampling. Each answer is cached as it arrives.
 import logging
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from ckbc.files import digest
 from ckbc.kb.breaks import first_break
 from ckbc.models import statements as wording
 from ckbc.models.client import Client, Reply
-from ckbc.models.interface import Answer, Generation, Loss, Prompt
+from ckbc.models.interface import LIST_MARK, Answer, Generation, Guesses, Loss, Prompt, Question
 from ckbc.models.statements import Assessment, Statement
 from ckbc.progress import Progress, counted
 
@@ -34,6 +34,15 @@ _ROOM_FOR_VERDICT = 4
 _FIRST_TOKENS = 5
 _PLAIN_MARGIN = 3.5
 """What a bare yes or no counts for."""
+_GUESSING = DecodingSettings(
+    method="generate",
+    top_k=50,
+    samples=6,
+    beams=1,
+    max_new_tokens=64,
+    require_word=False,
+    avoid_subject=False,
+)
 
 _VERDICT = re.compile(r"(?i)\W*(?:(?P<yes>yes|true)|no|false)\b")
 _THOUGHTS = re.compile(r"(?s)^.*</think>|<think>.*")
@@ -105,6 +114,25 @@ class ServerModel:
     def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
         drawn = self._sample(prompts, settings, [""] * len(prompts), None)
         return [list(map(_up_to_a_break, generations)) for generations in drawn]
+
+    def guess(self, questions: Sequence[Question]) -> list[Guesses]:
+        """Estimate each object's chance by its share of some samples."""
+        prompts = [question.prompt for question in questions]
+        requests = [self._request(prompt, _GUESSING, "") for prompt in prompts]
+        found = []
+        for question, replies in zip(questions, self._replies(requests), strict=True):
+            guesses = Guesses(defaultdict(float), defaultdict(float))
+            for answer, count in self._objects(question.prompt, replies).items():
+                parts = answer.text.split(LIST_MARK) if question.takes_list else [answer.text]
+                objects = list(dict.fromkeys(map(str.strip, parts[: len(parts) - answer.cut_off])))
+                # However often a few samples agree, the next may not.
+                share = count / (len(replies) + 0.5)
+                for text in objects[:1]:
+                    guesses.first[text] += share
+                for text in filter(None, objects if question.takes_list else ()):
+                    guesses.listed[text] += share
+            found.append(Guesses(*map(dict, guesses)))
+        return found
 
     def announce_statements(self, statements: Sequence[Statement]) -> None:
         characters = sum(

@@ -1,4 +1,4 @@
-"""The engine under `ckbc.Model`, `complete`, `fill` and the review page.
+"""The engine under `ckbc.Model`, `complete` and the review page.
 
 It holds a model, its cases and its verifier, and runs the stages on a block of queries:
 
@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from ckbc.config.options import Answering
 from ckbc.config.recipes import complete_recipe, config_with, model_entry, verifier_entry
-from ckbc.config.schema import Config, ModelEntry
+from ckbc.config.schema import Config, ModelEntry, RetrieverEntry
 from ckbc.config.settings import DecodingSettings
 from ckbc.errors import CkbcError
 from ckbc.files import digest
@@ -28,7 +28,7 @@ from ckbc.kb.triples import Query, Triple, checked_query, to_triples
 from ckbc.kb.wording import Wording
 from ckbc.models import Runtime
 from ckbc.models.folder import RETAINED_FILE, Description, ModelFolder
-from ckbc.pipeline.preparing import SCALE_IS_A_GUESS, announce_memory, open_verifier, runtime_for
+from ckbc.pipeline.preparing import LazyModel, announce_memory, lazy_model, runtime_for
 from ckbc.pipeline.prompts import Generator, PromptTemplate
 from ckbc.pipeline.propose import announce, propose
 from ckbc.pipeline.retain import read_retained, retained_file, with_retained
@@ -37,18 +37,17 @@ from ckbc.pipeline.select import choose, distinct_objects, most_confident, with_
 from ckbc.pipeline.sending import EVERY_RELATION, RelationChoice
 from ckbc.pretrained import announce_downloads, fetch, fetch_retriever
 from ckbc.progress import counted
-from ckbc.retrieval.cases import Case, CasesByQuery
+from ckbc.retrieval.cases import CasesByQuery
 from ckbc.retrieval.index import CaseIndex
 from ckbc.retrieval.sources import CaseSource, StoredCases, case_source
 
 if TYPE_CHECKING:
-    from ckbc.pipeline.verify import Verifier
+    from ckbc.pipeline.filling.filler import Filler
 
 log = logging.getLogger(__name__)
 
 _SPARE_OBJECTS = 2
 """Proposed beyond those asked for, for the verifier to choose among."""
-FurtherCases = Callable[[Query], Sequence[Case]]
 
 
 class Limits(NamedTuple):
@@ -85,6 +84,10 @@ class Engine:
     cases: Sequence[Triple] | None = None
     """They take the place of the folder's case base."""
     verifies_itself: bool = False
+    kb: KnowledgeBase | None = None
+    """The knowledge base that an untrained model answers from."""
+    retriever: RetrieverEntry | None = None
+    """For the verifier's similar rows; by default that of `complete`."""
     hidden: frozenset[str] = frozenset()
     """The relations whose triples no model is shown."""
     # A forward pass puts hooks on the network, which another thread's pass would run too.
@@ -97,13 +100,10 @@ class Engine:
             self._generator.cases_that_fit(query, ())
         return query
 
-    def announce(
-        self, queries: Sequence[Query], n: int, further: FurtherCases | None = None
-    ) -> None:
+    def announce(self, queries: Sequence[Query], n: int) -> None:
         """Have a server's model say what all of these will cost, and not each block in turn."""
         with self._in_use:
-            find_cases = partial(self._cases_for, further=further)
-            announce(self._generator, queries, find_cases, self._decoding.for_completing(n), 0)
+            announce(self._generator, queries, self._cases_for, self._decoding.for_completing(n), 0)
 
     def candidates(self, queries: Sequence[Query], limits: Limits) -> pa.Table:
         """Return each query's best objects within the limits, and whether each is `known`."""
@@ -112,17 +112,11 @@ class Engine:
             kept = most_confident(self.verify(kept), limits.n, limits.min_confidence)
         return with_known(kept, self._known)
 
-    def propose(
-        self,
-        queries: Sequence[Query],
-        n: int,
-        min_score: float | None = None,
-        further: FurtherCases | None = None,
-    ) -> pa.Table:
-        """Return up to `n` different objects for each query. It is shown `further` cases too."""
+    def propose(self, queries: Sequence[Query], n: int, min_score: float | None = None) -> pa.Table:
+        """Return up to `n` different objects for each query."""
         decoding = self._decoding.for_completing(n)
         with self._in_use:
-            cases = self._cases_for(queries, further)
+            cases = self._cases_for(queries)
             candidates = propose(self._generator, queries, cases, decoding, 0)
         return distinct_objects(choose(candidates, decoding, None), n, min_score)
 
@@ -131,7 +125,7 @@ class Engine:
         from ckbc.pipeline.verify import with_confidence  # SciPy and NLTK take a second to load.
 
         with self._in_use:
-            return with_confidence(candidates, self._verifier.confidences)
+            return with_confidence(candidates, self._filler.confidences)
 
     def fingerprint(self) -> str:
         """Return a checksum of all that decides its proposals."""
@@ -154,14 +148,19 @@ class Engine:
         return Generator(model, PromptTemplate(prompt, self.wording))
 
     @cached_property
-    def _verifier(self) -> "Verifier":
-        log.info(SCALE_IS_A_GUESS)
-        if not self.verifies_itself:
-            return open_verifier(self.config, self.verifier, self.wording, self._triples)
-        verify = self.config.verify.model_copy(update={"precision": self._decoding.precision})
-        config = self.config.model_copy(update={"verify": verify})
-        loaded = self.folder.description.pretrained, self._generator.model
-        return open_verifier(config, self.verifier, self.wording, self._triples, loaded)
+    def _filler(self) -> "Filler":
+        from ckbc.pipeline.filling.filler import filler_over  # scikit-learn loads slowly.
+
+        description = self.folder.description
+        if self.verifies_itself:
+            precision, prompt = self._decoding.precision, description.settings.prompt
+            pretrained, url = description.pretrained, self.verifier.server
+            model = LazyModel(pretrained, url, precision, prompt, lambda: self._generator.model)
+        else:
+            model = lazy_model(self.config, self.verifier, self.config.verify.precision)
+        return filler_over(
+            self._triples, self.wording, self.config, model, self.retriever, kb=self.kb
+        )
 
     @cached_property
     def _triples(self) -> Sequence[Triple]:
@@ -189,13 +188,8 @@ class Engine:
         description = self.folder.description
         return case_source(description.settings.cases, self._known, {}, description.seed)
 
-    def _cases_for(
-        self, queries: Sequence[Query], further: FurtherCases | None = None
-    ) -> CaseSource:
+    def _cases_for(self, queries: Sequence[Query]) -> CaseSource:
         settings = self.folder.description.settings.cases
-        if further:
-            nearest = self._cases_for(queries).cases
-            return StoredCases({query: [*nearest(query), *further(query)] for query in queries})
         if settings.count == 0 or settings.source == "random":
             return self._cases_without_search
         return StoredCases(self._nearest(queries, settings.count))
@@ -289,4 +283,6 @@ def _untrained(
         retained,
         cases or [*kb.triples, *to_triples(retained)],
         verifies_itself=verifier == model,
+        kb=None if cases else kb,
+        retriever=recipe.retriever,
     )

@@ -63,13 +63,18 @@ class FillPlan:
         return tabulate(rows, header, disable_numparse=[0])
 
 
+def is_fillable(column: Column) -> bool:
+    """Return whether a column is asked without being named. Nothing can test free text."""
+    return column.askable and column.kind != "text"
+
+
 def _described(column: Column | None) -> list[str]:
     """Return the kind and the separator of a wide sheet's column, in words."""
     if column is None:
         return []
     names = {None: ";", "": "none", "\n": "line break"}
     separator = names.get(column.separator) or str(column.separator).strip() or "space"
-    return [column.kind if column.askable else f"{column.kind} (not asked)", separator]
+    return [column.kind if is_fillable(column) else f"{column.kind} (not asked)", separator]
 
 
 def kinds_of(kb: KnowledgeBase, **overrides: Iterable[str] | None) -> dict[str, RelationKind]:
@@ -96,9 +101,11 @@ def plan_fill(
     """Plan to ask the given `gaps`, or else those found, and the `new` subjects' relations."""
     for relation in only:
         check_relation(relation, kinds)
-    subjects = Spellings(row.subject for row in [*kb.gaps, *distinct_queries(kb.triples)])
+    subjects = Spellings(
+        row.subject for row in [*kb.gaps, *distinct_queries(kb.triples), *sorted(kb.inapplicable)]
+    )
     # No model knows a link or a code, so those are asked only by name.
-    unasked = {name for name, column in kb.columns.items() if not column.askable} - set(only)
+    unasked = {name for name, column in kb.columns.items() if not is_fillable(column)} - set(only)
     if gaps is None:
         found = kb.gaps if kb.wide else likely_gaps(kb.triples)
         found = [gap for gap in found if gap.relation not in unasked]
@@ -106,6 +113,7 @@ def plan_fill(
         given = (checked_query(subject, relation, kinds) for subject, relation in gaps)
         found = [Query(subjects.adopt(subject), relation) for subject, relation in given]
     found = [gap for gap in dict.fromkeys(found) if not only or gap.relation in only]
+    found = [gap for gap in found if gap not in kb.inapplicable]
 
     if old := [name for name in dict.fromkeys(new) if subjects.of(name)]:
         log.info(
@@ -114,7 +122,7 @@ def plan_fill(
         )
     relations = only or (list(kinds) if kb.wide else common_relations(kb.triples))
     relations = [name for name in relations if name not in unasked]
-    taken = {*found, *distinct_queries(kb.triples)}
+    taken = {*found, *distinct_queries(kb.triples), *kb.inapplicable}
     queries = (Query(subjects.adopt(name), relation) for name in new for relation in relations)
     return FillPlan(
         kb, kinds, found, [query for query in dict.fromkeys(queries) if query not in taken]

@@ -1,30 +1,31 @@
 """Getting a caller's models ready: saying what they will take, and choosing where they run."""
 
 import logging
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import psutil
 
 from ckbc import models
 from ckbc.cache import user_cache
-from ckbc.config.schema import Config, ModelEntry
+from ckbc.config.recipes import complete_retriever
+from ckbc.config.schema import Config, ModelEntry, RetrieverEntry
 from ckbc.config.settings import Precision, PromptSettings
 from ckbc.errors import LOADING
 from ckbc.experiments.cost import model_size
 from ckbc.kb.triples import Triple
 from ckbc.kb.wording import Wording
 from ckbc.models.interface import LanguageModel
-from ckbc.pretrained import Pretrained, announce_downloads, fetch
+from ckbc.pipeline.retrieve import CachingSearcher
+from ckbc.pretrained import Pretrained, announce_downloads, fetch, fetch_retriever
 
 if TYPE_CHECKING:
     from ckbc.pipeline.verify import Verifier
 
 log = logging.getLogger(__name__)
 
-SCALE_IS_A_GUESS = (
-    "With no labels, the scale of `confidence` is a guess: trust its order more than its values."
-)
 _GB_BESIDE_WEIGHTS = 1.3
 # In int8 the peak comes while it loads, with the checkpoint's weights beside the rounded ones.
 _BYTES_PER_PARAMETER = {"float32": 4, "bfloat16": 2, "int8": 3.35}
@@ -70,31 +71,63 @@ def announce_memory(task: str, config: Config, model: ModelEntry, setting: Preci
         log.info(f"Without bfloat16, a CPU takes about three times as long.{advice}")
 
 
-def open_verifier(
-    config: Config,
-    model: ModelEntry,
-    wording: Wording,
-    kb: Iterable[Triple],
-    loaded: tuple[Pretrained, LanguageModel] | None = None,
-) -> "Verifier":
-    """Return a verifier that loads its model only for what the user's cache lacks.
+class LazyModel(NamedTuple):
+    """A language model that is loaded when it is first needed, if ever."""
 
-    `loaded` is that model with its pin, where the caller has it in memory anyway.
-    """
+    pretrained: Pretrained
+    server_url: str | None
+    precision: Precision
+    prompt: PromptSettings | None
+    load: Callable[[], LanguageModel]
+
+    @property
+    def fingerprint(self) -> Any:
+        """Return what tells its answers from another model's."""
+        chat = bool(self.prompt and self.prompt.chat)
+        if self.server_url:
+            return self.pretrained.name, self.server_url, chat
+        return self.pretrained.revision, self.precision, chat
+
+
+def lazy_model(
+    config: Config, model: ModelEntry, precision: Precision, prompt: PromptSettings | None = None
+) -> LazyModel:
+    """Download a model if need be, and load it only later."""
+    announce_downloads(model.source)
+    pretrained = fetch(model.source)
+
+    @cache
+    def load() -> LanguageModel:
+        if model.server:  # It needs no device, and so no PyTorch.
+            return models.load(pretrained, models.Runtime("", 0, config.server_of(model, prompt)))
+        announce_memory("Working", config, model, precision)
+        return models.load(pretrained, runtime_for(config), precision, prompt)
+
+    return LazyModel(pretrained, model.server, precision, prompt, load)
+
+
+def name_vectors(
+    config: Config, retriever: RetrieverEntry | None
+) -> Callable[[Sequence[str]], np.ndarray]:
+    """Return a function that embeds names, by default with the retriever of `complete`."""
+
+    @cache
+    def searcher() -> CachingSearcher:
+        entry = retriever or complete_retriever(config)
+        return CachingSearcher(fetch_retriever(**dict(entry)), {"": ""}, runtime_for(config).device)
+
+    return lambda names: searcher().names(names)
+
+
+def open_verifier(
+    config: Config, model: LazyModel, wording: Wording, kb: Iterable[Triple], about: str = ""
+) -> "Verifier":
+    """Return a verifier that loads its model only for what the user's cache lacks."""
     from ckbc.pipeline.learning import CACHE_FILE  # SciPy and NLTK take a second to load.
     from ckbc.pipeline.verify import Verifier
 
-    if not loaded:
-        announce_downloads(model.source)
-    pretrained, settings = loaded[0] if loaded else fetch(model.source), config.verify.settings()
-
-    def load() -> LanguageModel:
-        if loaded:
-            return loaded[1]
-        if model.server:  # It needs no device, and so no PyTorch.
-            return models.load(pretrained, models.Runtime("", 0, config.server_of(model)))
-        announce_memory("Verifying", config, model, settings.precision)
-        return models.load(pretrained, runtime_for(config), settings.precision)
-
-    cache = user_cache(CACHE_FILE)
-    return Verifier(load, pretrained, wording, settings, cache, kb, model.server)
+    settings = config.verify.model_copy(update={"precision": model.precision}).settings()
+    cache_file = user_cache(CACHE_FILE)
+    return Verifier(
+        model.load, model.pretrained, wording, settings, cache_file, kb, model.server_url, about
+    )

@@ -55,6 +55,11 @@ class Searcher:
         embedded = self._encoder("queries").embed_subjects(subjects)
         return nearest_subjects(train, queries, embedded, count)
 
+    def names(self, names: Sequence[str]) -> np.ndarray:
+        """Return a vector for each name. The phrases must have an empty one, for no relation."""
+        table = pa.table({"subject": names, "relation": [""] * len(names)})
+        return vectors_of(self._embed("queries", table))
+
     def _embed(self, role: "Role", table: pa.Table) -> pa.Table:
         return self._encoder(role).embed(table, self._phrases)
 

@@ -45,6 +45,8 @@ _CORRUPTIONS: dict[Corruption, float] = {
 _PEOPLE = {"PersonX": "Alex", "PersonY": "Chris", "PersonZ": "Sam", "PeopleX": "they"}
 _PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(_PEOPLE)})\b")
 
+Revision = Callable[[Sequence[Triple], np.ndarray], np.ndarray]
+
 
 class Verifier:
     """Gives triples their estimated chance of being true. docs/verify.md has the method."""
@@ -58,6 +60,7 @@ class Verifier:
         cache_file: Path,
         kb: Iterable[Triple] = (),
         server_url: str | None = None,
+        about: str = "",
     ) -> None:
         """Set up the verifier, which opens the model only for a statement that is not cached.
 
@@ -65,7 +68,7 @@ class Verifier:
         """
         self._open_model, self._settings, self._served = open_model, settings, pretrained.is_served
         self._kb = [triple for triple in dict.fromkeys(kb) if all(triple)]
-        self._statement = _Statements(self._kb, wording, settings.seed)
+        self._statement = _Statements(self._kb, wording, settings.seed, about)
         self._cache = Cache(cache_file)
         self._unsaved: dict[str, bytes] = {}
         """The assessments that could not be written to the cache."""
@@ -74,9 +77,15 @@ class Verifier:
         self._made_by = digest(WORDING_VERSION, model)
 
     def confidences(
-        self, triples: Sequence[Triple], labels: Mapping[Triple, bool] | None = None
+        self,
+        triples: Sequence[Triple],
+        labels: Mapping[Triple, bool] | None = None,
+        revise: Revision | None = None,
     ) -> list[float]:
-        """Return each triple's confidence, from 0 to 1. No label of its subject bears on it."""
+        """Return each triple's confidence, from 0 to 1. No label of its subject bears on it.
+
+        `revise` changes the log-odds at the end.
+        """
         labels = {
             triple: label
             for triple, label in (labels or {}).items()
@@ -96,6 +105,7 @@ class Verifier:
             assessed, keys = self._assessed(block)
             log_odds = self._log_odds(assessed)
             log_odds = labelled.log_odds(assessed, log_odds) if labelled else log_odds
+            log_odds = revise(block, log_odds) if revise else log_odds
             confidences = learning.as_confidences(block, log_odds)
             pointers = map(learning.pointer, block, confidences)
             self._cache.put(dict(zip(pointers, map(str.encode, keys), strict=True)))
@@ -175,8 +185,8 @@ class _Statements:
     gets the second.
     """
 
-    def __init__(self, kb: Sequence[Triple], wording: Wording, seed: int) -> None:
-        self._wording = wording
+    def __init__(self, kb: Sequence[Triple], wording: Wording, seed: int, about: str = "") -> None:
+        self._wording, self._about = wording, (about.rstrip("."),) if about else ()
         by_relation = defaultdict(list)
         for triple in kb:
             by_relation[triple.relation].append(triple)
@@ -195,7 +205,7 @@ class _Statements:
     def __call__(self, triple: Triple) -> Statement:
         first, second = self._facts[triple.relation]
         shown = (stems(triple.subject), triple.relation) in self._shown
-        return self._worded(triple)._replace(facts=second if shown else first)
+        return self._worded(triple)._replace(facts=self._about + (second if shown else first))
 
     def _worded(self, triple: Triple) -> Statement:
         opening, object_ = (

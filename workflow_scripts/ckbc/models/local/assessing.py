@@ -32,6 +32,9 @@ class Assessor:
         self._probed = layers[round(len(layers) * _PROBED_DEPTH) - 1]
         self._read = lru_cache(maxsize=3)(self._read_opening)
         self._stop, self._question = map(network.plain_tokens, (wording.STOP, wording.QUESTION))
+        # Some tokenizers join a full stop to the line break after it, as the facts have.
+        word = network.plain_tokens("word")
+        self._line_end = network.plain_tokens(f"word{wording.STOP}\nThe")[len(word)]
         yes, no = (network.plain_tokens(f" {word}") for word in (wording.YES, wording.NO))
         # Some tokenizers give the space a token of its own, which then belongs to the question.
         shared = int(yes[0] == no[0])
@@ -63,7 +66,9 @@ class Assessor:
             texts = [sentences[row] for row in rows]
             counts = [len(objects[row]) + 1 for row in rows]
             for place, logits, _ in self._continue(opening, texts, counts):
-                targets = torch.tensor(objects[rows[place]] + self._stop[:1], device=logits.device)
+                targets = torch.tensor(
+                    [*objects[rows[place]], self._line_end], device=logits.device
+                )
                 likelihoods[rows[place]] = -float(nn.functional.cross_entropy(logits, targets))
         return [
             Assessment(margins[row], likelihoods[row], states[row]) for row in range(len(asked))

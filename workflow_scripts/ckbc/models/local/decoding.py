@@ -64,10 +64,13 @@ class OwnRows:
 class SharedRows:
     """A prompt's branches share its row and its cache. A mask hides them from one another."""
 
-    def __init__(self, network: Causal, cache: PromptCache) -> None:
+    def __init__(
+        self, network: Causal, cache: PromptCache, parts: torch.Tensor | None = None
+    ) -> None:
+        """With `parts`, (prompts, length), all prompts are in one row, and each sees its part."""
         self._network, self._cache = network, cache
-        self._rows = torch.arange(len(cache.mask))
-        self._visible = cache.mask
+        self._visible = cache.mask if parts is None else parts
+        self._rows = torch.arange(len(self._visible)) * (parts is None)
 
     def grow(self, parents: Sequence[int], tokens: Sequence[int]) -> torch.Tensor:
         chosen = torch.tensor(parents)

@@ -14,7 +14,7 @@ from ckbc.pretrained import load_whole
 
 TESTED_FAMILIES = (
     *("bart", "t5", "gpt2", "llama", "opt", "mistral", "qwen2", "qwen3"),
-    *("gemma", "gemma2", "gemma3_text", "lfm2", "qwen3_5_text"),
+    *("gemma", "gemma2", "gemma3_text", "lfm2", "qwen3_5_text", "smollm3"),
 )
 """By transformers' `model_type`. Any other is tried when it is loaded."""
 

@@ -11,11 +11,12 @@ from ckbc.config.schema import ModelSize
 from ckbc.config.settings import DecodingSettings, Precision, PromptSettings, SearchSettings
 from ckbc.devices import own_random_state, resolved
 from ckbc.errors import CkbcError, loading
-from ckbc.models.interface import Answer, Generation, LanguageModel, Loss, Prompt
+from ckbc.models.interface import Answer, Generation, Guesses, LanguageModel, Loss, Prompt, Question
 from ckbc.models.local import decoding, pdbs
 from ckbc.models.local.adapters import LowRank
 from ckbc.models.local.assessing import Assessor
 from ckbc.models.local.batches import Tokens, batched_by_length, pad
+from ckbc.models.local.guessing import Guesser
 from ckbc.models.local.loading import load_network
 from ckbc.models.local.networks import Causal, PromptCache
 from ckbc.models.statements import Assessment, Statement
@@ -131,6 +132,9 @@ class LocalModel:
             found.update(zip(rows, batch, strict=True))
         return [found[row] for row in range(len(prompts))]
 
+    def guess(self, questions: Sequence[Question]) -> list[Guesses]:
+        return self._guesser.guess(questions)
+
     def announce_statements(self, statements: Sequence[Statement]) -> None:
         """Say nothing, since local assessments cost only time."""
 
@@ -163,6 +167,10 @@ class LocalModel:
                 "HuggingFaceTB/SmolLM2-360M-Instruct."
             )
         return Assessor(self.network)
+
+    @cached_property
+    def _guesser(self) -> Guesser:
+        return Guesser(self.network, self.batch_size)
 
     @cached_property
     def _breaks(self) -> pdbs.Breaks:

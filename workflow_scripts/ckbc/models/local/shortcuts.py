@@ -12,7 +12,7 @@ from transformers.pytorch_utils import Conv1D
 
 from ckbc.models.local.batches import flat_positions
 
-LIKE_LLAMA = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text")
+LIKE_LLAMA = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text", "smollm3")
 # Below this share of padding, moving the real tokens costs more than the padding does.
 _PADDING_WORTH_SKIPPING = 0.08
 # The layers that open a feed-forward block. Up to the one that closes it, each token is on its own.

@@ -24,9 +24,10 @@ from ckbc.kb.triples import Query, Triple, distinct_queries
 from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
 from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, rows_by_query
+from ckbc.pipeline.filling.filler import filler_over
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.jobs.estimates import announce_harvest
-from ckbc.pipeline.preparing import SCALE_IS_A_GUESS, announce_memory, open_verifier, runtime_for
+from ckbc.pipeline.preparing import announce_memory, lazy_model, runtime_for
 from ckbc.pipeline.propose_many import prompt_for, propose_many
 from ckbc.pipeline.retrieve import Searcher
 from ckbc.pipeline.select import filter_harvest, most_confident
@@ -58,15 +59,18 @@ def harvest(
     with folder_beside(out, "harvest", *job) as folder:
         table = _propose(kb, queries, recipe, folder)
         if variant.verified:
-            verifier = open_verifier(recipe.config, recipe.verifier, kb.wording, kb.triples)
-            table = with_confidence(table, verifier.confidences)
+            model = lazy_model(recipe.config, recipe.verifier, recipe.config.verify.precision)
+            filler = filler_over(
+                kb.triples, kb.wording, recipe.config, model, recipe.retriever, kb=kb
+            )
+            table = with_confidence(table, filler.confidences)
             least = variant.verified.min_confidence
             table = most_confident(table, variant.verified.most, least)
             table = table.sort_by([("confidence", "descending")])
             log.info(
                 f"{len(table):,} of them reach a confidence of {least or 0:g}. "
                 f"{len(queries) - len(rows_by_query(table)):,} of {len(queries):,} queries end "
-                f"with no answer.\n{SCALE_IS_A_GUESS}"
+                "with no answer."
             )
         table = with_note(table, note_on(kb, rows_by_query(table)))
         if out:

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 from tabulate import tabulate
@@ -17,8 +19,9 @@ from ckbc.formats.writing import check_output_holds
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.kb.wording import Wording
-from ckbc.pipeline.learning import is_trivial
-from ckbc.pipeline.preparing import SCALE_IS_A_GUESS, open_verifier
+from ckbc.pipeline.filling.filler import filler_over
+from ckbc.pipeline.learning import is_trivial, relearned
+from ckbc.pipeline.preparing import lazy_model
 from ckbc.pipeline.sending import RelationChoice
 from ckbc.progress import counted, results
 
@@ -27,28 +30,44 @@ log = logging.getLogger(__name__)
 _GUESSES_SHOWN = 20
 
 
+class Inputs(NamedTuple):
+    """What is verified, and what it is judged by."""
+
+    rows: Rows
+    kb: KnowledgeBase | None
+    audited: KnowledgeBase | None
+    """Without `kb`: the rows as a knowledge base, if they are one."""
+    labels: Mapping[Triple, bool]
+    note: Note
+
+
+def is_a_kb(rows: Rows) -> bool:
+    """Return whether rows can be taken as mostly right. A model's proposals cannot."""
+    are_proposals = {"score", "confidence", "cases"}.intersection(rows.table.column_names)
+    return not are_proposals and bool(_true_triples(rows))
+
+
 def verify(
-    rows: Rows,
-    kb: KnowledgeBase | None,
-    labels: Mapping[Triple, bool],
-    note: Note,
+    inputs: Inputs,
     config: Config,
     model: ModelEntry,
     options: Serving,
     out: Path | None,
-    skip: Iterable[str] | None = None,
+    skip: Iterable[str] | None,
+    about: str,
 ) -> pa.Table:
-    """Return the rows with their confidences. Without `kb`, the rows are the knowledge base."""
+    """Return the rows with their confidences."""
+    rows, kb, audited, labels, note = inputs
     asked = to_triples(rows.table)
     if out:
         check_output_holds(out, (text for triple in asked for text in triple), len(asked))
-    if kb:
-        known = kb.triples
-    else:
-        known = [one for one, label in zip(asked, rows.labels, strict=True) if label is not False]
+    source = kb or audited
+    known = source.triples if source else []
     relations = {triple.relation for triple in (*asked, *known, *labels) if all(triple)}
     stored = {name: text for name, text in note.templates.items() if name in relations}
-    wording = Wording.resolve(relations, templates=stored)
+    of_source = source.wording.templates if source else {}
+    templates = {name: text for name, text in of_source.items() if name in relations} | stored
+    wording = Wording.resolve(relations, templates=templates)
     wording = wording.changed(options.get("phrases"), options.get("templates"))
     _show_guesses(
         [f"{name}={text}" for name, text in wording.guesses().items() if name not in stored]
@@ -59,29 +78,50 @@ def verify(
     if not all(is_asked):
         log.info(f"Skipped, and left out of the result: {counted(is_asked.count(False), 'row')}.")
     asked = list(compress(asked, is_asked))
-    known = [triple for triple in known if triple.relation not in choice.skip]
     labels = {one: label for one, label in labels.items() if one.relation not in choice.skip}
-    choice.disclose((triple.relation for triple in (*asked, *labels) if all(triple)), model.server)
+    choice = replace(choice, asked={triple.relation for triple in (*asked, *labels) if all(triple)})
+    shown = choice.disclose(relations, model.server)
+    known = [triple for triple in known if triple.relation in shown]
 
-    verifier = open_verifier(config, model, wording, known)
-    confidences = verifier.confidences([*asked, *labels], labels)
+    lazy = lazy_model(config, model, config.verify.precision)
+    filler = filler_over(known, wording, config, lazy, kb=source, about=about)
+    findings = {}
+    if audited and known:
+        found = filler.audit()
+        findings = dict(zip(to_triples(found), found.to_pylist(), strict=True))
+    every = list(dict.fromkeys([*asked, *labels]))
+    others = [triple for triple in every if triple not in findings]
+    before = {triple: finding["confidence"] for triple, finding in findings.items()}
+    before |= zip(others, filler.confidences(others), strict=True)
+    after = dict(zip(every, relearned(every, [before[one] for one in every], labels), strict=True))
     if labels:
-        _show_measures(labels, verifier.confidences(list(labels)), confidences[len(asked) :])
-    else:
-        log.info(SCALE_IS_A_GUESS)
+        _show_measures(labels, [before[one] for one in labels], [after[one] for one in labels])
+    elif not known:
+        log.info("With no knowledge base to test on, `confidence` errs low. Name one with --kb.")
     if trivial := sum(map(is_trivial, asked)):
         log.warning(f"Lacking a part, or only restating the subject, and so given 0: {trivial:,}.")
 
     table = rows.table.filter(pa.array(is_asked, pa.bool_()))
-    if "confidence" in table.column_names:
-        earlier = free_column_name("earlier_confidence", table.column_names)
-        log.info(f"The input's own `confidence` is kept as `{earlier}`.")
-        table = table.rename_columns({"confidence": earlier})
-    table = table.append_column("confidence", pa.array(confidences[: len(asked)], pa.float64()))
+    added = {"confidence": pa.array([after[one] for one in asked], pa.float64())}
+    if audited:
+        for name in ("suggestion", "reason"):
+            added[name] = pa.array([findings.get(one, {}).get(name) for one in asked], pa.string())
+        added["cell"] = pa.array([audited.address(one) or None for one in asked], pa.string())
+    for name, column in added.items():
+        if name in table.column_names:
+            earlier = free_column_name(f"earlier_{name}", table.column_names)
+            log.info(f"The input's own `{name}` is kept as `{earlier}`.")
+            table = table.rename_columns({name: earlier})
+        table = table.append_column(name, column)
     table = with_note(table, note.model_copy(update={"templates": wording.templates}))
     if out:
         write_with_note(table, out)
     return table
+
+
+def _true_triples(rows: Rows) -> list[Triple]:
+    labelled = zip(to_triples(rows.table), rows.labels, strict=True)
+    return [triple for triple, label in labelled if all(triple) and label is not False]
 
 
 def _show_guesses(guesses: Sequence[str]) -> None:

@@ -1,0 +1,237 @@
+"""The way into `filling`: test a knowledge base, fill its gaps, and judge given triples by it."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit, logit
+
+from ckbc.config.options import Answering
+from ckbc.config.recipes import complete_recipe, verifier_entry
+from ckbc.config.schema import Config, RetrieverEntry
+from ckbc.kb.knowledge_base import KnowledgeBase
+from ckbc.kb.schema import RelationKind, relation_kinds
+from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple
+from ckbc.kb.wording import Wording
+from ckbc.pipeline.filling.asking import cached_asking
+from ckbc.pipeline.filling.audit import PRIOR_ODDS, Finding, audit_relation
+from ckbc.pipeline.filling.backtest import Backtest, Filled, Test, show_to_the_rest
+from ckbc.pipeline.filling.questions import Style
+from ckbc.pipeline.filling.ranking import UNTESTED, Ranker, chances, or_unlisted
+from ckbc.pipeline.filling.rows import Rows
+from ckbc.pipeline.filling.solver import Solver
+from ckbc.pipeline.gaps import is_fillable
+from ckbc.pipeline.preparing import LazyModel, lazy_model, name_vectors, open_verifier
+from ckbc.pipeline.sending import EVERY_RELATION, RelationChoice
+from ckbc.pipeline.verify import Verifier
+from ckbc.pretrained import announce_downloads
+from ckbc.progress import Progress, counted
+from ckbc.retrieval.cases import CASES_TYPE
+
+log = logging.getLogger(__name__)
+
+FILL_SCHEMA = pa.schema(
+    [*TRIPLE_SCHEMA, ("confidence", pa.float64()), ("score", pa.float32()), ("cases", CASES_TYPE)]
+)
+_CELLS_AT_ONCE = 48
+_LEAST_TO_TEST = 5
+
+
+class Filler:
+    """A knowledge base with a model and a verifier, each loaded only for what no cache has."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        kinds: Mapping[str, RelationKind],
+        style: Style,
+        model: LazyModel,
+        open_verifier: Callable[[], Verifier],
+    ) -> None:
+        self.settings, self._rows, self._model = style.settings, rows, model
+        self._verifier, ask = cache(open_verifier), cached_asking(model)
+        self._solver = cache(lambda name: Solver(rows, name, kinds[name], style, ask))
+        self._ranker = Ranker(
+            self._solver,
+            lambda triples: self._verifier().confidences(triples),
+            ask,
+            self.settings.objects,
+        )
+        self._backtest_of = cache(lambda name, is_new: self._backtest({(name, is_new): []}))
+        self.pretrained, self.precision = model.pretrained, model.precision
+
+    def backtest(self, queries: Iterable[Query], relations: Iterable[str] = ()) -> Backtest:
+        """Test the relations as these queries will need them, and any further `relations`."""
+        gaps = defaultdict(list)
+        for subject, relation in dict.fromkeys(queries):
+            gaps[relation, self._solver(relation).is_new(subject)].append(subject)
+        for relation in relations:
+            gaps.setdefault((relation, not self._solver(relation).has_rows), [])
+        if url := self._model.server_url:
+            count = sum(min(len(self._rows.cells(name)), self.settings.tested) for name, _ in gaps)
+            count += sum(map(len, gaps.values()))
+            log.info(f"Sending about {counted(count, 'question')}, with rows as cases, to {url}.")
+        return self._backtest(gaps)
+
+    def candidates(self, queries: Sequence[Query], backtest: Backtest) -> pa.Table:
+        """Return each query's answers, best first, down to a small confidence."""
+        asked, found = set(queries), defaultdict(list)
+        progress, filled = Progress("Filling", len(asked)), Filled()
+        for test in backtest.surest_first:
+            solver = test.solver
+            subjects = [one for one in test.gaps if (one, solver.relation) in asked]
+            for start in range(0, len(subjects), _CELLS_AT_ONCE):
+                block = subjects[start : start + _CELLS_AT_ONCE]
+                cells = [] if test.skipped else solver.cheaply(block, test.is_new)
+                solver.ask_model(cells, filled=filled)
+                ranked = self._ranker.answers(cells, backtest.scale)
+                for cell, answers in zip(cells, ranked, strict=True):
+                    show_to_the_rest(filled, solver, cell, chances(solver, cell, backtest.scale))
+                    for text, confidence in answers.items():
+                        score = math.log(cell.guesses[text]) if text in cell.guesses else None
+                        row = (cell.subject, cell.relation, text, confidence, score, cell.cases)
+                        found[row[:2]].append(dict(zip(FILL_SCHEMA.names, row, strict=True)))
+                progress.advance(len(block))
+        rows = [row for query in dict.fromkeys(queries) for row in found[query]]
+        return pa.Table.from_pylist(rows, FILL_SCHEMA)
+
+    def confidences(self, triples: Sequence[Triple]) -> list[float]:
+        """Return the confidence of triples that something else has proposed."""
+        return self._verifier().confidences(triples, revise=self._tested_log_odds)
+
+    def audit(self) -> pa.Table:
+        """Return each known triple with its confidence, and any suggestion and reason."""
+        relations = list(self._rows.by_relation)
+        backtest = self.backtest([], (name for name in relations if self._is_testable(name)))
+        tests = {test.solver.relation: test for test in backtest.tests}
+        progress = Progress("Auditing", sum(map(len, self._rows.by_relation.values())))
+        findings: dict[Triple, Finding] = {}
+        for relation in relations:
+            solver = self._solver(relation)
+            if solver.column.kind in ("link", "text"):
+                unchecked = Finding(PRIOR_ODDS / (1 + PRIOR_ODDS), None, "not checked")
+                for subject, objects in solver.known.items():
+                    findings |= {Triple(subject, relation, text): unchecked for text in objects}
+                progress.advance(len(solver.known))
+            else:
+                test = tests.get(relation) or Test(solver, False, [], skipped="not asked")
+                findings.update(audit_relation(test, backtest.scale, progress.advance))
+
+        def with_listed(triples: Sequence[Triple], log_odds: np.ndarray) -> np.ndarray:
+            listed = [findings[triple].chance for triple in triples]
+            return logit(list(map(or_unlisted, listed, expit(log_odds))))
+
+        partial = [triple for triple in findings if self._solver(triple.relation).is_partial]
+        verified = self._verifier().confidences(partial, revise=with_listed) if partial else []
+        for triple, chance in zip(partial, verified, strict=True):
+            findings[triple] = Finding(
+                chance, None, "the model doubts it" if chance < 0.5 else None
+            )
+        triples, (found, suggestions, reasons) = (
+            list(findings),
+            zip(*findings.values(), strict=True),
+        )
+        table = pa.table(list(zip(*triples, strict=True)), TRIPLE_SCHEMA)
+        table = table.append_column("confidence", [np.clip(found, 1e-4, 1 - 1e-4).round(4)])
+        table = table.append_column("suggestion", pa.array(suggestions, pa.string()))
+        return table.append_column("reason", pa.array(reasons, pa.string()))
+
+    def _is_testable(self, relation: str) -> bool:
+        return is_fillable(self._rows.column(relation)) and any(self._rows.cells(relation).values())
+
+    def _backtest(self, gaps: Mapping[tuple[str, bool], Sequence[str]]) -> Backtest:
+        gaps, tested, known = dict(gaps), self.settings.tested, self._rows.cells
+        # With too few cells of their own, the relations borrow from the best-filled others.
+        for name in sorted(self._rows.by_relation, key=lambda name: (-len(known(name)), name))[:3]:
+            if (
+                len(gaps) > 0
+                and sum(len(known(one)) for one, _ in gaps) < tested
+                and self._is_testable(name)
+            ):
+                gaps.setdefault((name, not self._solver(name).has_rows), [])
+        return Backtest(self._ranker, gaps, tested, self.settings.min_confidence)
+
+    def _tested_log_odds(self, triples: Sequence[Triple], by_verifier: np.ndarray) -> np.ndarray:
+        """Replace the verifier's log-odds by those of `fill`, where a backtest can tell better."""
+        log_odds = by_verifier.copy()
+        places = defaultdict[tuple[str, bool], dict[str, list[int]]](lambda: defaultdict(list))
+        for at, (subject, relation, _) in enumerate(triples):
+            if len(self._rows.cells(relation)) < _LEAST_TO_TEST:
+                log_odds[at] += UNTESTED
+            elif not (solver := self._solver(relation)).is_partial:
+                places[relation, solver.is_new(subject)][subject].append(at)
+        for (relation, is_new), by_subject in places.items():
+            solver, scale = self._solver(relation), self._backtest_of(relation, is_new).scale
+            given = {one: {triples[at].object for at in rows} for one, rows in by_subject.items()}
+            cells = solver.cheaply(list(given), is_new)
+            solver.ask_model(cells, given)
+            for cell in cells:
+                found = {solver.key(text): p for text, p in chances(solver, cell, scale).items()}
+                factor = self._ranker.absence(relation).get(cell.subject, 1)
+                for at in by_subject[cell.subject]:
+                    log_odds[at] = logit(factor * found.get(solver.key(triples[at].object), 0.005))
+        return log_odds
+
+
+def filler_over(
+    triples: Sequence[Triple],
+    wording: Wording,
+    config: Config,
+    model: LazyModel,
+    retriever: RetrieverEntry | None = None,
+    *,
+    kb: KnowledgeBase | None = None,
+    kinds: Mapping[str, RelationKind] | None = None,
+    verifier: LazyModel | None = None,
+    about: str = "",
+) -> Filler:
+    """Return a filler that knows these triples. `kb` tells of their columns and empty cells."""
+    triples = [triple for triple in triples if all(triple)]
+    relations = {triple.relation for triple in triples}
+    empty = [query for query in (kb.inapplicable if kb else ()) if query.relation in relations]
+    rows = Rows(triples, empty, kb.columns if kb else {}, name_vectors(config, retriever))
+    kinds = {**relation_kinds(triples, wording.phrases), **(kinds or {})}
+    style = Style(wording, about, config.fill)
+    return Filler(
+        rows,
+        kinds,
+        style,
+        model,
+        lambda: open_verifier(config, verifier or model, wording, triples, about),
+    )
+
+
+def open_filler(
+    kb: KnowledgeBase,
+    options: Answering,
+    kinds: Mapping[str, RelationKind] | None = None,
+    choice: RelationChoice = EVERY_RELATION,
+    about: str = "",
+) -> Filler:
+    """Return a filler with the models that a caller's options name."""
+    recipe = complete_recipe(options)
+    config, settings = recipe.config, recipe.settings
+    # A model that was named to answer verifies too, so that only one is loaded.
+    entry = verifier_entry(config, options, recipe.model if options.get("model") else None)
+    shown = choice.disclose(kb.relations, recipe.model.server, entry.server)
+    announce_downloads(recipe.model.source, recipe.retriever.name)
+    model = lazy_model(config, recipe.model, settings.decoding.precision, settings.prompt)
+    verifier = (
+        model if entry == recipe.model else lazy_model(config, entry, config.verify.precision)
+    )
+    triples = [triple for triple in kb.triples if triple.relation in shown]
+    return filler_over(
+        triples,
+        kb.wording,
+        config,
+        model,
+        recipe.retriever,
+        kb=kb,
+        kinds=kinds,
+        verifier=verifier,
+        about=about,
+    )

@@ -1,0 +1,37 @@
+"""Where the scales' weights start, before a backtest has moved them. docs/fill.md says how."""
+
+from ckbc.pipeline.filling.scale import Prior
+
+# By feature: its weight for a relation with one object and with many, and how far the cells of all
+# relations and of one may move it.
+_VOTES = {
+    "constant": (-5.0, -5.0, 0.7, 0.7),
+    "commonest": (0.1, 0.1, 0.15, 0.15),
+    "lookup": (0.2, 0.1, 0.15, 0.15),
+    "neighbours": (0.2, 0.2, 0.15, 0.15),
+    "regression": (0.4, 0.5, 0.15, 0.15),
+    "forest": (0.2, 0.1, 0.15, 0.15),
+    "copy": (1.0, 1.0, 0.15, 0.15),
+    "mirror": (1.0, 1.0, 0.15, 0.15),
+}
+_CANDIDATES = {
+    "constant": (-1.0, -1.5, 0.8, 0.9),
+    "cheap": (0.6, 0.5, 0.1, 0.15),
+    "model": (0.6, 0.3, 0.1, 0.15),
+    "behind_best": (0.0, 0.3, 0.05, 0.1),
+    "in_list": (0.0, 0.8, 0.2, 0.4),
+    "in_list_by": (0.0, 1.0, 0.2, 0.4),
+    "new_value": (0.0, 0.0, 0.3, 0.6),
+    "in_a_case": (0.0, 0.0, 0.2, 0.3),
+    "echo": (-0.3, -0.3, 0.3, 0.8),
+    "is_subject": (-1.0, -2.0, 0.5, 1.5),
+    "none": (-0.1, -0.3, 0.05, 0.1),
+    "is_none": (0.0, 0.0, 0.3, 0.5),
+    "agreeing": (0.3, 0.3, 0.3, 0.2),
+    "new_subject": (0.0, 0.0, 0.3, 0.3),
+}
+FEATURES = tuple(_CANDIDATES)
+OF_VOTES = Prior(*zip(*_VOTES.values(), strict=True))
+"""For the cheap predictors' votes, in the order of `PREDICTORS`."""
+OF_CANDIDATES = Prior(*zip(*_CANDIDATES.values(), strict=True))
+"""For the cheap predictors' chance and the model's guess together."""
