@@ -297,7 +297,7 @@ datasets:
         sha256: 74de05ca5001a49c499cc0ef5352faf40b3e15686df434eeb5b596ed756390d9
         urls:
           - https://raw.githubusercontent.com/lm-kbc/dataset2022/85164c92a02398285dee6bbce421e687e3659fc3/data/dev.jsonl
-    size: {relations: 12, train: 2500, dev: 240, test: 594, tokens_per_triple: 12}
+    size: {relations: 12, train: 3053, dev: 240, test: 594, tokens_per_triple: 12}
   physical:
     label: Physical commonsense
     benchmark: physical
@@ -336,7 +336,7 @@ datasets:
           - https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/test_revised.json
     test_queries: 600
     dev_queries: 300
-    size: {relations: 80, train: 2400, dev: 600, test: 2800, tokens_per_triple: 12}
+    size: {relations: 88, train: 2381, dev: 600, test: 2800, tokens_per_triple: 12}
   country-codes:
     label: Country codes
     file: "{raw_dir}/sheets/country-codes.csv"

@@ -9,6 +9,7 @@ from ckbc.config.options import Answering
 from ckbc.config.overlays import merged
 from ckbc.config.recipes import fill_options
 from ckbc.config.schema import FillerJob, Split, TaskSettings
+from ckbc.devices import resolved
 from ckbc.evaluation.task_files import filling_task, whole_kb
 from ckbc.files import read_json
 from ckbc.kb.knowledge_base import KnowledgeBase
@@ -70,4 +71,5 @@ def pinned_filler(
     }
     filler = open_filler(kb, fill_options(options, None, None), about=job.about)
     models = {"pretrained": model.model_dump(), "retriever": encoders.model_dump()}
-    return filler, {"models": models, "precision": filler.precision}
+    precision = None if model.is_served else resolved(filler.precision, device)
+    return filler, {"models": models, "precision": precision}
