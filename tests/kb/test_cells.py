@@ -7,6 +7,7 @@ from xlsxwriter import Workbook
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.formats.reading import read_kb
+from ckbc.formats.writing import write_wide
 from ckbc.kb.triples import Triple
 
 OWL = Triple("owl", "eats", "mice")
@@ -78,3 +79,11 @@ def test_a_plain_heading_takes_the_kind_of_its_cells(cells, kind):
     rows = [{"name": f"thing {at}", "x": str(cell)} for at, cell in enumerate(cells)]
     kb = read_kb(rows, ReadOptions(wide=True))
     assert (kb.columns["x"].kind, kb.gaps) == (kind, [])
+
+
+def test_a_wide_copy_keeps_the_cells_that_have_no_object(tmp_path):
+    (tmp_path / "kb.csv").write_text("name,eats,lives_in\nowl,mice,\nrock,-,-\nhen,corn,coops\n")
+    kb = read_kb(tmp_path / "kb.csv")
+    write_wide(kb.triples, kb.gaps, tmp_path / "copy.xlsx", kb.inapplicable)
+    copy = read_kb(tmp_path / "copy.xlsx")
+    assert (copy.gaps, len(copy.inapplicable)) == ([("owl", "lives_in")], 2)

@@ -88,6 +88,8 @@ def merge_into(
     assert known.path
     kb, suffix = known.path, format_suffix(known.path)
     check_merge_output(kb, out)
+    for pool in (pa.system_memory_pool(), pa.default_memory_pool()):
+        pool.release_unused()  # The room of an emptied table goes to the rows.
     triples = (triple for change in asked for triple in (change.old, change.new) if triple)
     subjects = {caseless(triple.subject) for triple in triples}
     with scratch_beside(out) as scratch:

@@ -1,7 +1,7 @@
 """Write triples, and any columns beside them, in the format that a path's suffix names."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 
 import pyarrow as pa
@@ -67,10 +67,17 @@ def write_table(table: pa.Table, path: Path) -> None:
     write_batches(table.schema, table.to_batches(BATCH_ROWS), path)
 
 
-def write_wide(triples: Sequence[Triple], gaps: Sequence[Query], path: Path) -> None:
+def write_wide(
+    triples: Sequence[Triple],
+    gaps: Sequence[Query],
+    path: Path,
+    inapplicable: Set[Query] = frozenset(),
+) -> None:
     """Write a row for each subject and a column for each relation, even those with only gaps."""
     objects = objects_by_query(triples)
-    subjects, relations = map(dict.fromkeys, zip(*objects, *gaps, strict=True))
+    subjects, relations = map(
+        dict.fromkeys, zip(*objects, *gaps, *sorted(inapplicable), strict=True)
+    )
     if path.suffix.lower() in RDF_SUFFIXES:
         raise CkbcError(f"RDF has no wide form. End the name of {path} with .xlsx or .csv.")
     for relation in relations:
@@ -82,7 +89,9 @@ def write_wide(triples: Sequence[Triple], gaps: Sequence[Query], path: Path) -> 
     splitter = Splitter()
 
     def cell(query: Query) -> str | None:
-        return splitter.join(objects[query], USUAL_JOINT) if query in objects else None
+        if query in objects:
+            return splitter.join(objects[query], USUAL_JOINT)
+        return "n/a" if query in inapplicable else None
 
     cells = {
         relation: [cell(Query(subject, relation)) for subject in subjects] for relation in relations

@@ -4,8 +4,6 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from xlsxwriter.utility import xl_col_to_name
-
 
 @dataclass(frozen=True)
 class Addresses:
@@ -20,6 +18,8 @@ class Addresses:
     def of(self, number: int, relation: str) -> str:
         """Return the address of a relation's object in a line or row."""
         if relation in self.columns:
+            from xlsxwriter.utility import xl_col_to_name  # Reading does not wait for it.
+
             row = number - bisect(self.inner_lines, number)
             return f"{xl_col_to_name(self.columns[relation])}{row}"
         return f"{self.unit} {number}" if self.unit else ""

@@ -12,6 +12,8 @@ from ckbc.errors import CkbcError
 from ckbc.formats.tables.limits import MAX_COLUMNS
 
 SAMPLE_ROWS = 200
+_FREED_AT_ONCE = 2**15
+"""Rows that are freed one by one leave holes, which Python does not give back to the system."""
 STATEMENT = "statement"
 """The unit of RDF's rows."""
 ABSENT = object()
@@ -76,11 +78,11 @@ class Grid:
             self.sample.append(Row(number, tuple(map(shared, cells)) if self.separator else cells))
 
     def rows(self, start: int) -> Iterator[Row]:
-        """Yield the rows from a place in the sample on, and let go of each to save memory."""
+        """Yield the rows from a place in the sample on, and empty the sample to save memory."""
         del self.sample[:start]
-        self.sample.reverse()
-        while self.sample:
-            yield self.sample.pop()
+        while block := self.sample[:_FREED_AT_ONCE]:
+            del self.sample[:_FREED_AT_ONCE]
+            yield from block
         yield from self.rest
 
     def fault(self, number: int, problem: str) -> CkbcError:

@@ -19,7 +19,7 @@ _TICK = re.compile("[xX✓✔☑✅]")
 _CODE = re.compile(r"[A-Z]{2,3}|[A-Z]+[-_]?\d[A-Z\d.-]*|[A-Za-z]+:\d+|0\d+")
 _SHORT_CODE = re.compile(r"\.?[A-Za-z]{1,3}")
 _SENTENCE = re.compile(r"(?s)(?!.*[.!?][;\n])[^a-z\"]\S*(\s+\S+){4,}[.!?]")
-_LONG_PHRASE = re.compile(r"(?!\[)\S+(\s+\S+){6,}")
+_LONG_PHRASE = re.compile(r"(?=.*[^\W\d]{3})\S+(\s+\S+){6,}")
 _WHOLE = re.compile(r"[0-9]{1,15}")
 _CHECKING = {"checked", "updated", "modified", "reviewed", "verified", "accessed", "retrieved"}
 _KIND_OF_LAST_WORD: dict[str, ColumnKind] = {

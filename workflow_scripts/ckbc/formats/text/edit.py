@@ -2,9 +2,8 @@
 
 import json
 import re
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,69 +18,59 @@ from ckbc.formats.text.write import tsv_cell
 
 LINE = re.compile(r"[^\r\n]*")
 LINE_END = re.compile(r"\r\n|\r|\n")
-BLOCK = 2**20
 BOM = "\ufeff"
+
+Rewrite = Callable[[Row, str], tuple[int, str]]
+"""From a row and a text that begins with it, to the row's old length and its new text."""
 
 
 def edit_text(grid: Grid, edits: Edits, source: Path, out: Path, encoding: str | None) -> None:
     encoding = encoding or "utf-8"
-    text = source.read_bytes().decode(encoding)
-    mark, text = BOM * text.startswith(BOM), text.removeprefix(BOM)
-    pieces: Iterable[str]
+    with (
+        source.open(encoding=encoding, newline="") as old,
+        out.open("w", encoding=encoding, newline="") as new,
+    ):
+        if old.read(1) == BOM:
+            new.write(BOM)
+        else:
+            old.seek(0)
+        try:
+            if grid.unit == "line":
+                new.writelines(_edit_lines(old, grid, edits))
+            else:
+                new.write(_edit_json_array(old.read(), edits, grid.names))
+        except UnicodeEncodeError as error:
+            raise CkbcError(
+                f"{grid.source} is in {encoding}, which has no {error.object[error.start]!r}. "
+                "Save it as UTF-8, and merge again."
+            ) from None
+
+
+def _edit_lines(lines: Iterator[str], grid: Grid, edits: Edits) -> Iterator[str]:
+    """Yield a file's text, with its edited rows rewritten or deleted, and the new lines added."""
+    yield from islice(lines, edits.rows[0].number - 1)
+    # A row's text runs up to the next row, so it has any empty lines below it.
+    counts = (below.number - row.number for row, below in pairwise(edits.rows))
+    texts = ("".join(islice(lines, count)) for count in chain(counts, [None]))
+    first = next(texts)
+    line_end = found[0] if (found := LINE_END.search(first)) else "\n"
     if grid.separator:
-        pieces = _edit_separated(text, edits, grid.separator)
-    elif grid.unit == "line":
-        pieces = _edit_json_lines(text, edits, grid.names)
+        rewrite, appended = _separated(first, edits, grid.separator)
     else:
-        pieces = [_edit_json_array(text, edits, grid.names)]
-    try:
-        with out.open("w", encoding=encoding, newline="") as file:
-            file.writelines(chain([mark], pieces))
-    except UnicodeEncodeError as error:
-        raise CkbcError(
-            f"{grid.source} is in {encoding}, which has no {error.object[error.start]!r}. "
-            "Save it as UTF-8, and merge again."
-        ) from None
-
-
-def _line_starts(text: str) -> Sequence[int]:
-    """Return the offset at which each line starts, indexed by line number from 1."""
-    starts = array("q", [0, 0])
-    starts.extend(found.end() for found in LINE_END.finditer(text))
-    starts.append(len(text))
-    return starts
-
-
-def _spliced(
-    text: str, edits: Edits, rewrite: Callable[[Row, int], tuple[int, str]], appended: list[str]
-) -> Iterator[str]:
-    """Yield the text in pieces, with its edited rows rewritten or deleted, and the new lines added.
-
-    `rewrite` takes a row and where it starts, and gives its old length and its new text.
-    """
-    line_end = found[0] if (found := LINE_END.search(text)) else "\n"
-    starts, done = _line_starts(text), 0
-    for row in edits.rows:
+        rewrite, appended = _json_lines(edits, grid.names)
+    for row, text in zip(edits.rows, chain([first], texts), strict=True):
         is_followed = bool(appended) and row is edits.last
         if not (edits.touches(row) or is_followed):
+            yield text
             continue
-        start = starts[row.number]
-        length, written = rewrite(row, start)
-        yield from _in_blocks(text, done, start)
-        end = start + length
+        end, written = rewrite(row, text)
         ending = found[0] if (found := LINE_END.match(text, end)) else ""
-        done = end + len(ending)
         if row.number not in edits.deleted:
-            yield written if edits.touches(row) else text[start:end]
+            yield written if edits.touches(row) else text[:end]
             yield ending or line_end * is_followed
         if is_followed:
             yield from (line + line_end for line in appended)
-    yield from _in_blocks(text, done, len(text))
-
-
-def _in_blocks(text: str, start: int, end: int) -> Iterator[str]:
-    """Yield a part of a text without copying all of it at once."""
-    return (text[at : min(at + BLOCK, end)] for at in range(start, end, BLOCK))
+        yield text[end + len(ending) :]
 
 
 def with_lines(text: str, lines: Sequence[str], line_end: str) -> str:
@@ -90,15 +79,16 @@ def with_lines(text: str, lines: Sequence[str], line_end: str) -> str:
     return text + "".join(line + line_end for line in lines)
 
 
-def _edit_separated(text: str, edits: Edits, separator: str) -> Iterator[str]:
+def _separated(first_text: str, edits: Edits, separator: str) -> tuple[Rewrite, list[str]]:
+    """Return how to rewrite a row of separated values, and the new lines."""
     cell_pattern = re.compile(rf"{BOM}? *{QUOTED.pattern}|[^{separator}\r\n]*")
 
-    def as_written(row: Row, start: int) -> list[str]:
+    def as_written(row: Row, text: str) -> list[str]:
         if separator == "\t":
-            line = LINE.findall(text[start : starts[row.number + 1]])[0]
+            line = next(LINE.finditer(text))[0]
             cells = TAB_CELL.findall(line)
             return cells if len(cells) == len(row.cells) else line.split("\t")
-        cells = []
+        cells, start = [], 0
         for _ in row.cells:
             cells.append(next(cell_pattern.finditer(text, start))[0])
             start += len(cells[-1]) + 1
@@ -116,26 +106,28 @@ def _edit_separated(text: str, edits: Edits, separator: str) -> Iterator[str]:
             written(cells[at]) if at in cells else cell for at, cell in enumerate(old)
         )
 
-    def rewrite(row: Row, start: int) -> tuple[int, str]:
-        old = as_written(row, start)
+    def rewrite(row: Row, text: str) -> tuple[int, str]:
+        old = as_written(row, text)
         width = edits.width if edits.new_columns else 0
         return len(separator.join(old)), line(old, edits.cells.get(row.number, {}), width)
 
-    starts, first = _line_starts(text), edits.rows[0]
-    all_quoted = all(map(QUOTED.fullmatch, filter(None, as_written(first, starts[first.number]))))
+    first = edits.rows[0]
+    all_quoted = all(map(QUOTED.fullmatch, filter(None, as_written(first, first_text))))
     width = max(edits.width, len(first.cells))
-    return _spliced(text, edits, rewrite, [line([], cells, width) for cells in edits.appended])
+    return rewrite, [line([], cells, width) for cells in edits.appended]
 
 
-def _edit_json_lines(text: str, edits: Edits, names: Sequence[str] | None) -> Iterator[str]:
+def _json_lines(edits: Edits, names: Sequence[str] | None) -> tuple[Rewrite, list[str]]:
+    """Return how to rewrite a line of JSON, and the new lines."""
+
     def line(record: Any, cells: Cells) -> str:
         return json.dumps(_record(record, cells, edits, names), ensure_ascii=False)
 
-    def rewrite(row: Row, start: int) -> tuple[int, str]:
-        old = next(LINE.finditer(text, start))[0]
+    def rewrite(row: Row, text: str) -> tuple[int, str]:
+        old = next(LINE.finditer(text))[0]
         return len(old), line(json.loads(old.removeprefix(BOM)), edits.cells.get(row.number, {}))
 
-    return _spliced(text, edits, rewrite, [line(None, cells) for cells in edits.appended])
+    return rewrite, [line(None, cells) for cells in edits.appended]
 
 
 def _edit_json_array(text: str, edits: Edits, names: Sequence[str] | None) -> str:
