@@ -7,6 +7,7 @@ import secrets
 from lxml import html
 
 from ckbc.config.read_options import ReadOptions
+from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.review.revising_page import revising_app
 from ckbc.review.stores.decisions import DecisionStore
 
@@ -17,10 +18,11 @@ def store_of(file, folder=None, audit=False):
     return store
 
 
-def verified_file(path, count, false=()):
+def verified_file(path, count, false=(), lowest=0):
     """The likeliest first. A candidate's object says whether it is true."""
+    step = (1 - lowest) / (count + 1)
     rows = [
-        f"thing {at}\tIsA\t{'false' if at in false else 'true'}\t{1 - (at + 1) / (count + 1)}\n"
+        f"thing {at}\tIsA\t{'false' if at in false else 'true'}\t{1 - step * (at + 1)}\n"
         for at in range(count)
     ]
     random.Random(0).shuffle(rows)
@@ -32,6 +34,8 @@ class Reviewer:
     """One tab, on a server of its own."""
 
     def __init__(self, store, kb=(), address="/", model=None, **options):
+        if isinstance(kb, KnowledgeBase):
+            kb, options["kb"] = kb.triples, kb
         self.client = revising_app(store, kb, model, **options).test_client()
         self.client.environ_base["HTTP_X_CKBC_TAB"] = secrets.token_hex(8)
         self.open(address)
@@ -56,6 +60,10 @@ class Reviewer:
     @property
     def sentence(self):
         return self.texts("//h1")[0]
+
+    @property
+    def alerts(self):
+        return " ".join(self.texts("//main//*[@role='alert'][not(@hidden)]"))
 
     def request(self, key, **edits):
         return self.request_of(f"//button[@data-key='{key}']", **edits)

@@ -20,9 +20,9 @@ from ckbc.formats.notes import note_in, note_on, with_note, write_with_note
 from ckbc.formats.reading import read_kb
 from ckbc.kb.triples import Triple, to_table
 from ckbc.review.bulk import BulkReview
-from ckbc.review.rounds import RoundStore
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.stores.filters import Filter
+from ckbc.review.stores.rounds import RoundStore
 from reviewing import verified_file
 
 SHEET = """instrument,family,made_of
@@ -188,7 +188,7 @@ def test_a_sample_does_not_vouch_for_a_part_that_has_lost_candidates():
     review(verified_file(Path("new.tsv"), 3), accept=[])
     assert BulkReview(store, 0.8).standing().offer is None
     with pytest.raises(CkbcError, match="changed"):
-        bulk.accept("request", "tab", status.round, status.offer.size)
+        bulk.accept("request", "tab", status.round, *status.offer)
 
 
 @pytest.mark.parametrize("audits_again", [True, False])

@@ -6,15 +6,17 @@ import random
 from collections import Counter
 from itertools import combinations
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
-from ckbc.review import planning
+from ckbc.review import bulk, planning
 from ckbc.review.bulk import BulkReview
 from ckbc.review.precision import RISK, Round, stakes
 
@@ -50,7 +52,7 @@ def test_over_every_order_a_wrong_offer_is_rarer_than_the_risk(false):
         labels = dict(enumerate((~order).tolist()))
         wrong.append(
             any(
-                round_.shows(16, {one: labels[one] for one in range(seen)}, 0.85)
+                round_.shows(16, {one: labels[one] for one in range(seen)}, 0.85, 16 - seen)
                 for seen in range(16)
                 if order[seen:].mean() > 0.15
             )
@@ -72,99 +74,181 @@ def test_a_smaller_parts_labels_do_not_pass_for_a_larger_parts_sample():
     assert len(planning.drawn_so_far(range(1000), but_for_colleagues)) == 47
 
 
+def test_candidates_that_are_held_back_leave_the_rest_less_room():
+    round_, labels = Round(range(200), range(200), {200: RISK}), dict.fromkeys(range(35), True)
+    assert round_.offer(labels, 0.9, {199}) == (200, 164)
+    assert not round_.offer(labels, 0.9, set(range(100, 200)))
+
+
+def test_a_sample_that_later_labels_contradict_shows_nothing():
+    round_, labels = Round(range(200), range(200), {200: RISK}), dict.fromkeys(range(35), True)
+    assert round_.offer(labels | dict.fromkeys(range(197, 200), False), 0.9)
+    assert not round_.offer(labels | dict.fromkeys(range(170, 200), False), 0.9)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_offer_comes_after_just_as_many_true_ones_as_were_announced(seed):
+    rng = random.Random(seed)
+    size = rng.randrange(100, 400)
+    round_ = Round(range(size), range(size), {size: 0.05})
+    labels = {one: rng.random() < 0.95 for one in [*range(15), *rng.sample(range(size), 9)]}
+    held = set(rng.sample(range(size), 2)) - labels.keys()
+    needed, given = round_.decisions_needed(size, labels, 0.85, held), 0
+    for one in range(size):
+        if one not in labels and one not in held and not round_.offer(labels, 0.85, held):
+            labels[one], given = True, given + 1
+    assert given == needed
+
+
 @pytest.mark.parametrize(("count", "precision"), [(60, 0.9), (5000, 0.9), (13, 0.5), (700, 0.99)])
-def test_a_round_spends_the_risk_once(count, precision):
-    round_ = planning.new_round(range(count), precision, [(0.5, True)] * 9, random.Random(0))
-    assert sum(round_.risks.values()) <= RISK
-    assert all(sorted(round_.sample(size))[-1] < size <= count for size in round_.risks)
+def test_rounds_spend_the_risk_once(count, precision):
+    features, spent = planning.features_of(np.linspace(0.999, 0.9, count)), 0
+    for _ in range(8):
+        plan = planning.PRIOR, precision, planning.next_risk(spent), random.Random(0)
+        round_ = planning.new_round(range(count), features, *plan)
+        spent += sum(round_.risks.values())
+        assert all(max(round_.sample(size)) < size <= count for size in round_.risks)
+    assert spent <= RISK
 
 
 class StoreInMemory:
     """As much of a `RoundStore` as a simulation needs."""
 
     def __init__(self, confidences):
-        self.confidences, self.labels, self.rounds = confidences, {}, []
+        self.confidences, self.labels, self.made, self.accepted = confidences, {}, {}, []
 
     def newest(self):
-        return len(self.rounds) or None, len(self.confidences)
+        return len(self.made) or None, len(self.confidences)
 
     def verified(self):
-        ranked = {one for round_ in self.rounds for one in round_.ranked}
+        round_of = {one: number for number, round_ in self.made.items() for one in round_.ranked}
         return [
             {"id": one, "subject": f"thing {one}", "relation": "IsA", "object": "thing"}
-            | {"confidence": self.confidences[one], "round": 1 if one in ranked else None}
+            | {"confidence": self.confidences[one], "round": round_of.get(one)}
             for one in np.argsort(-self.confidences, kind="stable").tolist()
         ]
 
     def truths(self):
         return self.labels
 
-    def round(self, number):
-        return self.rounds[number - 1]
+    def held(self):
+        return set(), set()
 
-    def add_round(self, round_, after):
-        self.rounds.append(round_)
+    def rounds(self):
+        return self.made
+
+    def planned_for(self, number):
+        return self.precision
+
+    def is_disproved(self, number):
+        return False
+
+    def add_round(self, round_, precision, after):
+        self.made[len(self.made) + 1], self.precision = round_, precision
 
     def bulks(self):
-        return []
+        return self.accepted
 
 
-def offers_in(truths, confidences, seed, most_decisions, precision=0.9):
-    """Each offer that a truthful person meets: the decisions so far, its size, its true share."""
+@pytest.fixture(autouse=True)
+def verifiers_without_features(monkeypatch):
+    monkeypatch.setattr(bulk, "relearned", lambda triples, confidences, labels: confidences)
+
+
+class Trial(NamedTuple):
+    offers: list
+    """Each offer: the decisions so far, its size, and its true share."""
+    decisions: int
+    """How many the page asked for."""
+
+    def largest(self, within=np.inf):
+        return max((size for decisions, size, _ in self.offers if decisions <= within), default=0)
+
+
+def simulated(truths, confidences, seed, precision=0.9, files=1):
+    """A truthful person decides for as long as the page asks, in each file in turn."""
     store, offers = StoreInMemory(confidences), []
     review = BulkReview(store, precision, random.Random(seed))
-    for decisions in range(most_decisions + 1):
-        standing = review.standing()
+    for file in range(1, files + 1):
+        store.confidences = confidences[: len(truths) * file // files]
+        while True:
+            standing = review.standing()
+            if standing.offer:
+                part = store.made[standing.round].ranked[: standing.offer.size]
+                unread = [one for one in part if one not in store.labels]
+                offers.append((len(store.labels), len(unread), truths[unread].mean()))
+            if standing.stage not in ("teaching", "certifying"):
+                break
+            asked = next(iter(standing.to_ask))
+            store.labels[asked] = bool(truths[asked])
         if standing.offer:
-            part = store.rounds[-1].ranked[: standing.offer.size]
-            unread = [one for one in part if one not in store.labels]
-            offers.append((decisions, len(unread), truths[unread].mean()))
-        if standing.stage not in ("teaching", "certifying"):
-            break
-        asked = next(iter(standing.to_ask))
-        store.labels[asked] = bool(truths[asked])
-    return offers
+            store.accepted.append({"round": standing.round, "count": standing.offer.unread})
+    return Trial(offers, len(store.labels))
 
 
-def invented(count, true_share, separation, seed):
-    """A separation of 1.2 is an AUC of 0.8, and one of 0 is a useless verifier."""
+def invented(count, true_share, separation, seed, believed=None):
+    """Calibrated confidences, or with `believed` those that claim that share to be true.
+
+    A separation of 1.2 is an AUC of 0.80, 1.5 one of 0.86, and 0 is a useless verifier.
+    """
     rng = np.random.default_rng(seed)
     truths = rng.permutation(np.arange(count) < round(count * true_share))
-    return truths, 1 / (1 + np.exp(-separation * truths - rng.normal(size=count)))
+    evidence = abs(separation) * (separation * truths + rng.normal(size=count) - separation / 2)
+    return truths, expit(logit(believed or true_share) + evidence)
 
 
 def check(trials, precision=0.9):
-    """Falling short is counted if any offer of a trial did. Gives each trial's largest offer."""
-    short = sum(any(share < precision for *_, share in offers) for offers in trials)
-    firsts = [offers[0][:2] for offers in trials if offers]
+    """Print a row of the table. A trial falls short if any of its offers did."""
+    short = sum(any(share < precision for *_, share in trial.offers) for trial in trials)
+    firsts = [trial.offers[0][:2] for trial in trials if trial.offers]
     typical = [median(column) for column in zip(*firsts, strict=True)]
+    asked = [trial.decisions for trial in trials]
     print(f"\n{len(firsts)} had an offer, {short} fell short; median decisions and size: {typical}")
+    print(f"Decisions asked for: median {median(asked)}, most {max(asked)}")
     assert short <= RISK * len(trials)
-    return [max((size for _, size, _ in offers), default=0) for offers in trials]
+
+
+def test_the_page_stops_asking_before_the_sample_is_most_of_the_work():
+    trials = [simulated(*invented(259, 0.95, 1.2, seed), seed) for seed in range(20)]
+    assert max(trial.decisions for trial in trials) < 0.6 * 259
+    assert sum(bool(trial.offers) for trial in trials) >= 14
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("separation", [1.2, 1.5, 2])
+def test_the_median_review_of_250_accepts_150_within_50_decisions(separation):
+    trials = [
+        simulated(*invented(250, 0.95, separation, seed), seed)
+        for seed in range(1000, 1000 + TRIALS)
+    ]
+    check(trials)
+    sizes = [trial.largest(within=50) for trial in trials]
+    print(f"Within 50: median {median(sizes)}; {sum(size >= 150 for size in sizes)} had 150")
+    assert median(sizes) >= 150
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("count", "true_share", "separation", "most_decisions", "wanted", "least_trials"),
+    ("count", "true_share", "separation", "believed", "files", "least_with_offer"),
     [
-        (2000, 0.97, 1.2, 100, 1000, 150),
-        (2000, 0.97, 0, 100, 1000, 101),
-        (250, 0.93, 1.2, 100, 50, 100),
-        (250, 0.9, 1.2, 100, 50, 70),
-        (2000, 0.67, 1.4, 250, 100, 100),
-        (2000, 0.895, 0, 200, 0, 0),
-        (250, 0.892, 0, 200, 0, 0),
-        (250, 0.88, -1.2, 200, 0, 0),
+        (250, 0.95, 0, None, 1, 50),
+        (250, 0.95, 1.2, 0.7, 1, 100),
+        (250, 0.9, 1.2, None, 1, 100),
+        (2000, 0.97, 1.2, None, 1, 180),
+        (2000, 0.67, 1.4, None, 1, 100),
+        (2000, 0.895, 0, 0.98, 1, 0),
+        (250, 0.892, 0, 0.98, 1, 0),
+        (250, 0.88, -1.2, 0.98, 1, 0),
+        (2000, 0.89, 0, 0.98, 8, 0),
     ],
 )
-def test_simulated_reviews(count, true_share, separation, most_decisions, wanted, least_trials):
+def test_simulated_reviews(count, true_share, separation, believed, files, least_with_offer):
     trials = [
-        offers_in(*invented(count, true_share, separation, seed), seed, most_decisions)
-        for seed in range(TRIALS)
+        simulated(*invented(count, true_share, separation, seed, believed), seed, files=files)
+        for seed in range(1000, 1000 + TRIALS)
     ]
-    of_use = sum(size > wanted for size in check(trials))
-    print(f"{of_use} could accept more than {wanted}")
-    assert of_use >= least_trials
+    check(trials)
+    assert sum(bool(trial.offers) for trial in trials) >= least_with_offer
 
 
 def conceptnet(raw_dir):
@@ -198,6 +282,4 @@ def test_simulated_reviews_of_labelled_sets(raw_dir, labelled, precision):
     truths, confidences = labelled(raw_dir)
     auc = roc_auc_score(truths, confidences)
     print(f"\n{len(truths)} rows, {truths.mean():.0%} true, AUC {auc:.2f}")
-    check(
-        [offers_in(truths, confidences, seed, 250, precision) for seed in range(TRIALS)], precision
-    )
+    check([simulated(truths, confidences, seed, precision) for seed in range(TRIALS)], precision)

@@ -11,8 +11,8 @@ from ckbc.errors import CkbcError
 from ckbc.formats.notes import Note, with_note
 from ckbc.formats.writing import write_table
 from ckbc.kb.triples import Triple, to_table, to_triples
+from ckbc.review import decisions_page
 from ckbc.review import leases as leases
-from ckbc.review import revising_page
 from ckbc.review.stores.decisions import DecisionStore
 from reviewing import Reviewer, store_of, verified_file
 
@@ -46,11 +46,10 @@ def test_scores_and_cases_reach_the_export_in_every_format(tmp_path, suffix):
 
 def test_awkward_words_stay_text_on_the_page_and_in_the_download(tmp_path):
     triples = to_triples(ckbc.read_triples(AWKWARD))
-    reviewer = Reviewer(store_of(AWKWARD, tmp_path), triples)
+    reviewer = Reviewer(store_of(AWKWARD, tmp_path))
     for triple in triples:
         assert reviewer.texts("//h1/bdi") == [triple.subject, triple.object]
         assert reviewer.page.xpath("//input[@name='object']/@value") == [triple.object]
-        assert "already known" in reviewer.texts("//span")
         assert not reviewer.page.xpath("//b")
         reviewer.press("a")
     (tmp_path / "got.xlsx").write_bytes(reviewer.client.get("/accepted.xlsx").data)
@@ -302,7 +301,7 @@ def test_a_filter_finds_what_the_page_shows(tmp_path, query, waiting):
 
 
 def test_decisions_are_searched_paged_both_ways_and_undone_in_place(tmp_path, monkeypatch):
-    monkeypatch.setattr(revising_page, "_DECISIONS_PER_PAGE", 2)
+    monkeypatch.setattr(decisions_page, "_DECISIONS_PER_PAGE", 2)
     reviewer = Reviewer(store_of(verified_file(tmp_path / "in.tsv", 5)))
     for key, edit in zip("aarar", ["true", "Mended", "true", "true", "true"], strict=True):
         reviewer.press(key, object=edit)

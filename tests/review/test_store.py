@@ -74,7 +74,7 @@ def test_writing_migrates_it_and_keeps_every_cell(released):
         assert [row[: len(old[name][0])] for row in new[name]] == old[name]
     decide(store, (5, "accepted"))
     assert to_triples(store.export()) == [*ACCEPTED, ("grater", "UsedFor", "cheese")]
-    assert sum(row["accepted"] for row in store.progress()) == 4
+    assert sum(row["decided"] for row in store.progress()) == 5
 
 
 def test_an_old_store_is_upgraded_once_however_much_is_read(released, monkeypatch):

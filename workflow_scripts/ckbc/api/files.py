@@ -1,5 +1,6 @@
 """The public functions that need no model: reading, converting, merging and scoring."""
 
+from ckbc.progress import counted
 import logging
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -54,7 +55,7 @@ def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[R
     target, read = output_path(out, kb), read_only_kb(kb, options)
     confidences = confidences_in(kb, read)
     if to_wide:
-        write_wide(to_triples(read.table), read.gaps, target)
+        write_wide(to_triples(read.table), read.gaps, target, read.inapplicable)
         if confidences is not None:
             logger.warning(f"A wide sheet has no place for `confidence`, so {out} lacks it.")
     else:
@@ -63,7 +64,7 @@ def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[R
             table = table.append_column("confidence", confidences)
         note = note_in(kb)
         write_with_note(with_note(table, note) if note.cells else table, target)
-    logger.info(f"Wrote {len(read.table):,} triples to {out}")
+    logger.info(f"Wrote {counted(len(read.table), 'triple')} to {out}")
 
 
 @public
@@ -95,12 +96,11 @@ def merge(
         unmarked: Leave out the colours and the sheet of changes that a workbook gets.
         log: A file to write with a row for each change, done or skipped.
     """
-    from ckbc.formats.conflicts import Conflicts
     from ckbc.formats.inputs import Input, options_for
-    from ckbc.formats.merging import check_log, check_merge_output, merge_into
-    from ckbc.formats.rereading import read_as_before
+    from ckbc.formats.merging import check_log, check_merge_output
     from ckbc.formats.writing import output_path, write_table
-    from ckbc.review.outcomes import read_changes, store_path
+    from ckbc.review.merging import merge_changes
+    from ckbc.review.outcomes import store_path
 
     source, target = file_path(kb), file_path(out)
     check_merge_output(source, target, path_of(changes))
@@ -109,13 +109,7 @@ def merge(
         raise CkbcError(f"{kb} is a review store. Name the knowledge base first, and it second.")
     listed = None if store_path(changes) else changes
     for_kb, for_changes = options_for(options, Input(kb), Input(listed, "triples"))
-    asked = read_changes(changes, for_changes)
-    known = read_as_before(source, for_kb, asked.note.kb)
-    conflicts = Conflicts(known, asked.note)
-    left = conflicts.sort_out(asked.changes, asked.earlier_edits)
-    merged = merge_into(known, left.changes, target, provenance, marked=not unmarked)
-    conflicts.record(merged, target)
-    merged.skipped.extend([*left.skipped, *asked.unusable])
+    merged = merge_changes(source, changes, target, for_kb, for_changes, provenance, not unmarked)
     if record:
         write_table(merged.table(), record)
     return merged

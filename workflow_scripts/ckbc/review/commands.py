@@ -69,7 +69,8 @@ def revise(
 
     Args:
         file: The candidates.
-        kb: What is known; by default the model's case base.
+        kb: What is known; by default the model's case base. Its triples are left out, and the
+            page gives it with the decisions merged.
         store: The decisions; by default the file's name with .sqlite as its suffix.
         precision: Such as 0.9. Ask about a sample, and offer to accept unread as many of the rest
             as can be shown to be true that often.
@@ -99,7 +100,7 @@ def revise(
     _check_job(decisions, candidates or path, precision, audit, bool(model))
     facts = known.triples if known else model.case_base(decisions.id) if model else []
     wording = options["phrases"], options["templates"]
-    app = revising_app(decisions, facts, model, precision, *wording)
+    app = revising_app(decisions, facts, model, precision, *wording, kb=known or its_kb)
     serve(app, options["host"], options["port"], options["allow_host"])
 
 

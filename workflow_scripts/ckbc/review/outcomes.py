@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ckbc.config.options import Flag, Labels, Source, checked, path_of
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
-from ckbc.formats.changes import Change
+from ckbc.formats.changes import Change, Merged
 from ckbc.formats.notes import FORGOTTEN_CELL, KbNote, Note, cell_key, note_in
 from ckbc.formats.reading import as_confidence, read_rows
 from ckbc.formats.tables.tuples import EMPTY_CELL, LABELLED_FALSE
@@ -77,6 +77,21 @@ def read_changes(source: Source, options: ReadOptions) -> Asked:
         if has_cases and confidence is not None:
             asked.note.cells.setdefault(cell_key(*triple.query), FORGOTTEN_CELL)
     return asked
+
+
+def broken_promise(merged: Merged) -> str | None:
+    """Return a warning if a merge added only a part of what was accepted in bulk."""
+    added, skipped = (
+        sum(change.origin.endswith(_ACCEPTED["bulk"]) for change in changes)
+        for changes in (merged.changes, [change for change, _ in merged.skipped])
+    )
+    if not (added and skipped):
+        return None
+    return (
+        f"Of {added + skipped:,} triples that were accepted in bulk, {skipped:,} were skipped. The "
+        f"promised precision was about all of them, so the {added:,} that were added may fall "
+        "short of it. A review with --kb leaves out what is there already."
+    )
 
 
 def read_labels(source: Labels, options: ReadOptions) -> dict[Triple, bool]:

@@ -5,8 +5,10 @@ import secrets
 import socket
 from collections.abc import Iterable, Mapping
 from ipaddress import ip_address
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import waitress
 from flask import Flask, Response, abort, render_template, request
@@ -14,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from ckbc.errors import CkbcError
 from ckbc.files import digest
+from ckbc.formats.outputs import recall_under, remember_under
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,7 @@ def new_app() -> Flask:
     app = Flask(__name__)
     app.config.update(TRUSTED_HOSTS=_LOOPBACK_NAMES, MAX_CONTENT_LENGTH=2**20)
     app.jinja_env.globals.update(new_token=secrets.token_hex)
+    app.jinja_env.filters.update(percent=percent)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
 
     @app.before_request
@@ -53,6 +57,11 @@ def new_app() -> Flask:
         return render_template("error.html", error=error), 400
 
     return app
+
+
+def percent(share: float) -> str:
+    """Write a share in whole percent, with 0% and 100% only for none and all."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
 def parsed(model: type[Fields], fields: Mapping[str, str]) -> Fields:
@@ -81,10 +90,32 @@ def serve(
         ) from error
     address, port = listener.getsockname()
     if not ip_address(address).is_loopback:
-        log.warning("There is no login: whoever can reach this address can read and decide.")
+        log.warning("The connection is not encrypted: whoever can watch it learns the address.")
     name = "localhost" if ip_address(address).is_unspecified else host
     app.config["TRUSTED_HOSTS"] = [*_LOOPBACK_NAMES, name, *(other_names or ())]
-    print(f"http://{name}:{port}/", flush=True)
+    secret = _secret_of(app.config["STORE"])
+    print(f"http://{name}:{port}/{secret}/", flush=True)
     log.info(f"Open that address in a browser. Work is saved in {app.config['STORE']} as you go.")
-    log.info("Ctrl+C stops the page.")
-    waitress.serve(app, sockets=[listener], threads=8)
+    log.info("Whoever has the address can read and decide. Ctrl+C stops the page.")
+    waitress.serve(under_secret(app, secret), sockets=[listener], threads=8)
+
+
+def under_secret(app: WSGIApplication, secret: str) -> WSGIApplication:
+    """Serve an app only under `/secret/`. A cookie would also go to other users' local ports."""
+
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        given, _, path = environ["PATH_INFO"].removeprefix("/").partition("/")
+        if not secrets.compare_digest(given.encode(), secret.encode()):
+            text = "Open the whole address that `ckbc review` printed when it started.\n"
+            return Response(text, 403, _HEADERS, "text/plain")(environ, start_response)
+        return app(environ | {"SCRIPT_NAME": f"/{secret}", "PATH_INFO": f"/{path}"}, start_response)
+
+    return answer
+
+
+def _secret_of(store: Path) -> str:
+    """Return this user's secret for a store. It lasts, so that open tabs outlive a restart."""
+    key = f"secret {store.resolve().as_uri()}"
+    if not (secret := recall_under(key)):
+        remember_under(key, secret := secrets.token_hex(16))
+    return secret

@@ -1,9 +1,10 @@
 """What a request to the revising page brings along: its tab, its view, and its form's token."""
 
 import secrets
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from flask import Flask, Response, g, request, url_for
+from flask import Flask, current_app, g, redirect, request, url_for
+from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from ckbc.errors import CkbcError
@@ -12,8 +13,8 @@ from ckbc.review.stores.filters import Filter, Search
 
 Number = Annotated[int, Field(ge=0, lt=2**62)]
 
-# keys.js uses the same two names.
-_TAB_HEADER, _TAB_COOKIE = "X-Ckbc-Tab", "ckbc_tab"
+_TAB_HEADER = "X-Ckbc-Tab"
+"""navigation.js sends it. A request without it is a new tab."""
 
 
 class View(Filter, Search):
@@ -23,6 +24,10 @@ class View(Filter, Search):
     """A candidate to show out of turn, after its decision was undone."""
     start: Number = 0
     """How many decisions to skip before the first that is listed."""
+    row: Number | None = None
+    """The table's first row. Without one, it opens where candidates wait."""
+    rows: Literal["all"] | None = None
+    """Whether the table also has the rows with nothing to decide."""
 
     def url(self, page: str, **changes: Any) -> str:
         return url_for(page, **self.model_dump(exclude_defaults=True, exclude={"show"}) | changes)
@@ -30,13 +35,13 @@ class View(Filter, Search):
 
 def follow_visits(app: Flask, review: str) -> None:
     """Set `g.tab` and `g.view`, and refuse a form that was shown for another review."""
+    notices = app.extensions["notices"] = {}
     app.jinja_env.globals["new_token"] = lambda: f"{review}:{secrets.token_hex(16)}"
+    app.jinja_env.globals["take_notice"] = lambda: notices.pop(g.tab, None)
 
     @app.before_request
     def read_request() -> None:
-        # A page load cannot send a header, so the page hands its tab on in a cookie.
-        handed_on = request.cookies.get(_TAB_COOKIE) if _is_page_load() else None
-        g.tab = request.headers.get(_TAB_HEADER) or handed_on or secrets.token_hex(8)
+        g.tab = request.headers.get(_TAB_HEADER) or secrets.token_hex(8)
         g.view = parsed(View, {name: value for name, value in request.args.items() if value})
         if request.form.get("token", "").rpartition(":")[0] not in ("", review):
             raise CkbcError(
@@ -44,12 +49,13 @@ def follow_visits(app: Flask, review: str) -> None:
                 f"{app.config['STORE'].name}. Nothing was changed. Go back to see this review."
             )
 
-    @app.after_request
-    def forget_cookie(response: Response) -> Response:
-        if _is_page_load():
-            response.delete_cookie(_TAB_COOKIE)
-        return response
+
+def tell(notice: str) -> None:
+    """Show a notice on this tab's next page."""
+    current_app.extensions["notices"][g.tab] = notice
 
 
-def _is_page_load() -> bool:
-    return "text/html" in request.headers.get("Accept", "")
+def go_back(**changes: Any) -> ResponseReturnValue:
+    """Return to the page that a form names as `then`, or else to the candidates."""
+    page = request.form.get("then")
+    return redirect(g.view.url(page if page in ("table", "decided") else "queue", **changes), 303)

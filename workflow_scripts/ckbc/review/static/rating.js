@@ -19,7 +19,7 @@ function moveOn(byKey) {
 }
 
 function draftName() {
-  return [form.action, form.elements.task.value, form.elements.replaces.value].join(" ");
+  return [form.getAttribute("action"), form.elements.task.value, form.elements.replaces.value].join(" ");
 }
 
 function keepDraft() {
@@ -29,7 +29,13 @@ function keepDraft() {
 
 // Whether the key was one of the form's.
 export function pressInRating(key) {
-  if (!form) return false;
+  const guidelines = document.getElementById("guidelines");
+  if (key === "Escape" && guidelines?.open) {
+    guidelines.querySelector("summary").click();
+    return true;
+  }
+  // Someone who is reading the guidelines cannot see the answers.
+  if (!form || (guidelines.open && guidelines.contains(document.activeElement))) return false;
   if (key === "Backspace") {
     goTo(question - 1);
     return true;

@@ -1,9 +1,9 @@
-"""Reading proposed triples, with the scores, confidences and cases that their file has."""
+"""Reading proposed triples, with the scores, confidences, cases and details that their file has."""
 
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 CASES = TypeAdapter(list[Case])
 CUT_OFF = ", cut off at the token limit"
 """Ends the origin of such a candidate."""
+_DETAILS = ("evidence", "source", "suggestion", "reason", "cell")
+"""The columns of text that the page shows where a file has them."""
 
 
 class Candidate(NamedTuple):
@@ -36,6 +38,7 @@ class Candidate(NamedTuple):
     cases: list[Case]
     origin: str
     confidence: float | None = None
+    details: Mapping[str, str] = {}
 
 
 def source_of(origin: str) -> str:
@@ -50,6 +53,7 @@ def read_candidates(
     request = Request(ROLES, options.columns, predictions=True)
     with open_rows(path, options, request, "candidate") as reader:
         grid, nested, unclear = reader.grid, _parquet_cases(path), 0
+        detailed = [name for name in _DETAILS if name in reader.layout.header]
         for row, (subject, relation, written, score) in reader.entries():
             cell = reader.cell(row, "cases")
             if cell == {}:  # The reader leaves Parquet's nested cells packed.
@@ -63,7 +67,9 @@ def read_candidates(
             confidence = as_confidence(given := reader.cell(row, "confidence"))
             unclear += confidence is None and given is not None
             cases = _cases(cell, grid, row)
-            yield Candidate(subject, relation, object_, score, cases, origin, confidence)
+            texts = {name: reader.cell(row, name) for name in detailed}
+            details = {name: str(text) for name, text in texts.items() if text is not None}
+            yield Candidate(subject, relation, object_, score, cases, origin, confidence, details)
     left_out.update(reader.left_out)
     if unclear:
         log.warning(

@@ -1,16 +1,18 @@
 """What a person may look for among candidates and decisions, as SQL conditions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, FiniteFloat
 
-from ckbc.kb.text import Spellings, caseless
+from ckbc.kb.text import Spellings
 
 DECIMALS_SHOWN = 2
+EDITED = "(d.subject, coalesce(d.typed, d.object)) != (c.subject, c.object)"
+"""Whether the decision `d` changed its candidate `c`."""
 _KINDS = {
     "accepted": "d.verdict = 'accepted' AND d.bulk IS NULL",
-    "edited": "(d.subject, d.object) != (c.subject, c.object)",
+    "edited": EDITED,
     "rejected": "d.verdict = 'rejected'",
     "bulk": "d.bulk IS NOT NULL",
 }
@@ -69,11 +71,17 @@ class Search(BaseModel):
     kind: Literal["accepted", "edited", "rejected", "bulk"] | None = None
     order: Literal["latest", "oldest"] = "latest"
 
-    def on_decisions(self) -> list[Condition]:
-        """Return the SQL conditions. Each word must be in the triple, as proposed or as edited."""
-        text = " || ' ' || ".join(["c.subject", "c.relation", "c.object", "d.subject", "d.object"])
-        found = [
-            Condition(f"instr(caseless({text}), ?)", [word])
-            for word in caseless(self.words).split()
-        ]
-        return [*found, Condition(_KINDS[self.kind], [])] if self.kind else found
+    def on_decisions(self, frames: Mapping[str, tuple[str, str]]) -> list[Condition]:
+        """Return the SQL conditions. `frames` has each relation's words before and after a subject.
+
+        Each word must be in the sentence that is shown, or in the triple as it was proposed.
+        """
+        found = [Condition(_KINDS[self.kind], [])] if self.kind else []
+        if self.words.strip():
+            worded = "WHEN ? THEN ? || d.subject || ? " * len(frames)
+            opening = f"CASE c.relation {worded} ELSE d.subject END" if frames else "d.subject"
+            parts = [f"{opening} || coalesce(d.typed, d.object)", "c.subject", "c.relation"]
+            text = " || ' ' || ".join([*parts, "c.object"])
+            values = [value for name, frame in frames.items() for value in (name, *frame)]
+            found.append(Condition(f"has_words({text}, ?)", [*values, self.words]))
+        return found

@@ -18,6 +18,8 @@ def start_run(database: sqlite3.Connection, name: str, checksum: str, note: Note
     [latest] = database.execute(query, [name]).fetchone() or [checksum]
     if not is_new and latest == checksum:
         return None
+    # What is known is found anew, so that this run can take over or withdraw those too.
+    database.execute("UPDATE candidates SET verdict = NULL WHERE verdict = 'known'")
     return database.execute(
         "INSERT INTO runs (name, sha256, kb) VALUES (?, ?, ?)",
         (name, checksum, note.kb and note.kb.model_dump_json()),
@@ -33,13 +35,13 @@ def insert_candidates(
 ) -> int:
     """Add candidates, and return how many are new. An undecided one passes to this run."""
     added = 0
-    for subject, relation, object_, score, cases, origin, confidence in candidates:
+    for subject, relation, object_, score, cases, origin, confidence, details in candidates:
         triple = subject, relation, object_
         cell = cells.get(cell_key(subject, relation)) if cells else None
-        of_run = origin, run, cell and json.dumps(cell)
+        of_run = origin, run, cell and json.dumps(cell), json.dumps(details)
         if database.execute(
             "INSERT INTO candidates (subject, relation, object, score, cases, confidence, origin, "
-            "run, cell) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            "run, cell, details) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             (*triple, score, CASES.dump_json(cases).decode(), confidence, *of_run),
         ).rowcount:
             added += 1
@@ -47,7 +49,7 @@ def insert_candidates(
         left_out["that the store has already"] += 1
         database.execute(
             "UPDATE candidates "
-            "SET verdict = NULL, origin = ?1, run = ?2, cell = coalesce(?3, cell) "
+            "SET verdict = NULL, origin = ?1, run = ?2, cell = coalesce(?3, cell), details = ?4 "
             f"WHERE {_SAME_TRIPLE} AND (verdict = 'withdrawn' OR verdict IS NULL AND run < ?2)",
             (*of_run, *triple),
         )

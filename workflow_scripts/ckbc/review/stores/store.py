@@ -36,11 +36,18 @@ class Store:
                 self._upgraded_copy = _connect(":memory:")
                 database.backup(self._upgraded_copy)
                 upgrade_store(self._upgraded_copy)
+                self._settle(self._upgraded_copy)
 
     def upgrade(self) -> None:
         """Upgrade the file itself, as before other threads or programs work on it."""
         with self._transaction():
             pass
+
+    def _settle(self, database: sqlite3.Connection) -> None:
+        """Draw the consequences of a change or an upgrade, before anyone reads the result."""
+
+    def _first_row(self, query: str, *values: Any) -> sqlite3.Row | None:
+        return next(iter(self._read(query, *values)), None)
 
     def _read(self, query: str, *values: Any) -> list[sqlite3.Row]:
         if self._upgraded_copy:
@@ -56,6 +63,7 @@ class Store:
             database.execute("BEGIN IMMEDIATE")
             upgrade_store(database)
             yield database
+            self._settle(database)
         self._upgraded_copy = None
 
     @contextmanager
@@ -84,8 +92,13 @@ def is_store(path: Path) -> bool:
 def _connect(address: str) -> sqlite3.Connection:
     database = sqlite3.connect(address, _WAIT_SECONDS, uri=True)
     database.row_factory = sqlite3.Row
-    database.create_function("caseless", 1, caseless, deterministic=True)
+    database.create_function("has_words", 2, _has_words, deterministic=True)
     return database
+
+
+def _has_words(text: str, words: str) -> bool:
+    text = caseless(text)
+    return all(word in text for word in caseless(words).split())
 
 
 def _create(path: Path) -> None:
