@@ -10,13 +10,13 @@ import tiny
 from ckbc.errors import CkbcError
 from servers import chatting
 
-STAFF = """name,works_in,salary,address
+STAFF = """name,works_in,salary,street
 Ada,sales,91000,Elm Street
 Bob,,82000,Oak Street
 Cy,legal,,Ash Street
 Di,sales,73000,
 """
-MARKS = {"works_in": "works in", "salary": "salary", "address": "Street"}
+MARKS = {"works_in": "works in", "salary": "salary", "street": "Street"}
 ACROSS_RELATIONS = {"cases": {"scope": "all"}}
 
 
@@ -55,9 +55,9 @@ def sent(caplog, models):
     ("named", "expected"),
     [
         ({}, {"works_in"}),
-        ({"send": ["address"]}, {"works_in", "address"}),
-        ({"send": ["all"], "skip": ["salary"]}, {"works_in", "address"}),
-        ({"relations": None, "skip": ["salary"]}, {"works_in", "address"}),
+        ({"send": ["street"]}, {"works_in", "street"}),
+        ({"send": ["all"], "skip": ["salary"]}, {"works_in", "street"}),
+        ({"relations": None, "skip": ["salary"]}, {"works_in", "street"}),
     ],
 )
 def test_only_the_allowed_relations_are_sent(sent, models, command, named, expected):
@@ -79,7 +79,7 @@ def test_a_column_that_is_all_gaps_is_asked_without_the_others(sent, models):
 
 def test_verify_sends_no_skipped_row_or_label(sent):
     labels = {("Ada", "salary", "91000"): True}
-    assert sent(ckbc.verify, skip=["salary"], labelled=labels)[0] == {"works_in", "address"}
+    assert sent(ckbc.verify, skip=["salary"], labelled=labels)[0] == {"works_in", "street"}
     assert "salary" not in Path("new.csv").read_text()
 
 
@@ -92,7 +92,7 @@ def test_verify_sends_only_the_relations_of_its_triples(sent):
 
 def test_skipped_relations_are_no_gaps():
     gaps = ckbc.fill("staff.csv", wide=True, list_gaps=True, new=["Eve"], skip=["salary"])
-    assert set(gaps["relation"].to_pylist()) == {"works_in", "address"}
+    assert set(gaps["relation"].to_pylist()) == {"works_in", "street"}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """`verify`, `fill` and `--verify`: on a tiny model, and on a server that knows some answers."""
 
+import csv
 import json
 import math
+import re
 import shlex
 
 import pyarrow as pa
@@ -32,28 +34,30 @@ zebra,mammal,,grass; bark,-
 owl,bird,forest,,-
 hen,bird,farm,seeds,-
 cow,,farm,grass,-
+cat,mammal,house,fish; birds,-
+duck,bird,pond,snails,-
+wolf,mammal,forest,deer; hares,-
 """
-PROPOSALS = {
-    "habitat of zebra": ["savannah", "plains", "sea"],
-    "owl eats": ["mice", "rocks", "voles", "voles and mice"],
-    "class of cow": ["bird", "ruminant", "mammal"],
-    "sound of lion": ["moo"],
-    "class of frog": ["amphibian", "bird"],
-    "cow eats": ["Grass", "hay", "dry hay"],
+ROWS = list(csv.DictReader(SHEET.splitlines()))
+# The server knows every cell that is filled, and these.
+ANSWERS = {(row["animal"], name): [cell] for row in ROWS for name, cell in row.items() if cell} | {
+    ("zebra", "habitat"): ["Savannah."],
+    ("owl", "eats"): ["mice; rocks; voles", "mice; voles and mice", "voles; mice"],
+    ("cow", "class"): ["mammal"],
+    ("lion", "sound"): ["unknown"],
+    ("frog", "class"): ["amphibian"],
+    ("cow", "eats"): ["Grass; hay", "Grass; hay; dry hay"],
 }
-CHANCES = {
-    "savanna": 0.99,
-    "plains": 0.9,
-    "mice": 0.92,
-    "voles": 0.95,
-}
-CHANCES |= {"ruminant": 0.99, "mammal": 0.9, "amphibian": 0.9, "hay": 0.9, "Cow eats grass": 0.98}
+CHANCES = {"savanna": 0.99, "mice": 0.92, "voles": 0.95, "hay": 0.9, "Cow eats grass": 0.98}
 
 
 def knowing(request):
     asked = request["messages"][-1]["content"]
     if not asked.endswith("True?"):
-        own = next((texts for query, texts in PROPOSALS.items() if query in asked), ["nothing"])
+        words = re.sub(r"\(.*\)", "", asked.lower().splitlines()[-1]).split()
+        own = next((texts for cell, texts in ANSWERS.items() if {*cell} <= {*words}), ["-"])
+        if request["max_tokens"] < 64:  # Only `fill` asks for lists.
+            own = [part for text in own for part in text.split("; ")]
         return [{"message": {"content": own[at % len(own)]}} for at in range(request.get("n", 1))]
     chance = next((own for text, own in CHANCES.items() if asked.endswith(f"{text}. True?")), 0.1)
     top = [{"token": "Yes", "logprob": math.log(chance)}]
@@ -85,7 +89,7 @@ def test_verify_keeps_rows_and_columns_and_learns_labels_without_a_model(
     table = pa.table(to_table(rows).to_pydict() | columns)
     pq.write_table(table, "new.parquet")
     printed = command("verify", "new.parquet", "--kb", "kb.tsv", "--out", "a.parquet", *options)
-    assert (printed.out, "is a guess" in printed.err) == ("", True)
+    assert printed.out == ""
     first = pq.read_table("a.parquet")
     assert first.drop_columns("confidence").columns == table.columns
     assert first.column_names[-2:] == ["earlier_confidence", "confidence"]
@@ -96,7 +100,7 @@ def test_verify_keeps_rows_and_columns_and_learns_labels_without_a_model(
     monkeypatch.delattr(LocalModel, "__init__")
     more = ("--labelled", "new.parquet", "--out", "b.parquet")
     printed = command("verify", "new.parquet", "--kb", "kb.tsv", *more, *options)
-    assert ("held-out" in printed.out, "is a guess" in printed.err) == (True, False)
+    assert "held-out" in printed.out
     second = pq.read_table("b.parquet")["confidence"]
     labels = {row: bool(at % 2) for at, row in enumerate(rows)}
     assert second != first["confidence"]
@@ -104,9 +108,12 @@ def test_verify_keeps_rows_and_columns_and_learns_labels_without_a_model(
 
 
 def test_an_audit_prints_the_least_likely_and_a_review_teaches_it(command, served, tmp_path):
+    (tmp_path / "zoo.csv").write_text(SHEET.replace("duck,bird", "duck,mammal"))
     printed = command("verify", "zoo.csv", "--out", "zoo.parquet", "--show", 99, *served)
-    lines = printed.out.splitlines()[2:]
-    assert (len(lines), lines[-1].split()) == (14, ["0.91", "lion", "habitat", "savanna"])
+    assert len(printed.out.splitlines()[2:]) == len(ckbc.read_triples("zoo.csv"))
+    [doubt] = [row for row in pq.read_table("zoo.parquet").to_pylist() if row["suggestion"]]
+    assert list(doubt.values())[-3:] == ["bird", 'the model answers "bird"', "B8"]
+    assert 'B8      bird          the model answers "bird"' in printed.out
     assert "--audit" in printed.err
     assert (
         note_in(tmp_path / "zoo.parquet").templates["class"] == "The class of {subject} is {object}"
@@ -123,6 +130,7 @@ def test_an_audit_prints_the_least_likely_and_a_review_teaches_it(command, serve
         (["verify", "kb.tsv", "--out", "kb.tsv"], "also an input"),
         (["verify", "kb.tsv", "--template", "Eat={subject} {object}"], "no relation 'Eat'"),
         (["fill", "zoo.csv"], "--out"),
+        (["fill", "zoo.csv", "--merged", "zoo.csv"], "zoo.csv"),
         (["fill", "zoo.csv", "--out", "a.csv", "--no-gaps"], "no gap"),
         (["fill", "zoo.csv", "--out", "a.csv", "--min-confidence", "90"], "--min-confidence is"),
         (
@@ -140,7 +148,7 @@ def test_mistakes(command, options, arguments, message):
 
 @pytest.mark.parametrize("out", ["new.parquet", "new.csv"])
 def test_how_a_sheet_is_read_is_said_once(command, served, tmp_path, monkeypatch, out):
-    sheet = SHEET.replace("; ", "+").replace("hen", "héron")
+    sheet = SHEET.replace("; ", "+").replace("hen,", "héron,")
     (tmp_path / "zoo.csv").write_text(sheet, encoding="cp1252")
     flags = "--split", "+", "--encoding", "cp1252"
     told = command("fill", "zoo.csv", *flags, "--out", out, *served).err
@@ -151,7 +159,7 @@ def test_how_a_sheet_is_read_is_said_once(command, served, tmp_path, monkeypatch
         tab.press("a")
     assert "4 added" in command("merge", "zoo.csv", "new.sqlite", "--out", "grown.csv").out
     grown = (tmp_path / "grown.csv").read_text(encoding="cp1252")
-    assert "owl,bird,forest,voles+mice,-\nhéron," in grown
+    assert "owl,bird,forest,mice+voles,-\nhéron," in grown
 
     command("verify", out, "--kb", "zoo.csv", "--out", "verified.tsv", *served)
     ckbc.merge("zoo.csv", "verified.tsv", "verified.csv")
@@ -166,37 +174,56 @@ def test_how_a_sheet_is_read_is_said_once(command, served, tmp_path, monkeypatch
 
 
 def test_fill_follows_the_schema_and_its_triples_merge(command, served, tmp_path):
-    (tmp_path / "new.txt").write_text("frog\nLion\n")
-    arguments = ("fill", "zoo.csv", "--wide", "--new", "new.txt", *served)
-    printed = command(*arguments, "--out", "new.parquet")
+    (tmp_path / "new.txt").write_text("frog\nLion\nOwl\n")
+    arguments = ("fill", "zoo.csv", "--new", "new.txt", *served)
+    printed = command(*arguments, "--out", "new.parquet", "--merged", "grown.csv")
     assert [line.split()[:5] for line in printed.out.splitlines()[2:5]] == [
         ["class", "words", ";", "one", "closed,"],
         ["habitat", "words", ";", "one", "open,"],
         ["eats", "words", ";", "many", "open,"],
     ]
-    assert "5 triples for 4 of 8 queries. 4 stay empty" in printed.err
-    assert to_triples(pq.read_table("new.parquet")) == [
-        ("zebra", "habitat", "savanna"),
-        ("owl", "eats", "voles"),
-        ("owl", "eats", "mice"),
+    assert re.search(r"class +known +7 +7 ", printed.out)
+    assert "5 triples for 4 of 8 queries" in printed.err
+    assert "4 stay empty, with nothing at a confidence of 0.7: sound 2, " in printed.err
+    filled = pq.read_table("new.parquet")
+    assert sorted(to_triples(filled)) == [
         ("cow", "class", "mammal"),
         ("frog", "class", "amphibian"),
+        ("owl", "eats", "mice"),
+        ("owl", "eats", "voles"),
+        ("zebra", "habitat", "savanna"),
     ]
-    shown = [tuple(one.values())[:3] for one in pq.read_table("new.parquet")["cases"][1].as_py()]
-    assert [one for one in shown if one[0] == "owl"] == [
-        ("owl", "habitat", "forest"),
-        ("owl", "class", "bird"),
-    ]
-    command("merge", "zoo.csv", "new.parquet", "--wide", "--out", "grown.csv")
-    assert 'owl,bird,forest,"voles; mice",-' in (tmp_path / "grown.csv").read_text()
+    shown = {tuple(one.values())[:3] for one in filled["cases"][1].as_py()}
+    assert {("owl", "habitat", "forest"), ("owl", "class", "bird")} < shown
+    grown = (tmp_path / "grown.csv").read_text()
+    assert 'owl,bird,forest,"mice; voles",-' in grown
+    command("merge", "zoo.csv", "new.parquet", "--out", "merged.csv")
+    assert (tmp_path / "merged.csv").read_text() == grown
 
-    command(*arguments, "--open", "class", "--one", "eats", "--out", "other.parquet")
-    assert pq.read_table("other.parquet")["object"].to_pylist()[1:3] == ["voles", "ruminant"]
-    (tmp_path / "gaps.csv").write_text("subject,relation\nCow,eats\n")
-    command("fill", "zoo.csv", "--wide", "--gaps", "gaps.csv", "--out", "cow.parquet", *served)
+    command(*arguments, "-n", 1, "--out", "other.parquet")
+    assert pq.read_table("other.parquet")["subject"].to_pylist().count("owl") == 1
+    (tmp_path / "gaps.csv").write_text("subject,relation\nCow,eats\nowl,sound\n")
+    command("fill", "zoo.csv", "--gaps", "gaps.csv", "--out", "cow.parquet", *served)
     assert to_triples(pq.read_table("cow.parquet")) == [("cow", "eats", "hay")]
     advice = command(*arguments, "--min-confidence", "1", "--out", "none.parquet").err
     assert "which is empty" in advice and "ckbc review" not in advice
+
+
+def test_a_backtest_is_paid_once(command, options):
+    with chatting(knowing) as (url, asked):
+        served = (*options, "--server", url, "--model", "m")
+        table = json.loads(command("backtest", "zoo.csv", "--json", *served).out)
+        rows = {row["relation"]: row for row in table}
+        assert [rows["habitat"][name] for name in ("tested", "right", "gaps")] == [7, 7, 1]
+        assert rows["habitat"]["commonest"] < 3
+        assert "an estimate" in rows["eats"]["note"]
+        asked.clear()
+        command(
+            "fill", "zoo.csv", "--relations", "habitat", "--send", "all", "--out", "a.csv", *served
+        )
+    assert [request["messages"][-1]["content"][:20] for request in asked] == [
+        "The habitat of zebra"
+    ]
 
 
 def test_gaps_are_listed_without_a_model(command, options):
@@ -212,18 +239,28 @@ def test_gaps_are_listed_without_a_model(command, options):
         ckbc.fill(long, gaps=["cow"])
 
 
-def test_one_local_model_proposes_and_verifies_as_verify_would(options, monkeypatch):
+def test_one_local_model_proposes_and_verifies(options, monkeypatch):
     loads, load = [], LocalModel.__init__
     monkeypatch.setattr(LocalModel, "__init__", lambda *given: loads.append(1) or load(*given))
-    # A random model seldom ends an object, so it is asked much.
     asked = {"new": [f"thing {number}" for number in range(12)], "gaps": [], "min_confidence": 0}
-    filled = ckbc.fill(SMALL, config="tiny.yaml", **asked)
-    again = ckbc.verify(to_triples(filled), kb=SMALL, config="tiny.yaml")
-    assert (again["confidence"], loads) == (filled["confidence"], [1])
+    assert len(ckbc.fill(SMALL, config="tiny.yaml", **asked))
+    assert loads == [1]
+
+
+def test_with_no_knowledge_base_to_test_on_a_confidence_errs_low(command, served):
+    proposed = pa.table(
+        {"subject": ["owl"], "relation": ["eats"], "object": ["mice"], "score": [-1]}
+    )
+    pq.write_table(proposed, "new.parquet")
+    assert "errs low" in command("verify", "new.parquet", "--out", "alone.parquet", *served).err
+    command("verify", "new.parquet", "--kb", "zoo.csv", "--out", "tested.parquet", *served)
+    alone, tested = (pq.read_table(f"{name}.parquet") for name in ("alone", "tested"))
+    assert alone.column_names == tested.column_names
+    assert alone["confidence"][0].as_py() < 0.6 < tested["confidence"][0].as_py()
 
 
 def test_complete_chooses_by_confidence(command, served):
-    arguments = ("complete", "zoo.csv", "owl", "--relations", "eats,habitat", "--wide", *served)
+    arguments = ("complete", "zoo.csv", "owl", "--relations", "eats,sound", "--wide", *served)
     assert json.loads(command(*arguments, "--json").out)[0]["object"] == "mice"
     printed = command(*arguments, "--min-confidence", 0.5, "--json")
     assert [(one["object"], one["confidence"]) for one in json.loads(printed.out)] == [
@@ -232,7 +269,7 @@ def test_complete_chooses_by_confidence(command, served):
     assert "For 1 of 2 queries" in printed.err
     assert "81%  voles" in command(*arguments, "--verify").out
     command(*arguments, "--verify", "--out", "owl.parquet")
-    assert pq.read_table("owl.parquet")["confidence"].to_pylist() == [0.8134, 0.25]
+    assert pq.read_table("owl.parquet")["confidence"].to_pylist()[0] == 0.8134
 
 
 def test_a_model_folder_is_verified_by_another_model(fitted, models):

@@ -5,9 +5,10 @@ import pytest
 import ckbc
 import tiny
 from ckbc.config.settings import check_template
-from ckbc.kb.schema import Vocabulary, common_relations, likely_gaps, relation_kinds
+from ckbc.kb.schema import common_relations, likely_gaps, relation_kinds
 from ckbc.kb.triples import Query, Triple, to_triples
 from ckbc.kb.wording import guess_template
+from ckbc.pipeline.filling.values import Values
 
 INSTRUMENTS = to_triples(ckbc.read_triples(tiny.EXAMPLE_KB.with_name("instruments_kb.tsv")))
 
@@ -53,7 +54,7 @@ def test_a_gap_is_what_subjects_of_the_same_kind_have():
     ],
 )
 def test_another_spelling_becomes_the_knowledge_bases(own, proposed):
-    assert Vocabulary(relation_kinds([Triple("s", "R", own)])).respell("R", proposed) == own
+    assert Values({"s": [own]}, "words").spelled(proposed) == own
 
 
 @pytest.mark.parametrize(
@@ -73,14 +74,7 @@ def test_another_spelling_becomes_the_knowledge_bases(own, proposed):
     ],
 )
 def test_another_word_stays(own, proposed):
-    assert Vocabulary(relation_kinds([Triple("s", "R", own)])).respell("R", proposed) == proposed
-
-
-def test_other_relations_lend_their_spelling_but_not_their_capitals_or_plurals():
-    own = ["Turkey", "fibreglass", "strings"]
-    spellings = Vocabulary(relation_kinds([Triple("s", "R", one) for one in own], ["S"]))
-    found = [spellings.respell("S", one) for one in ("turkey", "fiberglass", "string")]
-    assert found == ["turkey", "fibreglass", "string"]
+    assert Values({"s": [own]}, "words").spelled(proposed) == proposed
 
 
 @pytest.mark.parametrize(

@@ -196,7 +196,7 @@ def test_synonyms_are_one_answer():
         Triple(f"dish {at}", "contains", f"spice{rng.randrange(99)}") for at in [*range(20)] * 2
     ]
     found = filled(filler_of(triples, Cook()), [Query("stew", "contains")])
-    assert [text for (*_, text), p in found.items() if p > 0.7] == ["eggplant", "onion"]
+    assert [text for *_, text in found if "spice" not in text] == ["eggplant", "onion"]
 
 
 def test_an_audit_finds_planted_errors_and_says_why():
@@ -227,6 +227,8 @@ def test_given_triples_get_the_confidence_that_fill_would_give_them():
     [
         ("words", "savanna", "Savannah.", "savanna"),
         ("words", "timber", "timbre", "timbre"),
+        ("names", "William", "Williams", "Williams"),
+        ("names", "the Gambia", "Gambia.", "the Gambia"),
         ("words", "brown", "N/A", NO_OBJECT),
         ("words", "brown", "Unknown", NO_OBJECT),
         ("words", "none", "None", "none"),
@@ -249,6 +251,7 @@ def test_an_answer_is_read_by_its_columns_kind(kind, known, answer, value):
         ("Lion,Polar bear,Red fox,Snowy owl", False),
         ("PersonX eats,PersonX helps PersonY", False),
         ("France,South Africa,New Zealand,Sri Lanka", True),
+        ("Marne,Dnieper river,Lena river,Rio Grande", True),
         ("12,7.5", True),
     ],
 )

@@ -2,14 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from ckbc.kb.english import spelling_key
-from ckbc.kb.text import Spellings
 from ckbc.kb.triples import Query, Triple, objects_by_query
 
 _MANY_FROM = 0.1
@@ -91,25 +88,3 @@ def common_relations(triples: Iterable[Triple]) -> list[str]:
     least = _COMMON_FROM * len({query.subject for query in queries})
     counts = Counter(query.relation for query in queries)
     return [relation for relation, count in counts.items() if count >= least] or list(counts)
-
-
-class Vocabulary:
-    """A knowledge base's objects, to write a new one as it does."""
-
-    def __init__(self, kinds: Mapping[str, RelationKind]) -> None:
-        def commonest_first(objects: Counter[str], inflections: bool) -> Spellings:
-            texts = (text for text, _ in objects.most_common())
-            return Spellings(texts, partial(spelling_key, inflections=inflections))
-
-        self._by_relation = {
-            name: commonest_first(kind.objects, True) for name, kind in kinds.items()
-        }
-        everything = Counter[str]()
-        for kind in kinds.values():
-            everything.update(kind.objects)
-        self._anywhere = commonest_first(everything, False)
-
-    def respell(self, relation: str, object_: str) -> str:
-        """Return the object as its relation writes it, or else as any other does."""
-        known = self._by_relation[relation].of(object_) or self._anywhere.of(object_)
-        return known[0] if known else object_

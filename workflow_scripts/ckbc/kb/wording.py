@@ -95,7 +95,7 @@ def _question(words: list[str]) -> str:
         return " ".join([first.capitalize(), "{subject}", *rest])
     if first == "has":
         return " ".join(["Does {subject} have", *rest])
-    if _VERB.fullmatch(first) or (is_predicate(" ".join(words)) and first.endswith("s")):
+    if _VERB.fullmatch(first) or re.search("[^su]s$", first):
         return " ".join(["Is it true that {subject}", first, *rest])
     return " ".join(["Is {subject}", first, *rest])
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import psutil
@@ -79,14 +79,6 @@ class LazyModel(NamedTuple):
     precision: Precision
     prompt: PromptSettings | None
     load: Callable[[], LanguageModel]
-
-    @property
-    def fingerprint(self) -> Any:
-        """Return what tells its answers from another model's."""
-        chat = bool(self.prompt and self.prompt.chat)
-        if self.server_url:
-            return self.pretrained.name, self.server_url, chat
-        return self.pretrained.revision, self.precision, chat
 
 
 def lazy_model(

@@ -17,10 +17,13 @@ Ask = Callable[[Sequence[Question]], list[Guesses]]
 
 def cached_asking(model: LazyModel) -> Ask:
     """Return a function that answers questions, and loads the model only for a new one."""
+    if model.server_url:  # Its replies have a cache of their own.
+        return lambda questions: model.load().guess(questions)
     cache = Cache(user_cache("guesses.sqlite"))
+    made_by = model.pretrained.revision, model.precision, bool(model.prompt and model.prompt.chat)
 
     def ask(questions: Sequence[Question]) -> list[Guesses]:
-        keys = [digest(_VERSION, model.fingerprint, question) for question in questions]
+        keys = [digest(_VERSION, made_by, question) for question in questions]
         stored = cache.get(keys)
         missing = {key: one for key, one in zip(keys, questions, strict=True) if key not in stored}
         waiting = sorted(missing, key=lambda key: missing[key].prompt.context)

@@ -25,7 +25,7 @@ from ckbc.retrieval.cases import Case
 _EXAMPLES, _LEAST_EXAMPLES, _MOST_LISTED = 8, 3, 10
 _CELLS_OF_A_CASE, _CELLS_THAT_IDENTIFY = 2, 2
 _LONGEST_CELL, _LONGEST_OWN_CELL = 60, 200
-_LEAST_BEARING = 0.1
+_LEAST_BEARING, _ENOUGH_TO_TELL = 0.1, 30
 _listed = f"{LIST_MARK} ".join
 
 
@@ -55,9 +55,9 @@ class Questions:
         """Return the question and the cases in it. The model is to score the `given` objects."""
         settings = self.style.settings
         relevant = [column for column in self._relevant if column in row]
-        shown = [*relevant, *(column for column in self._plain if column in row)]
+        shown = [*relevant, *(column for column in self._plain if len(row.get(column, ())) == 1)]
         shown = shown[: min(settings.own_facts, max(len(relevant), _CELLS_THAT_IDENTIFY))]
-        nearest = similar[: settings.similar_rows]
+        nearest = similar[: settings.similar_rows] if self._similar_rows_help else []
         near = [
             self._case(other, relevant[: min(settings.own_facts, _CELLS_OF_A_CASE)])
             for other, _ in reversed(nearest)
@@ -79,7 +79,11 @@ class Questions:
             if value != NO_OBJECT
         ]
         cases += [Case(subject, column, text, None) for column in shown for text in row[column][:3]]
-        return Question(prompt, self._width, tuple(scored), self.kind.many), cases
+        # To judge given objects, their strongest rival is enough.
+        width = self._usual_size + (
+            min(settings.spare_objects, 1) if given else settings.spare_objects
+        )
+        return Question(prompt, width, tuple(scored), self.kind.many), cases
 
     @cached_property
     def _relevant(self) -> list[str]:
@@ -114,12 +118,20 @@ class Questions:
         return [line for line in (self.style.about, values) if line]
 
     @cached_property
-    def _width(self) -> int:
-        settings, usual = self.style.settings, 1
-        if self.kind.many:
-            sizes = sorted(map(len, self.values.cells.values())) or [1]
-            usual = max(min(sizes[int(0.9 * len(sizes))], _MOST_LISTED), settings.objects or 0)
-        return usual + settings.spare_objects
+    def _usual_size(self) -> int:
+        if not self.kind.many:
+            return 1
+        sizes = sorted(map(len, self.values.cells.values())) or [1]
+        return max(
+            min(sizes[int(0.9 * len(sizes))], _MOST_LISTED), self.style.settings.objects or 0
+        )
+
+    @cached_property
+    def _similar_rows_help(self) -> bool:
+        """Return False for words that each row has its own of. Reading those only takes time."""
+        counts = self.values.counts
+        all_differ = counts.total() >= _ENOUGH_TO_TELL and len(counts) > 0.9 * counts.total()
+        return not all_differ or self.values.kind in ("number", "date")
 
     @cached_property
     def _example_subjects(self) -> list[str]:

@@ -20,7 +20,7 @@ from ckbc.pipeline.filling.questions import Questions, Style
 from ckbc.pipeline.filling.relevance import Relevance
 from ckbc.pipeline.filling.rows import NAME, Row, Rows, position_of
 from ckbc.pipeline.filling.scale import Example, Scale
-from ckbc.pipeline.filling.values import NO_OBJECT, Values, are_names, value_key
+from ckbc.pipeline.filling.values import NO_OBJECT, ValueKind, Values, are_names, value_key
 from ckbc.pipeline.filling.weights import OF_VOTES
 
 _FOLDS, _MOST_CHEAP_TESTS = 5, 300
@@ -51,14 +51,16 @@ class Solver:
             ask,
         )
         self.known, self.column = rows.cells(relation), rows.column(relation)
+        objects = [text for cell in islice(self.known.values(), 200) for text in cell]
+        has_names = self.column.kind == "words" and are_names(objects)
+        self._value_kind: ValueKind = "names" if has_names else self.column.kind
         self._fold, self._cheap_scale = cache(self._new_fold), cache(self._new_cheap_scale)
 
     @cached_property
     def is_partial(self) -> bool:
         """Return whether a cell may list only some true objects, as with what a lion eats."""
-        objects = [text for cell in islice(self.known.values(), 200) for text in cell]
-        everyday = not are_names(islice(self.known, 200)) and not are_names(objects)
-        return self.kind.many and not self.kind.closed and self.column.kind == "words" and everyday
+        everyday = self._value_kind == "words" and not are_names(islice(self.known, 200))
+        return self.kind.many and not self.kind.closed and everyday
 
     @cached_property
     def has_rows(self) -> bool:
@@ -72,7 +74,7 @@ class Solver:
 
     def key(self, text: str) -> str:
         """Return a key that the ways to write one of this relation's values share."""
-        return value_key(text, self.column.kind)
+        return value_key(text, self._value_kind)
 
     def are_right(self, subject: str, objects: Sequence[str]) -> np.ndarray:
         """Return whether a known cell has each of these objects."""
@@ -153,7 +155,7 @@ class Solver:
 
     def _new_fold(self, number: int) -> Fold:
         cells = {one: cell for one, cell in self.known.items() if self._fold_number(one) != number}
-        values, bearings = Values(cells, self.column.kind), self._relevance.among(cells)
+        values, bearings = Values(cells, self._value_kind), self._relevance.among(cells)
 
         @cache
         def predictors(is_new: bool) -> Predictors:

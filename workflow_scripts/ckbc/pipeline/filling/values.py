@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from typing import Literal
 
 from ckbc.kb.columns import ColumnKind
 from ckbc.kb.english import spelling_key
 from ckbc.kb.text import Spellings, caseless, normalise_space
 
+ValueKind = ColumnKind | Literal["names"]
 NO_OBJECT = ""
 """The value of a cell that is known to be empty."""
 _NO_ANSWER = re.compile(
@@ -28,19 +30,21 @@ def number_in(text: str) -> float | None:
 
 
 @lru_cache(maxsize=200_000)
-def value_key(text: str, kind: ColumnKind) -> str:
+def value_key(text: str, kind: ValueKind) -> str:
     """Return a key that the ways to write one value share."""
     if kind == "number" and (number := number_in(text)) is not None:
         return repr(number)
     if kind == "yes/no":
         return _YES_OR_NO.get(caseless(text), caseless(text))
+    if kind == "names" and len(text) > 3:  # Williams is no plural of William.
+        return re.sub(r"^the |[ _-]|\.$", "", caseless(text))
     return text and (spelling_key(text) or text)
 
 
 class Values:
     """The values in some known cells, each as most of them write it."""
 
-    def __init__(self, cells: Mapping[str, Sequence[str]], kind: ColumnKind) -> None:
+    def __init__(self, cells: Mapping[str, Sequence[str]], kind: ValueKind) -> None:
         self.kind = kind
         written = Counter(text for objects in cells.values() for text in objects)
         commonest_first = (text for text, _ in written.most_common())
@@ -85,8 +89,8 @@ def are_names(texts: Iterable[str]) -> bool:
     words = [re.sub(r"\bPerson[XYZ]", "one", text).split() for text in texts if text]
     if 2 * sum(text[0][0].islower() for text in words) > len(words):
         return False
-    longer = [text for text in words if len(text) > 1]
-    return len(longer) < 3 or 2 * sum(not text[-1][0].islower() for text in longer) >= len(longer)
+    later = [any(not word[0].islower() for word in text[1:]) for text in words if len(text) > 1]
+    return len(later) < 3 or 5 * sum(later) >= len(later)
 
 
 def _shape(text: str) -> str:
