@@ -30,6 +30,23 @@ def verified_file(path, count, false=(), lowest=0):
     return path
 
 
+def animal_files(folder):
+    """A sheet with gaps, and candidates for those and for a new subject."""
+    kb, file = folder / "zoo.csv", folder / "new.tsv"
+    kb.write_text(
+        "animal,class,habitat,eats\nlion,mammal,savanna,zebras; gazelles\nowl,bird,,\n"
+        "zebra,mammal,,grass; bark\nhen,bird,farm,n/a\n"
+    )
+    file.write_text(
+        "subject\trelation\tobject\tconfidence\tevidence\tsource\n"
+        "frog\tclass\tamphibian\t0.999\t\t\nfrog\thabitat\tponds\t0.9\t\t\n"
+        "zebra\thabitat\tsea\t0.1\t\t\n"
+        "Owl\thabitat\twoods\t0.7\t<b>Owls live in woods.</b>\tbirds.txt, line 3\n"
+        "owl\teats\tmice\t0.9\t\t\nowl\teats\tvoles\t0.8\t\t\n"
+    )
+    return kb, file
+
+
 class Reviewer:
     """One tab, on a server of its own."""
 

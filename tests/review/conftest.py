@@ -1,7 +1,9 @@
+import random
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +14,12 @@ from ckbc.evaluation.rating_tasks import Tasks, draw_tasks
 from ckbc.files import write_json
 from ckbc.kb.triples import Query, write_parquet
 from ckbc.models.folder import CASE_BASE_FILE
+from ckbc.review import bulk
+
+
+@pytest.fixture(autouse=True)
+def seeded_samples(monkeypatch):
+    monkeypatch.setattr(bulk, "random", SimpleNamespace(SystemRandom=lambda: random.Random(0)))
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """A review at a promised precision, through the page and its store."""
 
-import random
 import re
 import shutil
 import sqlite3
@@ -23,11 +22,6 @@ from reviewing import Reviewer, store_of, verified_file
 
 # A low precision is shown in few decisions.
 PRECISION = 0.7
-
-
-@pytest.fixture(autouse=True)
-def seeded(monkeypatch):
-    monkeypatch.setattr(bulk.random, "SystemRandom", lambda: random.Random(0))
 
 
 def stage(reviewer):

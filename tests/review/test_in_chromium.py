@@ -3,23 +3,30 @@
 import json
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.stores.store import RatingStore
-from reviewing import verified_file
+from reviewing import animal_files, verified_file
 
 pytestmark = pytest.mark.slow
 
 
+def settle(page):
+    """Wait until the page takes a decision."""
+    page.locator("body:not([data-settling], [aria-busy])").wait_for()
+
+
 def turn(page, key):
     """Press a key that leads to another page."""
+    settle(page)
     page.evaluate("document.body.id = 'left'")
     page.keyboard.press(key)
     page.locator("body:not(#left)").wait_for()
-    page.wait_for_load_state()
+    settle(page)
 
 
 def test_revising_and_retaining(page, serve, candidates, model):
@@ -77,6 +84,7 @@ def decided(file):
 
 def test_a_double_click_or_an_early_key_decides_nothing_unseen(page, serve, candidates):
     page.goto(serve("revise", candidates)[1])
+    settle(page)
     box = page.locator("[data-key=a]").bounding_box()
     page.mouse.move(box["x"] + 9, box["y"] + 9)
     for count in (1, 2):
@@ -84,6 +92,7 @@ def test_a_double_click_or_an_early_key_decides_nothing_unseen(page, serve, cand
         page.mouse.up(click_count=count)
         expect(page.locator("h1")).to_contain_text("soup")
     held = []
+    settle(page)
     page.route("**/skip*", lambda route: held.append(route))
     page.keyboard.type("sa")
     page.locator("[data-key=r]").click()
@@ -94,6 +103,7 @@ def test_a_double_click_or_an_early_key_decides_nothing_unseen(page, serve, cand
 
 def test_an_open_edit_is_saved_or_cancelled_by_mouse_and_survives_undoing(page, serve, candidates):
     def click(name, then):
+        settle(page)
         page.get_by_role("button", name=name).click()
         expect(page.locator("h1")).to_contain_text(then)
 
@@ -133,10 +143,12 @@ def test_a_tab_of_an_earlier_review_is_refused(page, serve, candidates, tmp_path
     server.kill()
     server.wait()
     other = verified_file(tmp_path / "other.tsv", 5)
-    serve("revise", other, port=address.rstrip("/").rpartition(":")[2])
+    candidates.with_suffix(".sqlite").unlink()
+    store = ("--store", candidates.with_suffix(".sqlite"))
+    assert serve("revise", other, *store, port=str(urlsplit(address).port))[1] == address
     turn(page, "a")
     expect(page.locator("main")).to_contain_text("from another review")
-    assert decided(other) == []
+    assert decided(candidates) == []
     turn(page, "Enter")
     expect(page.locator("h1")).to_contain_text("thing 0")
 
@@ -174,7 +186,6 @@ def test_a_tab_that_is_left_frees_its_candidate(page, serve, candidates):
     address, left = serve("revise", candidates)[1], page.context.new_page()
     left.goto(address)
     left.goto("about:blank")
-    page.context.clear_cookies()
     for _ in range(50):  # Until the browser has sent its goodbye.
         page.goto(address)
         if "soup" not in page.locator("h1").inner_text():
@@ -208,7 +219,7 @@ def test_finding_a_candidate_and_a_decision(page, serve, tmp_path):
 
 
 def test_accepting_in_bulk_and_taking_it_back(page, serve, tmp_path):
-    file = verified_file(tmp_path / "in.tsv", 300)
+    file = verified_file(tmp_path / "in.tsv", 300, lowest=0.95)
     page.goto(serve("revise", file, "--precision", "0.9")[1])
     places = set()
     while not page.locator("[data-key=b]").count():
@@ -216,10 +227,116 @@ def test_accepting_in_bulk_and_taking_it_back(page, serve, tmp_path):
         turn(page, "a")
     assert places == {page.locator("[data-key=a]").bounding_box()["y"]}
     store = DecisionStore(file.with_suffix(".sqlite"))
+    page.keyboard.type("ehalf typed")
+    page.locator("[data-key=b]").click()
+    expect(page.get_by_text("Save or cancel this edit first")).to_be_visible()
+    expect(page.get_by_label("Object")).to_have_value("half typed")
+    page.keyboard.press("Escape")
     turn(page, "b")
     assert len(store.labels()) < 60 < len(store.accepted())
     turn(page, "z")
     assert len(store.labels()) == len(store.accepted())
+
+
+def test_keys_wait_a_moment_for_a_new_candidate(page, serve, candidates):
+    page.goto(serve("revise", candidates)[1])
+    # In the page itself, since on a busy machine this test could not press so soon.
+    page.evaluate("""() => new MutationObserver(() => setTimeout(() => document.body.dispatchEvent(
+        new KeyboardEvent("keydown", {key: "a", bubbles: true})), 250
+    )).observe(document.documentElement, {childList: true})""")
+    for key in "sa":
+        turn(page, key)
+    assert decided(candidates) == [("accepted", "soup")]
+
+
+def test_tabs_that_are_reloaded_at_once_or_duplicated_undo_only_their_own(page, serve, candidates):
+    page.goto(serve("revise", candidates)[1])
+    turn(page, "a")
+    with page.expect_popup() as opened:  # Like a duplicate, it gets a copy of sessionStorage.
+        page.evaluate("void open(location.href)")
+    second = opened.value
+    second.wait_for_load_state()
+    expect(second.locator("[data-key=u]")).to_be_disabled()
+    turn(second, "r")
+    for tab in (page, second):
+        tab.evaluate("document.body.id = 'old'; setTimeout(() => location.reload())")
+    for tab, verdict in ((page, "accepted"), (second, "rejected")):
+        expect(tab.locator("body:not(#old) .decisions .tag")).to_have_text([verdict])
+    turn(page, "u")
+    assert [verdict for verdict, _ in decided(candidates)] == ["rejected"]
+
+
+def test_a_hebrew_sentence_starts_at_the_right(page, serve, tmp_path):
+    file = tmp_path / "in.tsv"
+    file.write_text("subject\trelation\tobject\nכלב\teats\tעצם\n", encoding="utf-8")
+    page.goto(serve("revise", file, "--phrase", "eats=אוכל")[1])
+    for place in ("h1", ".decisions"):
+        lion, zebra = (
+            page.locator(f"{place} .{role}").bounding_box() for role in ("subject", "object")
+        )
+        assert lion["x"] > zebra["x"]
+        if place == "h1":
+            turn(page, "a")
+
+
+def test_an_export_that_fails_says_why(page, serve, tmp_path):
+    file = tmp_path / "in.jsonl"
+    file.write_text(json.dumps({"subject": "bell\x07", "relation": "IsA", "object": "sound"}))
+    page.goto(serve("revise", file)[1])
+    for key in "ad":
+        turn(page, key)
+    page.get_by_role("link", name=".xlsx").click()
+    expect(page.locator("main")).to_contain_text("Cannot write accepted.xlsx")
+
+
+def test_on_a_phone_undo_is_in_reach_and_an_overruled_decision_is_legible(page, serve, candidates):
+    page.set_viewport_size({"width": 390, "height": 660})
+    page.goto(serve("revise", candidates)[1])
+    page.keyboard.type("emoon")
+    page.get_by_label("Subject").first.fill("ladle")
+    page.get_by_label("Object").fill("soup")
+    for key in ("Enter", "r"):
+        turn(page, key)
+    expect(page.locator("[data-key=u]")).to_be_in_viewport(ratio=1)
+    turn(page, "d")
+    line = page.locator(".decisions li", has_text="overruled").locator("span[dir]")
+    assert line.bounding_box()["height"] < 50
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_the_table_by_keyboard_and_mouse_up_to_the_merged_file(page, serve, tmp_path):
+    kb, file = animal_files(tmp_path)
+    page.goto(serve("revise", file, "--kb", kb)[1])
+    turn(page, "w")
+    about = page.locator("#about")
+    expect(about).to_contain_text("Owls live in woods.")
+    for key in ("ArrowDown", "ArrowUp", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(about).to_contain_text("mice")
+    page.keyboard.press("2")
+    expect(page.locator("[data-key=a]")).to_contain_text("Accept 2")
+    turn(page, "a")
+    page.get_by_role("columnheader", name="habitat").click()
+    turn(page, "r")
+    assert [verdict for verdict, _ in decided(file)] == ["accepted"] * 2 + ["rejected"] * 3
+    turn(page, "u")
+    page.get_by_role("button", name="sea").dblclick()
+    page.keyboard.type("Africa; South America")
+    page.get_by_role("button", name="woods").click()
+    expect(page.get_by_text("Save or cancel this edit first")).to_be_visible()
+    page.get_by_label("Object").focus()
+    turn(page, "Enter")
+    page.get_by_role("rowheader", name="frog").click()
+    turn(page, "a")
+    with page.expect_download() as download:
+        page.keyboard.press("g")
+    assert download.value.suggested_filename == "zoo.merged.csv"
+    assert download.value.path().read_text().replace('"', "").splitlines()[2:] == [
+        "owl,bird,,mice; voles",
+        "zebra,mammal,Africa; South America,grass; bark",
+        "hen,bird,farm,n/a",
+        "frog,amphibian,ponds,",
+    ]
 
 
 def test_rating(page, serve, tasks_file):
@@ -247,8 +364,9 @@ def test_rating(page, serve, tasks_file):
     turn(page, "u")
     page.keyboard.type("4")
     turn(page, "Enter")
-    page.keyboard.type("g11553")
+    page.keyboard.type("g")
     expect(page.get_by_text("Plainly true.")).to_be_visible()
+    page.keyboard.type("g11553")
     turn(page, "Enter")
     ratings = RatingStore(tasks_file.with_suffix(".sqlite")).ratings()
     assert [list(dict(answers).values()) for answers in ratings.values()] == [
@@ -293,7 +411,11 @@ def test_no_answer_is_lost_or_replaced_unseen(page, serve, tasks_file):
     page.keyboard.type("23")
     turn(page, "u")
     expect(page.get_by_role("status")).to_contain_text("You have rated this task")
-    page.keyboard.type("5")
+    page.keyboard.type("5g2")
+    for key in ("ArrowDown", "Escape"):
+        page.keyboard.press(key)
+    expect(page.get_by_text("Plainly true.")).to_be_hidden()
+    assert chosen(page) == "5111a"
     turn(page, "Escape")
     page.keyboard.type("4")
     assert (chosen(page), saved()) == ("234", ["1111a"])

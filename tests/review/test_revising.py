@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from lxml import html
+from werkzeug.test import Client
 
 import ckbc
 from ckbc.cli.main import main
@@ -13,6 +15,8 @@ from ckbc.formats.writing import write_table
 from ckbc.kb.triples import Triple, to_table, to_triples
 from ckbc.review import decisions_page
 from ckbc.review import leases as leases
+from ckbc.review.revising_page import revising_app
+from ckbc.review.server import percent, under_secret
 from ckbc.review.stores.decisions import DecisionStore
 from reviewing import Reviewer, store_of, verified_file
 
@@ -119,6 +123,63 @@ def test_a_second_reviewer_neither_overrules_nor_undoes_the_first(candidates):
     assert [(row["verdict"], row["subject"]) for row in store.decided(9, 0)] == [
         ("rejected", "ladle")
     ]
+
+
+def test_undoing_what_a_colleague_has_overruled_says_so(candidates):
+    store = store_of(candidates)
+    first, second = Reviewer(store), Reviewer(store)
+    first.press("a")
+    for key in "ry":
+        second.press(key)
+    first.press("u")
+    assert "Nothing was undone" in first.alerts
+    assert "beating eggs” is rejected" in first.alerts
+    second.press("u")
+    assert (second.alerts, store.labels()) == ("", {})
+
+
+def test_the_search_finds_the_sentence_as_it_is_shown(tmp_path):
+    file = tmp_path / "in.tsv"
+    file.write_text("subject\trelation\tobject\nhare\tfoe\tfox\nowl\tfoe\tcat\nowl\tIsA\tbird\n")
+    reviewer = Reviewer(store_of(file), templates={"foe": "{subject}'s kind is hunted by {object}"})
+    for key in "aaa":
+        reviewer.press(key)
+    for words, count in (("is hunted by", 2), ("Hare's", 1), ("foe cat", 1), ("kind of", 1)):
+        reviewer.open(f"/decided?words={words}")
+        assert len(reviewer.texts("//button[@name='decision']")) == count
+
+
+def test_an_edit_is_not_kept_and_shows_what_it_replaced(tmp_path):
+    auditor = Reviewer(store_of(verified_file(tmp_path / "in.tsv", 10), audit=True))
+    for key, text in zip("aaaaarrraa", ["true"] * 8 + ["fixed"] * 2, strict=True):
+        auditor.press(key, object=text)
+    assert auditor.texts("//table/tr/td")[:3] == ["All", "10 / 10", "50%"]
+    assert auditor.texts("//li//del") == ["true"] * 2
+
+
+def test_no_share_is_rounded_to_all_or_none():
+    assert [percent(share) for share in (0, 0.001, 0.5, 0.996, 1)] == [
+        "0%",
+        "1%",
+        "50%",
+        "99%",
+        "100%",
+    ]
+
+
+def test_only_the_address_with_the_secret_is_answered(candidates):
+    store = store_of(candidates)
+    client = Client(under_secret(revising_app(store, [], None), "abc"))
+    decision = {"candidate": 1, "verdict": "accepted"}
+    for start in ("", "/ab", "/abcd", "/é", "/static/..", "//abc"):
+        assert client.get(f"{start}/decided").status_code == 403
+        assert client.post(f"{start}/decide", data=decision).status_code == 403
+    assert not store.accepted()
+    page = html.fromstring(client.get("/abc").text)
+    assert all(
+        link.startswith("/abc/") for link in page.xpath("//@href|//@src|//@action|//@formaction")
+    )
+    assert client.post("/abc/decide", data=decision).location == "/abc/"
 
 
 def test_an_empty_edit_is_refused(candidates):

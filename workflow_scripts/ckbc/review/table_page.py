@@ -42,7 +42,7 @@ class _Row:
 
 
 class _Cell(NamedTuple):
-    text: str
+    objects: list[str]
     """What the knowledge base has there, without the candidates."""
     candidates: list[sqlite3.Row]
 
@@ -94,9 +94,7 @@ def add_table(
                 key = row.subject, name_key(relation)
                 if all(text != one["object"] for one in candidates.get(key, ())):
                     objects[key].append(text)
-        return {
-            key: _Cell("; ".join(objects[key]), candidates[key]) for key in {*objects, *candidates}
-        }
+        return {key: _Cell(objects[key], candidates[key]) for key in {*objects, *candidates}}
 
     @app.get("/table")
     def table() -> str:

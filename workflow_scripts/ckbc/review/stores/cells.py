@@ -10,7 +10,7 @@ from ckbc.review.stores.rounds import RoundStore
 
 DOUBTED_BELOW = 0.5
 _IN_REVIEW = "(verdict IS NULL OR verdict IN ('accepted', 'rejected'))"
-_DOUBTED = f"(confidence < {DOUBTED_BELOW} OR details ->> 'suggestion' IS NOT NULL)"
+_DOUBTED = f"(confidence < {DOUBTED_BELOW} OR json_extract(details, '$.suggestion') IS NOT NULL)"
 
 
 class CellStore(RoundStore):
@@ -41,7 +41,7 @@ class CellStore(RoundStore):
         where, values = self._to_decide(wanted)
         return self._read(
             "SELECT c.id, c.subject, c.relation, c.object, c.confidence, c.verdict, c.chosen, "
-            "c.details ->> 'suggestion' AS suggestion, d.id AS decision, d.bulk, "
+            "json_extract(c.details, '$.suggestion') AS suggestion, d.id AS decision, d.bulk, "
             "d.subject AS new_subject, coalesce(d.typed, d.object) AS new_object "
             f"FROM (SELECT *, {where} AS chosen FROM candidates "
             f"WHERE subject {IN_LIST} AND {_IN_REVIEW}) c "
