@@ -185,6 +185,10 @@ models:
     label: SmolLM2 1.7B Instruct
     name: HuggingFaceTB/SmolLM2-1.7B-Instruct
     size: {parameters: 1711, per_input_token: 1611}
+  smollm3_3b:
+    label: SmolLM3 3B
+    name: HuggingFaceTB/SmolLM3-3B
+    size: {parameters: 3075, per_input_token: 2812}
 
 retrievers:
   dpr: # its weights are under CC BY-NC 4.0: not for commercial use
@@ -675,12 +679,14 @@ completion: # a target; presets/completion.yaml runs it
   title: Filled cells against people's answers
   datasets: [lmkbc2022, physical, redocred, country-codes, periodic, starwars]
   audited: [country-codes, periodic, starwars]
-  rows: [commonest, similar_row, random_forest, fill, audit]
+  rows: [commonest, similar_row, random_forest, fill, best_passage, fill_with_docs, audit]
   variants:
     commonest: {label: The commonest value, method: commonest}
     similar_row: {label: The most similar row, method: similar_row}
     random_forest: {label: A random forest, method: random_forest}
     fill: {label: ckbc fill, method: fill}
+    best_passage: {label: The best passage's greedy answer, method: best_passage}
+    fill_with_docs: {label: ckbc fill --docs, method: fill_with_docs}
     audit: {label: An audit, method: audit}
   hidden: 0.1
   planted_errors: 10
@@ -694,6 +700,7 @@ fill: # `ckbc fill` and `ckbc backtest`, with the model and the retriever of `co
   own_facts: 4
   similar_rows: 3
   tested: 24
+  reader: smollm3_3b
   min_confidence: 0.7
   precision: fastest
 

@@ -24,7 +24,9 @@ dependencies:
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyoxigraph==0.5.13
+      - pypdf==7.4.2
       - python-calamine==0.11.0
+      - python-docx==1.2.0
       - pyyaml==6.0.5
       - requests==2.34.2
       - sacrebleu==2.6.0

@@ -215,6 +215,7 @@ def filling_step(name, real_gaps=False, **settings):
             model=model,
             retriever=plan.answering(model).cases.retriever,
             about=plan.entry("datasets", wildcards.dataset).about,
+            reads=not real_gaps and plan.config.completion.variants[wildcards.system].reads,
             cache=paths.filler_cache,
         )
 

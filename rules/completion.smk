@@ -52,7 +52,7 @@ rule join_filled:
     log:
         f"{paths.scored_logs}/join_filled/{COMPLETION_NAME}.log",
     wildcard_constraints:
-        system=variants_that("fill"),
+        system=variants_that("fill", "fill_with_docs"),
     localrule: True
     conda:
         ENVIRONMENT
@@ -82,6 +82,17 @@ rule audit_cells:
         **filling_step("audit_cells", errors=plan.config.completion.planted_errors),
     shell:
         STEP
+
+
+use rule audit_cells as read_best_passage with:
+    log:
+        f"{paths.scored_logs}/read_best_passage/{COMPLETION_NAME}.log",
+    wildcard_constraints:
+        system=variants_that("best_passage"),
+    resources:
+        **filling_requests(budget.filling),
+    params:
+        **filling_step("read_best_passage"),
 
 
 rule fill_without_model:

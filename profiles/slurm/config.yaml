@@ -28,6 +28,7 @@ set-resources:
   backtest_cells: *long_jobs
   fill_cells: *long_jobs
   audit_cells: *long_jobs
+  read_best_passage: *long_jobs
   backtest_gaps: *long_jobs
   fill_gaps: *long_jobs
 

@@ -33,6 +33,7 @@ GPU_RULES = {
     "train_generator",
     "predict_objects",
     *("backtest_cells", "fill_cells", "audit_cells", "backtest_gaps", "fill_gaps"),
+    "read_best_passage",
 }
 COMMIT = "c" * 40
 

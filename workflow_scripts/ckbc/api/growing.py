@@ -13,6 +13,7 @@ from ckbc.config.options import (
     Answering,
     Confidence,
     File,
+    Files,
     Flag,
     Labels,
     Names,
@@ -35,6 +36,7 @@ from ckbc.progress import counted, results
 
 if TYPE_CHECKING:
     from ckbc.config.read_options import ReadOptions
+    from ckbc.formats.documents import Document
     from ckbc.pipeline.gaps import FillPlan
     from ckbc.pipeline.sending import RelationChoice
 
@@ -42,12 +44,13 @@ log = logging.getLogger(__name__)
 
 
 @public
-@writes_from("kb", "new", "gaps")
+@writes_from("kb", "new", "gaps", "docs")
 def fill(
     kb: Source,
     out: File | None = None,
     *,
     merged: File | None = None,
+    docs: Files | None = None,
     about: Text | None = None,
     new: NamesOrFile | None = None,
     gaps: Source | None = None,
@@ -76,6 +79,8 @@ def fill(
         kb: The knowledge base.
         out: The file to write. An interrupted call goes on where it stopped.
         merged: Write a copy of the knowledge base with all of them added, as `merge` would.
+        docs: Files or folders of text, Markdown, HTML, PDF, Word or JSON Lines to read answers
+            in. The model is then by default SmolLM3-3B, and a server is sent passages.
         about: What the knowledge base is about, for the model.
         new: Subjects to add.
         gaps: Subjects and relations to ask, in place of the gaps that it finds.
@@ -100,7 +105,7 @@ def fill(
         if not (source := path_of(kb)) or list_gaps:
             raise CkbcError("--merged needs a knowledge base in a file, and no --list-gaps.")
         check_merge_output(source, file_path(merged), target or path_of(new) or path_of(gaps))
-    options = fill_options(options, n, min_confidence)
+    options = fill_options(options, n, min_confidence, bool(docs))
     overrides = {"one": one, "many": many, "closed": closed, "open": open}
     plan, choice = _plan(kb, options, overrides, relations, skip, send, new, gaps)
     results.info(plan.schema())
@@ -109,11 +114,15 @@ def fill(
             write_table(plan.as_table(), target)
         return plan.as_table()
 
-    from ckbc.pipeline.filling.filler import open_filler
+    from ckbc.pipeline.filling.opening import open_filler
     from ckbc.pipeline.jobs import fill as job
 
     job.check_plan(plan, target)
-    table = job.fill(plan, open_filler(plan.kb, options, plan.kinds, choice, about or ""), target)
+    table = job.fill(
+        plan,
+        open_filler(plan.kb, options, plan.kinds, choice, about or "", _documents(docs)),
+        target,
+    )
     if merged is not None and source and len(table):
         log.info(f"Wrote {merged}: {merge(source, table, merged).summary()}")
     return table
@@ -123,6 +132,7 @@ def fill(
 def backtest(
     kb: Source,
     *,
+    docs: Files | None = None,
     about: Text | None = None,
     new: NamesOrFile | None = None,
     relations: Names | None = None,
@@ -146,6 +156,8 @@ def backtest(
 
     Args:
         kb: The knowledge base.
+        docs: Files or folders of text, Markdown, HTML, PDF, Word or JSON Lines to read answers
+            in. The model is then by default SmolLM3-3B, and a server is sent passages.
         about: What the knowledge base is about, for the model.
         new: Subjects to add, for which it also tests with the whole row hidden.
         relations: Test only these. A server is sent no others.
@@ -158,13 +170,13 @@ def backtest(
         min_confidence: Expect a gap to be filled from this confidence; by default 0.7.
     """
     from ckbc.config.recipes import fill_options
-    from ckbc.pipeline.filling.filler import open_filler
+    from ckbc.pipeline.filling.opening import open_filler
     from ckbc.pipeline.jobs import fill as job
 
-    options = fill_options(options, None, min_confidence)
+    options = fill_options(options, None, min_confidence, bool(docs))
     overrides = {"one": one, "many": many, "closed": closed, "open": open}
     plan, choice = _plan(kb, options, overrides, relations, skip, send, new)
-    filler = open_filler(plan.kb, options, plan.kinds, choice, about or "")
+    filler = open_filler(plan.kb, options, plan.kinds, choice, about or "", _documents(docs))
     return job.backtest(plan, filler, list(relations or ()))
 
 
@@ -237,12 +249,13 @@ def harvest(
 
 
 @public
-@writes_from("triples", "kb", "labelled")
+@writes_from("triples", "kb", "labelled", "docs")
 def verify(
     triples: Source,
     out: File | None = None,
     *,
     kb: Source | None = None,
+    docs: Files | None = None,
     about: Text | None = None,
     labelled: Labels | None = None,
     skip: Names | None = None,
@@ -263,6 +276,8 @@ def verify(
         triples: The triples to judge.
         out: The file to write.
         kb: A knowledge base to learn from; by default the triples themselves.
+        docs: Files or folders of text, Markdown, HTML, PDF, Word or JSON Lines to read answers
+            in. The model is then by default SmolLM3-3B, and a server is sent passages.
         about: What the knowledge base is about, for the model.
         labelled: Learn from these too: triples with a `label` column, or a review store. In Python
             also a dict from triple to True or False.
@@ -281,7 +296,8 @@ def verify(
 
     target = None if out is None else output_path(out, triples, kb, labelled)
     config = config_with(options, {"verify": given(seed=seed)})
-    model = model_entry(config, options["model"], config.verify.model, options["server"])
+    default = config.fill.reader if docs else config.verify.model
+    model = model_entry(config, options["model"], default, options["server"])
     for_triples, for_kb, for_labels = options_for(
         options,
         Input(triples, "kb" if kb is None else "triples"),
@@ -302,7 +318,7 @@ def verify(
     audited = None
     if not known and job.is_a_kb(rows):
         audited = read_kb(triples, for_triples) if path else read_kb(rows.table, for_triples)
-    inputs = job.Inputs(rows, known, audited, labels, note)
+    inputs = job.Inputs(rows, known, audited, labels, note, _documents(docs))
     return job.verify(inputs, config, model, options, target, skip, about or "")
 
 
@@ -338,6 +354,12 @@ def _plan(
         of_new_subjects=choice.without_skipped(plan.of_new_subjects),
     )
     return plan, choice
+
+
+def _documents(paths: Any) -> "list[Document] | None":
+    from ckbc.formats.documents import read_documents
+
+    return read_documents(paths) if paths else None
 
 
 def _subjects(given: NamesOrFile | None, reading: "ReadOptions") -> list[str]:

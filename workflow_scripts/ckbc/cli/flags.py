@@ -104,6 +104,7 @@ def _repeatable(convert: Callable[..., Any], metavar: str, **more: Any) -> tuple
 _FILE = Path, Parameter(metavar="FILE")
 _AS_TEXT: dict[Any, tuple[Any, Parameter]] = {
     **dict.fromkeys((options.File, options.Source, options.Labels, options.NamesOrFile), _FILE),
+    options.Files: _repeatable(lambda _, tokens: [token.value for token in tokens], "PATH"),
     options.Overlay: (Path, Parameter(metavar="YAML")),
     options.ModelName: (str, Parameter(metavar="NAME")),
     options.Names: _repeatable(_comma_separated, "A,B"),

@@ -42,6 +42,14 @@ def _names(value: Any) -> list[str]:
     return list(dict.fromkeys(text.strip() for text in texts))
 
 
+def _paths(value: Any) -> list[Path]:
+    """Return the paths. A text is one path."""
+    paths = [value] if isinstance(value, _PATH) or not isinstance(value, Iterable) else list(value)
+    if not paths or not all(isinstance(path, _PATH) for path in paths):
+        raise ValueError("Input should be a path, or a list of them")
+    return [Path(path).expanduser() for path in paths]
+
+
 def _separator(text: str) -> str:
     if '"' in text:
         raise ValueError("Quotes enclose objects, and cannot separate them")
@@ -80,6 +88,9 @@ Subjects: TypeAlias = Annotated[
     PlainValidator(lambda value: value if isinstance(value, PathLike) else _names(value)),
 ]
 """A text is one subject."""
+Files: TypeAlias = Annotated[
+    str | PathLike[str] | Iterable[str | PathLike[str]], PlainValidator(_paths)
+]
 Columns: TypeAlias = Annotated[
     Sequence[str | int], AfterValidator(lambda columns: tuple(map(str, columns)))
 ]

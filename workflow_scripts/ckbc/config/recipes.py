@@ -73,11 +73,19 @@ def complete_recipe(options: Answering) -> Recipe:
     return _recipe(config, config.complete, model, options.get("retriever"))
 
 
-def fill_options(options: Answering, n: int | None, min_confidence: float | None) -> Answering:
-    """Return the options with `fill`'s arguments, and its precision, laid into their config."""
+def fill_options(
+    options: Answering, n: int | None, min_confidence: float | None, reads: bool = False
+) -> Answering:
+    """Return the options with `fill`'s arguments, and its precision, laid into their config.
+
+    If it `reads` documents, that has a default model of its own.
+    """
     changes = {"fill": given(objects=n, min_confidence=min_confidence)}
-    decoding = {"precision": config_with(options, changes).fill.precision}
+    settings = config_with(options, changes).fill
+    decoding = {"precision": settings.precision}
     overlay = merged({"complete": {"decoding": decoding}}, _as_mapping(options.get("config")))
+    if reads:
+        changes |= {name: {"model": settings.reader} for name in ("complete", "verify")}
     return {**options, "config": merged(overlay, changes)}
 
 

@@ -539,16 +539,24 @@ class Verification(Section):
     """Sentences under the table, on the set-up."""
 
 
-CompletionMethod = Literal["fill", "audit", "commonest", "similar_row", "random_forest"]
+CompletionMethod = Literal[
+    "fill", "fill_with_docs", "best_passage", "audit", "commonest", "similar_row", "random_forest"
+]
 
 
 class CompletionVariant(Section):
     label: str | None = None
     """What the table calls it, if not by its key."""
     method: CompletionMethod
-    """`fill`, an `audit` of planted errors, or a baseline that takes no model."""
+    """`fill`; for a dataset with documents `fill_with_docs`, and its baseline `best_passage`; an
+    `audit` of planted errors; or a baseline that takes no model."""
     model: Name | None = None
-    """For `fill` and `audit`: an entry of `models`, if not `complete.model`."""
+    """An entry of `models`, if not `complete.model` or, with documents, `fill.reader`."""
+
+    @property
+    def reads(self) -> bool:
+        """Return whether it is given the dataset's documents."""
+        return self.method in ("fill_with_docs", "best_passage")
 
 
 class Completion(Section):
@@ -595,6 +603,8 @@ class FillerJob(Section):
     model: Name
     retriever: Name
     about: str
+    reads: bool
+    """It is given the dataset's documents."""
     cache: str
     """The folder in which the jobs share the model's answers."""
 

@@ -407,6 +407,8 @@ class FillSettings(Settings):
     """It sees so many of the most similar rows, after some examples that a relation shares."""
     tested: Annotated[int, Field(ge=1, le=1000)] = 24
     """The backtest asks the model up to so many known cells of each relation."""
+    reader: str = "smollm3_3b"
+    """The entry of `models` that is the default with `--docs`. A smaller one reads much worse."""
     min_confidence: Share
     """A gap stays empty where nothing reaches this."""
     precision: Precision = "fastest"

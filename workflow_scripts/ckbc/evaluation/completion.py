@@ -1,6 +1,6 @@
 """The metrics of a row of `completion`, from its candidates. docs/completion.md defines them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from ckbc.evaluation import calibration
 from ckbc.evaluation.answer_sets import Answer, SetScores, answers_in, is_right
 from ckbc.evaluation.intervals import Interval
 from ckbc.evaluation.tasks import Task
+from ckbc.formats.documents import Document
 from ckbc.kb.triples import Query, objects_by_query, to_queries, to_triples
 
 _THRESHOLDS = [step / 50 for step in range(1, 50)]
@@ -77,6 +78,18 @@ def score_audit(task: Task, audit: pa.Table) -> Scored:
         "queries": len(set(cells)),
     }
     return Scored(_marked(audit, task, right, [cell not in doubted for cell in cells]), metrics)
+
+
+def verbatim_share(candidates: pa.Table, documents: Sequence[Document]) -> float:
+    """Return the percentage of quotes that stand, word for word, where their source says."""
+    texts = {
+        f"{one.source}, {part.place}": part.text for one in documents for part in one.paragraphs
+    }
+    quotes = [
+        row for row in candidates.select(["evidence", "source"]).to_pylist() if row["evidence"]
+    ]
+    found = sum(row["evidence"] in texts.get(row["source"], "") for row in quotes)
+    return 100 * found / max(1, len(quotes))
 
 
 def _reaching(candidates: pa.Table, least: float | None) -> list[bool]:

@@ -19,6 +19,7 @@ from ckbc.config.read_options import ReadOptions
 from ckbc.config.schema import Split, TaskSettings
 from ckbc.evaluation.answer_sets import answers_in
 from ckbc.evaluation.tasks import Task, drawn, hide, hide_share, plant_errors
+from ckbc.formats.documents import Document, Paragraph
 from ckbc.formats.reading import read_kb
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import caseless, normalise_space
@@ -49,6 +50,22 @@ def auditing_task(files: Files, settings: TaskSettings, errors: int) -> Task:
     else:
         kb = whole_kb(files, settings)
     return plant_errors(kb, errors, settings.seed, settings.score_on)
+
+
+def documents_of(files: Files, settings: TaskSettings) -> list[Document]:
+    """Return Re-DocRED's texts, as its annotators saw them. On dev they lack the test file's."""
+    paths = [files["train"], *([files["test"]] if settings.score_on == "test" else [])]
+    return [
+        Document(
+            path.name, text["title"], [Paragraph(_joined(text["sents"]), f"document {number}")]
+        )
+        for path in paths
+        for number, text in enumerate(json.loads(path.read_bytes()), 1)
+    ]
+
+
+def _joined(sentences: list[list[str]]) -> str:
+    return normalise_space(" ".join(word for sentence in sentences for word in sentence))
 
 
 def _own_cells(files: Files, settings: TaskSettings) -> Task:

@@ -120,7 +120,7 @@ class Paths:
 
     def of_backtest(self, run: CompletionRun) -> dict[str, str]:
         """Return the files of a row's backtest; none for a baseline or an audit."""
-        if self._plan.completion_variant(run).method != "fill":
+        if self._plan.completion_variant(run).method not in ("fill", "fill_with_docs"):
             return {}
         names = {"backtest": "backtest.json", "outcomes": "backtest.parquet"}
         return {key: self.of_run(run, name) for key, name in names.items()}

@@ -424,10 +424,15 @@ class Plan:
         section, runs = self.config.completion, []
         for dataset, row in product(section.datasets, section.rows):
             variant = section.variants[row]
-            model = variant.model or self.config.complete.model
-            if variant.method != "audit" or dataset in section.audited:
-                asks = variant.method in ("fill", "audit")
-                runs.append(CompletionRun(dataset, model if asks else NO_MODEL, row))
+            default = self.config.fill.reader if variant.reads else self.config.complete.model
+            has_documents = self.entry("datasets", dataset).benchmark == "redocred"
+            if variant.method == "audit" and dataset not in section.audited:
+                continue
+            if has_documents or not variant.reads:
+                asks = variant.reads or variant.method in ("fill", "audit")
+                runs.append(
+                    CompletionRun(dataset, variant.model or default if asks else NO_MODEL, row)
+                )
         return runs
 
     def datasets_to_fill(self) -> list[str]:

@@ -57,7 +57,9 @@ def writes_from(
             given = inspect.signature(command).bind(*arguments, **keywords).arguments | keywords
             token = _command_began.set(time.time())
             try:
-                with as_private_as(*(path_of(given.get(name)) for name in inputs)):
+                with as_private_as(
+                    *(path for name in inputs for path in _files_of(given.get(name)))
+                ):
                     return command(*arguments, **keywords)
             finally:
                 _command_began.reset(token)
@@ -65,6 +67,13 @@ def writes_from(
         return call
 
     return decorate
+
+
+def _files_of(argument: object) -> list[Path]:
+    """Return the file that an argument names or, of a list of paths, all that is in them."""
+    if isinstance(argument, list) and all(isinstance(path, Path) for path in argument):
+        return [inner for path in argument for inner in (path, *path.rglob("*"))]
+    return list(filter(None, [path_of(argument)]))
 
 
 @contextmanager

@@ -149,7 +149,7 @@ class Engine:
 
     @cached_property
     def _filler(self) -> "Filler":
-        from ckbc.pipeline.filling.filler import filler_over  # scikit-learn loads slowly.
+        from ckbc.pipeline.filling.opening import filler_over  # scikit-learn loads slowly.
 
         description = self.folder.description
         if self.verifies_itself:

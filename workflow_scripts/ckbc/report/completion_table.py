@@ -33,7 +33,8 @@ _BENCHMARKS = {
     "lmkbc": "Its training set is the knowledge base.",
     "physical": "The training objects are the knowledge base. Micro F1 is of the yeses.",
     "redocred": (
-        "This cut is our own, with no documents: only triples about a document's title. An answer "
+        "This cut is our own: only triples about a document's title. A row has the documents only "
+        "if its name says so. An answer "
         "that the subject's text lacks counts as wrong, though it may be true."
     ),
 }
@@ -125,7 +126,11 @@ def _notes_of(record: Record, results: Results) -> Iterator[str]:
         yield "The baselines have no confidence, and all of their answers count as kept."
     if "queries" in data:
         yield f"{dataset} is scored on a seeded sample of {record.metrics['queries']:,} queries."
-    if settings["method"] == "fill":
+    if settings["method"] == "best_passage":
+        yield f"{label}: {model}."
+    if (verbatim := record.metrics.get("verbatim_quotes")) is not None:
+        yield f"{label}: {verbatim:.1f}% of its quotes are in their source, word for word."
+    if settings["method"] in ("fill", "fill_with_docs"):
         yield f"{label}: {model}, kept from a confidence of {settings['fill']['min_confidence']:g}."
     if threshold := record.prediction.get("threshold"):
         yield (

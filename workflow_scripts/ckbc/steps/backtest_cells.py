@@ -1,6 +1,7 @@
 """Run `fill`'s backtest on a dataset once, so that its shards find the model's answers cached."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ from ckbc.config.overlays import merged
 from ckbc.config.recipes import fill_options
 from ckbc.config.schema import FillerJob, Split, TaskSettings
 from ckbc.devices import resolved
-from ckbc.evaluation.task_files import filling_task, whole_kb
+from ckbc.evaluation.task_files import documents_of, filling_task, whole_kb
 from ckbc.files import read_json
+from ckbc.formats.documents import Document
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.triples import Query, write_parquet
-from ckbc.pipeline.filling.filler import Filler, open_filler
+from ckbc.pipeline.filling.filler import Filler
+from ckbc.pipeline.filling.opening import open_filler
 from ckbc.pipeline.gaps import kinds_of, plan_fill
 from ckbc.pretrained import Pretrained, Retriever
 from ckbc.provenance import write_summary
@@ -31,7 +34,8 @@ def main(
     device: str,
 ) -> None:
     kb, queries = kb_and_queries(paths, task)
-    opened, facts = pinned_filler(kb, filler, pretrained, retriever, device)
+    documents = documents_of(paths, task) if filler.reads else None
+    opened, facts = pinned_filler(kb, filler, pretrained, retriever, device, documents)
     backtest = opened.backtest(queries)
     write_parquet(backtest.outcomes(), outcomes)
     results = {"relations": backtest.table().to_pylist(), "tested": backtest.tested}
@@ -50,7 +54,12 @@ def kb_and_queries(
 
 
 def pinned_filler(
-    kb: KnowledgeBase, job: FillerJob, model_pin: Path, retriever_pin: Path, device: str
+    kb: KnowledgeBase,
+    job: FillerJob,
+    model_pin: Path,
+    retriever_pin: Path,
+    device: str,
+    documents: Sequence[Document] | None = None,
 ) -> tuple[Filler, dict[str, Any]]:
     """Open `fill` on the revisions that were fetched, and return what a record says of them."""
     os.environ[FOLDER_VARIABLE] = job.cache
@@ -69,7 +78,9 @@ def pinned_filler(
         "config": merged(job.config, pins),
         "model": job.model,
     }
-    filler = open_filler(kb, fill_options(options, None, None), about=job.about)
+    filler = open_filler(
+        kb, fill_options(options, None, None), about=job.about, documents=documents
+    )
     models = {"pretrained": model.model_dump(), "retriever": encoders.model_dump()}
     precision = None if model.is_served else resolved(filler.precision, device)
     return filler, {"models": models, "precision": precision}

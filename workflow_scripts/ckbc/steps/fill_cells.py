@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ckbc.config.schema import FillerJob, Split, TaskSettings
+from ckbc.evaluation.task_files import documents_of
 from ckbc.kb.triples import write_parquet
 from ckbc.provenance import write_summary
 from ckbc.steps.backtest_cells import kb_and_queries, pinned_filler
@@ -24,6 +25,7 @@ def main(
     subjects, (number, count) = list(dict.fromkeys(query.subject for query in queries)), shard
     ours = set(subjects[len(subjects) * (number - 1) // count : len(subjects) * number // count])
     asked = [query for query in queries if query.subject in ours]
-    opened, facts = pinned_filler(kb, filler, pretrained, retriever, device)
+    documents = documents_of(paths, task) if filler.reads else None
+    opened, facts = pinned_filler(kb, filler, pretrained, retriever, device, documents)
     write_parquet(opened.candidates(asked, opened.backtest(queries)), candidates)
     write_summary(summary, facts | {"queries": asked}, device)

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ckbc.config.schema import Split, TaskSettings
-from ckbc.evaluation.completion import best_threshold, score_audit, score_filling
+from ckbc.evaluation.completion import best_threshold, score_audit, score_filling, verbatim_share
 from ckbc.evaluation.record import Record, write_record
-from ckbc.evaluation.task_files import auditing_task, filling_task
+from ckbc.evaluation.task_files import auditing_task, documents_of, filling_task
 from ckbc.files import digest, read_json
 from ckbc.kb.triples import Query, to_queries, write_parquet
 from ckbc.provenance import provenance
@@ -45,6 +45,8 @@ def main(
             if threshold := best_threshold(made, pq.read_table(outcomes), cells):
                 job["threshold"] = {"metric": made.tuned, "value": threshold, "cells": len(cells)}
         scored = score_filling(made, table, least, job.get("threshold", {}).get("value"))
+        if settings["method"] == "fill_with_docs":
+            scored.metrics["verbatim_quotes"] = verbatim_share(table, documents_of(paths, task))
     write_parquet(scored.answers, answers)
     write_parquet(_without_texts(scored.answers), scores)
     files = read_json(manifest)["files"]

@@ -14,7 +14,7 @@ from torch import nn
 
 from ckbc.errors import CkbcError, excerpt
 from ckbc.models import statements as wording
-from ckbc.models.local.batches import Padded, Tokens, pad
+from ckbc.models.local.batches import Padded, Tokens, as_tree, pad, tree_batches
 from ckbc.models.local.networks import Causal, PromptCache
 from ckbc.models.statements import Assessment, Statement
 
@@ -102,7 +102,7 @@ class Assessor:
         layer's states at all of its tokens. The texts come in any order."""
         network, cache = self._network, self._read(opening)
         feed = self._feed_as_tree if network.plain_attention else self._feed_as_rows
-        for rows in _passes(texts):
+        for rows in tree_batches(texts, _TOKENS_PER_PASS):
             outputs: list[torch.Tensor] = []
             with self._probed.register_forward_hook(lambda *call, to=outputs: to.append(call[2])):
                 logits, paths, places = feed(
@@ -116,20 +116,9 @@ class Assessor:
         self, cache: PromptCache, texts: Sequence[Tokens], counts: Sequence[int]
     ) -> tuple[torch.Tensor, list[list[int]], torch.Tensor]:
         """Return the logits, each text's positions in the batch, and each position's logit row."""
-        nodes: dict[tuple[int, int], int] = {}
-        paths = []
-        for text in texts:
-            path = [-1]
-            for token in text:
-                path.append(nodes.setdefault((path[-1], token), len(nodes)))
-            paths.append(path[1:])
-        ancestors = torch.eye(len(nodes), dtype=torch.bool)
-        for (parent, _), node in nodes.items():
-            if parent >= 0:
-                ancestors[node] |= ancestors[parent]
-        visible = torch.cat([cache.mask.expand(len(nodes), -1), ancestors], dim=1)
-        tokens = torch.tensor([[token for _, token in nodes]])
-        batch = Padded(tokens, torch.ones_like(tokens, dtype=torch.bool))
+        tokens, paths, ancestors = as_tree(texts)
+        visible = torch.cat([cache.mask.expand(len(tokens), -1), ancestors], dim=1)
+        batch = Padded(tokens[None], torch.ones_like(tokens, dtype=torch.bool)[None])
         wanted = _ends_mask(paths, counts, batch)
         branch = cache.branch(torch.tensor([0]))
         logits = self._network.feed_apart(branch, batch, visible[None], wanted)
@@ -152,17 +141,3 @@ def _ends_mask(paths: Sequence[list[int]], counts: Sequence[int], batch: Padded)
     positions = [at for path, count in zip(paths, counts, strict=True) for at in path[-count:]]
     wanted.view(-1)[positions] = True
     return wanted
-
-
-def _passes(texts: Sequence[Tokens]) -> Iterator[list[int]]:
-    """Yield the texts' numbers in batches, sorted so that texts that start alike go together."""
-    rows: list[int] = []
-    nodes: set[tuple[int, ...]] = set()
-    for row in sorted(range(len(texts)), key=texts.__getitem__):
-        if len(nodes) >= _TOKENS_PER_PASS:
-            yield rows
-            rows, nodes = [], set()
-        rows.append(row)
-        nodes.update(tuple(texts[row][: end + 1]) for end in range(len(texts[row])))
-    if rows:
-        yield rows

@@ -1,7 +1,8 @@
 """Token lists as padded tensors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import torch
@@ -28,6 +29,54 @@ def pad(rows: Sequence[Tokens], pad_id: int, left: bool = False) -> Padded:
         tokens = [row + [pad_id] * (width - len(row)) for row in rows]
     mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
     return Padded(torch.tensor(tokens), mask.flip(1) if left else mask)
+
+
+class Tree(NamedTuple):
+    """Texts in one row, where those that start alike share their first tokens."""
+
+    tokens: torch.Tensor
+    """(nodes,)"""
+    paths: list[list[int]]
+    """Each text's nodes."""
+    ancestors: torch.Tensor
+    """(nodes, nodes): what each node attends to, which includes itself."""
+
+
+def as_tree(texts: Sequence[Tokens]) -> Tree:
+    nodes: dict[tuple[int, int], int] = {}
+    paths = []
+    for text in texts:
+        path = [-1]
+        for token in text:
+            path.append(nodes.setdefault((path[-1], token), len(nodes)))
+        paths.append(path[1:])
+    ancestors = torch.eye(len(nodes), dtype=torch.bool)
+    for (parent, _), node in nodes.items():
+        if parent >= 0:
+            ancestors[node] |= ancestors[parent]
+    return Tree(torch.tensor([token for _, token in nodes], dtype=torch.long), paths, ancestors)
+
+
+def tree_batches(
+    texts: Sequence[Tokens], nodes: int, most: float = math.inf
+) -> Iterator[list[int]]:
+    """Yield the texts' numbers in batches of about so many nodes, and of `most` texts at most."""
+    rows: list[int] = []
+    count = 0
+    for row in sorted(range(len(texts)), key=texts.__getitem__):
+        if count >= nodes or len(rows) >= most:
+            yield rows
+            rows, count = [], 0
+        count += len(texts[row]) - (shared_length([texts[rows[-1]], texts[row]]) if rows else 0)
+        rows.append(row)
+    if rows:
+        yield rows
+
+
+def shared_length(texts: Sequence[Tokens]) -> int:
+    """Return how many tokens all of the texts start with."""
+    columns = zip(*texts, strict=False)
+    return sum(1 for _ in takewhile(lambda tokens: len(set(tokens)) == 1, columns))
 
 
 def flat_positions(mask: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
-from itertools import takewhile
 from typing import NamedTuple
 
 import torch
@@ -17,7 +16,7 @@ import torch
 from ckbc.errors import CkbcError, excerpt
 from ckbc.models.interface import LIST_MARK, Guesses, Prompt, Question
 from ckbc.models.local import decoding
-from ckbc.models.local.batches import Padded, Tokens
+from ckbc.models.local.batches import Padded, Tokens, as_tree, shared_length, tree_batches
 from ckbc.models.local.networks import Causal, Network, PromptCache, token_texts
 
 # Attention costs more as a row grows, and a decoding step costs much the same for any.
@@ -92,20 +91,16 @@ class Guesser:
                 yield batch, decoding.OwnRows(network, cache), cache.pending.tolist()
             return
         opening, cache = self._read_opening([prompts[number][:-1] for number in numbers])
-        tails = {number: prompts[number][len(opening) : -1] for number in numbers}
-        mean = max(1, sum(map(len, tails.values())) // len(numbers))
-        most = max(1, min(_QUESTIONS_PER_ROW, _TOKENS_PER_ROW // mean))
-        size = math.ceil(len(numbers) / math.ceil(len(numbers) / most))
-        for start in range(0, len(numbers), size):
-            batch = numbers[start : start + size]
-            row = cache.branch(torch.tensor([0]))
-            parts = _feed_side_by_side(network, row, [tails[number] for number in batch])
+        tails = [prompts[number][len(opening) : -1] for number in numbers]
+        most = math.ceil(len(tails) / math.ceil(len(tails) / _QUESTIONS_PER_ROW))
+        for places in tree_batches(tails, _TOKENS_PER_ROW, most):
+            batch, row = [numbers[at] for at in places], cache.branch(torch.tensor([0]))
+            parts = _feed_as_tree(network, row, [tails[at] for at in places])
             yield batch, decoding.SharedRows(network, row, parts), [prompts[at][-1] for at in batch]
 
     def _read_opening(self, prompts: Sequence[Tokens]) -> tuple[Tokens, PromptCache]:
         """Return what the prompts start with, and its cache. The last call's may serve again."""
-        agreeing = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*prompts, strict=False))
-        shared = [tokens[0] for tokens in agreeing]
+        shared = prompts[0][: shared_length(prompts)]
         if self._opening:
             last = self._opening[0]
             if shared[: len(last)] == last and len(last) >= 0.8 * len(shared):
@@ -215,18 +210,16 @@ class _Search:
         return Guesses(first, self.listed)
 
 
-def _feed_side_by_side(
-    network: Causal, cache: PromptCache, texts: Sequence[Tokens]
-) -> torch.Tensor:
+def _feed_as_tree(network: Causal, cache: PromptCache, texts: Sequence[Tokens]) -> torch.Tensor:
     """Add texts to a cache's one row, hidden from one another. Return what each of them sees."""
-    tokens = torch.tensor([token for text in texts for token in text], dtype=torch.long)
-    owners = torch.arange(len(texts)).repeat_interleave(torch.tensor(list(map(len, texts))))
-    parts = torch.arange(len(texts))[:, None] == owners
+    tokens, paths, ancestors = as_tree(texts)
     for start in range(0, len(tokens), _TOKENS_PER_PASS):
         new = tokens[start : start + _TOKENS_PER_PASS]
         end = start + len(new)
-        earlier = parts[owners[start:end], :end].tril(start)
-        visible = torch.cat([cache.mask.expand(len(new), -1), earlier], dim=1)
+        visible = torch.cat([cache.mask.expand(len(new), -1), ancestors[start:end, :end]], dim=1)
         batch = Padded(new[None], torch.ones(1, len(new), dtype=torch.bool))
         network.feed_apart(cache, batch, visible[None], ~batch.mask)
+    parts = torch.zeros(len(texts), len(tokens), dtype=torch.bool)
+    for part, path in zip(parts, paths, strict=True):
+        part[path] = True
     return torch.cat([cache.mask.expand(len(texts), -1), parts], dim=1)

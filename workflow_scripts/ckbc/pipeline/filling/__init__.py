@@ -2,6 +2,7 @@
 
     similar rows → cheap predictors' votes → the model's guesses → one confidence for each object
 
-`filler` is the way in. `solver` answers one relation's cells, always as if they were empty, so the
-`backtest` and the `audit` are the same work on cells whose content is known.
+`filler` is the way in, and `opening` makes one. `solver` answers one relation's cells, always as if
+they were empty, so the `backtest` and the `audit` are the same work on cells whose content is
+known. With documents, `passages`, `reading` and `evidence` give a second answer, and its sentence.
 """

@@ -26,7 +26,7 @@ def cached_asking(model: LazyModel) -> Ask:
         keys = [digest(_VERSION, made_by, question) for question in questions]
         stored = cache.get(keys)
         missing = {key: one for key, one in zip(keys, questions, strict=True) if key not in stored}
-        waiting = sorted(missing, key=lambda key: missing[key].prompt.context)
+        waiting = sorted(missing, key=lambda key: missing[key].prompt)
         for start in range(0, len(waiting), _QUESTIONS_BETWEEN_SAVES):
             block = waiting[start : start + _QUESTIONS_BETWEEN_SAVES]
             answers = model.load().guess([missing[key] for key in block])

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from statistics import fmean
+from typing import Any
 
 import pyarrow as pa
 
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query
 from ckbc.pipeline.filling.cells import Cell
+from ckbc.pipeline.filling.evidence import ReadingTest
 from ckbc.pipeline.filling.ranking import Answers, Ranker, chances
 from ckbc.pipeline.filling.scale import Example, Scale
 from ckbc.pipeline.filling.solver import Solver
@@ -119,6 +121,8 @@ class Backtest:
             test.run(filled, may_skip=least > 0)
             progress.advance(planned)
         self.scale = self._scale_without(None)
+        self.reading: ReadingTest | None = None
+        """The test of the documents, if there are any."""
 
     @property
     def tested(self) -> list[Query]:
@@ -141,7 +145,7 @@ class Backtest:
 
     def table(self) -> pa.Table:
         """Return a row for each test: how it went, and how many gaps it promises to fill."""
-        rows = []
+        rows: list[dict[str, Any]] = []
         for test, held_out in zip(self.tests, self._held_out, strict=True):
             solver, right = test.solver, defaultdict[str, int](int)
             for cell, best, _ in held_out:
@@ -167,7 +171,19 @@ class Backtest:
                     "note": _note(test, len(test.gaps) - answerable),
                 }
             )
-        return pa.Table.from_pylist(rows, TABLE_SCHEMA)
+        if not self.reading:
+            return pa.Table.from_pylist(rows, TABLE_SCHEMA)
+        for test, row in zip(self.tests, rows, strict=True):
+            added = self.reading.columns(test.solver.relation, test.gaps, self._least)
+            added["expected"] += round(
+                row["expected"] * (1 - added["expected"] / (row["gaps"] or 1))
+            )
+            row |= added | {"note": row["note"].replace("skipped", "not from memory")}
+        fields = list(TABLE_SCHEMA)
+        fields[6:6] = [
+            pa.field(name, pa.int64()) for name in ("read", "read_right", "with_passages")
+        ]
+        return pa.Table.from_pylist(rows, pa.schema(fields))
 
     def _scale_without(self, part: int | None) -> Scale:
         examples = [

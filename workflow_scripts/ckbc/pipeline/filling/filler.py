@@ -10,25 +10,30 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit, logit
 
-from ckbc.config.options import Answering
-from ckbc.config.recipes import complete_recipe, verifier_entry
-from ckbc.config.schema import Config, RetrieverEntry
-from ckbc.kb.knowledge_base import KnowledgeBase
-from ckbc.kb.schema import RelationKind, relation_kinds
+from ckbc.kb.schema import RelationKind
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple
-from ckbc.kb.wording import Wording
 from ckbc.pipeline.filling.asking import cached_asking
 from ckbc.pipeline.filling.audit import PRIOR_ODDS, Finding, audit_relation
 from ckbc.pipeline.filling.backtest import Backtest, Filled, Test, show_to_the_rest
+from ckbc.pipeline.filling.cells import Cell
+from ckbc.pipeline.filling.evidence import ReadingTest, Verdict, joined
+from ckbc.pipeline.filling.passages import Passages
 from ckbc.pipeline.filling.questions import Style
-from ckbc.pipeline.filling.ranking import UNTESTED, Ranker, chances, or_unlisted
+from ckbc.pipeline.filling.ranking import (
+    LEAST_CONFIDENCE,
+    UNTESTED,
+    Answers,
+    Ranker,
+    chances,
+    or_unlisted,
+)
+from ckbc.pipeline.filling.reading import Quote, Reader
 from ckbc.pipeline.filling.rows import Rows
 from ckbc.pipeline.filling.solver import Solver
 from ckbc.pipeline.gaps import is_fillable
-from ckbc.pipeline.preparing import LazyModel, lazy_model, name_vectors, open_verifier
-from ckbc.pipeline.sending import EVERY_RELATION, RelationChoice
+from ckbc.pipeline.learning import DECIMALS
+from ckbc.pipeline.preparing import LazyModel
 from ckbc.pipeline.verify import Verifier
-from ckbc.pretrained import announce_downloads
 from ckbc.progress import Progress, counted
 from ckbc.retrieval.cases import CASES_TYPE
 
@@ -39,6 +44,8 @@ FILL_SCHEMA = pa.schema(
 )
 _CELLS_AT_ONCE = 48
 _LEAST_TO_TEST = 5
+_SETTLED_BY_READING = 0.8
+"""From this confidence in a passage's answer, the model's memory is not asked."""
 
 
 class Filler:
@@ -51,6 +58,7 @@ class Filler:
         style: Style,
         model: LazyModel,
         open_verifier: Callable[[], Verifier],
+        passages: Passages | None = None,
     ) -> None:
         self.settings, self._rows, self._model = style.settings, rows, model
         self._verifier, ask = cache(open_verifier), cached_asking(model)
@@ -61,6 +69,7 @@ class Filler:
             ask,
             self.settings.objects,
         )
+        self.reader = Reader(passages, self._solver, style, ask) if passages else None
         self._backtest_of = cache(lambda name, is_new: self._backtest({(name, is_new): []}))
         self.pretrained, self.precision = model.pretrained, model.precision
 
@@ -75,29 +84,45 @@ class Filler:
             count = sum(min(len(self._rows.cells(name)), self.settings.tested) for name, _ in gaps)
             count += sum(map(len, gaps.values()))
             log.info(f"Sending about {counted(count, 'question')}, with rows as cases, to {url}.")
-        return self._backtest(gaps)
+        backtest = self._backtest(gaps)
+        backtest.reading = self._reading_test([relation for relation, _ in gaps])
+        return backtest
 
     def candidates(self, queries: Sequence[Query], backtest: Backtest) -> pa.Table:
         """Return each query's answers, best first, down to a small confidence."""
-        asked, found = set(queries), defaultdict(list)
-        progress, filled = Progress("Filling", len(asked)), Filled()
-        for test in backtest.surest_first:
-            solver = test.solver
-            subjects = [one for one in test.gaps if (one, solver.relation) in asked]
-            for start in range(0, len(subjects), _CELLS_AT_ONCE):
-                block = subjects[start : start + _CELLS_AT_ONCE]
-                cells = [] if test.skipped else solver.cheaply(block, test.is_new)
-                solver.ask_model(cells, filled=filled)
-                ranked = self._ranker.answers(cells, backtest.scale)
-                for cell, answers in zip(cells, ranked, strict=True):
-                    show_to_the_rest(filled, solver, cell, chances(solver, cell, backtest.scale))
-                    for text, confidence in answers.items():
-                        score = math.log(cell.guesses[text]) if text in cell.guesses else None
-                        row = (cell.subject, cell.relation, text, confidence, score, cell.cases)
-                        found[row[:2]].append(dict(zip(FILL_SCHEMA.names, row, strict=True)))
-                progress.advance(len(block))
-        rows = [row for query in dict.fromkeys(queries) for row in found[query]]
-        return pa.Table.from_pylist(rows, FILL_SCHEMA)
+        read = backtest.reading.answers(queries) if backtest.reading else {}
+        settled = {
+            query
+            for query, answers in read.items()
+            if any(chance >= _SETTLED_BY_READING for chance, _ in answers.values())
+        }
+        remembered, rows = self._from_memory(set(queries) - settled, backtest), []
+        for query in dict.fromkeys(queries):
+            solver, (cell, answers) = (
+                self._solver(query.relation),
+                remembered.get(query, (None, {})),
+            )
+            found = joined(solver, read.get(query, {}), answers)
+            most = self.settings.objects if solver.kind.many else 1
+            for text, (chance, quote) in list(found.items())[:most]:
+                guess = cell and cell.guesses.get(text)
+                asked = cell is not None and cell.features is not None
+                row = {
+                    **Triple(*query, text)._asdict(),
+                    "confidence": min(round(chance, DECIMALS), 1 - 10**-DECIMALS),
+                    "score": math.log(guess) if guess else None,
+                    "cases": cell.cases if cell else [],
+                    "source": "from memory" if asked else "from other cells",
+                }
+                if chance >= LEAST_CONFIDENCE:
+                    rows.append(row | (quote._asdict() if quote else {}))
+        quoting = [(name, pa.string()) for name in Quote._fields] if backtest.reading else []
+        return pa.Table.from_pylist(rows, pa.schema([*FILL_SCHEMA, *quoting]))
+
+    def verdicts(self, triples: Sequence[Triple]) -> list[Verdict]:
+        """Return what the documents say of each triple, if there are any."""
+        test = self._reading_test([triple.relation for triple in triples])
+        return list(test.verdicts(triples)) if test else []
 
     def confidences(self, triples: Sequence[Triple]) -> list[float]:
         """Return the confidence of triples that something else has proposed."""
@@ -106,7 +131,10 @@ class Filler:
     def audit(self) -> pa.Table:
         """Return each known triple with its confidence, and any suggestion and reason."""
         relations = list(self._rows.by_relation)
-        backtest = self.backtest([], (name for name in relations if self._is_testable(name)))
+        testable = filter(self._is_testable, relations)
+        backtest = self._backtest(
+            {(name, not self._solver(name).has_rows): [] for name in testable}
+        )
         tests = {test.solver.relation: test for test in backtest.tests}
         progress = Progress("Auditing", sum(map(len, self._rows.by_relation.values())))
         findings: dict[Triple, Finding] = {}
@@ -139,6 +167,29 @@ class Filler:
         table = table.append_column("confidence", [np.clip(found, 1e-4, 1 - 1e-4).round(4)])
         table = table.append_column("suggestion", pa.array(suggestions, pa.string()))
         return table.append_column("reason", pa.array(reasons, pa.string()))
+
+    def _reading_test(self, relations: Sequence[str]) -> ReadingTest | None:
+        # Reading goes much the same in all relations, so each needs fewer cells.
+        tested = math.ceil(self.settings.tested / 3)
+        return ReadingTest(self.reader, self._solver, relations, tested) if self.reader else None
+
+    def _from_memory(
+        self, asked: set[Query], backtest: Backtest
+    ) -> dict[Query, tuple[Cell, Answers]]:
+        progress, filled, found = Progress("Filling", len(asked)), Filled(), {}
+        for test in backtest.surest_first:
+            solver = test.solver
+            subjects = [one for one in test.gaps if (one, solver.relation) in asked]
+            for start in range(0, len(subjects), _CELLS_AT_ONCE):
+                block = subjects[start : start + _CELLS_AT_ONCE]
+                cells = [] if test.skipped else solver.cheaply(block, test.is_new)
+                solver.ask_model(cells, filled=filled)
+                ranked = self._ranker.answers(cells, backtest.scale)
+                for cell, answers in zip(cells, ranked, strict=True):
+                    show_to_the_rest(filled, solver, cell, chances(solver, cell, backtest.scale))
+                    found[Query(cell.subject, cell.relation)] = cell, answers
+                progress.advance(len(block))
+        return found
 
     def _is_testable(self, relation: str) -> bool:
         return is_fillable(self._rows.column(relation)) and any(self._rows.cells(relation).values())
@@ -175,63 +226,3 @@ class Filler:
                 for at in by_subject[cell.subject]:
                     log_odds[at] = logit(factor * found.get(solver.key(triples[at].object), 0.005))
         return log_odds
-
-
-def filler_over(
-    triples: Sequence[Triple],
-    wording: Wording,
-    config: Config,
-    model: LazyModel,
-    retriever: RetrieverEntry | None = None,
-    *,
-    kb: KnowledgeBase | None = None,
-    kinds: Mapping[str, RelationKind] | None = None,
-    verifier: LazyModel | None = None,
-    about: str = "",
-) -> Filler:
-    """Return a filler that knows these triples. `kb` tells of their columns and empty cells."""
-    triples = [triple for triple in triples if all(triple)]
-    relations = {triple.relation for triple in triples}
-    empty = [query for query in (kb.inapplicable if kb else ()) if query.relation in relations]
-    rows = Rows(triples, empty, kb.columns if kb else {}, name_vectors(config, retriever))
-    kinds = {**relation_kinds(triples, wording.phrases), **(kinds or {})}
-    style = Style(wording, about, config.fill)
-    return Filler(
-        rows,
-        kinds,
-        style,
-        model,
-        lambda: open_verifier(config, verifier or model, wording, triples, about),
-    )
-
-
-def open_filler(
-    kb: KnowledgeBase,
-    options: Answering,
-    kinds: Mapping[str, RelationKind] | None = None,
-    choice: RelationChoice = EVERY_RELATION,
-    about: str = "",
-) -> Filler:
-    """Return a filler with the models that a caller's options name."""
-    recipe = complete_recipe(options)
-    config, settings = recipe.config, recipe.settings
-    # A model that was named to answer verifies too, so that only one is loaded.
-    entry = verifier_entry(config, options, recipe.model if options.get("model") else None)
-    shown = choice.disclose(kb.relations, recipe.model.server, entry.server)
-    announce_downloads(recipe.model.source, recipe.retriever.name)
-    model = lazy_model(config, recipe.model, settings.decoding.precision, settings.prompt)
-    verifier = (
-        model if entry == recipe.model else lazy_model(config, entry, config.verify.precision)
-    )
-    triples = [triple for triple in kb.triples if triple.relation in shown]
-    return filler_over(
-        triples,
-        kb.wording,
-        config,
-        model,
-        recipe.retriever,
-        kb=kb,
-        kinds=kinds,
-        verifier=verifier,
-        about=about,
-    )

@@ -30,6 +30,19 @@ _CANDIDATES = {
     "agreeing": (0.3, 0.3, 0.3, 0.2),
     "new_subject": (0.0, 0.0, 0.3, 0.3),
 }
+# A known cell always has an answer, so a backtest may hardly move the doubt that there is one.
+_READINGS = {
+    "constant": (-1.5, -1.5, 0.3, 0.5),
+    "model": (0.5, 0.3, 0.1, 0.1),
+    "stated": (0.8, 0.8, 0.02, 0.02),
+    "in_list": (0.0, 0.5, 0.2, 0.2),
+    "in_list_by": (0.0, 1.0, 0.2, 0.2),
+    "known_value": (0.3, 0.3, 0.2, 0.3),
+    "is_subject": (-2.0, -2.0, 0.5, 1.0),
+}
+READING_FEATURES = tuple(_READINGS)
+OF_READINGS = Prior(*zip(*_READINGS.values(), strict=True))
+"""For an answer that was read in a passage."""
 FEATURES = tuple(_CANDIDATES)
 OF_VOTES = Prior(*zip(*_VOTES.values(), strict=True))
 """For the cheap predictors' votes, in the order of `PREDICTORS`."""

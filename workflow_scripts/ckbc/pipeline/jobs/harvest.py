@@ -24,7 +24,7 @@ from ckbc.kb.triples import Query, Triple, distinct_queries
 from ckbc.models.harvester import HarvesterDescription, load_harvester, save_harvester
 from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.candidates import CANDIDATE_SCHEMA, rows_by_query
-from ckbc.pipeline.filling.filler import filler_over
+from ckbc.pipeline.filling.opening import filler_over
 from ckbc.pipeline.harvest_prompts import Harvester
 from ckbc.pipeline.jobs.estimates import announce_harvest
 from ckbc.pipeline.preparing import announce_memory, lazy_model, runtime_for

@@ -13,14 +13,17 @@ from tabulate import tabulate
 from ckbc.config.options import Serving
 from ckbc.config.schema import Config, ModelEntry
 from ckbc.evaluation.calibration import measures
+from ckbc.formats.documents import Document
 from ckbc.formats.notes import Note, with_note, write_with_note
 from ckbc.formats.tables.rows import Rows, free_column_name
 from ckbc.formats.writing import check_output_holds
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.kb.wording import Wording
-from ckbc.pipeline.filling.filler import filler_over
-from ckbc.pipeline.learning import is_trivial, relearned
+from ckbc.pipeline.filling.evidence import Verdict
+from ckbc.pipeline.filling.opening import filler_over
+from ckbc.pipeline.filling.reading import Quote
+from ckbc.pipeline.learning import DECIMALS, is_trivial, relearned
 from ckbc.pipeline.preparing import lazy_model
 from ckbc.pipeline.sending import RelationChoice
 from ckbc.progress import counted, results
@@ -39,6 +42,7 @@ class Inputs(NamedTuple):
     """Without `kb`: the rows as a knowledge base, if they are one."""
     labels: Mapping[Triple, bool]
     note: Note
+    documents: Sequence[Document] | None
 
 
 def is_a_kb(rows: Rows) -> bool:
@@ -57,7 +61,7 @@ def verify(
     about: str,
 ) -> pa.Table:
     """Return the rows with their confidences."""
-    rows, kb, audited, labels, note = inputs
+    rows, kb, audited, labels, note, documents = inputs
     asked = to_triples(rows.table)
     if out:
         check_output_holds(out, (text for triple in asked for text in triple), len(asked))
@@ -84,7 +88,7 @@ def verify(
     known = [triple for triple in known if triple.relation in shown]
 
     lazy = lazy_model(config, model, config.verify.precision)
-    filler = filler_over(known, wording, config, lazy, kb=source, about=about)
+    filler = filler_over(known, wording, config, lazy, kb=source, about=about, documents=documents)
     findings = {}
     if audited and known:
         found = filler.audit()
@@ -93,6 +97,15 @@ def verify(
     others = [triple for triple in every if triple not in findings]
     before = {triple: finding["confidence"] for triple, finding in findings.items()}
     before |= zip(others, filler.confidences(others), strict=True)
+    whole = [triple for triple in every if all(triple)]
+    verdicts = dict(zip(whole, filler.verdicts(whole), strict=documents is not None))
+    for triple, verdict in verdicts.items():
+        before[triple] = round(verdict.revised(before[triple]), DECIMALS)
+        if verdict.instead:
+            reason = f'{verdict.quote and verdict.quote.source} says "{verdict.instead}"'
+            findings[triple] = {"suggestion": verdict.instead, "reason": reason}
+        elif verdict.quote:
+            findings.pop(triple, None)
     after = dict(zip(every, relearned(every, [before[one] for one in every], labels), strict=True))
     if labels:
         _show_measures(labels, [before[one] for one in labels], [after[one] for one in labels])
@@ -103,6 +116,11 @@ def verify(
 
     table = rows.table.filter(pa.array(is_asked, pa.bool_()))
     added = {"confidence": pa.array([after[one] for one in asked], pa.float64())}
+    if documents is not None:
+        said = [verdicts.get(one, Verdict("silent")) for one in asked]
+        added["documents"] = pa.array([one.documents for one in said], pa.string())
+        for at, name in enumerate(Quote._fields):
+            added[name] = pa.array([one.quote and one.quote[at] for one in said], pa.string())
     if audited:
         for name in ("suggestion", "reason"):
             added[name] = pa.array([findings.get(one, {}).get(name) for one in asked], pa.string())
