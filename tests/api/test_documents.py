@@ -12,6 +12,7 @@ import yaml
 import ckbc
 import tiny
 from ckbc.config.overlays import WORKFLOW_DIR
+from reviewing import Reviewer, store_of
 from servers import chatting
 
 READS = {
@@ -70,6 +71,14 @@ def test_each_answer_has_its_sentence_and_place_and_none_is_made_up(command, ser
     assert stat.S_IMODE(Path("new.jsonl").stat().st_mode) == 0o600
 
 
+def test_a_merge_quotes_the_sentence_from_a_file_or_a_review(served):
+    ckbc.fill("species.csv", "new.parquet", relations=["eats"], min_confidence=0.3, **served)
+    Reviewer(store_of(Path("new.parquet"))).press("a")
+    for changes in ("new.parquet", "store.sqlite"):
+        [change] = ckbc.merge("species.csv", changes, f"from_{changes}.csv").changes
+        assert change.evidence.endswith("in a net of slime. (notes/tarsk.md, line 17)")
+
+
 def test_a_document_that_gives_orders_changes_no_other_subjects_cells(served):
     def filled():
         rows = ckbc.fill("species.csv", min_confidence=0.1, **served).to_pylist()
@@ -90,7 +99,9 @@ def test_a_sheets_free_text_is_its_rows_document(served):
         "Hruby's shrew,,Hides in peat bogs.\nmoss gecko,moss,Is green.\n"
     )
     Path("empty").mkdir()
-    rows = ckbc.fill("sheet.csv", wide=True, min_confidence=0.3, **served | {"docs": ["empty"]}).to_pylist()
+    rows = ckbc.fill(
+        "sheet.csv", wide=True, min_confidence=0.3, **served | {"docs": ["empty"]}
+    ).to_pylist()
     assert [(row["object"], row["source"]) for row in rows] == [
         ("peat bogs", "the knowledge base, description of Hruby's shrew")
     ]

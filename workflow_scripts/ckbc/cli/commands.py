@@ -83,7 +83,9 @@ def verify(*, show: int | None = None, **options: Any) -> None:
     if show or not (kb and out):
         printing.print_least_likely(table, show or 20)
     if out:
-        command = _revise(out, "--kb", kb) if kb else _revise(out, "--audit")
+        is_audit = table.column_names[-1] == "cell"
+        audit = ["--audit", "--kb", options["triples"]] if is_audit else []
+        command = _revise(out, *(["--kb", kb] if kb else audit))
         log.info(f"Wrote {out}. To go through it:\n  {command}")
 
 

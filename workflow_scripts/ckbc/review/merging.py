@@ -30,6 +30,7 @@ def merge_changes(
     known = read_as_before(kb, for_kb, asked.note.kb)
     conflicts = Conflicts(known, asked.note)
     left = conflicts.sort_out(asked.changes, asked.earlier_edits)
+    known = known.emptied()  # The merge reads the file again, and needs the memory.
     merged = merge_into(known, left.changes, out, provenance, marked)
     conflicts.record(merged, out)
     merged.skipped.extend([*left.skipped, *asked.unusable])

@@ -65,11 +65,12 @@ def read_changes(source: Source, options: ReadOptions) -> Asked:
 
     asked, has_cases = Asked([], [], note_in(source), {}), "cases" in columns
     confidences = map(as_confidence, cells("confidence", "proposed_confidence"))
-    for triple, label, decider, confidence in zip(
-        to_triples(table), rows.labels, cells("accepted_by"), confidences, strict=True
+    quotes = map(_quoted, cells("evidence"), cells("source"))
+    for triple, label, decider, confidence, quote in zip(
+        to_triples(table), rows.labels, cells("accepted_by"), confidences, quotes, strict=True
     ):
         how = _ACCEPTED.get(str(decider))
-        change = Change(None, triple, f"{name}, {how}" if how else name, confidence)
+        change = Change(None, triple, f"{name}, {how}" if how else name, confidence, quote)
         if label is False or not all(triple):
             asked.unusable.append((change, LABELLED_FALSE if label is False else EMPTY_CELL))
             continue
@@ -124,9 +125,17 @@ def read_labels(source: Labels, options: ReadOptions) -> dict[Triple, bool]:
     return labels
 
 
+def _quoted(evidence: object, source: object) -> str:
+    return (f"{evidence} ({source})" if source else str(evidence)) if evidence else ""
+
+
 def _decided(store: DecisionStore) -> list[Change]:
     added, removed, replaced = store.changes()
     name, confidence_of = store.path.name, store.confidences().get
+    quotes = {
+        triple: _quoted(details.get("evidence"), details.get("source"))
+        for triple, details in store.details().items()
+    }
     return [
         *(
             Change(old, None, f"{name}, rejected by a person", confidence_of(old))
@@ -142,6 +151,7 @@ def _decided(store: DecisionStore) -> list[Change]:
                 new,
                 f"{source}, {_ACCEPTED['bulk' if in_bulk else 'person']}",
                 confidence_of(new),
+                quotes.get(new, ""),
             )
             for new, in_bulk, source in added
         ),

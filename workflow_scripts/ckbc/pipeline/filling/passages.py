@@ -80,8 +80,8 @@ class Passages:
         """Return the subject's passages, each with whether the subject is its topic."""
         name = words_of_text(re.sub(r"(?<=\S)\s*\(.*\)$", "", subject))
         columns = self._words.transform([" ".join(name)]).indices
-        having = np.flatnonzero(self._index[:, columns].getnnz(1) == len(columns)) if name else []
-        of_topic, naming = {}, {}
+        having = np.flatnonzero(self._index[:, columns].getnnz(1) == max(1, len(columns)))
+        of_topic, naming = dict[Passage, bool](), dict[Passage, bool]()
         for passage in (self._passages[at] for at in having):
             *headings, opening = passage.topics
             if any(position_in(heading, name) >= 0 for heading in headings) or (

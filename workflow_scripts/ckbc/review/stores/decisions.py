@@ -253,6 +253,13 @@ class DecisionStore(CandidateStore):
         key = proposed_in if self.is_audit else triple_of
         return {key(row): row["proposed_confidence"] for row in rows}
 
+    def details(self) -> dict[Triple, dict[str, str]]:
+        """Return the evidence and the like that came with each proposed triple."""
+        rows = self._read(
+            "SELECT subject, relation, object, details FROM candidates WHERE details != '{}'"
+        )
+        return {Triple(*row[:3]): json.loads(row["details"]) for row in rows}
+
     def earlier_edits(self) -> dict[Triple, list[Triple]]:
         """Return what undone decisions had accepted instead, keyed as `confidences` is."""
         key, accepted = proposed_in if self.is_audit else triple_of, self.accepted()
