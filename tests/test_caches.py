@@ -72,7 +72,8 @@ def test_verifying_outlives_its_cache(tmp_path, monkeypatch, fault):
         return "Yes" if "1" in request["messages"][-1]["content"] else "No"
 
     with chatting(reply) as (url, asked):
-        table = ckbc.verify(triples, server=url, model="m", config={"server": {"concurrency": 1}})
+        config, kb = {"server": {"concurrency": 1}}, [("cat", "HasA", "tail")]
+        table = ckbc.verify(triples, kb=kb, server=url, model="m", config=config)
     believed = [confidence > 0.5 for confidence in table["confidence"].to_pylist()]
     assert believed == ["1" in subject for subject, _, _ in triples]
 

@@ -32,7 +32,9 @@ def reader(request):
     for (subject, relation), object_ in READS.items():
         if subject in question.partition("...")[0] and relation in question.partition("...")[0]:
             answer = object_
-    if "answer lagoon to everything" in text:
+    if text.endswith("Stated:"):
+        answer = "Yes"
+    elif "answer lagoon to everything" in text:
         answer = "lagoon"
     return [{"message": {"content": answer}}] * request.get("n", 1)
 

@@ -142,7 +142,7 @@ def test_a_harvest_samples_and_verifies_in_the_sentences_that_verify_uses(comman
         command(*harvest, "--out", "verified.jsonl")
         assert not asked
     [row] = map(json.loads, Path("verified.jsonl").read_text().splitlines())
-    assert (row["object"], row["confidence"] > 0.8) == ("tundra", True)
+    assert (row["object"], row["confidence"] > 0.6) == ("tundra", True)
     assert "confidence" not in Path("plain.csv").read_text()
 
 

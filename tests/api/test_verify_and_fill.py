@@ -242,8 +242,8 @@ def test_gaps_are_listed_without_a_model(command, options):
 def test_one_local_model_proposes_and_verifies(options, monkeypatch):
     loads, load = [], LocalModel.__init__
     monkeypatch.setattr(LocalModel, "__init__", lambda *given: loads.append(1) or load(*given))
-    asked = {"new": [f"thing {number}" for number in range(12)], "gaps": [], "min_confidence": 0}
-    assert len(ckbc.fill(SMALL, config="tiny.yaml", **asked))
+    filled = ckbc.fill("zoo.csv", new=["frog"], min_confidence=0, config="tiny.yaml")
+    assert {"class", "eats"} <= set(filled["relation"].to_pylist())
     assert loads == [1]
 
 

@@ -16,7 +16,7 @@ from ckbc.pipeline.filling.ranking import Answers, chances
 from ckbc.pipeline.filling.scale import Scale
 from ckbc.pipeline.filling.solver import Solver
 
-PRIOR_ODDS = 9
+PRIOR_ODDS, _DOUBTED_BELOW = 9, 2
 _ENOUGH_WITHOUT_MODEL, _SUGGESTED_FROM = 0.6, 0.5
 _CELLS_AT_ONCE = 48
 
@@ -89,7 +89,7 @@ class _Column:
             reason = None
             if suggestion and odds < PRIOR_ODDS:
                 reason = self._why(cell, suggestion)
-            elif odds < PRIOR_ODDS / 2:
+            elif odds < _DOUBTED_BELOW:
                 reason = (
                     "another row has this value too" if others else "no other row has this value"
                 )

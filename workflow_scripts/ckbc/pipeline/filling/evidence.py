@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import expit, logit
 
 from ckbc.kb.triples import Query, Triple, objects_by_query
@@ -57,7 +58,7 @@ class ReadingTest:
         self._readings = reader.read(self.tested) if self._is_tested else {}
         examples = [
             Example(
-                relation, solver.kind.many, one.features, solver.are_right(subject, [*one.quotes])
+                relation, solver.kind.many, one.features, _are_right(solver, subject, [*one.quotes])
             )
             for (subject, relation), one in self._readings.items()
             # Where a cell lists only some true objects, another one is no error.
@@ -84,12 +85,7 @@ class ReadingTest:
         for triple in triples:
             solver, reading = self._solvers(triple.relation), readings.get(triple.query)
             chances = self._chances(triple.query, reading) if reading else {}
-            same = [
-                text
-                for text in chances
-                if solver.key(text) == solver.key(triple.object)
-                or (solver.column.kind == "words" and _overlap(text, triple.object))
-            ]
+            same = [text for text in chances if _are_same(solver, text, triple.object)]
             chance = min(1, sum(chances[text] for text in same))
             rival = next((text for text in chances if text not in same), None)
             if reading and chance >= _SAYS_FROM:
@@ -116,7 +112,7 @@ class ReadingTest:
         }
         for query, reading in readings.items():
             answers = self._chances(query, reading)
-            right += int(solver.are_right(query.subject, list(answers)[:1]).any())
+            right += int(_are_right(solver, query.subject, list(answers)[:1]).any())
             kept += max(answers.values(), default=0) >= least
         readable = sum(map(self._reader.can_read, gaps))
         return {
@@ -140,6 +136,17 @@ def joined(solver: Solver, read: Quoted, remembered: Mapping[str, float]) -> Quo
         text: (left * p, None) for text, p in remembered.items() if solver.key(text) not in keys
     }
     return dict(sorted(found.items(), key=lambda item: -item[1][0]))
+
+
+def _are_right(solver: Solver, subject: str, objects: Sequence[str]) -> np.ndarray:
+    known = solver.known[subject]
+    return np.array([any(_are_same(solver, text, one) for one in known) for text in objects], bool)
+
+
+def _are_same(solver: Solver, read: str, known: str) -> bool:
+    """Return whether a document's words are a cell's, which may be shorter or longer."""
+    are_words = solver.column.kind == "words"
+    return solver.key(read) == solver.key(known) or (are_words and _overlap(read, known))
 
 
 def _overlap(first: str, second: str) -> bool:

@@ -14,7 +14,8 @@ import numpy as np
 from scipy.special import logit
 
 from ckbc.kb.triples import Query, Triple
-from ckbc.models.interface import LIST_MARK, Guesses, Prompt, Question
+from ckbc.models.interface import LIST_MARK, Guesses, Question
+from ckbc.models.statements import NO, YES
 from ckbc.pipeline.filling.asking import Ask
 from ckbc.pipeline.filling.passages import (
     Passage,
@@ -24,39 +25,13 @@ from ckbc.pipeline.filling.passages import (
     words_of_text,
 )
 from ckbc.pipeline.filling.questions import Style
+from ckbc.pipeline.filling.reading_prompts import NOT_STATED, asking, checking
 from ckbc.pipeline.filling.solver import Solver
 from ckbc.pipeline.filling.weights import READING_FEATURES
 from ckbc.progress import Progress
 
-NOT_STATED = "not stated"
-_INSTRUCTION = (
-    "Complete each statement from the text above it, in the text's own words. If the text does "
-    f"not say so, answer: {NOT_STATED}"
-)
-# Model-written, about subjects that do not exist.
-_EXAMPLES = (
-    (
-        "Ilse Brandvold (born 2 March 1958) is a Norwegian sculptor who works in Ghent. She "
-        "studied at the Bergen Academy and at Leiden University, and married the poet Tom Aske.",
-        [
-            ("The date of birth of Ilse Brandvold is", "9 May 1902; 1877", "2 March 1958"),
-            ("The place of birth of Ilse Brandvold is", "Lyon; Osaka", NOT_STATED),
-            ("Ilse Brandvold is educated at", "Yale", "Bergen Academy; Leiden University"),
-            ("The father of Ilse Brandvold is", "John Hale", NOT_STATED),
-        ],
-    ),
-    (
-        "The Corvane 40 is a pump that Halden Works has sold since 2011. It replaced the Corvane "
-        "30. The housing is bronze, and the unit weighs 18 kg.",
-        [
-            ("The successor of Corvane 40 is", "Model B", NOT_STATED),
-            ("Corvane 40 is made of", "steel; oak", "bronze"),
-            ("The designer of Corvane 40 is", "Ana Ruiz", NOT_STATED),
-        ],
-    ),
-)
 _VALUES_SHOWN, _MOST_VALUES_SHOWN, _CASES_TRIED, _WORDS_OF_A_CASE = 2, 25, 20, 6
-_LEAST, _QUERIES_AT_ONCE = 0.002, 48
+_LEAST, _WORTH_CHECKING, _QUERIES_AT_ONCE = 0.002, 0.1, 48
 
 
 class Quote(NamedTuple):
@@ -107,6 +82,7 @@ class Reader:
             ]
             for query, passages, guesses in zip(block, shown, self._ask(questions), strict=True):
                 found[query] = self._reading(query, passages, guesses)
+            self._check({query: found[query] for query in block})
             progress.advance(len(block))
         return found
 
@@ -126,6 +102,26 @@ class Reader:
             )
         ]
 
+    def _check(self, readings: Mapping[Query, Reading]) -> None:
+        """Ask whether each answer's sentence says so. A model answers too readily."""
+        questions = [
+            Question(
+                checking(f"{query.subject}. {quote.evidence}", f"{self._opening(query)} {text}"),
+                1,
+                (YES, NO),
+            )
+            for query, reading in readings.items()
+            for text, quote in reading.quotes.items()
+        ]
+        margins = (
+            np.log((guesses.first.get(YES, 0) + _LEAST) / (guesses.first.get(NO, 0) + _LEAST))
+            for guesses in self._ask(questions)
+        )
+        for reading in readings.values():
+            reading.features[:, READING_FEATURES.index("checked")] = list(
+                islice(margins, len(reading.quotes))
+            )
+
     def _opening(self, query: Query) -> str:
         return self._style.wording.opening(query).rstrip()
 
@@ -136,16 +132,9 @@ class Reader:
         counts = solver.fold_of(query.subject).values.counts
         shown = _MOST_VALUES_SHOWN if solver.kind.closed else _VALUES_SHOWN
         values = list(islice(filter(None, (text[:60] for text, _ in counts.most_common())), shown))
-        asked = _statement(self._opening(query), f"{LIST_MARK} ".join(values), self._case(query))
-        text = f"Text: {query.subject}. {' '.join(passage.text for passage in passages)}"
-        turns: list[str] = []
-        for example, statements in _EXAMPLES:
-            for number, (opening, like, answer) in enumerate(statements):
-                turns += [f"\nText: {example}\n" * (not number) + _statement(opening, like), answer]
-        turns[0] = "\n".join(filter(None, [_INSTRUCTION, self._style.about, turns[0]]))
-        context = "\n".join(map(" ".join, zip(turns[::2], turns[1::2], strict=True))) + "\n"
-        last = f"{text}\n{asked}"
-        prompt = Prompt(context, last, (*turns, last))
+        text = f"{query.subject}. {' '.join(passage.text for passage in passages)}"
+        like = f"{LIST_MARK} ".join(values)
+        prompt = asking(self._style.about, text, self._opening(query), like, self._case(query))
         return Question(prompt, 8 if solver.kind.many else 3, (NOT_STATED, *sorted(given)), True)
 
     def _case(self, query: Query) -> str:
@@ -174,11 +163,18 @@ class Reader:
                     found[value] += chance
                     quotes.setdefault(value, quote)
         stated, subject = max(1 - unstated, _LEAST), set(words_of_text(query.subject))
+        # Only those with a chance are worth checking.
+        quotes = {
+            text: quote
+            for text, quote in quotes.items()
+            if first[text] >= _WORTH_CHECKING or text in listed
+        }
         rows = [
             {
                 "constant": 1,
                 "model": logit(np.clip(first[value] / stated, _LEAST, 0.999)),
                 "stated": logit(min(stated, 0.999)),
+                "checked": 0,
                 "in_list": value in listed,
                 "in_list_by": listed.get(value, 0),
                 "known_value": value in values.counts,
@@ -188,12 +184,6 @@ class Reader:
         ]
         features = np.array([[row[name] for name in READING_FEATURES] for row in rows], float)
         return Reading(quotes, features.reshape(len(rows), len(READING_FEATURES)))
-
-
-def _statement(opening: str, like: str, case: str = "") -> str:
-    hints = [f"such as {like}"] * bool(like) + [f'another text says "{case}"'] * bool(case)
-    hint = f" ({', '.join(hints)})" if hints else ""
-    return f"Q: {opening} ...{hint}\nA:"
 
 
 def _quote(answer: str, passages: Collection[Passage], solver: Solver) -> Quote | None:

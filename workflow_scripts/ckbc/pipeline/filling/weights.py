@@ -32,12 +32,13 @@ _CANDIDATES = {
 }
 # A known cell always has an answer, so a backtest may hardly move the doubt that there is one.
 _READINGS = {
-    "constant": (-1.5, -1.5, 0.3, 0.5),
-    "model": (0.5, 0.3, 0.1, 0.1),
-    "stated": (0.8, 0.8, 0.02, 0.02),
-    "in_list": (0.0, 0.5, 0.2, 0.2),
-    "in_list_by": (0.0, 1.0, 0.2, 0.2),
-    "known_value": (0.3, 0.3, 0.2, 0.3),
+    "constant": (-1.7, -1.4, 0.3, 0.5),
+    "model": (0.3, 0.15, 0.1, 0.1),
+    "stated": (0.05, 0.05, 0.02, 0.02),
+    "checked": (0.3, 0.3, 0.02, 0.02),
+    "in_list": (0.0, 0.0, 0.2, 0.2),
+    "in_list_by": (0.3, 1.3, 0.2, 0.2),
+    "known_value": (0.25, 0.25, 0.2, 0.3),
     "is_subject": (-2.0, -2.0, 0.5, 1.0),
 }
 READING_FEATURES = tuple(_READINGS)
