@@ -212,6 +212,14 @@ def test_an_audit_finds_planted_errors_and_says_why():
     assert worst["Town 7", "mayor"]["reason"] == 'the model answers "Mayor7"'
 
 
+@pytest.mark.parametrize(("relation", "subject"), [("UsedFor", "whisk"), ("purpose", "tool 3")])
+def test_one_listed_use_does_not_make_another_false(relation, subject):
+    model, kb = Model(), [Triple(f"tool {at}", relation, f"task {at}") for at in range(20)]
+    triples = [Triple(subject, relation, "mixing")]
+    assert filler_of(kb, model).confidences(triples) == Verifier().confidences(triples)
+    assert not model.asked
+
+
 def test_given_triples_get_the_confidence_that_fill_would_give_them():
     gaps = gaps_in("mayor")
     filler = filler_of(world(without=gaps), Model())

@@ -213,7 +213,10 @@ class Filler:
         for at, (subject, relation, _) in enumerate(triples):
             if len(self._rows.cells(relation)) < _LEAST_TO_TEST:
                 log_odds[at] += UNTESTED
-            elif not (solver := self._solver(relation)).is_partial:
+                continue
+            solver = self._solver(relation)
+            # That a knowledge base has one habitat for a lion does not make a second one false.
+            if not (solver.is_partial or (solver.is_everyday and solver.known.get(subject))):
                 places[relation, solver.is_new(subject)][subject].append(at)
         for (relation, is_new), by_subject in places.items():
             solver, scale = self._solver(relation), self._backtest_of(relation, is_new).scale

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ckbc.kb.known_relations import TEMPLATES
 from ckbc.kb.schema import RelationKind
 from ckbc.pipeline.filling.asking import Ask
 from ckbc.pipeline.filling.cells import LEAST_VOTE, Cell, vote_features
@@ -57,10 +58,15 @@ class Solver:
         self._fold, self._cheap_scale = cache(self._new_fold), cache(self._new_cheap_scale)
 
     @cached_property
+    def is_everyday(self) -> bool:
+        """Return whether it is between everyday words, of which another may always be true too."""
+        are_words = self._value_kind == "words" and not are_names(islice(self.known, 200))
+        return self.relation in TEMPLATES or (are_words and not self.kind.closed)
+
+    @cached_property
     def is_partial(self) -> bool:
         """Return whether a cell may list only some true objects, as with what a lion eats."""
-        everyday = self._value_kind == "words" and not are_names(islice(self.known, 200))
-        return self.kind.many and not self.kind.closed and everyday
+        return self.is_everyday and (self.kind.many or self.relation in TEMPLATES)
 
     @cached_property
     def has_rows(self) -> bool:
