@@ -101,9 +101,7 @@ def test_a_sheets_free_text_is_its_rows_document(served):
         "Hruby's shrew,,Hides in peat bogs.\nmoss gecko,moss,Is green.\n"
     )
     Path("empty").mkdir()
-    rows = ckbc.fill(
-        "sheet.csv", wide=True, min_confidence=0.3, **served | {"docs": ["empty"]}
-    ).to_pylist()
+    rows = ckbc.fill("sheet.csv", min_confidence=0.3, **served | {"docs": ["empty"]}).to_pylist()
     assert [(row["object"], row["source"]) for row in rows] == [
         ("peat bogs", "the knowledge base, description of Hruby's shrew")
     ]

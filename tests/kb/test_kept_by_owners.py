@@ -204,3 +204,15 @@ def test_a_sheet_that_ckbc_wrote_reads_back_the_same(tmp_path_factory, rows):
     path = tmp_path_factory.mktemp("wide") / "kb.csv"
     write_wide([Triple(*row) for row in rows], [], path)
     assert set(read_kb(path, ReadOptions(wide=True)).triples) == set(rows)
+
+
+def test_a_sheet_of_three_columns_is_not_taken_for_triples(tmp_path):
+    rows = ["skink,lava,Basks.", "shrew,,Hides.", "gecko,moss,Climbs.", "rail,reeds,Runs."]
+    rows += ["moth,forest,Glows.", "frog,forest,Rings."]
+    (file := tmp_path / "kb.csv").write_text("\n".join(["species,habitat,description", *rows]))
+    assert ckbc.fill(file, list_gaps=True).to_pylist() == [
+        {"subject": "shrew", "relation": "habitat"}
+    ]
+    file.write_text("\n".join(["species,habitat,habit", *rows]))
+    with pytest.raises(CkbcError, match="wide"):
+        ckbc.read_triples(file)

@@ -52,10 +52,14 @@ def wide_evidence(sheet: Sheet) -> WideEvidence:
     varied &= not any(map(NUMBER.fullmatch, sheet.relations.values()))
     if len(columns) <= 2:
         likely = is_named or (rows >= 5 and sum(uneven) >= max(2, rows / 10))
+        if len(columns) == 1:
+            return WideEvidence(True, likely)
         has_lists = any(";" in text for text in columns[0]) and all(uneven)
-        return WideEvidence(
-            True, likely, len(columns) == 2 and (has_lists or (is_named and varied))
-        )
+        # A triple does not lack its relation, and a first object is seldom "description" or "url".
+        is_headed = kind_of(sheet.header[max(sheet.relations)], []) != "words"
+        doubtful = rows > 1 and (is_headed or (rows >= 5 and (varied or "" in columns[0])))
+        plain = has_lists or (is_named and varied) or (is_headed and rows > 1 and any(uneven))
+        return WideEvidence(True, likely or doubtful, plain)
     many = len(columns) >= 4 and rows >= 10
     plain = is_named or many or uneven.count(0) < 2 or (varied and rows > 2)
     return WideEvidence(True, any(uneven), rows > 1 and plain)
