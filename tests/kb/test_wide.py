@@ -149,7 +149,7 @@ def test_subjects_from_a_column_of_lists_are_doubted(tmp_path):
 
 
 @pytest.mark.parametrize("spell", [str, lambda name: name.replace("_", " ").capitalize()])
-@pytest.mark.parametrize("order", permutations(range(4)))
+@pytest.mark.parametrize("order", list(permutations(range(4))))
 def test_the_order_and_spacing_of_the_headings_change_nothing(tmp_path, order, spell):
     rows = [
         [spell(name) for name in ("thing", "has_part", "made_of", "kept_in")],

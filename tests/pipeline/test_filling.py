@@ -181,7 +181,7 @@ def test_no_answer_is_no_object_and_an_untested_relation_errs_low():
     [with_few], [with_many] = (
         filled(filler_of(kb, model), query).values() for kb in (few, world(query))
     )
-    assert with_few < with_many - 0.1
+    assert with_few <= min(with_many - 0.1, 0.75)
 
 
 def test_synonyms_are_one_answer():

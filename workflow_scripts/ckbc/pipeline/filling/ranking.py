@@ -22,7 +22,7 @@ from ckbc.pipeline.learning import DECIMALS
 LEAST_CONFIDENCE = 0.02
 UNTESTED = -1.0
 """Added to the log-odds of a relation with no known cell, and less so up to `_ENOUGH_CELLS`."""
-_ENOUGH_CELLS = 16
+_ENOUGH_CELLS, _MOST_IF_UNTESTED = 16, 0.75
 _UNLISTED = -0.7
 """Added to the verifier's log-odds for an object that its cell would not list."""
 _VERIFIED, _LEAST_TO_COMPARE, _LEAST_COSINE = 5, 0.3, 0.4
@@ -36,8 +36,11 @@ def chances(solver: Solver, cell: Cell, scale: Scale) -> Answers:
     found = np.array(list(cell.cheap.values()))
     if cell.features is not None:
         found = scale.chances(cell.relation, solver.kind.many, cell.features)
-    caution = UNTESTED * max(0, 1 - len(solver.known) / _ENOUGH_CELLS)
-    return _best_first(dict(zip(cell.objects, expit(logit(found) + caution), strict=True)))
+    if (known := len(solver.known)) < _ENOUGH_CELLS:
+        # The model and the predictors lean on the same few rows, which cannot bear much.
+        found = expit(logit(found) + UNTESTED * (1 - known / _ENOUGH_CELLS))
+        found = found.clip(max=max((known + 1) / (known + 2), _MOST_IF_UNTESTED))
+    return _best_first(dict(zip(cell.objects, found, strict=True)))
 
 
 def or_unlisted(listed: float, by_verifier: float) -> float:
