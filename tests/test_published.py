@@ -67,6 +67,23 @@ def test_the_readme_quotes_the_published_harvest(variant):
     assert quoted in (WORKFLOW_DIR / "README.md").read_text()
 
 
+@pytest.mark.parametrize(
+    "dataset", ["lmkbc2022", "country-codes", "periodic", "starwars", "physical", "redocred"]
+)
+def test_the_readme_quotes_the_published_fills(dataset):
+    published = [row for row in rows("completion", dataset=dataset) if row["value"]]
+    ours = {row["metric"]: float(row["value"]) for row in published if row["variant"] == "fill"}
+    baseline = max(
+        float(row["value"])
+        for row in published
+        if row["metric"] == "first_right" and row["model"] == "none"
+    )
+    readme = (WORKFLOW_DIR / "README.md").read_text()
+    quoted = "| {queries:,.0f} | {kept:,.0f} | {precision:.1f} | {calibration_error:.1f} | "
+    assert f"{quoted.format(**ours)}{ours['first_right']:.1f} | {baseline:.1f} |" in readme
+    assert dataset != "lmkbc2022" or f"on LM-KBC is {ours['set_f1']:.1f}," in readme
+
+
 def test_the_readme_quotes_the_published_verification():
     ours = rows("verification", metric="auc", seeds="1")
     auc = {row["variant"]: float(row["value"]) for row in ours}

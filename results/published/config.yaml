@@ -1,5 +1,6 @@
 verify_checksums: true
 outputs:
+- completion
 - table2
 - table4
 - table5
@@ -163,38 +164,6 @@ variants:
       require_word: true
       avoid_subject: true
     label: Best recipe without cases
-  cases_1:
-    cases:
-      count: 1
-    label: ECBRF with 1 case
-  cases_2:
-    cases:
-      count: 2
-    label: ECBRF with 2 cases
-  cases_4:
-    cases:
-      count: 4
-    label: ECBRF with 4 cases
-  cases_5:
-    cases:
-      count: 5
-    label: ECBRF with 5 cases
-  mask_10:
-    cases:
-      mask_probability: 0.1
-    label: ECBRF with a mask of 0.1
-  mask_50:
-    cases:
-      mask_probability: 0.5
-    label: ECBRF with a mask of 0.5
-  mask_70:
-    cases:
-      mask_probability: 0.7
-    label: ECBRF with a mask of 0.7
-  mask_90:
-    cases:
-      mask_probability: 0.9
-    label: ECBRF with a mask of 0.9
   best_untrained:
     cases:
       count: 5
@@ -272,6 +241,38 @@ variants:
       avoid_subject: true
       precision: auto
     label: Best recipe with LoRA, without cases
+  cases_1:
+    cases:
+      count: 1
+    label: ECBRF with 1 case
+  cases_2:
+    cases:
+      count: 2
+    label: ECBRF with 2 cases
+  cases_4:
+    cases:
+      count: 4
+    label: ECBRF with 4 cases
+  cases_5:
+    cases:
+      count: 5
+    label: ECBRF with 5 cases
+  mask_10:
+    cases:
+      mask_probability: 0.1
+    label: ECBRF with a mask of 0.1
+  mask_50:
+    cases:
+      mask_probability: 0.5
+    label: ECBRF with a mask of 0.5
+  mask_70:
+    cases:
+      mask_probability: 0.7
+    label: ECBRF with a mask of 0.7
+  mask_90:
+    cases:
+      mask_probability: 0.9
+    label: ECBRF with a mask of 0.9
 models:
   bart:
     label: BART
@@ -326,6 +327,12 @@ models:
     size:
       parameters: 1711.0
       per_input_token: 1611.0
+  smollm3_3b:
+    label: SmolLM3 3B
+    name: HuggingFaceTB/SmolLM3-3B
+    size:
+      parameters: 3075.0
+      per_input_token: 2812.0
 retrievers:
   dpr:
     kind: dpr
@@ -345,33 +352,6 @@ held_out:
   test: 0.1
   seed: 0
 datasets:
-  atomic:
-    training:
-      batch_size: 32
-    label: ATOMIC
-    files:
-      train: '{raw_dir}/atomic/v4_atomic_trn.csv'
-      dev: '{raw_dir}/atomic/v4_atomic_dev.csv'
-      test: '{raw_dir}/atomic/v4_atomic_tst.csv'
-    downloads:
-    - provides:
-      - train
-      - dev
-      - test
-      archive: true
-      sha256: f22779944e6613044d530875dd9592a333be2e3cb83d25493b36bba7c59b2ba9
-      urls:
-      - https://storage.googleapis.com/ai2-mosaic/public/atomic/v1.0/atomic_data.tgz
-      - https://maartensap.com/atomic/data/atomic_data.tgz
-    official_train_tuples: 709996
-    few_shot_dev: 100
-    test_queries: 1000
-    size:
-      relations: 9
-      train: 600000
-      dev: 66493
-      test: 72873
-      tokens_per_triple: 18.0
   conceptnet:
     label: ConceptNet
     files:
@@ -413,6 +393,64 @@ datasets:
       dev: 600
       test: 1200
       tokens_per_triple: 8.0
+  atomic:
+    training:
+      batch_size: 32
+    label: ATOMIC
+    files:
+      train: '{raw_dir}/atomic/v4_atomic_trn.csv'
+      dev: '{raw_dir}/atomic/v4_atomic_dev.csv'
+      test: '{raw_dir}/atomic/v4_atomic_tst.csv'
+    downloads:
+    - provides:
+      - train
+      - dev
+      - test
+      archive: true
+      sha256: f22779944e6613044d530875dd9592a333be2e3cb83d25493b36bba7c59b2ba9
+      urls:
+      - https://storage.googleapis.com/ai2-mosaic/public/atomic/v1.0/atomic_data.tgz
+      - https://maartensap.com/atomic/data/atomic_data.tgz
+    official_train_tuples: 709996
+    few_shot_dev: 100
+    test_queries: 1000
+    dev_queries: 1000
+    size:
+      relations: 9
+      train: 600000
+      dev: 66493
+      test: 72873
+      tokens_per_triple: 18.0
+  physical:
+    label: Physical commonsense
+    files:
+      train: '{raw_dir}/physical/abstract.csv'
+      test: '{raw_dir}/physical/abstract-test-object-uids.txt'
+      wording: '{raw_dir}/physical/properties.tsv'
+    benchmark: physical
+    downloads:
+    - provides:
+      - train
+      sha256: b278ebac5d3b62dafc6e2783d8c34663873211b6deaeff6397e3aa642bc56c56
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract.csv
+    - provides:
+      - test
+      sha256: 31643728e54bc567b8942eb18d7e15c27302decb2d7e75c00238eb469dae8d02
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract-test-object-uids.txt
+    - provides:
+      - wording
+      sha256: e59416fbcdb7c5decd812d25a885b653a1dda6c75240f835600646a9eaa1c6a2
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/properties.tsv
+    test_queries: 1000
+    size:
+      relations: 50
+      train: 20550
+      dev: 4100
+      test: 5150
+      tokens_per_triple: 12.0
   ckbp2:
     label: CKBP v2
     file: '{raw_dir}/ckbp2/ckbp2.0.csv'
@@ -448,6 +486,99 @@ datasets:
       dev: 958
       test: 4048
       tokens_per_triple: 18.0
+  lmkbc2022:
+    label: LM-KBC 2022
+    files:
+      train: '{raw_dir}/lmkbc2022/train.jsonl'
+      test: '{raw_dir}/lmkbc2022/dev.jsonl'
+    benchmark: lmkbc
+    downloads:
+    - provides:
+      - train
+      sha256: 98de64087e2f1d3710a6062d85cc12a5d77ce925b6386a8b3b5b0c56dd7d1c7c
+      urls:
+      - https://raw.githubusercontent.com/lm-kbc/dataset2022/85164c92a02398285dee6bbce421e687e3659fc3/data/train.jsonl
+    - provides:
+      - test
+      sha256: 74de05ca5001a49c499cc0ef5352faf40b3e15686df434eeb5b596ed756390d9
+      urls:
+      - https://raw.githubusercontent.com/lm-kbc/dataset2022/85164c92a02398285dee6bbce421e687e3659fc3/data/dev.jsonl
+    size:
+      relations: 12
+      train: 3053
+      dev: 240
+      test: 594
+      tokens_per_triple: 12.0
+  redocred:
+    label: Re-DocRED
+    files:
+      train: '{raw_dir}/redocred/dev_revised.json'
+      test: '{raw_dir}/redocred/test_revised.json'
+    benchmark: redocred
+    downloads:
+    - provides:
+      - train
+      sha256: 051ee1d057204a5d08ef5502beacdadf191245b5eaf0e29ec2c607cf002c016f
+      urls:
+      - https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/dev_revised.json
+    - provides:
+      - test
+      sha256: ea673b7ef91e16510d7eb88863d3903e47318dc5653ef361266f27ae3b84723c
+      urls:
+      - https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/test_revised.json
+    test_queries: 600
+    dev_queries: 300
+    size:
+      relations: 88
+      train: 2381
+      dev: 600
+      test: 2800
+      tokens_per_triple: 12.0
+  country-codes:
+    label: Country codes
+    file: '{raw_dir}/sheets/country-codes.csv'
+    downloads:
+    - provides:
+      - train
+      sha256: 67b009b529330b0a6043551189f43faa785c9c3cc0011ad2bdb4eac876356c43
+      urls:
+      - https://raw.githubusercontent.com/datasets/country-codes/caa72d1e0e5af8876c170bb36a9e4d64a01bba88/data/country-codes.csv
+    size:
+      relations: 31
+      train: 12454
+      dev: 630
+      test: 700
+      tokens_per_triple: 12.0
+  periodic:
+    label: The periodic table
+    file: '{raw_dir}/sheets/periodic.csv'
+    downloads:
+    - provides:
+      - train
+      sha256: 13b2829d58755e1a4b65fbdb8945f085c7623c6812258e95f8c01025615d9c3e
+      urls:
+      - https://raw.githubusercontent.com/Bowserinator/Periodic-Table-JSON/ea41119626581350fdcdd9c873de233645a43023/PeriodicTableCSV.csv
+    size:
+      relations: 26
+      train: 3696
+      dev: 250
+      test: 280
+      tokens_per_triple: 12.0
+  starwars:
+    label: Star Wars characters
+    file: '{raw_dir}/sheets/starwars.csv'
+    downloads:
+    - provides:
+      - train
+      sha256: 25fa0631666bae853d161cba9698080731479fc7970eeae32d19bb82ba446885
+      urls:
+      - https://raw.githubusercontent.com/tidyverse/dplyr/d5e94e7fa8fd4a5f79c1a707d1842216bb4c691f/data-raw/starwars.csv
+    size:
+      relations: 13
+      train: 1000
+      dev: 80
+      test: 90
+      tokens_per_triple: 12.0
 tables:
   table2:
     title: Perplexity and BLEU-2
@@ -894,11 +1025,14 @@ harvest:
   departures:
   - The model is a twelfth the size of the paper's gpt2-xl, and is tuned on 1,200 texts. The paper harvests
     its whole knowledge base, so the quantities do not compare.
+  recipe: untuned_verified
   command:
     tuning:
       texts: 1200
       dev_texts: 100
     training:
+      decay: linear
+      epochs: 1
       min_steps: 40
       evaluate_every: 25
       patience: 2
@@ -934,7 +1068,7 @@ critic:
     precision: auto
 judge:
   url: null
-  model: gpt-3.5-turbo
+  model: null
   key_variable: CKBC_JUDGE_KEY
   triples: 500
   requests_per_minute: 60.0
@@ -972,19 +1106,67 @@ verification:
       label: The verifier, with the dev labels
       labels: true
   departures: []
+completion:
+  title: Filled cells against people's answers
+  datasets:
+  - lmkbc2022
+  - physical
+  - redocred
+  - country-codes
+  - periodic
+  - starwars
+  audited:
+  - country-codes
+  - periodic
+  - starwars
+  rows:
+  - commonest
+  - similar_row
+  - random_forest
+  - fill
+  - best_passage
+  - fill_with_docs
+  - audit
+  variants:
+    commonest:
+      label: The commonest value
+      method: commonest
+    similar_row:
+      label: The most similar row
+      method: similar_row
+    random_forest:
+      label: A random forest
+      method: random_forest
+    fill:
+      label: ckbc fill
+      method: fill
+    best_passage:
+      label: The best passage's greedy answer
+      method: best_passage
+    fill_with_docs:
+      label: ckbc fill --docs
+      method: fill_with_docs
+    audit:
+      label: An audit
+      method: audit
+  hidden: 0.1
+  planted_errors: 10
+  seed: 0
+  shards: 4
+  departures: []
 fill:
-  objects: 3
-  spare_objects: 2
+  objects: null
+  spare_objects: 4
   own_facts: 4
-  min_confidence: 0.6
+  min_confidence: 0.7
 fit:
   cases:
     retriever: minilm
   training:
     min_steps: 40
   decoding:
-    max_new_tokens: 32
     choose: likeliest
+    max_new_tokens: 32
   model: smollm2
   variant: best
   lora:
@@ -999,3 +1181,4 @@ fit:
   most_held_out: 1000
   most_steps_between_evaluations: 1000
 device: auto
+published_dir: '{workflow}/results/published'
