@@ -75,7 +75,9 @@ def test_each_answer_has_its_sentence_and_place_and_none_is_made_up(command, ser
 
 def test_a_merge_quotes_the_sentence_from_a_file_or_a_review(served):
     ckbc.fill("species.csv", "new.parquet", relations=["eats"], min_confidence=0.3, **served)
-    Reviewer(store_of(Path("new.parquet"))).press("a")
+    reviewer = Reviewer(store_of(Path("new.parquet")))
+    assert reviewer.texts("//blockquote/mark") == ["plankton"]
+    reviewer.press("a")
     for changes in ("new.parquet", "store.sqlite"):
         [change] = ckbc.merge("species.csv", changes, f"from_{changes}.csv").changes
         assert change.evidence.endswith("in a net of slime. (notes/tarsk.md, line 17)")

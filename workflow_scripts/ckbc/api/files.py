@@ -1,6 +1,5 @@
 """The public functions that need no model: reading, converting, merging and scoring."""
 
-from ckbc.progress import counted
 import logging
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 from ckbc.config.options import File, Flag, Number, Reading, Source, file_path, path_of, public
 from ckbc.errors import CkbcError
 from ckbc.formats.outputs import writes_from
+from ckbc.progress import counted
 
 if TYPE_CHECKING:
     from ckbc.formats.changes import Merged

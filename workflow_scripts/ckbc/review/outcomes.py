@@ -64,6 +64,8 @@ def read_changes(source: Source, options: ReadOptions) -> Asked:
         return table[found[0]].to_pylist() if found else [None] * len(table)
 
     asked, has_cases = Asked([], [], note_in(source), {}), "cases" in columns
+    if has_cases and not path:
+        name = "proposed by ckbc, and not reviewed"
     confidences = map(as_confidence, cells("confidence", "proposed_confidence"))
     quotes = map(_quoted, cells("evidence"), cells("source"))
     for triple, label, decider, confidence, quote in zip(

@@ -1,6 +1,7 @@
 """What both pages share: who is answered, how faults are shown, and listening."""
 
 import logging
+import re
 import secrets
 import socket
 from collections.abc import Iterable, Mapping
@@ -35,7 +36,7 @@ def new_app() -> Flask:
     app = Flask(__name__)
     app.config.update(TRUSTED_HOSTS=_LOOPBACK_NAMES, MAX_CONTENT_LENGTH=2**20)
     app.jinja_env.globals.update(new_token=secrets.token_hex)
-    app.jinja_env.filters.update(percent=percent)
+    app.jinja_env.filters.update(percent=percent, split_at=split_at)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
 
     @app.before_request
@@ -119,3 +120,9 @@ def _secret_of(store: Path) -> str:
     if not (secret := recall_under(key)):
         remember_under(key, secret := secrets.token_hex(16))
     return secret
+
+
+def split_at(text: str, words: str) -> tuple[str, str, str]:
+    """Return a text before, at and after the place where it has these words, in any letter case."""
+    found = re.search(rf"(?i)(?<!\w){re.escape(words)}(?!\w)", text)
+    return (text[: found.start()], found[0], text[found.end() :]) if found else (text, "", "")
