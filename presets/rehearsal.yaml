@@ -16,6 +16,7 @@ models:
   smollm2_1.7b: *llama
   smollm2_360m_instruct: *llama
   smollm2_1.7b_instruct: *llama
+  smollm3_3b: *llama
 
 retrievers:
   dpr:

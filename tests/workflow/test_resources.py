@@ -41,11 +41,14 @@ COMMIT = "c" * 40
 @pytest.fixture(scope="module")
 def listing(tmp_path_factory):
     """A dry run of all of the paper's targets on a cluster, at one sample size."""
-    models = ["bart", "gpt2_xl", "smollm2_1.7b", "smollm2_1.7b_instruct", "none"]
+    models = ["bart", "gpt2_xl", "smollm2_1.7b", "smollm2_1.7b_instruct", "smollm3_3b", "none"]
     only = {"datasets": ["conceptnet", "ckbp2", "starwars"], "models": models, "shots": [40]}
     config = read_overlay(WORKFLOW_DIR / "presets/verified.yaml") | {"seeds": [1], "only": only}
     paper = Workflow(tmp_path_factory.mktemp("paper"), config)
-    return paper.run("all", "completion", "fill", "-n", "--printshellcmds", "--profile", PROFILE)
+    flags = "-n", "--printshellcmds", "--profile", PROFILE
+    # Only a benchmark has documents, and `fill` refuses one.
+    reading = paper.run("completion", *flags, "--config", "only={datasets: [redocred]}")
+    return reading + paper.run("all", "completion", "fill", *flags)
 
 
 def test_the_workflow_lints_clean(tmp_path):

@@ -87,7 +87,7 @@ def test_null_on_the_command_line_means_what_it_does_in_a_file(tmp_path):
 def test_a_config_error_is_one_message_before_any_job(tmp_path):
     workflow = Workflow(tmp_path, {"results_dir": "results"})
     output = workflow.run("--config", "only={variants: [commet]}", succeeds=False)
-    assert "Did you mean 'comet'?" in output
+    assert "Did you mean 'comet'" in output
     assert "Traceback" not in output
     assert not workflow.results.exists()
 
