@@ -9,6 +9,8 @@ seeds:
 setup: The paper's schedule, on its own samples
 departures:
 - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
+- On all the data, training is one epoch in batches of 32 at a rate that decays from 1e-4, where the paper's
+  is up to 20 epochs at 1e-5.
 cases:
   count: 3
   source: retrieved
@@ -49,46 +51,20 @@ decoding:
   avoid_subject: false
 schedule:
 - training:
-    warmup_steps: 300
-  datasets:
-  - atomic
-- training:
     evaluate_every: 30
     warmup_steps: 60
   shots:
   - 5
 - training:
-    evaluate_every: 120
-  shots:
-  - 20
-- training:
-    warmup_steps: 240
-  datasets:
-  - atomic
-  shots:
-  - 20
-- training:
     evaluate_every: 240
   shots:
   - 40
 - training:
-    evaluate_every: 1000
-  shots:
-  - 160
-- training:
-    evaluate_every: 2000
-  shots:
-  - 320
-- training:
-    evaluate_every: 5000
+    batch_size: 32
+    learning_rate: 0.0001
     decay: linear
-    epochs: 20
-  shots:
-  - full
-- training:
-    epochs: 2
-  datasets:
-  - atomic
+    epochs: 1
+    evaluate_every: 250
   shots:
   - full
 variants:
@@ -352,6 +328,12 @@ models:
     size:
       parameters: 1711.0
       per_input_token: 1611.0
+  smollm3_3b:
+    label: SmolLM3 3B
+    name: HuggingFaceTB/SmolLM3-3B
+    size:
+      parameters: 3075.0
+      per_input_token: 2812.0
 retrievers:
   dpr:
     kind: dpr
@@ -473,6 +455,128 @@ datasets:
       dev: 958
       test: 4048
       tokens_per_triple: 18.0
+  lmkbc2022:
+    label: LM-KBC 2022
+    files:
+      train: '{raw_dir}/lmkbc2022/train.jsonl'
+      test: '{raw_dir}/lmkbc2022/dev.jsonl'
+    benchmark: lmkbc
+    downloads:
+    - provides:
+      - train
+      sha256: 98de64087e2f1d3710a6062d85cc12a5d77ce925b6386a8b3b5b0c56dd7d1c7c
+      urls:
+      - https://raw.githubusercontent.com/lm-kbc/dataset2022/85164c92a02398285dee6bbce421e687e3659fc3/data/train.jsonl
+    - provides:
+      - test
+      sha256: 74de05ca5001a49c499cc0ef5352faf40b3e15686df434eeb5b596ed756390d9
+      urls:
+      - https://raw.githubusercontent.com/lm-kbc/dataset2022/85164c92a02398285dee6bbce421e687e3659fc3/data/dev.jsonl
+    size:
+      relations: 12
+      train: 3053
+      dev: 240
+      test: 594
+      tokens_per_triple: 12.0
+  physical:
+    label: Physical commonsense
+    files:
+      train: '{raw_dir}/physical/abstract.csv'
+      test: '{raw_dir}/physical/abstract-test-object-uids.txt'
+      wording: '{raw_dir}/physical/properties.tsv'
+    benchmark: physical
+    downloads:
+    - provides:
+      - train
+      sha256: b278ebac5d3b62dafc6e2783d8c34663873211b6deaeff6397e3aa642bc56c56
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract.csv
+    - provides:
+      - test
+      sha256: 31643728e54bc567b8942eb18d7e15c27302decb2d7e75c00238eb469dae8d02
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract-test-object-uids.txt
+    - provides:
+      - wording
+      sha256: e59416fbcdb7c5decd812d25a885b653a1dda6c75240f835600646a9eaa1c6a2
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/properties.tsv
+    size:
+      relations: 50
+      train: 20550
+      dev: 4100
+      test: 5150
+      tokens_per_triple: 12.0
+  redocred:
+    label: Re-DocRED
+    files:
+      train: '{raw_dir}/redocred/dev_revised.json'
+      test: '{raw_dir}/redocred/test_revised.json'
+    benchmark: redocred
+    downloads:
+    - provides:
+      - train
+      sha256: 051ee1d057204a5d08ef5502beacdadf191245b5eaf0e29ec2c607cf002c016f
+      urls:
+      - https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/dev_revised.json
+    - provides:
+      - test
+      sha256: ea673b7ef91e16510d7eb88863d3903e47318dc5653ef361266f27ae3b84723c
+      urls:
+      - https://raw.githubusercontent.com/tonytan48/Re-DocRED/ccfb54f5ddf5836027c87badda10f6dfc56efaac/data/test_revised.json
+    test_queries: 600
+    dev_queries: 300
+    size:
+      relations: 88
+      train: 2381
+      dev: 600
+      test: 2800
+      tokens_per_triple: 12.0
+  country-codes:
+    label: Country codes
+    file: '{raw_dir}/sheets/country-codes.csv'
+    downloads:
+    - provides:
+      - train
+      sha256: 67b009b529330b0a6043551189f43faa785c9c3cc0011ad2bdb4eac876356c43
+      urls:
+      - https://raw.githubusercontent.com/datasets/country-codes/caa72d1e0e5af8876c170bb36a9e4d64a01bba88/data/country-codes.csv
+    size:
+      relations: 31
+      train: 12454
+      dev: 630
+      test: 700
+      tokens_per_triple: 12.0
+  periodic:
+    label: The periodic table
+    file: '{raw_dir}/sheets/periodic.csv'
+    downloads:
+    - provides:
+      - train
+      sha256: 13b2829d58755e1a4b65fbdb8945f085c7623c6812258e95f8c01025615d9c3e
+      urls:
+      - https://raw.githubusercontent.com/Bowserinator/Periodic-Table-JSON/ea41119626581350fdcdd9c873de233645a43023/PeriodicTableCSV.csv
+    size:
+      relations: 26
+      train: 3696
+      dev: 250
+      test: 280
+      tokens_per_triple: 12.0
+  starwars:
+    label: Star Wars characters
+    file: '{raw_dir}/sheets/starwars.csv'
+    downloads:
+    - provides:
+      - train
+      sha256: 25fa0631666bae853d161cba9698080731479fc7970eeae32d19bb82ba446885
+      urls:
+      - https://raw.githubusercontent.com/tidyverse/dplyr/d5e94e7fa8fd4a5f79c1a707d1842216bb4c691f/data-raw/starwars.csv
+    size:
+      relations: 13
+      train: 1000
+      dev: 80
+      test: 90
+      tokens_per_triple: 12.0
 tables:
   table2:
     title: Perplexity and BLEU-2
@@ -487,20 +591,14 @@ tables:
     - 320
     - full
     rows:
-    - model: gpt2
-      variant: comet
-    - model: gpt2
-      variant: ecbrf
     - model: bart
       variant: comet
     - model: bart
       variant: ecbrf
     - model: bart
       variant: random_mask
-    - model: bart
-      variant: no_reverse
-    - model: bart
-      variant: random_retrieval
+      shots:
+      - full
     metrics:
     - perplexity
     - bleu2
@@ -996,11 +1094,59 @@ verification:
       label: The verifier, with the dev labels
       labels: true
   departures: []
+completion:
+  title: Filled cells against people's answers
+  datasets:
+  - lmkbc2022
+  - physical
+  - redocred
+  - country-codes
+  - periodic
+  - starwars
+  audited:
+  - country-codes
+  - periodic
+  - starwars
+  rows:
+  - commonest
+  - similar_row
+  - random_forest
+  - fill
+  - best_passage
+  - fill_with_docs
+  - audit
+  variants:
+    commonest:
+      label: The commonest value
+      method: commonest
+    similar_row:
+      label: The most similar row
+      method: similar_row
+    random_forest:
+      label: A random forest
+      method: random_forest
+    fill:
+      label: ckbc fill
+      method: fill
+    best_passage:
+      label: The best passage's greedy answer
+      method: best_passage
+    fill_with_docs:
+      label: ckbc fill --docs
+      method: fill_with_docs
+    audit:
+      label: An audit
+      method: audit
+  hidden: 0.1
+  planted_errors: 10
+  seed: 0
+  shards: 4
+  departures: []
 fill:
-  objects: 3
-  spare_objects: 2
+  objects: null
+  spare_objects: 4
   own_facts: 4
-  min_confidence: 0.6
+  min_confidence: 0.7
 fit:
   cases:
     retriever: minilm
