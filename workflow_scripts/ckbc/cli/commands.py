@@ -83,8 +83,7 @@ def verify(*, show: int | None = None, **options: Any) -> None:
     if show or not (kb and out):
         printing.print_least_likely(table, show or 20)
     if out:
-        is_audit = table.column_names[-1] == "cell"
-        audit = ["--audit", "--kb", options["triples"]] if is_audit else []
+        audit = ["--audit", "--kb", options["triples"]] if printing.is_audit(table) else []
         command = _revise(out, *(["--kb", kb] if kb else audit))
         log.info(f"Wrote {out}. To go through it:\n  {command}")
 

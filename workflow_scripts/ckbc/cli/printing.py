@@ -37,11 +37,17 @@ def print_backtest(table: pa.Table, as_json: bool) -> None:
         _print_rows(table)
 
 
+def is_audit(verified: pa.Table) -> bool:
+    """Return whether `verify` took its file for a knowledge base, and added an audit's columns."""
+    return verified.column_names[-3:] == ["suggestion", "reason", "cell"]
+
+
 def print_least_likely(verified: pa.Table, count: int) -> None:
     """Print the triples with the lowest confidence."""
     names = ["confidence", "subject", "relation", "object"]
-    is_audit = verified.column_names[-3:] == ["suggestion", "reason", "cell"]
-    shown = verified.select([*names, "cell", "suggestion", "reason"] if is_audit else names)
+    shown = verified.select(
+        [*names, "cell", "suggestion", "reason"] if is_audit(verified) else names
+    )
     _print_rows(shown.sort_by("confidence").slice(0, count))
 
 

@@ -38,7 +38,7 @@ def drawn(items: Sequence[Item], count: int | None, *seed: object) -> list[Item]
 
 def fillable_cells(kb: KnowledgeBase) -> list[Query]:
     """Return the cells that have an object, but for a sheet's links, codes and free text."""
-    unfit = {name for name, kind in kb.columns.items() if not kind.askable or kind.kind == "text"}
+    unfit = {name for name, column in kb.columns.items() if not column.fillable}
     if not (cells := [cell for cell in distinct_queries(kb.triples) if cell.relation not in unfit]):
         raise CkbcError(
             "The dataset has no cell to test on, as its columns hold only links, codes or free "

@@ -34,3 +34,8 @@ class Column:
     def askable(self) -> bool:
         """Return whether a model could know what belongs in an empty cell."""
         return self.kind not in ("tick", "code", "link", "date of checking")
+
+    @property
+    def fillable(self) -> bool:
+        """Return whether `fill` asks it without its being named. Nothing can test free text."""
+        return self.askable and self.kind != "text"

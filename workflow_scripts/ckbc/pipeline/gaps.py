@@ -63,18 +63,13 @@ class FillPlan:
         return tabulate(rows, header, disable_numparse=[0])
 
 
-def is_fillable(column: Column) -> bool:
-    """Return whether a column is asked without being named. Nothing can test free text."""
-    return column.askable and column.kind != "text"
-
-
 def _described(column: Column | None) -> list[str]:
     """Return the kind and the separator of a wide sheet's column, in words."""
     if column is None:
         return []
     names = {None: ";", "": "none", "\n": "line break"}
     separator = names.get(column.separator) or str(column.separator).strip() or "space"
-    return [column.kind if is_fillable(column) else f"{column.kind} (not asked)", separator]
+    return [column.kind if column.fillable else f"{column.kind} (not asked)", separator]
 
 
 def kinds_of(kb: KnowledgeBase, **overrides: Iterable[str] | None) -> dict[str, RelationKind]:
@@ -105,7 +100,7 @@ def plan_fill(
         row.subject for row in [*kb.gaps, *distinct_queries(kb.triples), *sorted(kb.inapplicable)]
     )
     # No model knows a link or a code, so those are asked only by name.
-    unasked = {name for name, column in kb.columns.items() if not is_fillable(column)} - set(only)
+    unasked = {name for name, column in kb.columns.items() if not column.fillable} - set(only)
     if gaps is None:
         found = kb.gaps if kb.wide else likely_gaps(kb.triples)
         found = [gap for gap in found if gap.relation not in unasked]

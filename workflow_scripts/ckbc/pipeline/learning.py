@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
@@ -168,10 +169,14 @@ class FromLabels:
         return np.column_stack(parts).astype(np.float32)
 
 
+def rounded(chances: ArrayLike) -> np.ndarray:
+    """Round chances as a confidence is written, which is never quite 0 or 1."""
+    return np.clip(np.asarray(chances), 10**-DECIMALS, 1 - 10**-DECIMALS).round(DECIMALS)
+
+
 def as_confidences(triples: Sequence[Triple], log_odds: np.ndarray) -> list[float]:
     """Turn log-odds into confidences. An object that is empty or restates its subject gets 0."""
-    least = 10**-DECIMALS
-    chances = expit(log_odds).clip(least, 1 - least).round(DECIMALS).tolist()
+    chances = rounded(expit(log_odds)).tolist()
     return [
         0.0 if is_trivial(triple) else chance
         for triple, chance in zip(triples, chances, strict=True)

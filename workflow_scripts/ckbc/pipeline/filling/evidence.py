@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from ckbc.kb.triples import Query, Triple, objects_by_query
 from ckbc.pipeline.filling.passages import words_of_text
+from ckbc.pipeline.filling.ranking import best_first
 from ckbc.pipeline.filling.reading import Quote, Reader, Reading
 from ckbc.pipeline.filling.scale import Example, Scale
 from ckbc.pipeline.filling.solver import Solver
@@ -100,9 +101,7 @@ class ReadingTest:
         many = self._solvers(query.relation).kind.many
         chances = self._scale.chances(query.relation, many, reading.features)
         chances = expit(logit(chances) + UNTESTED * (not self._is_tested))
-        return dict(
-            sorted(zip(reading.quotes, chances.tolist(), strict=True), key=lambda one: -one[1])
-        )
+        return best_first(dict(zip(reading.quotes, chances, strict=True)))
 
     def columns(self, relation: str, gaps: Sequence[str], least: float) -> dict[str, int]:
         """Return what the documents add for a relation, for the backtest's table."""

@@ -30,8 +30,7 @@ from ckbc.pipeline.filling.ranking import (
 from ckbc.pipeline.filling.reading import Quote, Reader
 from ckbc.pipeline.filling.rows import Rows
 from ckbc.pipeline.filling.solver import Solver
-from ckbc.pipeline.gaps import is_fillable
-from ckbc.pipeline.learning import DECIMALS
+from ckbc.pipeline.learning import rounded
 from ckbc.pipeline.preparing import LazyModel
 from ckbc.pipeline.verify import Verifier
 from ckbc.progress import Progress, counted
@@ -109,7 +108,7 @@ class Filler:
                 asked = cell is not None and cell.features is not None
                 row = {
                     **Triple(*query, text)._asdict(),
-                    "confidence": min(round(chance, DECIMALS), 1 - 10**-DECIMALS),
+                    "confidence": float(rounded(chance)),
                     "score": math.log(guess) if guess else None,
                     "cases": cell.cases if cell else [],
                     "source": "from memory" if asked else "from other cells",
@@ -164,7 +163,7 @@ class Filler:
             zip(*findings.values(), strict=True),
         )
         table = pa.table(list(zip(*triples, strict=True)), TRIPLE_SCHEMA)
-        table = table.append_column("confidence", [np.clip(found, 1e-4, 1 - 1e-4).round(4)])
+        table = table.append_column("confidence", [rounded(found)])
         table = table.append_column("suggestion", pa.array(suggestions, pa.string()))
         return table.append_column("reason", pa.array(reasons, pa.string()))
 
@@ -192,7 +191,7 @@ class Filler:
         return found
 
     def _is_testable(self, relation: str) -> bool:
-        return is_fillable(self._rows.column(relation)) and any(self._rows.cells(relation).values())
+        return self._rows.column(relation).fillable and any(self._rows.cells(relation).values())
 
     def _backtest(self, gaps: Mapping[tuple[str, bool], Sequence[str]]) -> Backtest:
         gaps, tested, known = dict(gaps), self.settings.tested, self._rows.cells

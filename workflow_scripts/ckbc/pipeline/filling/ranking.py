@@ -17,7 +17,7 @@ from ckbc.pipeline.filling.scale import Scale
 from ckbc.pipeline.filling.solver import Solver
 from ckbc.pipeline.filling.synonyms import synonyms_among
 from ckbc.pipeline.filling.values import NO_OBJECT
-from ckbc.pipeline.learning import DECIMALS
+from ckbc.pipeline.learning import rounded
 
 LEAST_CONFIDENCE = 0.02
 UNTESTED = -1.0
@@ -40,7 +40,7 @@ def chances(solver: Solver, cell: Cell, scale: Scale) -> Answers:
         # The model and the predictors lean on the same few rows, which cannot bear much.
         found = expit(logit(found) + UNTESTED * (1 - known / _ENOUGH_CELLS))
         found = found.clip(max=max((known + 1) / (known + 2), _MOST_IF_UNTESTED))
-    return _best_first(dict(zip(cell.objects, found, strict=True)))
+    return best_first(dict(zip(cell.objects, found, strict=True)))
 
 
 def or_unlisted(listed: float, by_verifier: float) -> float:
@@ -80,7 +80,7 @@ class Ranker:
         most = self.most if solver.kind.many else 1
         return [
             {
-                text: min(round(chance, DECIMALS), 1 - 10**-DECIMALS)
+                text: float(rounded(chance))
                 for text, chance in list(answers.items())[:most]
                 if chance >= LEAST_CONFIDENCE
             }
@@ -99,7 +99,7 @@ class Ranker:
         opinions = iter(self.verify([triple for triples in asked for triple in triples]))
         result = []
         for triples, answers, objects in zip(asked, found, held, strict=True):
-            ranked = _best_first(
+            ranked = best_first(
                 {text: or_unlisted(answers[text], next(opinions)) for *_, text in triples}
             )
             texts, kept, seen = list(ranked), {}, [set(stems(text)) for text in objects]
@@ -146,5 +146,6 @@ class Ranker:
         ]
 
 
-def _best_first(answers: Mapping[str, float]) -> Answers:
+def best_first(answers: Mapping[str, float]) -> Answers:
+    """Sort objects by their chances."""
     return {text: float(answers[text]) for text in sorted(answers, key=lambda one: -answers[one])}

@@ -16,7 +16,7 @@ from ckbc.formats.writing import check_output_holds
 from ckbc.kb.triples import Query
 from ckbc.pipeline.candidates import rows_by_query
 from ckbc.pipeline.filling.filler import Filler
-from ckbc.pipeline.gaps import FillPlan, is_fillable
+from ckbc.pipeline.gaps import FillPlan
 from ckbc.progress import counted, results
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def check_plan(plan: FillPlan, out: Path | None) -> None:
 def backtest(plan: FillPlan, filler: Filler, relations: Sequence[str]) -> pa.Table:
     """Return the backtest's table for these relations, or for all that could be filled."""
     columns = plan.kb.columns
-    fillable = [name for name in plan.kinds if name not in columns or is_fillable(columns[name])]
+    fillable = [name for name in plan.kinds if name not in columns or columns[name].fillable]
     return filler.backtest(plan.queries, relations or fillable).table()
 
 

@@ -48,7 +48,8 @@ class Inputs(NamedTuple):
 def is_a_kb(rows: Rows) -> bool:
     """Return whether rows can be taken as mostly right. A model's proposals cannot."""
     are_proposals = {"score", "confidence", "cases"}.intersection(rows.table.column_names)
-    return not are_proposals and bool(_true_triples(rows))
+    labelled = zip(to_triples(rows.table), rows.labels, strict=True)
+    return not are_proposals and any(all(one) and label is not False for one, label in labelled)
 
 
 def verify(
@@ -135,11 +136,6 @@ def verify(
     if out:
         write_with_note(table, out)
     return table
-
-
-def _true_triples(rows: Rows) -> list[Triple]:
-    labelled = zip(to_triples(rows.table), rows.labels, strict=True)
-    return [triple for triple, label in labelled if all(triple) and label is not False]
 
 
 def _show_guesses(guesses: Sequence[str]) -> None:
