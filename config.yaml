@@ -25,7 +25,7 @@ finished_only: false # draw the outputs from the runs finished so far, and train
 score_on: test # or `dev`, to choose settings: the same models, with results of their own in dev/
 retrain: false # let a change of code redo finished trainings, without stopping to ask
 setup: null # what a report calls this set-up, where it shows several
-departures: [] # sentences under every table, on how the set-up differs from the paper's
+departures: [] # sentences of your own under every table; settings that differ from this file's get a note anyway
 
 # ---- A run's settings -----------------------------------------------------------------------------
 # Its model, its dataset, the `schedule` entries that match it and its variant can each change
@@ -450,7 +450,7 @@ claims:
         meaning: Is ECBRF's lead over COMET larger at 5-shot than at 40?
         better: ecbrf
         than: comet
-        models: [bart]
+        models: [bart, gpt2]
         shots: [5]
         more_than_at: 40
         metrics: *headline
@@ -491,6 +491,7 @@ claims:
         text: Cases raise novelty
         meaning: Does ECBRF more often write a triple that the dataset lacks?
         better: ecbrf
+        better_at: [{variant: random_mask, shots: [160, 320, full]}] # as in Table 5
         than: comet
         models: [bart]
         shots: [20, 40, 160, full]

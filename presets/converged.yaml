@@ -26,8 +26,3 @@ schedule:
     training: {batch_size: 32, learning_rate: 1.0e-4, decay: linear, epochs: 1, evaluate_every: 250}
 
 setup: The paper's schedule, on its own samples
-departures:
-  - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
-  - >-
-    On all the data, training is one epoch in batches of 32 at a rate that decays from 1e-4, where
-    the paper's is up to 20 epochs at 1e-5.

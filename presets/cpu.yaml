@@ -19,15 +19,5 @@ harvest:
   queries: {split: test, count: 300}
   tuning: {texts: 1200, dev_texts: 150}
   training: {decay: linear, epochs: 1, evaluate_every: 50}
-  departures:
-    - >-
-      The model is a twelfth the size of the paper's gpt2-xl, and is tuned on 1,200 texts. The
-      paper harvests its whole knowledge base, so the quantities do not compare.
 
 setup: A short schedule, on our own samples
-departures:
-  - The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
-  - >-
-    Training is short: 3 epochs (or enough for 100 steps) with a learning rate that decays from 3e-5,
-    where the paper trains at 1e-5 until the dev loss stops falling.
-  - Each seed draws its own training sample, so none of ours is the paper's.

@@ -5,14 +5,12 @@ import json
 import re
 from statistics import median
 
-import numpy as np
 import pytest
 
 from ckbc.config.overlays import WORKFLOW_DIR
-from ckbc.evaluation.intervals import paired_interval
 from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.cost import Budget, memory_request
-from ckbc.report.claims import _term
+from ckbc.report.differences import difference
 from ckbc.report.publishing import Published
 
 FOLDER = WORKFLOW_DIR / "results/published"
@@ -115,8 +113,7 @@ def test_the_readme_quotes_the_published_completions():
 def test_the_docs_quote_the_lead_of_the_run_with_lora_with_its_interval(other):
     results = Published(FOLDER).results["beyond"]
     signs = {other._replace(model="smollm2_1.7b", variant="best_lora"): 1, other: -1}
-    terms = [_term(sign, cell, [1], "bleu2", results) for cell, sign in signs.items()]
-    lead = "{:.2f} ({:.2f} to {:.2f})".format(*paired_interval(terms, np.asarray))
+    lead = "{:.2f} ({:.2f} to {:.2f})".format(*difference(signs, "bleu2", [1], results).interval)
     assert lead in (WORKFLOW_DIR / "docs/beyond.md").read_text()
 
 

@@ -13,7 +13,7 @@ from ckbc.evaluation.record import Accuracy, read_accuracy
 from ckbc.files import sha256, write_json
 from ckbc.kb.triples import Query, Triple
 from ckbc.pipeline.controls import best_constants
-from ckbc.report.claims import verdict
+from ckbc.report.verdicts import verdict
 
 
 def test_the_best_constant_may_be_an_opening_that_is_no_object():
@@ -86,7 +86,7 @@ def test_the_interval_covers_the_true_difference(monkeypatch, seeds, seed_spread
     ],
 )
 def test_the_verdict(low, high, metric, expected):
-    assert verdict(Interval((low + high) / 2, low, high), metric) == expected
+    assert verdict(Interval((low + high) / 2, low, high), 3, metric == "perplexity") == expected
 
 
 def test_an_accuracy_counts_only_beside_the_record_that_was_judged(tmp_path):

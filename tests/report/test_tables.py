@@ -1,12 +1,8 @@
 import csv
 import html
-import io
-import json
 import shlex
 import shutil
 import subprocess
-from functools import reduce
-from operator import getitem
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,57 +11,20 @@ import yaml
 
 from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.errors import CkbcError
-from ckbc.evaluation.record import Record
-from ckbc.experiments.cells import Cell, Run
 from ckbc.experiments.cost import Budget, in_words
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
-from ckbc.report.claims import claims_table, summaries
-from ckbc.report.document import Block, Document, to_csv, to_latex, to_markdown
+from ckbc.report.claims import claims_table
+from ckbc.report.document import Block, Document, to_latex, to_markdown
 from ckbc.report.examples import example_table
 from ckbc.report.outputs import draw, finished_results, missing_from_own, missing_from_published
 from ckbc.report.page import Setup, write_report
 from ckbc.report.publishing import publish
 from ckbc.report.results import KEY_COLUMNS, Results
 from ckbc.report.tables import metric_table
+from report.records import PLAN, changed, record, rows_of, table
 
-PLAN = Plan(default_config())
 AWKWARD = r"=1+1 <b>x</b> | 100% & $y_1$ #{z} \input{a} ~^ [l](u) *e*"
-
-
-def record(
-    folder, variant, seed, perplexity=1.0, dataset="conceptnet", queries=None, shots=40, **data
-):
-    cell = Cell(dataset, "bart", variant, shots)
-    whole = {"samples": {"test": {"rows": 9}}, "splits": {"test": 9}, "official_train_file": True}
-    content = Record(
-        **cell._asdict(),
-        seed=seed,
-        settings=PLAN.effective_settings(Run(*cell, seed)),
-        data=whole | data,
-        metrics={"perplexity": perplexity, "bleu2": 2.0, "queries": 1000},
-        commit=None,
-        **{key: {} for key in ("models", "libraries", "training", "prediction", "signatures")},
-    )
-    path = folder / f"{variant}-{shots}-{seed}" / "record.json"
-    path.parent.mkdir()
-    path.write_text(content.model_dump_json())
-    if queries:
-        rows = [
-            {"subject": subject, "relation": "R", "object": variant, "bleu2": score}
-            | {"references": ["r", "r"], "cases": [{"subject": "s", "object": "o"}]}
-            for subject, score in queries.items()
-        ]
-        pq.write_table(pa.Table.from_pylist(rows), path.parent / QUERIES_FILE)
-    return path
-
-
-def table(name, paths, plan=PLAN):
-    return metric_table(plan.outputs[name], Results(plan.context(name), paths))
-
-
-def rows_of(document):
-    return list(csv.DictReader(io.StringIO(to_csv(document.csv_rows))))
 
 
 def test_a_cell_is_the_mean_over_the_seeds_that_its_column_shares(tmp_path):
@@ -160,61 +119,6 @@ def test_texts_that_were_left_out_in_publishing_differ_from_none(tmp_path):
     assert texts == [("r", ""), ("not published", "not published")]
 
 
-def test_a_claim_about_two_sizes_is_a_difference_of_differences(tmp_path):
-    scores = {("ecbrf", 5): 9, ("comet", 5): 2, ("ecbrf", 40): 13, ("comet", 40): 10}
-    paths = [
-        record(tmp_path, variant, 1, shots=shots, queries={"a": score, "b": score + 4})
-        for (variant, shots), score in scores.items()
-    ]
-    bleu_only = {"metrics": ["bleu2"]}
-    findings = dict.fromkeys(PLAN.outputs["claims"].findings, bleu_only)
-    plan = Plan(merged(default_config(), {"claims": {"claims": {"findings": findings}}}))
-    document = claims_table(plan.outputs["claims"], Results(plan.context("claims"), paths))
-    rows = rows_of(document)
-    assert len({tuple(row[column] for column in KEY_COLUMNS) for row in rows}) == len(rows)
-    done = {
-        (row["variant"], row["shots"]): [float(row[key]) for key in ("first", "second", "value")]
-        for row in rows
-        if row["verdict"] != "not run"
-    }
-    assert done == {
-        ("cases_help", "5"): [11, 4, 7],
-        ("cases_help", "40"): [15, 12, 3],
-        ("more_with_little_data", "5"): [7, 3, 4],
-        ("novelty_rises", "40"): [15, 12, 3],
-    }
-    assert document.blocks[0].rows[0][1:] == [
-        "holds",
-        "Of 2 comparisons it holds in 2. For one, BLEU-2 11.00 against 4.00 (ConceptNet, BART, "
-        "5-shot). With 1 seed; 22 more not run.",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("verdicts", "overall"),
-    [
-        (["holds", "not run"], "holds"),
-        (["holds", "undecided"], "partly holds"),
-        (["reversed", "undecided"], "partly reversed"),
-        (["holds", "holds", "reversed"], "mixed"),
-        (["not run"], "not run"),
-    ],
-)
-def test_a_findings_verdict_hides_no_comparison(verdicts, overall):
-    test = {"dataset": "conceptnet", "model": "bart", "variant": "cases_help", "shots": 5}
-    test |= {"metric": "bleu2", "first": 1, "second": 2, "seeds": 1}
-    tests = [test | {"verdict": verdict} for verdict in verdicts]
-    results = Results(PLAN.context("claims"), [])
-    assert summaries(PLAN.outputs["claims"], tests, results)[0].verdict == overall
-
-
-def changed(path, key, value):
-    content = json.loads(path.read_text())
-    *parents, last = key.split(".")
-    reduce(getitem, parents, content)[last] = value
-    path.write_text(json.dumps(content))
-
-
 @pytest.mark.parametrize(
     ("key", "why"),
     [
@@ -234,7 +138,7 @@ def test_runs_on_other_data_or_weights_are_neither_compared_nor_published(tmp_pa
         table = claims_table(plan.outputs["claims"], finished_results(plan, "claims", ours))
         return {row["verdict"] for row in table.csv_rows} - {"not run"}, " ".join(table.notes)
 
-    assert "holds" in verdicts()[0]
+    assert "leans for" in verdicts()[0]
     changed(ours / "runs/atomic/bart/comet/40/seed1/record.json", key, "another")
     found, notes = verdicts()
     assert (found, f"have different {why}" in notes) == ({"not compared"}, True)

@@ -7,10 +7,7 @@ seeds:
 - 2
 - 3
 setup: The paper's schedule, on its own samples
-departures:
-- The retriever is all-MiniLM-L6-v2, where the paper's is DPR.
-- On all the data, training is one epoch in batches of 32 at a rate that decays from 1e-4, where the paper's
-  is up to 20 epochs at 1e-5.
+departures: []
 cases:
   count: 3
   source: retrieved
@@ -726,6 +723,7 @@ claims:
         than: comet
         models:
         - bart
+        - gpt2
         shots:
         - 5
         more_than_at: 40
@@ -808,6 +806,12 @@ claims:
         - full
         metrics:
         - novel_triples
+        better_at:
+        - variant: random_mask
+          shots:
+          - 160
+          - 320
+          - full
 examples:
   table4:
     title: Queries on which the two systems' BLEU-2 differs most

@@ -243,7 +243,8 @@ def _unknown_names(config: Config) -> Iterator[str]:
         yield from check(f"claims.{name}.datasets", "datasets", claims.datasets)
         for key, finding in claims.findings.items():
             place = f"claims.{name}.findings.{key}"
-            yield from check(place, "variants", [finding.better, finding.than])
+            others = [substitute.variant for substitute in finding.better_at]
+            yield from check(place, "variants", [finding.better, *others, finding.than])
             yield from check(f"{place}.models", "models", finding.models)
             yield from check(f"{place}.datasets", "datasets", finding.datasets)
     for name, figure in config.figures.items():

@@ -64,6 +64,11 @@ Metric = Literal[
     "queries_seen",
     "queries_unseen",
 ]
+OF_A_WHOLE_RUN = {
+    *("corpus_bleu", "chrf", "coco_bleu1", "coco_bleu2", "coco_bleu3", "coco_bleu4"),
+    *("unique_objects", "queries_seen", "queries_unseen", "accuracy"),
+}
+"""The metrics of which a run keeps no score for each query."""
 NO_MODEL = "none"
 
 
@@ -316,6 +321,13 @@ class Rated(Tabular):
         return self
 
 
+class Substitute(Section):
+    variant: Name
+    """An entry of `variants`."""
+    shots: list[Shots]
+    """The sample sizes at which it takes the place of `better`."""
+
+
 class Finding(Section):
     text: str
     """The finding, in words."""
@@ -323,6 +335,8 @@ class Finding(Section):
     """The question behind it, for someone who has not read the paper."""
     better: Name
     """The variant that should score better."""
+    better_at: list[Substitute] = []
+    """Other variants that should, at some sample sizes."""
     than: Name
     """The variant that it is compared with."""
     models: Annotated[list[Name], Field(min_length=1)]
@@ -333,14 +347,27 @@ class Finding(Section):
     """The finding is that the gain is larger than at this sample size."""
     datasets: list[Name] | None = None
     """The table's datasets that the finding is about, if not all."""
-    metrics: Annotated[list[Literal["perplexity", "bleu2", "novel_triples"]], Field(min_length=1)]
-    """The metrics to show."""
+    metrics: Annotated[list[Name], Field(min_length=1)]
+    """Any metrics that have a score for each query."""
+
+    def better_with(self, shots: Shots) -> str:
+        """Return the variant that should score better at this sample size."""
+        return next((one.variant for one in self.better_at if shots in one.shots), self.better)
 
     @model_validator(mode="after")
     def _compares_different_runs(self) -> Self:
-        if self.better == self.than or self.more_than_at in self.shots:
+        if self.than in map(self.better_with, self.shots) or self.more_than_at in self.shots:
             raise ValueError(
                 "A finding should compare two variants, and `more_than_at` another size"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _metrics_can_be_paired(self) -> Self:
+        if whole := sorted(OF_A_WHOLE_RUN.intersection(self.metrics)):
+            raise ValueError(
+                f"A run has no `{whole[0]}` for each query, which a finding's interval needs. "
+                "Show that metric in a table, or name another"
             )
         return self
 
@@ -497,7 +524,7 @@ class Harvest(HarvestSettings):
     labelling: Labelling
     """The target `labelling`, and the metric `true_labelled`."""
     departures: list[str]
-    """Sentences under the table, on how the set-up differs from the paper's."""
+    """Sentences of your own under the table. Changed settings get a note without them."""
     recipe: Name
     """The variant that `ckbc harvest` follows, on a knowledge base of your own."""
     command: HarvestCommand
@@ -645,7 +672,7 @@ class Config(Section):
     setup: str | None
     """What a report calls this set-up, where it shows several."""
     departures: list[str]
-    """Sentences under every table, on how the set-up differs from the paper's."""
+    """Sentences of your own under every table. Changed settings get a note without them."""
     cases: CaseSettings
     """Which cases stand in front of a query."""
     prompt: PromptSettings

@@ -1,6 +1,7 @@
 """Paired differences between runs, with bootstrap intervals over subjects and seeds."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,14 +35,21 @@ def paired_interval(terms: Sequence[Term], finish: Finish) -> Interval:
     narrow an interval, so their part is drawn from Student's t. One seed has no such part.
     """
     seeds, subjects = terms[0].totals.shape
-    rng = new_rng()
+    batches, spread = _draws(subjects, seeds)
     observed = _by_seed(terms, finish, np.ones((1, subjects)))[:, 0]
-    draws = np.concatenate(
-        [_by_seed(terms, finish, weights).mean(0) for weights in resampled(subjects, rng)]
-    )
+    with np.errstate(invalid="ignore"):  # A draw can lack the few subjects that a metric counts.
+        draws = np.concatenate([_by_seed(terms, finish, weights).mean(0) for weights in batches])
     if seeds > 1:
-        draws += rng.standard_t(seeds - 1, RESAMPLES) * observed.std(ddof=1) / seeds**0.5
-    return interval_around(observed.mean(), draws)
+        draws += spread * observed.std(ddof=1) / seeds**0.5
+    return interval_around(observed.mean(), draws[~np.isnan(draws)])
+
+
+@lru_cache(maxsize=2)
+def _draws(subjects: int, seeds: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the subjects' weights and the values of t, which a table's many intervals share."""
+    rng = new_rng()
+    batches = [weights.astype(np.uint8) for weights in resampled(subjects, rng)]
+    return batches, rng.standard_t(max(1, seeds - 1), RESAMPLES)
 
 
 def new_rng() -> np.random.Generator:

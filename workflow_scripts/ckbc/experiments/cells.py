@@ -113,7 +113,7 @@ def compared_cells(claims: Claims, finding: Finding) -> Iterator[dict[Cell, int]
         yield {
             Cell(dataset, model, variant, size): sign * size_sign
             for size, size_sign in sizes.items()
-            for variant, sign in ((finding.better, 1), (finding.than, -1))
+            for variant, sign in ((finding.better_with(size), 1), (finding.than, -1))
         }
 
 

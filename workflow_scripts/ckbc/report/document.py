@@ -6,11 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ckbc.experiments.cells import Cell
 from ckbc.files import write_text
 from ckbc.formats.formulas import guarded
+from ckbc.report.verdicts import Summary
 
 # An underscore between letters, as in a variant's name, has no meaning in Markdown.
 _MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -34,6 +35,16 @@ _LATEX_ESCAPES = str.maketrans(
 
 NOT_RUN, NOT_COMPARED = "not run", "not compared"
 
+Mark = Literal["best", "behind", "behind on one seed"]
+_LATEX_MARKS: dict[Mark, tuple[str, str]] = {
+    "best": (r"\textbf{%s}", "Bold is a column's best value; in perplexity, a model's best."),
+    "behind": ("%s$^{*}$", "$^{*}$: worse than that, by a 95\\% interval over subjects and seeds."),
+    "behind on one seed": (
+        r"%s$^{\circ}$",
+        r"$^{\circ}$: worse than that on one seed, by a 95\% interval over subjects alone.",
+    ),
+}
+
 
 class Source(NamedTuple):
     """Where a number comes from: these runs' records, on these seeds."""
@@ -42,6 +53,8 @@ class Source(NamedTuple):
     metric: str | None = None
     """None for a figure that is none of a record's metrics."""
     seeds: Sequence[int] = ()
+    facts: Sequence[tuple[str, str]] = ()
+    """Named figures that no record has among its metrics, such as a difference and its interval."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,10 @@ class Block:
     """By row and column."""
     asides: set[int] = field(default_factory=set)
     """The rows that are no result of ours, such as a paper's."""
+    marks: dict[tuple[int, int], Mark] = field(default_factory=dict)
+    """By row and column, how a value stands to its column's best."""
+    name: str = ""
+    """The finding that it is the evidence of, if any."""
 
 
 class Entry(NamedTuple):
@@ -64,6 +81,7 @@ class Entry(NamedTuple):
     paper: str | None = None
     source: Source | None = None
     blank: str = NOT_RUN
+    mark: Mark | None = None
 
 
 class Line(NamedTuple):
@@ -93,6 +111,8 @@ def block_of(title: str, headings: Sequence[str], lines: Sequence[Line]) -> Bloc
         for column, entry in enumerate(entries, start=1):
             if entry.ours and entry.source:
                 block.sources[len(block.rows), column] = entry.source
+            if entry.mark:
+                block.marks[len(block.rows), column] = entry.mark
         add(line.label, [entry.ours or entry.blank for entry in entries], line.aside)
         if any(papers := [(entry.ours and entry.paper) or "" for entry in entries]):
             add(f"… {line.paper_label}", papers, aside=True)
@@ -116,6 +136,17 @@ class Document:
     missing: Missing | None = None
     lead: Sequence[str] = ()
     """What must be known before the numbers are read."""
+    findings: Sequence[Summary] = ()
+
+    @property
+    def all_blocks(self) -> list[Block]:
+        """Return the blocks, after one that sums up any findings."""
+        rows = [
+            [f"{one.text}. {one.meaning}".strip(), one.verdict, one.evidence]
+            for one in self.findings
+        ]
+        in_short = Block("In short", ["Finding", "Verdict", "Evidence"], rows, numeric=False)
+        return [in_short, *self.blocks] if rows else self.blocks
 
     def write(self, markdown: Path, latex: Path, long_form: Path) -> None:
         write_text(markdown, to_markdown(self))
@@ -125,7 +156,7 @@ class Document:
 
 def to_markdown(document: Document) -> str:
     parts = [f"# {_markdown(document.title)}", *map(_markdown, document.lead)]
-    for block in document.blocks:
+    for block in document.all_blocks:
         rows = [list(map(_markdown, row)) for row in (block.header, *block.rows)]
         widths = [max(4, *map(len, column)) for column in zip(*rows, strict=True)]
         right = [block.numeric and column > 0 for column in range(len(widths))]
@@ -156,7 +187,7 @@ def to_latex(document: Document) -> str:
         # A float cannot break, and what is taller than the page would be cut off.
         r"\begin{adjustbox}{minipage=\linewidth,max totalheight=0.93\textheight}\centering",
     ]
-    for block in document.blocks:
+    for block in document.all_blocks:
         others = len(block.header) - 1
         if block.numeric:
             opening = rf"\adjustbox{{max width=\linewidth}}{{\begin{{tabular}}{{l{'r' * others}}}"
@@ -167,12 +198,15 @@ def to_latex(document: Document) -> str:
                 for width in _relative_widths(block)
             )
             opening, closing = rf"\begin{{tabularx}}{{\linewidth}}{{{columns}}}", r"\end{tabularx}"
-        header, *rows = (
-            " & ".join(map(_latex, row)) + r" \\" for row in (block.header, *block.rows)
-        )
+        cells = [list(map(_latex, row)) for row in block.rows]
+        for (row, column), mark in block.marks.items():
+            cells[row][column] = _LATEX_MARKS[mark][0] % cells[row][column]
+        header, *rows = (" & ".join(row) + r" \\" for row in (map(_latex, block.header), *cells))
         lines += [rf"\par\medskip\textbf{{{_latex(block.title)}}}\par\smallskip", opening]
         lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", closing]
-    notes = " ".join(map(_latex, (*document.lead, *document.notes)))
+    used = {mark for block in document.blocks for mark in block.marks.values()}
+    legend = [meaning for mark, (_, meaning) in _LATEX_MARKS.items() if mark in used]
+    notes = " ".join([*map(_latex, document.lead), *legend, *map(_latex, document.notes)])
     lines += [rf"\par\medskip{{\raggedright {notes}\par}}", r"\end{adjustbox}", r"\end{table}"]
     return "\n".join([*lines, ""])
 

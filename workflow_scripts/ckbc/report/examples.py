@@ -13,7 +13,8 @@ from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.kb.sampling import shuffled
 from ckbc.kb.triples import Query
 from ckbc.report.document import Block, Document
-from ckbc.report.results import Results, setup_notes, shots_label
+from ckbc.report.results import Results, setup_notes
+from ckbc.report.words import shots_label
 
 Predictions = dict[Query, dict[str, Any]]
 

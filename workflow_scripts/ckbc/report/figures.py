@@ -28,15 +28,8 @@ from ckbc.experiments.cells import Cell, panel_cells
 from ckbc.experiments.paths import SCORES_FILE
 from ckbc.files import atomic
 from ckbc.progress import counted
-from ckbc.report.results import (
-    METRIC_LABELS,
-    Estimate,
-    Results,
-    in_a_sentence,
-    row_label,
-    setup_notes,
-    shots_label,
-)
+from ckbc.report.results import Estimate, Results, row_label, setup_notes
+from ckbc.report.words import in_a_sentence, shots_label
 
 # After Okabe and Ito, whose colours most colour-blind readers can tell apart.
 COLOURS = ["#0b63a8", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"]
@@ -114,10 +107,14 @@ def metric_chart(figure: Figure, results: Results) -> Chart:
         if len(seeds) > 1:
             caption.append(f"Bars in ({letter}) show the standard deviation over seeds.")
         title = f"({letter}) {size}, {counted(len(seeds), 'seed')}"
+        by_label = {
+            results.metric_label(key): _points(figure, panel, key, results)
+            for key in figure.metrics
+        }
         rows.append(
             [
-                Plot(title, partial(_plot, _points(figure, panel, key, results), panel, key))
-                for key in figure.metrics
+                Plot(title, partial(_plot, points, panel, label))
+                for label, points in by_label.items()
             ]
         )
     title = f"{figure.title}: {results.model_on_dataset(figure.model, figure.dataset)}"
@@ -143,7 +140,7 @@ def _points(
     return [(panel.points[cell.variant], results.estimate(cell, metric, cells)) for cell in cells]
 
 
-def _plot(points: list[tuple[float, Estimate]], panel: Panel, metric: str, axes: Axes) -> None:
+def _plot(points: list[tuple[float, Estimate]], panel: Panel, label: str, axes: Axes) -> None:
     if run := [
         (place, point.value, point.sd or nan) for place, point in points if point.value is not None
     ]:
@@ -153,7 +150,7 @@ def _plot(points: list[tuple[float, Estimate]], panel: Panel, metric: str, axes:
     axes.set_xticks(places, [f"{place:g}" for place in places])
     margin = 0.06 * (max(places) - min(places)) or 0.5
     axes.set_xlim(min(places) - margin, max(places) + margin)
-    axes.set(xlabel=panel.x_label, ylabel=METRIC_LABELS[metric])
+    axes.set(xlabel=panel.x_label, ylabel=label)
 
 
 def curve(scores: np.ndarray, accepted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

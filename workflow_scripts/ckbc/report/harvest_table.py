@@ -9,13 +9,13 @@ from ckbc.report.results import (
     COUNTS,
     Results,
     cell_of,
-    in_a_sentence,
     interval_columns,
     paper_numbers,
     row_label,
     setup_notes,
     with_interval,
 )
+from ckbc.report.words import in_a_sentence
 
 COLUMNS = {
     "true_labelled": ("True", ".1f"),

@@ -19,23 +19,16 @@ from ckbc.experiments.cells import Cell
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_text
 from ckbc.kb.wording import phrase
-from ckbc.report.claims import summaries
 from ckbc.report.completion_table import COLUMNS as COMPLETION_COLUMNS
 from ckbc.report.document import Source
 from ckbc.report.examples import References, Searchable, searchable_examples
 from ckbc.report.figures import Plot, learning_curves
 from ckbc.report.harvest_table import COLUMNS as HARVEST_COLUMNS
 from ckbc.report.outputs import Drawn
-from ckbc.report.results import (
-    INCOMPARABLE_MODELS,
-    METRIC_LABELS,
-    cell_of,
-    number,
-    seeds_label,
-    shots_label,
-)
+from ckbc.report.results import INCOMPARABLE_MODELS, METRIC_LABELS, cell_of, number
 from ckbc.report.tables import columns_of
 from ckbc.report.verification_table import COLUMNS as VERIFICATION_COLUMNS
+from ckbc.report.words import seeds_label, shots_label
 
 _TEMPLATES = Environment(
     loader=PackageLoader("ckbc.report"),
@@ -126,10 +119,7 @@ def _contents(setup: Setup) -> dict[str, Any]:
     for name, drawn in outputs.items():
         output = plan.outputs[name]
         if isinstance(output, Claims) and drawn.table:
-            findings += [
-                (name, summary)
-                for summary in summaries(output, drawn.table.csv_rows, drawn.results)
-            ]
+            findings += [(name, summary) for summary in drawn.table.findings]
         elif isinstance(output, Examples) and not examples:
             examples = list(searchable_examples(output, drawn.results, references or {}))
     claims_first = sorted(outputs, key=lambda name: name not in plan.config.claims)

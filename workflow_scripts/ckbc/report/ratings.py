@@ -19,7 +19,8 @@ from ckbc.files import digest
 from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import Query, read_parquet_triples
 from ckbc.report.document import Block, Document, Entry, Line, block_of
-from ckbc.report.results import Results, setup_notes, shots_label
+from ckbc.report.results import Results, setup_notes
+from ckbc.report.words import shots_label
 
 SCALES = {"preference": (0.0, 1.0), "validness": (1.0, 5.0), "informativeness": (1.0, 5.0)}
 _PAPER_AGREEMENT = {"preference": 0.81, "validness": 0.71, "informativeness": 0.66}

@@ -20,6 +20,7 @@ from ckbc.experiments.cells import AnyRun, Cell, Run, run_name
 from ckbc.experiments.paths import ACCURACY_FILE, SCORES_FILE, Paths
 from ckbc.experiments.plan import Context, Plan
 from ckbc.kb.triples import to_triples
+from ckbc.report.departures import departures
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ COUNTS = {
     "found_errors",
     "planted_errors",
 }
+_LOWER_IS_BETTER = {"perplexity", "perplexity_seen", "perplexity_unseen", "nats_per_object"}
 INCOMPARABLE_MODELS = {"gpt2"}
 """The paper's released code hides an object's earlier tokens from it."""
 _ON_DEV = (
@@ -204,6 +206,12 @@ class Results:
     def label(self, kind: str, name: str) -> str:
         return self.context.labels[kind][name]
 
+    def metric_label(self, metric: str) -> str:
+        return METRIC_LABELS.get(metric, metric)
+
+    def lower_is_better(self, metric: str) -> bool:
+        return metric in _LOWER_IS_BETTER
+
     def model_on_dataset(self, model: str, dataset: str) -> str:
         return f"{self.label('model', model)} on {self.label('dataset', dataset)}"
 
@@ -237,15 +245,6 @@ def number(value: float, metric: str) -> str:
     return format(value, ",.0f" if metric in COUNTS else "z.2f")
 
 
-def in_a_sentence(names: Iterable[object], last: str = "and") -> str:
-    *others, final = map(str, names)
-    return f"{', '.join(others)} {last} {final}" if others else final
-
-
-def seeds_label(seeds: Sequence[int]) -> str:
-    return f"{'seed' if len(seeds) == 1 else 'seeds'} {in_a_sentence(seeds)}"
-
-
 def cell_of(record: Record) -> Cell:
     return Cell(record.dataset, record.model, record.variant, record.shots)
 
@@ -255,10 +254,6 @@ def row_label(cell: Cell, rows: Sequence[Cell], results: Results) -> str:
     if cell.model == rows[0].model:
         return results.label("variant", cell.variant)
     return results.system(cell.model, cell.variant)
-
-
-def shots_label(shots: int | str) -> str:
-    return "Full" if shots == "full" else f"{shots}-shot"
 
 
 @cache
@@ -274,7 +269,7 @@ def paper_numbers(paper: Literal["ecbrf", "harvest"]) -> dict[tuple[str, ...], f
 def setup_notes(results: Results) -> list[str]:
     records = results.records
     notes = [_ON_DEV] if results.context.on_dev else []
-    notes += results.context.departures
+    notes += [*results.context.departures, *departures(records, results.context.labels)]
     if records:
         generators = _listed(record.settings["model"] for record in records) or "none"
         retrievers = _listed(

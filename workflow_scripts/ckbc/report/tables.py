@@ -8,6 +8,7 @@ from ckbc.config.schema import NO_MODEL, Table
 from ckbc.config.settings import Shots
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.progress import counted
+from ckbc.report.differences import marks
 from ckbc.report.document import (
     NOT_COMPARED,
     NOT_RUN,
@@ -18,16 +19,8 @@ from ckbc.report.document import (
     Source,
     block_of,
 )
-from ckbc.report.results import (
-    INCOMPARABLE_MODELS,
-    METRIC_LABELS,
-    Results,
-    in_a_sentence,
-    number,
-    seeds_label,
-    setup_notes,
-    shots_label,
-)
+from ckbc.report.results import INCOMPARABLE_MODELS, Results, number, setup_notes
+from ckbc.report.words import in_a_sentence, seeds_label, shots_label
 
 _NOT_MEASURED = "n/a"
 
@@ -36,12 +29,14 @@ def metric_table(table: Table, results: Results) -> Document:
     blocks = []
     for dataset in table.datasets:
         if len(table.shots) == 1:
-            columns = {METRIC_LABELS[metric]: (table.shots[0], metric) for metric in table.metrics}
+            columns = {
+                results.metric_label(metric): (table.shots[0], metric) for metric in table.metrics
+            }
             blocks.append(_block(table, results, dataset, shots_label(table.shots[0]), columns))
             continue
         for metric in table.metrics:
             columns = {shots_label(shots): (shots, metric) for shots in table.shots}
-            blocks.append(_block(table, results, dataset, METRIC_LABELS[metric], columns))
+            blocks.append(_block(table, results, dataset, results.metric_label(metric), columns))
     shown = [block for block in blocks if block]
     csv_rows = [
         results.csv_row(cell, metric, **asdict(results.estimate(cell, metric, compared)))
@@ -71,6 +66,12 @@ def _block(
     title: str,
     columns: Mapping[str, tuple[Shots, str]],
 ) -> Block | None:
+    marked = {
+        (cell, metric): mark
+        for shots, metric in columns.values()
+        for cell, mark in marks(column_cells(table, dataset, shots), metric, results).items()
+    }
+
     def entry(cell: Cell, metric: str) -> Entry:
         compared = column_cells(table, dataset, cell.shots)
         if cell not in compared:
@@ -83,7 +84,7 @@ def _block(
         text += "" if estimate.sd is None else f" ± {number(estimate.sd, metric)}"
         text += "" if results.seeds(cell) == seeds else " †"
         paper = None if estimate.paper is None else number(estimate.paper, metric)
-        return Entry(text, paper, Source([cell], metric, seeds))
+        return Entry(text, paper, Source([cell], metric, seeds), mark=marked.get((cell, metric)))
 
     lines = [
         Line(
@@ -120,7 +121,7 @@ def _with_more_seeds(table: Table, results: Results) -> Iterator[str]:
             yield (
                 f"† {where}: the rows are compared on {seeds_label(shared)}, which all of them "
                 "have. A claim compares two rows, on all the seeds that those share, and so can "
-                f"show another value. {METRIC_LABELS[metric]} is {'; '.join(means)}."
+                f"show another value. {results.metric_label(metric)} is {'; '.join(means)}."
             )
         elif means:
             yield f"{where} is not shown, since its rows have no seed on which they compare."
@@ -161,7 +162,7 @@ def _legend(table: Table, blocks: Sequence[Block], results: Results) -> list[str
     if "perplexity" in table.metrics and len({row.model for row in table.rows} - {NO_MODEL}) > 1:
         legend.append("Perplexity is per token, so it compares only the rows of one model.")
     signatures = {
-        f"{METRIC_LABELS[metric]}: {record.signatures[metric]}"
+        f"{results.metric_label(metric)}: {record.signatures[metric]}"
         for record in results.records
         for metric in table.metrics
         if metric in record.signatures
