@@ -79,14 +79,15 @@ def test_a_job_computes_on_the_card_that_it_claimed(tmp_path, monkeypatch):
 def machine(tmp_path, monkeypatch):
     """Pretend a driver, a build of PyTorch, and a card that it starts."""
 
-    def pretend(driver=None, cuda="13.0", capability=None):
-        monkeypatch.setenv("PATH", str(with_driver(tmp_path, driver)))
+    def pretend(driver=None, cuda="13.0", capability=None, listed="9.0", newest="compute_120"):
+        answer = driver and f'$(case "$1" in *compute_cap) echo {listed};; *) echo {driver};; esac)'
+        monkeypatch.setenv("PATH", str(with_driver(tmp_path, answer)))
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         monkeypatch.setattr(torch.version, "cuda", cuda)
         for name, value in {
             "is_available": bool(capability),
             "current_device": 0,
-            "get_arch_list": ["sm_75", "sm_90", "sm_120", "compute_120"],
+            "get_arch_list": ["sm_75", "sm_90", newest],
             "get_device_capability": capability,
             "get_device_name": "Tesla",
         }.items():
@@ -102,6 +103,9 @@ def machine(tmp_path, monkeypatch):
         ({"driver": "580.1", "cuda": None}, "built without CUDA"),
         ({"driver": "580.1", "capability": (7, 0)}, r"as old as this Tesla \(sm_70\).*cu126"),
         ({"driver": "550.1", "cuda": "12.6"}, "cannot start CUDA"),
+        ({"driver": "570.1", "listed": "12.0"}, r"has 570.1. Update the driver\.(?!.*cu126)"),
+        ({"driver": "470.1"}, r"has 470.1. Update the driver\.(?!.*cu126)"),
+        ({"driver": "580.1", "capability": (12, 0), "newest": "sm_90a"}, "as new as this"),
     ],
 )
 def test_a_card_that_cannot_be_used_is_never_passed_over_in_silence(machine, caplog, facts, words):

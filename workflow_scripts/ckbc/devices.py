@@ -12,17 +12,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import psutil
 import torch
 from filelock import FileLock, Timeout
 
 from ckbc.config.settings import Device, Hardware, Precision
-from ckbc.errors import LOADING, CkbcError
+from ckbc.errors import LOADING, CkbcError, within_gpu_memory
 from ckbc.startup import owns_process
 
 log = logging.getLogger(__name__)
 
 _OLDEST_DRIVER = {"12": 525, "13": 580}
 """The oldest NVIDIA driver that each major version of CUDA runs on."""
+_BLACKWELL = 10
+"""The compute capability from which the build for CUDA 12.6 has no code."""
 _OLDER_BUILD = (
     "install the build for CUDA 12.6: `pip install "
     f"torch=={torch.__version__.partition('+')[0]}+cu126 "
@@ -53,7 +56,8 @@ def choose_device(device: Device, insist: bool = False) -> str:
 def gpu_fault() -> str | None:
     """Return why PyTorch cannot use this machine's NVIDIA card, with the remedy, or else None."""
     if torch.cuda.is_available():
-        built = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+        architectures = str(torch.cuda.get_arch_list())
+        built = [int(number) for number in re.findall(r"sm_(\d+)", architectures)]
         major, minor = torch.cuda.get_device_capability()
         if built and 10 * major + minor < min(built):
             return (
@@ -61,8 +65,16 @@ def gpu_fault() -> str | None:
                 f"{torch.cuda.get_device_name()} (sm_{major}{minor}). Take a newer card, or "
                 f"{_OLDER_BUILD}"
             )
+        # The driver can compile `compute_` code for a newer card.
+        if built and major > max(built) // 10 and "compute_" not in architectures:
+            return (
+                f"PyTorch {torch.__version__} has no code for a card as new as this "
+                f"{torch.cuda.get_device_name()} (sm_{major}{minor}). Install a build for a later "
+                "CUDA: https://pytorch.org/get-started/locally/ has the command."
+            )
         return None
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (driver := _driver_version()):
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if is_hidden or not (driver := _from_driver("driver_version", r"\d+\.[\d.]+")):
         return None
     if not torch.version.cuda:
         return (
@@ -70,10 +82,13 @@ def gpu_fault() -> str | None:
             "Install a CUDA build: https://pytorch.org/get-started/locally/ has the command."
         )
     needed = _OLDEST_DRIVER.get(torch.version.cuda.partition(".")[0], 0)
-    if int(driver.partition(".")[0]) < needed:
+    if (installed := int(driver.partition(".")[0])) < needed:
+        capability = int(_from_driver("compute_cap", r"\d\d?(?=\.)") or 0)
+        older_works = installed >= _OLDEST_DRIVER["12"] and capability < _BLACKWELL
         return (
             f"PyTorch {torch.__version__} needs NVIDIA's driver {needed} or later, and this "
-            f"machine has {driver}. Update the driver, or {_OLDER_BUILD}"
+            f"machine has {driver}. Update the driver"
+            + (f", or {_OLDER_BUILD}" if older_works else ".")
         )
     return (
         f"PyTorch cannot start CUDA, though NVIDIA's driver {driver} lists a card. "
@@ -81,14 +96,23 @@ def gpu_fault() -> str | None:
     )
 
 
-def _driver_version() -> str | None:
-    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+def _from_driver(field: str, pattern: str) -> str | None:
+    """Return what NVIDIA's driver says of the first card, if it has the form of `pattern`."""
+    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
     try:
         answer = subprocess.run(query, capture_output=True, text=True, timeout=60).stdout
     except (OSError, subprocess.TimeoutExpired):
         return None
-    version = re.match(r"\d+\.[\d.]+", answer)
-    return version[0] if version else None
+    found = re.match(pattern, answer)
+    return found[0] if found else None
+
+
+def free_bytes(device: str) -> int:
+    """Return the memory that a model could take on the device."""
+    if device == "cpu":
+        return psutil.virtual_memory().available
+    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + unused
 
 
 @contextmanager
@@ -103,7 +127,7 @@ def claim_device(hardware: Hardware, insist: bool = False) -> Iterator[str]:
         for card in range(torch.cuda.device_count())
     ]
     locks = Path(tempfile.gettempdir(), f"ckbc-gpus-{os.getuid()}")
-    with claim_card(cards, hardware.runs_per_gpu, locks) as card:
+    with claim_card(cards, hardware.runs_per_gpu, locks) as card, within_gpu_memory():
         torch.cuda.set_device(card)
         yield f"cuda:{card}"
 
@@ -179,8 +203,11 @@ def own_random_state(device: str = "cpu") -> Iterator[None]:
 
 @contextmanager
 def with_gradients() -> Iterator[None]:
-    """Undo a caller's `no_grad` or `inference_mode`, for the length of a training."""
-    with torch.inference_mode(False), torch.enable_grad():
+    """Undo a caller's `no_grad` or `inference_mode`, for the length of a training.
+
+    If that runs out of a GPU's memory, the error says what to do.
+    """
+    with torch.inference_mode(False), torch.enable_grad(), within_gpu_memory():
         yield
 
 

@@ -1,5 +1,6 @@
 """The error that users are meant to see."""
 
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -36,10 +37,24 @@ def first_line(error: BaseException) -> str:
 
 
 @contextmanager
+def within_gpu_memory() -> Iterator[None]:
+    """Report that a GPU's memory ran out. PyTorch, CUDA and cuBLAS each have their own error."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not re.search(r"CUDA.*out of memory|_STATUS_ALLOC_FAILED", str(error)):
+            raise
+        raise CkbcError(
+            "The GPU's memory ran out. Run with --device cpu (in the workflow, `device: cpu`), or "
+            "take a smaller model, or lower `inference_batch_size` or `training.batch_size`."
+        ) from error
+
+
+@contextmanager
 def loading(what: str) -> Iterator[None]:
     """Report a model that does not load. The loaders raise errors of every kind for bad files."""
     try:
-        with LOADING:
+        with LOADING, within_gpu_memory():
             yield
     except (CkbcError, MemoryError):
         raise

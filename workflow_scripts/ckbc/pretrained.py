@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -14,7 +15,12 @@ from ckbc.files import sha256
 log = logging.getLogger(__name__)
 
 _WITHOUT_WEIGHTS = ["*.json", "*.txt", "*.model", "*.spm"]
-_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+_CHAT_TEMPLATE = "chat_template.jinja"
+# The same weights again: for other runtimes, in their makers' own layout, or in another precision.
+_OTHER_COPIES = [
+    *("onnx/*", "openvino/*", "coreml/*", "metal/*", "original/*", "consolidated*"),
+    *("*.fp16*", "*.fp32*", "*.bf16*"),
+]
 # Old checkpoints, DPR's among them, have only the second kind, which transformers reads with
 # torch's `weights_only` loader.
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]
@@ -134,8 +140,8 @@ def bytes_to_download(source: str) -> int:
         files = snapshot_download(
             name,
             revision=revision or None,
-            allow_patterns=[*_WITHOUT_WEIGHTS, _WEIGHTS[0]],
-            ignore_patterns=_OTHER_RUNTIMES,
+            allow_patterns=[*_WITHOUT_WEIGHTS, _CHAT_TEMPLATE, _WEIGHTS[0]],
+            ignore_patterns=_OTHER_COPIES,
             dry_run=True,
         )
         return sum(file.file_size or 0 for file in files if file.will_download)
@@ -163,17 +169,9 @@ def _is_model_file(path: Path) -> bool:
 
 
 def _snapshot(name: str, revision: str | None, local_files_only: bool) -> Path:
-    from huggingface_hub import snapshot_download
-
     for weights in _WEIGHTS:
         try:
-            downloaded = snapshot_download(
-                name,
-                revision=revision,
-                allow_patterns=[*_WITHOUT_WEIGHTS, weights],
-                ignore_patterns=_OTHER_RUNTIMES,
-                local_files_only=local_files_only,
-            )
+            downloaded = _download(name, revision, weights, local_files_only)
         # The hub's errors, and those of the HTTP client under it, share no base class.
         except Exception as error:
             raise CkbcError(
@@ -181,6 +179,22 @@ def _snapshot(name: str, revision: str | None, local_files_only: bool) -> Path:
                 f"did not supply it ({first_line(error)}). Check the name and the network, log in "
                 "with `hf auth login` if the model is private, or name a folder that holds it."
             ) from error
-        if any(Path(downloaded).glob(weights)):
-            return Path(downloaded)
+        if any(downloaded.glob(weights)):
+            return downloaded
     raise CkbcError(f"The model {name!r} has no PyTorch weights. Name one that has.")
+
+
+def _download(name: str, revision: str | None, weights: str, local_files_only: bool) -> Path:
+    from huggingface_hub import snapshot_download
+
+    download = partial(
+        snapshot_download,
+        name,
+        revision=revision,
+        ignore_patterns=_OTHER_COPIES,
+        local_files_only=local_files_only,
+    )
+    # Without a network, a cached model that lacks only its chat template still serves for the rest.
+    with suppress(FileNotFoundError):
+        return Path(download(allow_patterns=[*_WITHOUT_WEIGHTS, _CHAT_TEMPLATE, weights]))
+    return Path(download(allow_patterns=[*_WITHOUT_WEIGHTS, weights]))

@@ -6,18 +6,17 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import psutil
 
 from ckbc import models
 from ckbc.cache import user_cache
 from ckbc.config.recipes import complete_retriever
 from ckbc.config.schema import Config, ModelEntry, RetrieverEntry
 from ckbc.config.settings import Precision, PromptSettings
-from ckbc.errors import LOADING
-from ckbc.experiments.cost import model_size
+from ckbc.errors import LOADING, CkbcError
 from ckbc.kb.triples import Triple
 from ckbc.kb.wording import Wording
 from ckbc.models.interface import LanguageModel
+from ckbc.models.memory import peak_gigabytes, weights_gigabytes
 from ckbc.pipeline.retrieve import CachingSearcher
 from ckbc.pretrained import Pretrained, announce_downloads, fetch, fetch_retriever
 
@@ -25,10 +24,6 @@ if TYPE_CHECKING:
     from ckbc.pipeline.verify import Verifier
 
 log = logging.getLogger(__name__)
-
-_GB_BESIDE_WEIGHTS = 1.3
-# In int8 the peak comes while it loads, with the checkpoint's weights beside the rounded ones.
-_BYTES_PER_PARAMETER = {"float32": 4, "bfloat16": 2, "int8": 3.35}
 
 
 def runtime_for(
@@ -44,19 +39,18 @@ def runtime_for(
 
 
 def announce_memory(task: str, config: Config, model: ModelEntry, setting: Precision) -> None:
-    """Say how much memory a local model will take, before it does."""
+    """Say how much memory a local model will take, and refuse one that its GPU cannot hold."""
     if model.server:
         return
     device = runtime_for(config).device
-    from ckbc.devices import resolved
+    from ckbc.devices import free_bytes, resolved
 
     precision = resolved(setting, device)
 
     def gigabytes(entry: ModelEntry) -> float:
-        size, each = model_size(entry), _BYTES_PER_PARAMETER[precision]
-        return size.parameters * each / 1e3 + _GB_BESIDE_WEIGHTS if size else 0
+        return peak_gigabytes(entry, precision, device, config.inference_batch_size)
 
-    needed, free = gigabytes(model), psutil.virtual_memory().available / 1e9
+    needed, free = gigabytes(model), free_bytes(device) / 1e9
     amount = f"about {needed:.1f} GB" if needed else "somewhat more than the size of its weights"
     log.info(f"{task} with {model.name}, in {precision}. Its memory is {amount}.")
     smaller = ", or ".join(
@@ -65,7 +59,12 @@ def announce_memory(task: str, config: Config, model: ModelEntry, setting: Preci
         if 0 < (size := gigabytes(config.models[name])) < needed
     )
     advice = f" Smaller, and less often right: {smaller}." if smaller else ""
-    if device == "cpu" and needed > free:
+    if device != "cpu" and needed > free:
+        shortage = f"Only {free:.1f} GB of the GPU's memory is free"
+        if weights_gigabytes(model, precision) > free:
+            raise CkbcError(f"{shortage}, too little for {model.name}. Use --device cpu.{advice}")
+        log.warning(f"{shortage}. If that runs out, use --device cpu.{advice}")
+    elif needed > free:
         log.warning(f"Only {free:.1f} GB of memory is free.{advice}")
     elif device == "cpu" and precision == "float32" and advice:
         log.info(f"Without bfloat16, a CPU takes about three times as long.{advice}")

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from ckbc.devices import own_random_state
-from ckbc.errors import CkbcError, loading
+from ckbc.errors import CkbcError, loading, within_gpu_memory
 from ckbc.pretrained import DPR_ENCODING, Retriever, load_whole
 from ckbc.progress import Progress, in_mixed_order
 from ckbc.retrieval.cases import with_vectors
@@ -47,6 +47,7 @@ class Encoder(nn.Module):
         """Return a vector for each row. Only a case's vector covers its object."""
         return self.network(*self._texts(table, phrases)).float()
 
+    @within_gpu_memory()
     @torch.no_grad()
     def embed(
         self, table: pa.Table, phrases: Mapping[str, str], progress: Progress | None = None

@@ -33,9 +33,7 @@ class Prefix:
 
     @classmethod
     def load(cls, model: Any, folder: Path) -> Self:
-        import peft
-
-        return cls(peft.PeftModel.from_pretrained(model, folder, local_files_only=True))
+        return cls(_with_adapters(model, folder))
 
     def save(self, folder: Path) -> None:
         self.peft_model.save_pretrained(folder, save_embedding_layers=False)
@@ -69,10 +67,15 @@ class LowRank:
 
     @classmethod
     def load(cls, model: Any, folder: Path) -> Self:
-        import peft
-
-        return cls(peft.PeftModel.from_pretrained(model, folder, local_files_only=True))
+        return cls(_with_adapters(model, folder))
 
     def save(self, folder: Path) -> None:
         self._peft_model.save_pretrained(folder, save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)  # PEFT's empty model card.
+
+
+def _with_adapters(model: Any, folder: Path) -> Any:
+    import peft
+
+    # PEFT would read them onto any GPU. From the CPU, it copies them to where the model is.
+    return peft.PeftModel.from_pretrained(model, folder, local_files_only=True, torch_device="cpu")

@@ -1,12 +1,13 @@
 """Loading a checkpoint as a `Network`, and refusing a family that we would decode wrongly."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from ckbc.devices import own_random_state
-from ckbc.errors import CkbcError, first_line, loading
+from ckbc.errors import CkbcError, first_line, loading, within_gpu_memory
 from ckbc.models.local.batches import pad
 from ckbc.models.local.int8 import quantise
 from ckbc.models.local.networks import Causal, Chat, EncoderDecoder, Network
@@ -17,6 +18,8 @@ TESTED_FAMILIES = (
     *("gemma", "gemma2", "gemma3_text", "lfm2", "qwen3_5_text", "smollm3"),
 )
 """By transformers' `model_type`. Any other is tried when it is loaded."""
+# On a CPU, a large model's batches are cut so that one position's keys and values take no more.
+_MOST_CACHE_BYTES = 2.4e6
 
 
 def load_network(folder: Path, device: str, precision: str, lines: bool, chat: bool) -> Network:
@@ -40,7 +43,8 @@ def load_network(folder: Path, device: str, precision: str, lines: bool, chat: b
             f"The model in {folder} has no chat template. Name a chat model, or set `prompt.chat` "
             "to false."
         )
-    model.to(device).eval()
+    with within_gpu_memory():
+        model.to(device).eval()
     family = model.config.model_type
     try:
         if config.is_encoder_decoder:
@@ -58,6 +62,25 @@ def load_network(folder: Path, device: str, precision: str, lines: bool, chat: b
     return network
 
 
+def fitting_batch_size(config: Any, number_bytes: int, device: str, most: int) -> int:
+    """Return how many prompts a model with this transformers config reads at once."""
+    if device != "cpu":
+        return most
+    return min(most, max(1, int(_MOST_CACHE_BYTES / token_bytes(config, number_bytes))))
+
+
+def token_bytes(config: Any, number_bytes: int) -> int:
+    """Return the bytes of a token's keys and values; too few if the config has other names."""
+    config = config.get_text_config()
+    layers, width, heads = (
+        getattr(config, name, 1)
+        for name in ("num_hidden_layers", "hidden_size", "num_attention_heads")
+    )
+    shared_heads = getattr(config, "num_key_value_heads", None) or heads
+    return 2 * layers * width * shared_heads // heads * number_bytes
+
+
+@within_gpu_memory()
 @torch.no_grad()
 def _try_decoding(network: Network, tolerance: float) -> None:
     """Check that decoding from a padded, reordered cache gives what one plain pass does."""

@@ -10,20 +10,18 @@ import torch
 from ckbc.config.schema import ModelSize
 from ckbc.config.settings import DecodingSettings, Precision, PromptSettings, SearchSettings
 from ckbc.devices import own_random_state, resolved
-from ckbc.errors import CkbcError, loading
+from ckbc.errors import CkbcError, loading, within_gpu_memory
 from ckbc.models.interface import Answer, Generation, Guesses, LanguageModel, Loss, Prompt, Question
 from ckbc.models.local import decoding, pdbs
 from ckbc.models.local.adapters import LowRank
 from ckbc.models.local.assessing import Assessor
 from ckbc.models.local.batches import Tokens, batched_by_length, pad
 from ckbc.models.local.guessing import Guesser
-from ckbc.models.local.loading import load_network
+from ckbc.models.local.loading import fitting_batch_size, load_network
 from ckbc.models.local.networks import Causal, PromptCache
 from ckbc.models.statements import Assessment, Statement
 from ckbc.progress import Progress, in_mixed_order
 
-# On a CPU, a large model's batches are cut so that one position's keys and values take no more.
-_MOST_CACHE_BYTES = 2.4e6
 _BEAMS_PER_ROW = 5
 
 
@@ -41,9 +39,8 @@ class LocalModel:
         lines, chat = (prompt.lines, prompt.chat) if prompt else (False, False)
         self.network = load_network(folder, device, self.precision, lines, chat)
         self.low_rank: LowRank | None = None
-        if device == "cpu":
-            batch_size = min(batch_size, max(1, int(_MOST_CACHE_BYTES / self._cache_bytes())))
-        self.batch_size = batch_size
+        config, dtype = self.network.model.config, self.network.model.dtype
+        self.batch_size = fitting_batch_size(config, dtype.itemsize, device, batch_size)
 
     def add_low_rank(self, rank: int, seed: int) -> None:
         """Freeze the weights, and add adapters that change nothing until they are trained."""
@@ -72,6 +69,7 @@ class LocalModel:
     def count_tokens(self, prompt: Prompt) -> int:
         return len(self.network.prompt_tokens(prompt))
 
+    @within_gpu_memory()
     @torch.inference_mode()
     def score(self, prompts: Sequence[Prompt], objects: Sequence[Sequence[str]]) -> list[Loss]:
         tokens, targets = self._encode(prompts, objects)
@@ -87,6 +85,7 @@ class LocalModel:
     ) -> None:
         """Say nothing, since local prompts cost only time."""
 
+    @within_gpu_memory()
     @torch.inference_mode()
     def generate(
         self,
@@ -124,6 +123,7 @@ class LocalModel:
                 progress.advance(len(rows))
         return [answers[row] for row in range(len(prompts))]
 
+    @within_gpu_memory()
     def search(self, prompts: Sequence[Prompt], settings: SearchSettings) -> list[list[Generation]]:
         tokens = list(map(self.network.prompt_tokens, prompts))
         found: dict[int, list[Generation]] = {}
@@ -132,12 +132,14 @@ class LocalModel:
             found.update(zip(rows, batch, strict=True))
         return [found[row] for row in range(len(prompts))]
 
+    @within_gpu_memory()
     def guess(self, questions: Sequence[Question]) -> list[Guesses]:
         return self._guesser.guess(questions)
 
     def announce_statements(self, statements: Sequence[Statement]) -> None:
         """Say nothing, since local assessments cost only time."""
 
+    @within_gpu_memory()
     def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
         return self._assessor.assess(statements)
 
@@ -148,16 +150,6 @@ class LocalModel:
             return
         self.network.model.save_pretrained(folder)
         self.network.tokenizer.save_pretrained(folder)
-
-    def _cache_bytes(self) -> int:
-        """Return the bytes of a token's keys and values; too few if the config has other names."""
-        config, dtype = self.network.model.config.get_text_config(), self.network.model.dtype
-        layers, width, heads = (
-            getattr(config, name, 1)
-            for name in ("num_hidden_layers", "hidden_size", "num_attention_heads")
-        )
-        shared_heads = getattr(config, "num_key_value_heads", None) or heads
-        return 2 * layers * width * shared_heads // heads * dtype.itemsize
 
     @cached_property
     def _assessor(self) -> Assessor:

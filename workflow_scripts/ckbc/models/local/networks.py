@@ -31,7 +31,7 @@ from ckbc.models.local.shortcuts import (
 _POSITIONS_IF_UNSTATED = 512
 _MOST_ROOM_FOR_OBJECT = 128
 # These take a mask of ours. Other causal models may have biases in theirs, or a recurrent state.
-_PLAIN_ATTENTION = ("gpt2", *LIKE_LLAMA)
+PLAIN_ATTENTION = ("gpt2", *LIKE_LLAMA)
 
 
 @dataclass
@@ -249,7 +249,7 @@ class Causal(Network):
             }
         self.prompt_limit = self.positions - min(_MOST_ROOM_FOR_OBJECT, self.positions // 4)
         self.target_prefix = []
-        self.plain_attention = model.config.model_type in _PLAIN_ATTENTION
+        self.plain_attention = model.config.model_type in PLAIN_ATTENTION
         self._window: int | None = getattr(model.config, "sliding_window", None)
 
     def prompt_tokens(self, prompt: Prompt) -> Tokens:
