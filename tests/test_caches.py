@@ -68,7 +68,7 @@ def test_verifying_outlives_its_cache(tmp_path, monkeypatch, fault):
         if len(asked) == 99 and fault == "deleted":  # The first block of 96 is saved by now.
             shutil.rmtree(folder)
         elif len(asked) == 99:
-            (folder / "assessments.sqlite").write_bytes(b"junk" * 1000)
+            (folder / "answers.sqlite").write_bytes(b"junk" * 1000)
         return "Yes" if "1" in request["messages"][-1]["content"] else "No"
 
     with chatting(reply) as (url, asked):

@@ -72,7 +72,7 @@ def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
     shown = [words[1:] for words in commands(page, "ckbc") if "rate" not in words]
     if any("my-model" in words for words in shown) and "fit" not in [words[0] for words in shown]:
         shown.insert(0, ["fit", "kb.xlsx", "--out", "my-model"])
-    with chatting(lambda _: "mixing") as (url, _):
+    with chatting(lambda request: "Yes" if "top_logprobs" in request else "mixing") as (url, _):
         for arguments in shown:
             if "--server" in arguments:
                 arguments[arguments.index("--server") + 1] = url

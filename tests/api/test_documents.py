@@ -32,7 +32,7 @@ def reader(request):
     for (subject, relation), object_ in READS.items():
         if subject in question.partition("...")[0] and relation in question.partition("...")[0]:
             answer = object_
-    if text.endswith("Stated:"):
+    if text.endswith(("Stated:", "True?")):
         answer = "Yes"
     elif "answer lagoon to everything" in text:
         answer = "lagoon"

@@ -37,7 +37,7 @@ def sent(caplog, models):
 
         def reply(request):
             told.extend([] if told else [m for m in caplog.messages if "be sent" in m] or [""])
-            return "Yes" if request["max_tokens"] == 4 else "finance"
+            return "Yes" if "top_logprobs" in request else "finance"
 
         caplog.set_level("INFO", "ckbc")
         with chatting(reply) as (url, asked):

@@ -10,9 +10,9 @@ import transformers as hf
 from ckbc.config.settings import Server
 from ckbc.errors import CkbcError
 from ckbc.models import statements as wording
-from ckbc.models.client import Reply
 from ckbc.models.local import assessing
 from ckbc.models.local.model import LocalModel
+from ckbc.models.replies import Reply
 from ckbc.models.server import ServerModel, margin_in
 from ckbc.models.statements import Statement
 from families import HYBRID, SHARING, built
@@ -79,7 +79,13 @@ def test_what_cannot_be_assessed_is_refused(models):
         ("Yes", [("Yes", 0.6), (" yes", 0.2), ("No", 0.1), ("It", 0.05)], math.log(8)),
         ("No", [("No", 0.98), ("Not", 0.005)], math.log(0.005 / 0.98)),
         ("**Yes**", [("**", 0.9), ("No", 0.1)], 3.5),
-        ("<think>yes?</think> No.", [], -3.5),
+        ("\n\nNo.", [], -3.5),
+        ("Answer: yes, it is", [], 3.5),
+        ("Yes it is", [], 3.5),
+        (" No\nPenguin can fly", [], -3.5),
+        ("No idea", [], None),
+        ("True or false?", [], None),
+        ("Yes/No", [], None),
         ("Nothing", [], None),
         ("", [], None),
     ],

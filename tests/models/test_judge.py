@@ -9,7 +9,7 @@ from ckbc.config.overlays import check_config, default_config, merged
 from ckbc.config.settings import JudgeSettings
 from ckbc.errors import CkbcError
 from ckbc.models.judge import judge, rating_in
-from servers import chatting
+from servers import THINKERS, chatting, thinking
 
 KEY = "sk-not-a-real-key"
 
@@ -57,6 +57,29 @@ def test_the_score_is_the_mean_and_other_replies_are_counted(tmp_path):
         ("/v1/chat/completions", f"Bearer {KEY}", "rater")
     }
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("shape", THINKERS)
+@pytest.mark.parametrize("tokens", [50, 200])
+def test_a_rating_is_read_after_a_thought(tmp_path, shape, tokens):
+    with chatting(thinking(echo, shape, tokens=tokens)) as (url, _):
+        assert judge(["80", "20"], settings(url), tmp_path)["score"] == 50
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ({"message": {"content": "10"}, "finish_reason": "length"}, "still thinking"),
+        ({"message": {"content": "Hmm."}}, "'Hmm.' is unclear"),
+    ],
+)
+def test_a_judge_that_gives_no_ratings_stops_and_is_asked_again(tmp_path, choice, cause):
+    replies = [lambda _: [choice]]
+    with chatting(lambda request: replies[-1](request)) as (url, _):
+        with pytest.raises(CkbcError, match=cause):
+            judge(["80", "20"], settings(url), tmp_path)
+        replies.append(echo)
+        assert judge(["80", "20"], settings(url), tmp_path)["score"] == 50
 
 
 def test_answers_are_cached_for_their_model(tmp_path):

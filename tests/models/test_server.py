@@ -1,6 +1,5 @@
 """A model behind a server, against a local mock that does what real servers do."""
 
-import json
 import logging
 import threading
 import time
@@ -12,10 +11,10 @@ import pytest
 import tiny
 from ckbc.config.settings import Server
 from ckbc.errors import CkbcError
-from ckbc.models.client import Reply
 from ckbc.models.interface import Generation, Prompt
+from ckbc.models.replies import Reply, replies_in
 from ckbc.models.server import ServerModel, object_in
-from servers import chatting
+from servers import chatting, refusal
 
 KEY = "sk-not-a-real-key"
 WHISK = Prompt(
@@ -46,10 +45,6 @@ def waits(monkeypatch):
     asked = []
     monkeypatch.setattr(time, "sleep", asked.append)
     return asked
-
-
-def refusal(message, status=400, **headers):
-    return status, headers, json.dumps({"error": {"message": message}})
 
 
 def numbered(count):
@@ -115,7 +110,8 @@ def test_a_model_without_chat_continues_the_text(ask, logprobs):
     ],
 )
 def test_the_talk_around_an_object_is_left_out(said, object_):
-    assert object_in(Reply(said, None, False), WHISK) == (object_, None, False)
+    [reply] = replies_in({"choices": [{"message": {"content": said}}]})
+    assert object_in(reply, WHISK) == (object_, None, False)
 
 
 def test_only_an_object_that_the_limit_cut_is_marked():
@@ -187,7 +183,7 @@ def test_what_a_server_refuses_is_left_out_from_then_on(ask):
     ],
 )
 def test_every_form_of_retry_after_is_honoured(ask, waits, header):
-    with chatting(lambda _: "x" if asked[1:] else refusal("busy", 429, **header())) as (url, asked):
+    with chatting(lambda _: "x" if asked[1:] else refusal("busy", 429, header())) as (url, asked):
         assert ask(url) == [{Generation("x", None): 1}]
     assert waits == [0, pytest.approx(300, abs=10)]
 

@@ -1,101 +1,79 @@
-"""Talking to an OpenAI-compatible server: its key, its limits, and what it refuses.
+"""Getting usable replies from a server, each only once.
 
-Threads may share a `Client`. What one learns of the server, such as a wait, holds for all.
+A reply that is refused, empty, unclear or only a thought is neither cached nor returned. Its prompt
+is named, and if most are like it the work stops. Threads may share a `Client`.
 """
 
-import json
 import logging
-import os
-import re
-import time
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from ipaddress import ip_address
+import threading
+from collections.abc import Callable, Sequence
 from multiprocessing.pool import ThreadPool
-from statistics import fmean
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from ckbc.cache import Cache
-from ckbc.errors import CkbcError
+from ckbc.errors import CkbcError, excerpt
 from ckbc.files import digest
-from ckbc.progress import Progress, duration
-from ckbc.terminal import printable
+from ckbc.models.connection import Connection, RefusedError
+from ckbc.models.dialect import ROOM_TO_THINK, Dialect
+from ckbc.models.replies import Reply, packed, unpacked
+from ckbc.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_ATTEMPTS = 7
-_OPTIONAL = ("logprobs", "top_logprobs", "temperature", "max_tokens", "seed", "stop")
-# A model that refuses `max_tokens` reasons before it replies, and that counts against the limit.
-_REASONING_TOKENS = 4096
-_OWN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+Request = dict[str, Any]
+IsClear = Callable[[Reply], bool]
+
+_HARMLESS = "Say hello."
+_PROMPTS_NAMED = 10
+_GIVING_UP_LEAD = 20
+"""With this many more unusable replies than usable ones, the rest are not waited for."""
 
 
-class Reply(NamedTuple):
-    text: str
-    score: float | None
-    """The mean log-probability of its tokens, if the server gives them."""
-    cut_off: bool
-    first_tokens: Sequence[tuple[str, float]] = ()
-    """The likeliest first tokens with their log-probabilities, if they were asked for and given."""
+class _Unusable(NamedTuple):
+    """Why a request has no answer."""
+
+    cause: str
+    remedy: str = "Name a model that follows instructions, or check that it has its chat template."
+    of_the_prompt: bool = False
 
 
-def packed(replies: Sequence[Reply]) -> bytes:
-    """Return the replies to a request as a cache holds them."""
-    return json.dumps(replies).encode()
-
-
-class _RefusedError(CkbcError):
-    """The server found fault with the request itself."""
-
-    def __init__(self, message: str, reason: str) -> None:
-        super().__init__(message)
-        self.reason = reason
+def _refusal(cause: str) -> _Unusable:
+    remedy = "The cause may be a row that is shown as a case. Leave it out, or use another server."
+    return _Unusable(cause, remedy, True)
 
 
 class Client:
-    def __init__(
-        self, url: str, key_variable: str, remedy: str, timeout: float, interval: float = 0
-    ) -> None:
-        """Connect to `url`. `remedy` ends each error message; `interval` spaces the requests."""
-        import openai
+    def __init__(self, connection: Connection, cache: Cache, *known_by: Any) -> None:
+        """`known_by` is what tells this model's answers from another's, beside its address."""
+        self._connection, self._cache, self._known_by = connection, cache, known_by
+        self._dialect, self._lock = Dialect(), threading.Lock()
+        self._only_talks = False
+        """A cut-off reply has turned out to be talk, and no thought."""
+        self._usable = self._unusable = 0
+        self._named: set[str] = set()
 
-        self.url, self._remedy, self._interval = url.rstrip("/"), remedy, interval
-        self._key = os.environ.get(key_variable, "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise CkbcError(f"${key_variable} holds a character that no key has. Set it again.")
-        # These take the place of the environment's proxies.
-        direct = dict.fromkeys(("http://", "https://", "all://")) if _is_loopback(url) else None
-        connection = openai.DefaultHttpxClient(
-            follow_redirects=False, event_hooks={"request": [self._set_headers]}, mounts=direct
-        )
-        # Its own retries ignore a wait of over two minutes, and would not hold other threads back.
-        self._openai = openai.OpenAI(
-            base_url=self.url, api_key="-", http_client=connection, timeout=timeout, max_retries=0
-        )
-        self._refused: set[str] = set()
-        self._most_replies: int | None = None
-        self._not_before, self._answered = time.monotonic(), 0
-
-    def key(self, request: dict[str, Any]) -> str:
-        """Return the key under which a cache has the answer to a request."""
-        return digest(self.url, request)
+    def key(self, request: Request) -> str:
+        """Return the key under which the cache has the answer to a request."""
+        return digest(self._connection.url, request, *self._known_by)
 
     def ask_all(
         self,
-        requests: Sequence[dict[str, Any]],
-        cache: Cache,
+        requests: Sequence[Request],
         concurrency: int = 1,
         progress: Progress | None = None,
+        is_clear: IsClear = lambda reply: not reply.is_empty,
     ) -> list[list[Reply]]:
-        """Return each request's replies. Those that the cache lacks join it as they arrive."""
+        """Return each request's usable replies. New ones join the cache as they arrive."""
         by_key = {self.key(request): request for request in requests}
-        answers = cache.get(by_key)
+        stored = {key: unpacked(value) for key, value in self._cache.get(by_key).items()}
+        answers = {key: replies for key, replies in stored.items() if all(map(is_clear, replies))}
+        due = [key for key in by_key if key not in answers]
+        self._usable += len(answers)
 
-        def ask(key: str) -> tuple[str, bytes]:
-            answer = packed(self.ask(by_key[key]))
-            cache.put({key: answer})
+        def ask(key: str) -> tuple[str, list[Reply] | _Unusable]:
+            answer = self._ask(by_key[key], is_clear)
+            if isinstance(answer, list):
+                self._cache.put({key: packed(answer)})
             return key, answer
 
         if progress:
@@ -103,172 +81,134 @@ class Client:
         # Unlike an executor's, its threads do not keep an interrupted process waiting.
         with ThreadPool(concurrency) as pool:
             each = pool.imap_unordered if concurrency > 1 else map
-            for key, answer in each(ask, [key for key in by_key if key not in answers]):
-                answers[key] = answer
+            for done, (key, answer) in enumerate(each(ask, due), 1):
+                if isinstance(answer, list):
+                    answers[key] = answer
+                    self._usable += 1
+                else:
+                    self._go_on_without(by_key[key], answer, len(due) - done)
                 if progress:
                     progress.advance(1)
-        return [
-            [Reply(*reply) for reply in json.loads(answers[self.key(request)])]
-            for request in requests
-        ]
+        return [answers.get(self.key(request), []) for request in requests]
 
-    def ask(self, request: dict[str, Any]) -> list[Reply]:
-        """Return all `n` replies, in as many requests as needed, without refused parameters."""
-        route = "/chat/completions" if "messages" in request else "/completions"
+    def _go_on_without(self, request: Request, why: _Unusable, waiting: int) -> None:
+        """Name a prompt that has no answer, or stop if most have none."""
+        self._unusable += 1
+        usable, unusable = self._usable, self._unusable
+        # A few refused prompts that happen to come first must not stop every run.
+        if why.of_the_prompt:
+            most_allowed = max(usable + waiting, _PROMPTS_NAMED)
+        else:
+            most_allowed = usable + min(waiting, _GIVING_UP_LEAD)
+        said = f"{_name_of(request)}: {why.cause}."
+        if unusable > most_allowed:
+            self._usable = self._unusable = 0
+            raise CkbcError(
+                f"The server at {self._connection.url} gave no usable reply to {unusable:,} of "
+                f"{usable + unusable:,} requests. The last was {said} {why.remedy} Then run "
+                "again: only the usable replies are kept."
+            )
+        if said not in self._named and len(self._named) < _PROMPTS_NAMED:
+            self._named.add(said)
+            last = " Any further ones are not named." if len(self._named) == _PROMPTS_NAMED else ""
+            log.warning(f"Going on without an answer to {said}{last}")
+
+    def _ask(self, request: Request, is_clear: IsClear) -> list[Reply] | _Unusable:
+        """Return the clear ones of the `n` replies, if they are at least half."""
         replies: list[Reply] = []
         while (wanted := request.get("n", 1) - len(replies)) > 0:
-            sent = self._acceptable(request, wanted, len(replies))
-            try:
-                received = self._replies(self._post(route, sent))
-            except _RefusedError as refusal:
-                if not self._learn_from(refusal.reason, sent):
-                    raise
-                continue
-            if len(received) < sent.get("n", 1):
-                self._limit_replies(len(received))
+            received = self._some_replies(request, wanted, len(replies))
+            if isinstance(received, _Unusable):
+                return received
             replies += received[:wanted]
-        return replies
+        clear = list(filter(is_clear, replies))
+        if 2 * len(clear) >= len(replies):
+            return clear
+        reply = next(reply for reply in replies if not is_clear(reply))
+        if reply.filtered:
+            return _refusal("a content filter withheld the reply")
+        if reply.thought and reply.cut_off:
+            return _Unusable(
+                "the model was still thinking at the token limit",
+                "Turn its thinking off in the server, or name a model that does not think.",
+            )
+        said = reply.text.strip()
+        return _Unusable(f"the reply {excerpt(said)} is unclear" if said else "the reply is empty")
 
-    def _set_headers(self, request: Any) -> None:
-        """Send our key, and none of the keys and names that `openai` reads in the environment."""
-        # `judge.url` may have a user and a password in it.
-        allowed = _OWN_HEADERS | ({"authorization"} if request.url.userinfo else set())
-        for name in set(request.headers) - allowed:
-            del request.headers[name]
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"
-
-    def _acceptable(self, request: dict[str, Any], wanted: int, drawn: int) -> dict[str, Any]:
-        sent = {name: value for name, value in request.items() if name not in {"n", *self._refused}}
-        if (count := min(wanted, self._most_replies or wanted)) > 1:
-            sent["n"] = count
-        if "logprobs" not in sent:
-            sent.pop("top_logprobs", None)
-        if "seed" in sent:
-            sent["seed"] += drawn
-        if "max_tokens" in request and "max_tokens" not in sent:
-            sent["max_completion_tokens"] = _REASONING_TOKENS + request["max_tokens"]
-        return sent
-
-    def _learn_from(self, reason: str, sent: dict[str, Any]) -> bool:
-        """Note what the server refused, and return whether there is a plainer request to try."""
-        named = {name for name in _OPTIONAL if name in sent and re.search(rf"\b{name}\b", reason)}
-        if "n" in sent and (not named or re.search(r"\bn\b", reason)):
-            self._limit_replies(sent["n"] // 2)
-            return True
-        if new := named - self._refused:
-            self._refused = self._refused | new
-            log.info(f"The server refuses {', '.join(sorted(new))}. Going on without.")
-        return bool(named)
-
-    def _limit_replies(self, most: int) -> None:
-        if self._most_replies is None:
-            log.info("The server limits the replies to one request, so it takes more requests.")
-        self._most_replies = min(most, self._most_replies or most)
-
-    def _post(self, route: str, body: dict[str, Any]) -> bytes:
-        import openai
-
-        failures, answered = 0, self._answered
+    def _some_replies(self, request: Request, wanted: int, drawn: int) -> list[Reply] | _Unusable:
+        """Change the request until it is answered. Only changes that led to an answer are kept."""
+        dialect = self._dialect
         while True:
-            time.sleep(max(0.0, self._not_before - time.monotonic()))
+            sent = dialect.fitted(request, wanted, drawn)
             try:
-                content = self._openai.post(route, body=body, cast_to=bytes)
-            except openai.APIStatusError as error:
-                status, wait = error.status_code, _retry_after(error.response.headers)
-                reason = self._without_key(_message_in(error.body))[:500].rstrip(".")
-                fault = self._fault(f"answered with HTTP status {status}: {reason or 'no message'}")
-                if status in (400, 403, 422):
-                    raise _RefusedError(str(fault), f"{reason} {error.param}") from None
-                attempts = _ATTEMPTS if status in (408, 409, 429) or status >= 500 else 1
-            except openai.APIConnectionError as error:
-                cause = self._without_key(str(error.__cause__ or error)).rstrip(".")
-                fault, wait = self._fault(f"gave no answer ({cause})"), None
-                attempts = _ATTEMPTS if self._answered else 2  # Or the address is just wrong.
-            else:
-                self._answered += 1
-                self._hold_back(self._interval)
-                return content
-            # While other threads get through, the server is busy and not broken.
-            failures, answered = (failures + 1 if answered == self._answered else 1), self._answered
-            if failures >= attempts:
-                raise fault
-            if wait and wait > 10:
-                log.info(f"The server asks for a wait of {duration(wait)}.")
-            self._hold_back(2 ** (failures - 2) if wait is None else wait)
+                replies = self._connection.post(sent)
+            except RefusedError as refusal:
+                changed = dialect.heeding(refusal.reason, sent)
+                if not changed and self._takes_another_prompt(sent):
+                    return _refusal(f"the server refused this prompt ({refusal.reason})")
+                if not (changed := changed or dialect.plainer(sent)):
+                    raise
+                dialect = changed
+                continue
+            if len(replies) < sent.get("n", 1):
+                dialect = dialect._replace(most_replies=len(replies))
+            if "messages" in request:
+                replies = self._without_untagged_thoughts(request, dialect, replies)
+                spent = any(reply.thought and reply.cut_off for reply in replies)
+                if spent and (changed := dialect.against_thinking()):
+                    dialect = changed
+                    continue
+            self._learn(dialect)
+            return replies
 
-    def _hold_back(self, seconds: float) -> None:
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
-
-    def _replies(self, content: bytes) -> list[Reply]:
-        parsed: Any = content.decode(errors="replace")
+    def _takes_another_prompt(self, sent: Request) -> bool:
+        """Return whether a refusal was for the prompt, as by a filter or for its length."""
+        turn = {"role": "user", "content": _HARMLESS}
+        other = {"messages": [turn]} if "messages" in sent else {"prompt": _HARMLESS}
         try:
-            parsed = json.loads(content)
-            replies = [
-                Reply(
-                    self._without_key(_text_of(choice)),
-                    _score_of(choice.get("logprobs") or {}),
-                    choice.get("finish_reason") == "length",
-                    _first_tokens(choice.get("logprobs") or {}),
-                )
-                for choice in parsed["choices"]
-            ]
-        except (AttributeError, LookupError, TypeError, ValueError):
-            replies = []
-        if not replies:
-            excerpt = self._without_key(_message_in(parsed))[:200] or "nothing"
-            raise self._fault(f"did not answer with a chat completion, but with: {excerpt}")
-        return replies
+            self._connection.post(sent | other)
+        except RefusedError:
+            return False
+        return True
 
-    def _without_key(self, text: str) -> str:
-        # A short key is a local server's placeholder, and could be part of an answer.
-        return text.replace(self._key, "[key]") if len(self._key) > 3 else text
+    def _without_untagged_thoughts(
+        self, request: Request, dialect: Dialect, replies: list[Reply]
+    ) -> list[Reply]:
+        """Empty the cut-off replies, if they are the start of a thought that has no opening tag.
 
-    def _fault(self, what: str) -> CkbcError:
-        # A caller's traceback or a step's log shows this too, and not only the command.
-        return CkbcError(f"The server at {self.url} {printable(what)}. {self._remedy}")
+        Only its closing tag tells such a thought from talk, so one reply is asked for in full.
+        """
+        doubtful = [reply.cut_off and not reply.thought for reply in replies]
+        if not any(doubtful) or self._only_talks:
+            return replies
+        if not dialect.room:
+            in_full = self._in_full(request, dialect._replace(room=ROOM_TO_THINK))
+            if not (in_full and (in_full.thought or in_full.cut_off)):
+                self._only_talks = bool(in_full)
+                return replies
+        return [
+            Reply("", None, True, thought=True) if is_doubtful else reply
+            for reply, is_doubtful in zip(replies, doubtful, strict=True)
+        ]
 
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified  # Servers print 0.0.0.0 as their address.
-
-
-def _text_of(choice: dict[str, Any]) -> str:
-    text = (choice["message"].get("content") if "message" in choice else choice["text"]) or ""
-    return text if isinstance(text, str) else "".join(part.get("text", "") for part in text)
-
-
-def _score_of(logprobs: dict[str, Any]) -> float | None:
-    """Return the mean log-probability, from either route's format: some servers mix them up."""
-    tokens = logprobs.get("content") or []
-    scores = logprobs.get("token_logprobs") or [token.get("logprob") for token in tokens]
-    return fmean(scores) if scores and None not in scores else None
-
-
-def _first_tokens(logprobs: dict[str, Any]) -> list[tuple[str, float]]:
-    if tokens := logprobs.get("content"):
-        return [(top["token"], top["logprob"]) for top in tokens[0].get("top_logprobs") or []]
-    return list(((logprobs.get("top_logprobs") or [None])[0] or {}).items())
-
-
-def _message_in(body: Any) -> str:
-    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
-        body = inner
-    return " ".join(str(body or "").split())
-
-
-def _retry_after(headers: Any) -> float | None:
-    """Return the seconds to wait, from a header in milliseconds, in seconds or with a date."""
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        if re.fullmatch(r"\d{1,9}(\.\d*)?", text := headers.get(name, "").strip()):
-            return float(text) / per_second
-    try:
-        date = parsedate_to_datetime(text)
-    except ValueError:
+    def _in_full(self, request: Request, dialect: Dialect | None) -> Reply | None:
+        while dialect:
+            sent = dialect.fitted(request, 1, 0)
+            try:
+                return self._connection.post(sent)[0]
+            except RefusedError as refusal:
+                dialect = dialect.heeding(refusal.reason, sent)
         return None
-    return max(0.0, (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+
+    def _learn(self, dialect: Dialect) -> None:
+        with self._lock:
+            before, self._dialect = self._dialect, self._dialect.joined(dialect)
+            for news in self._dialect.news_since(before):
+                log.info(news)
+
+
+def _name_of(request: Request) -> str:
+    """Quote the line that a request asks about. A shorter one after it only cues the answer."""
+    text = request["messages"][-1]["content"] if "messages" in request else request["prompt"]
+    lines = text.splitlines()
+    return excerpt(next((line for line in reversed(lines) if " " in line.strip()), text))

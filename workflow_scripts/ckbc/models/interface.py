@@ -82,7 +82,7 @@ class Question(NamedTuple):
 
 
 class Guesses(NamedTuple):
-    """What a model would answer to a `Question`."""
+    """What a model would answer to a `Question`. Both are empty if a server gave no answer."""
 
     first: dict[str, float]
     """For each object, the probability that the answer starts with it. "" is an empty answer."""

@@ -12,7 +12,9 @@ from ckbc.cache import Cache
 from ckbc.config.settings import JudgeSettings
 from ckbc.files import digest
 from ckbc.migrations import earlier_judge_replies
-from ckbc.models.client import Client, Reply, packed
+from ckbc.models.client import Client
+from ckbc.models.connection import Connection
+from ckbc.models.replies import Reply, packed
 from ckbc.progress import Progress
 
 INSTRUCTION = (
@@ -33,24 +35,28 @@ _TIMEOUT_SECONDS = 120
 
 
 def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dict[str, Any]:
-    """Return the mean rating, and how many replies gave none. No sentence is sent twice."""
+    """Return the mean rating, and how many replies gave none. No rating is asked for twice."""
     remedy = (
         f"Check `judge.url`, `judge.model`, the key in ${settings.key_variable} and "
         "`judge.requests_per_minute`, then run again: the answers so far are kept."
     )
     interval = 60 / settings.requests_per_minute
-    client = Client(str(settings.url), settings.key_variable, remedy, _TIMEOUT_SECONDS, interval)
+    server = Connection(
+        str(settings.url), settings.key_variable, remedy, _TIMEOUT_SECONDS, interval
+    )
     cache.mkdir(0o700, parents=True, exist_ok=True)
     requests = [_request(sentence, str(settings.model)) for sentence in sentences]
     answers = Cache(cache / "answers.sqlite")
+    client = Client(server, answers)
     keys = {digest(settings.url, request): client.key(request) for request in requests}
     earlier = earlier_judge_replies(cache, keys)
-    answers.put({keys[name]: packed([Reply(text, None, False)]) for name, text in earlier.items()})
+    stored = {keys[name]: Reply(text, None, False) for name, text in earlier.items()}
+    answers.put({key: packed([reply]) for key, reply in stored.items() if _is_rating(reply)})
     # Jobs take turns, so that the rate limit holds for all of them together.
     with FileLock(cache / "lock"):
         progress = Progress("Asking the judge", len(keys))
-        replies = client.ask_all(requests, answers, progress=progress)
-    ratings = [rating_in(first.text) for first, *_ in replies]
+        replies = client.ask_all(requests, progress=progress, is_clear=_is_rating)
+    ratings = [rating_in(answer[0].text) if answer else None for answer in replies]
     rated = [rating for rating in ratings if rating is not None]
     return {
         "model": settings.model,
@@ -64,6 +70,10 @@ def rating_in(reply: str) -> float | None:
     """Return the rating if the reply is one number from 0 to 100; any other would be a guess."""
     found = _RATING.fullmatch(reply)
     return float(found[1]) if found and float(found[1]) <= 100 else None
+
+
+def _is_rating(reply: Reply) -> bool:
+    return not reply.cut_off and rating_in(reply.text) is not None
 
 
 def _request(sentence: str, model: str) -> dict[str, Any]:

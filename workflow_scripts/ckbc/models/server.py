@@ -1,7 +1,7 @@
 """A `LanguageModel` behind an OpenAI-compatible address.
 
 A server gives texts and no logits. So its likeliest object is the reply at temperature 0, and
-every search is done by sampling. Each answer is cached as it arrives.
+every search is done by sampling. Each usable answer is cached as it arrives.
 """
 
 import logging
@@ -18,8 +18,10 @@ from ckbc.errors import CkbcError
 from ckbc.files import digest
 from ckbc.kb.breaks import first_break
 from ckbc.models import statements as wording
-from ckbc.models.client import Client, Reply
+from ckbc.models.client import Client
+from ckbc.models.connection import Connection
 from ckbc.models.interface import LIST_MARK, Answer, Generation, Guesses, Loss, Prompt, Question
+from ckbc.models.replies import Reply
 from ckbc.models.statements import Assessment, Statement
 from ckbc.progress import Progress, counted
 
@@ -30,7 +32,8 @@ _CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_TURN = 5
 _ROOM_FOR_CHAT = 16
 """Further tokens for a chat model, which may say the query again before it answers."""
-_ROOM_FOR_VERDICT = 4
+_ROOM_FOR_VERDICT = 16
+"""OpenRouter refuses less."""
 _FIRST_TOKENS = 5
 _PLAIN_MARGIN = 3.5
 """What a bare yes or no counts for."""
@@ -44,8 +47,11 @@ _GUESSING = DecodingSettings(
     avoid_subject=False,
 )
 
-_VERDICT = re.compile(r"(?i)\W*(?:(?P<yes>yes|true)|no|false)\b")
-_THOUGHTS = re.compile(r"(?s)^.*</think>|<think>.*")
+# The word must stand apart: "No idea" and "True or false" say neither.
+_VERDICT = re.compile(
+    r"(?i)\W*(?:answer\W+)?(?:(?P<yes>yes|true)|no|false)\b"
+    r" *(?:$|[^\w /?-]|- |(?:it|this|that|the)\b)"
+)
 _LEAD_IN = re.compile(
     r"(?i)^(?:(?:sure|certainly|of course|okay)[!,.:]+\s*"
     r"|\**(?:the |my |a |one )?(?:\w+ )?(?:answer|completion|missing words?|object)"
@@ -66,12 +72,15 @@ class ServerModel:
 
     def __init__(self, name: str, server: Server) -> None:
         remedy = (
-            f"Check the address, which mostly ends in /v1, the model's name, and the key in "
-            f"${KEY_VARIABLE}. Then run again: the answers so far are kept."
+            f"Check the address, which mostly ends in /v1, the model's name, the key in "
+            f"${KEY_VARIABLE}, and for a slow model `server.timeout_seconds`. Then run again: the "
+            "answers so far are kept."
         )
-        self._client = Client(server.url, KEY_VARIABLE, remedy, server.timeout_seconds)
+        connection = Connection(server.url, KEY_VARIABLE, remedy, server.timeout_seconds)
         self._name, self._chat, self._concurrency = name, server.chat, server.concurrency
+        self._url = connection.url
         self._cache = Cache(Path(server.cache or user_cache("answers.sqlite")))
+        self._client = Client(connection, self._cache, _identity(name, connection, self._cache))
         self._announced: set[str] = set()
 
     def count_tokens(self, prompt: Prompt) -> int:
@@ -96,7 +105,7 @@ class ServerModel:
             sent, received = map(sum, zip(*due, strict=True))
             log.info(
                 f"Sending {counted(len(due), 'request')} with cases from your triples to "
-                f"{self._client.url}: about {sent:,} tokens in, and up to {received:,} out."
+                f"{self._url}: about {sent:,} tokens in, and up to {received:,} out."
             )
         if cached:
             log.info(f"The cache has the answers to {counted(len(cached), 'request')}.")
@@ -120,13 +129,14 @@ class ServerModel:
         prompts = [question.prompt for question in questions]
         requests = [self._request(prompt, _GUESSING, "") for prompt in prompts]
         found = []
-        for question, replies in zip(questions, self._replies(requests), strict=True):
+        answers = self._client.ask_all(requests, self._concurrency)
+        for question, replies in zip(questions, answers, strict=True):
             guesses = Guesses(defaultdict(float), defaultdict(float))
             for answer, count in self._objects(question.prompt, replies).items():
                 parts = answer.text.split(LIST_MARK) if question.takes_list else [answer.text]
                 objects = list(dict.fromkeys(map(str.strip, parts[: len(parts) - answer.cut_off])))
                 # However often a few samples agree, the next may not.
-                share = count / (len(replies) + 0.5)
+                share = count / (_GUESSING.samples + 0.5)
                 for text in objects[:1]:
                     guesses.first[text] += share
                 for text in filter(None, objects if question.takes_list else ()):
@@ -135,36 +145,32 @@ class ServerModel:
         return found
 
     def announce_statements(self, statements: Sequence[Statement]) -> None:
-        characters = sum(
-            len(wording.before_question() + statement.sentence) for statement in statements
-        )
-        turns = 2 * len(wording.WORKED_EXAMPLES) * len(statements) if self._chat else 0
-        log.info(
-            f"Sending up to {counted(len(statements), 'request')}, each with one of your triples, "
-            f"to {self._client.url}: about "
-            f"{characters // _CHARACTERS_PER_TOKEN + turns * _TOKENS_PER_TURN:,} tokens in."
-        )
+        by_key = {self._client.key(self._verdict_request(one)): one for one in statements}
+        if due := [by_key[key] for key in by_key.keys() - self._cache.having(by_key)]:
+            characters = sum(len(wording.before_question() + one.sentence) for one in due)
+            turns = 2 * len(wording.WORKED_EXAMPLES) * len(due) if self._chat else 0
+            log.info(
+                f"Sending {counted(len(due), 'request')}, each with one of your triples, to "
+                f"{self._url}: about "
+                f"{characters // _CHARACTERS_PER_TOKEN + turns * _TOKENS_PER_TURN:,} tokens in."
+            )
 
     def assess(self, statements: Sequence[Statement]) -> list[Assessment]:
-        requests = []
-        for statement in statements:
-            request = {"model": self._name, "temperature": 0, "max_tokens": _ROOM_FOR_VERDICT}
-            if self._chat:
-                messages = wording.question_in_turns(statement)
-                request |= {"messages": messages, "logprobs": True, "top_logprobs": _FIRST_TOKENS}
-            else:
-                text = (
-                    wording.before_question() + statement.sentence + wording.STOP + wording.QUESTION
-                )
-                request |= {"prompt": text, "logprobs": _FIRST_TOKENS}
-            requests.append(request)
-        margins = [margin_in(replies[0]) for replies in self._replies(requests)]
-        if unclear := margins.count(None):
-            log.warning(
-                f"{unclear:,} of {len(margins):,} replies said neither yes nor no, and count as "
-                "even odds. A model that follows instructions does better."
-            )
-        return [Assessment(margin or 0.0) for margin in margins]
+        answers = self._client.ask_all(
+            list(map(self._verdict_request, statements)),
+            self._concurrency,
+            is_clear=lambda reply: margin_in(reply) is not None,
+        )
+        margins = (margin_in(replies[0]) if replies else None for replies in answers)
+        return [Assessment(math.nan if margin is None else margin) for margin in margins]
+
+    def _verdict_request(self, statement: Statement) -> dict[str, Any]:
+        request = {"model": self._name, "temperature": 0, "max_tokens": _ROOM_FOR_VERDICT}
+        if self._chat:
+            messages = wording.question_in_turns(statement)
+            return request | {"messages": messages, "logprobs": True, "top_logprobs": _FIRST_TOKENS}
+        text = wording.before_question() + statement.sentence + wording.STOP + wording.QUESTION
+        return request | {"prompt": text, "logprobs": _FIRST_TOKENS}
 
     def _sample(
         self,
@@ -173,27 +179,13 @@ class ServerModel:
         seeds: Sequence[str],
         progress: Progress | None,
     ) -> list[Counter[Generation]]:
-        """Return each prompt's distinct objects, the commonest first."""
+        """Return each prompt's distinct objects, the commonest first, or else an empty one."""
         asked = list(zip(prompts, seeds, strict=True))
         self.announce(asked, settings)
         requests = [self._request(prompt, settings, seed) for prompt, seed in asked]
-        replies = self._replies(requests, progress)
-        return list(map(self._objects, prompts, replies))
-
-    def _replies(
-        self, requests: Sequence[dict[str, Any]], progress: Progress | None = None
-    ) -> list[list[Reply]]:
-        replies = self._client.ask_all(requests, self._cache, self._concurrency, progress)
-        if any(
-            reply.cut_off and not _THOUGHTS.sub("", reply.text)
-            for group in replies
-            for reply in group
-        ):
-            log.warning(
-                "Some replies reached the token limit before their first word. If the model "
-                "reasons first, turn that off in the server, or raise `max_new_tokens`."
-            )
-        return replies
+        answers = self._client.ask_all(requests, self._concurrency, progress)
+        found = map(self._objects, prompts, answers)
+        return [objects or Counter([Generation("", None)]) for objects in found]
 
     def _objects(self, prompt: Prompt, replies: Sequence[Reply]) -> Counter[Generation]:
         first: dict[tuple[str, bool], Generation] = {}
@@ -226,9 +218,27 @@ class ServerModel:
         return request | {"prompt": prompt.text(), "max_tokens": limit, "logprobs": 1, "stop": "\n"}
 
 
+def _identity(name: str, connection: Connection, cache: Cache) -> str:
+    """Return a checksum of what the server says of the model behind a name, or last said."""
+    key, listed = digest("identity", connection.url, name), connection.models()
+    named = [entry for entry in listed if entry.get("id") in (name, f"{name}:latest")]
+    # A server with one model may answer to any name.
+    if len(entries := named or listed) != 1:
+        return cache.get([key]).get(key, b"").decode()
+    [entry] = entries
+    meta = entry["meta"] if isinstance(entry.get("meta"), dict) else {}
+    # Ollama gives the time at which the model was made, and others that of the request.
+    created = entry.get("created") if entry.get("owned_by") == "library" else None
+    identity = digest(entry.get("id"), entry.get("root"), meta.get("size"), created)
+    if cache.get([key]).get(key, identity.encode()) != identity.encode():
+        log.info(f"The server has another model under the name {name}, so it is asked anew.")
+    cache.put({key: identity.encode()})
+    return identity
+
+
 def object_in(reply: Reply, prompt: Prompt) -> Generation:
     """Extract the object from the talk in a chat model's reply. It is empty if there is none."""
-    said = _THOUGHTS.sub("", reply.text).strip()
+    said = reply.text.strip()
     opening = r"\W+".join(re.findall(r"\w+", prompt.asked))
     if opening and (again := re.search(rf"(?i)(?<!\w){opening}(?!\w)[*\"”:]*\s+(?=\S)", said)):
         said = said[again.end() :]
@@ -257,7 +267,7 @@ def margin_in(reply: Reply) -> float | None:
         least = max(math.exp(min(score for _, score in reply.first_tokens)), 1e-9)
         least = min(least, max(1 - sum(chances.values()), 1e-9))
         return math.log(max(chances["yes"], least) / max(chances["no"], least))
-    if not (verdict := _VERDICT.match(_THOUGHTS.sub("", reply.text))):
+    if not (verdict := _VERDICT.match(reply.text)):
         return None
     return _PLAIN_MARGIN if verdict["yes"] else -_PLAIN_MARGIN
 

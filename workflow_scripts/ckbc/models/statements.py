@@ -46,7 +46,7 @@ class Statement(NamedTuple):
 
 class Assessment(NamedTuple):
     margin: float
-    """The log-odds of "Yes" against "No"."""
+    """The log-odds of "Yes" against "No". NaN if a server gave no usable reply."""
     likelihood: float | None = None
     """The mean log-probability of the object's tokens and the full stop. A server gives none."""
     state: np.ndarray | None = None

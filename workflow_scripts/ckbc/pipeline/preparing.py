@@ -119,6 +119,4 @@ def open_verifier(
 
     settings = config.verify.model_copy(update={"precision": model.precision}).settings()
     cache_file = user_cache(CACHE_FILE)
-    return Verifier(
-        model.load, model.pretrained, wording, settings, cache_file, kb, model.server_url, about
-    )
+    return Verifier(model.load, model.pretrained, wording, settings, cache_file, kb, about)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import cached_property
 from hashlib import blake2b
 from heapq import nsmallest
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,6 @@ class Verifier:
         settings: VerifySettings,
         cache_file: Path,
         kb: Iterable[Triple] = (),
-        server_url: str | None = None,
         about: str = "",
     ) -> None:
         """Set up the verifier, which opens the model only for a statement that is not cached.
@@ -69,12 +69,12 @@ class Verifier:
         self._open_model, self._settings, self._served = open_model, settings, pretrained.is_served
         self._kb = [triple for triple in dict.fromkeys(kb) if all(triple)]
         self._statement = _Statements(self._kb, wording, settings.seed, about)
-        self._cache = Cache(cache_file)
+        # A server's replies have a cache of their own, which knows the model behind a name.
+        self._cache = _NoCache(cache_file) if self._served else Cache(cache_file)
         self._unsaved: dict[str, bytes] = {}
-        """The assessments that could not be written to the cache."""
+        """The assessments that are not in the cache."""
         precision = "auto" if settings.precision == "fastest" else settings.precision
-        model = (pretrained.name, server_url) if self._served else (pretrained.revision, precision)
-        self._made_by = digest(WORDING_VERSION, model)
+        self._made_by = digest(WORDING_VERSION, (pretrained.revision, precision))
 
     def confidences(
         self,
@@ -84,7 +84,8 @@ class Verifier:
     ) -> list[float]:
         """Return each triple's confidence, from 0 to 1. No label of its subject bears on it.
 
-        `revise` changes the log-odds at the end.
+        It is 0 only for a triple that is not judged: a trivial one, or one that a server gave no
+        usable reply about. `revise` changes the log-odds at the end, which are NaN for the latter.
         """
         labels = {
             triple: label
@@ -96,6 +97,9 @@ class Verifier:
             return [0.0] * len(triples)
         self._assess_missing([*self._examples[1], *map(self._statement, [*labels, *asked])])
         labelled = None
+        if labels and self._served:
+            margins = self._assessed(list(labels))[0].features[:, 0]
+            labels = dict(compress(labels.items(), ~np.isnan(margins)))
         if labels:
             examples, _ = self._assessed(list(labels))
             labelled = FromLabels(examples, self._log_odds(examples), list(labels.values()))
@@ -106,7 +110,7 @@ class Verifier:
             log_odds = self._log_odds(assessed)
             log_odds = labelled.log_odds(assessed, log_odds) if labelled else log_odds
             log_odds = revise(block, log_odds) if revise else log_odds
-            confidences = learning.as_confidences(block, log_odds)
+            confidences = np.nan_to_num(learning.as_confidences(block, log_odds)).tolist()
             pointers = map(learning.pointer, block, confidences)
             self._cache.put(dict(zip(pointers, map(str.encode, keys), strict=True)))
             found.update(zip(block, confidences, strict=True))
@@ -176,6 +180,19 @@ class Verifier:
 
     def _key(self, statement: Statement) -> str:
         return digest(self._made_by, statement._replace(facts=()) if self._served else statement)
+
+
+class _NoCache(Cache):
+    """Keeps nothing."""
+
+    def get(self, keys: Iterable[str]) -> dict[str, bytes]:
+        return {}
+
+    def having(self, keys: Iterable[str]) -> set[str]:
+        return set()
+
+    def put(self, values: Mapping[str, bytes]) -> bool:
+        return False
 
 
 class _Statements:

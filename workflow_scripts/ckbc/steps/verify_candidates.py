@@ -62,7 +62,6 @@ def open_verifier(
     pretrained = Pretrained(**read_json(pin))
     runtime = Runtime(device, hardware.inference_batch_size, server)
     open_model = partial(load, pretrained, runtime, settings.precision)
-    url = server.url if server else None
     precision = None if pretrained.is_served else resolved(settings.precision, device)
     facts = {"pretrained": pretrained.model_dump(), "precision": precision}
-    return Verifier(open_model, pretrained, wording, settings, cache, kb, url), facts
+    return Verifier(open_model, pretrained, wording, settings, cache, kb), facts

@@ -34,6 +34,8 @@ class Cell:
     guesses: dict[str, float] = field(default_factory=dict)
     """The model's probability of answering with each object first."""
     cases: list[Case] = field(default_factory=list)
+    unanswered: bool = False
+    """The model was asked, and its server gave no usable reply."""
 
     def add_guesses(
         self,

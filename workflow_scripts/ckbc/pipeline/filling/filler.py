@@ -30,7 +30,7 @@ from ckbc.pipeline.filling.ranking import (
 from ckbc.pipeline.filling.reading import Quote, Reader
 from ckbc.pipeline.filling.rows import Rows
 from ckbc.pipeline.filling.solver import Solver
-from ckbc.pipeline.learning import rounded
+from ckbc.pipeline.learning import is_trivial, rounded
 from ckbc.pipeline.preparing import LazyModel
 from ckbc.pipeline.verify import Verifier
 from ckbc.progress import Progress, counted
@@ -43,6 +43,7 @@ FILL_SCHEMA = pa.schema(
 )
 _CELLS_AT_ONCE = 48
 _LEAST_TO_TEST = 5
+_UNCHECKED = Finding(PRIOR_ODDS / (1 + PRIOR_ODDS), None, "not checked")
 _SETTLED_BY_READING = 0.8
 """From this confidence in a passage's answer, the model's memory is not asked."""
 
@@ -140,9 +141,8 @@ class Filler:
         for relation in relations:
             solver = self._solver(relation)
             if solver.column.kind in ("link", "text"):
-                unchecked = Finding(PRIOR_ODDS / (1 + PRIOR_ODDS), None, "not checked")
                 for subject, objects in solver.known.items():
-                    findings |= {Triple(subject, relation, text): unchecked for text in objects}
+                    findings |= {Triple(subject, relation, text): _UNCHECKED for text in objects}
                 progress.advance(len(solver.known))
             else:
                 test = tests.get(relation) or Test(solver, False, [], skipped="not asked")
@@ -155,9 +155,9 @@ class Filler:
         partial = [triple for triple in findings if self._solver(triple.relation).is_partial]
         verified = self._verifier().confidences(partial, revise=with_listed) if partial else []
         for triple, chance in zip(partial, verified, strict=True):
-            findings[triple] = Finding(
-                chance, None, "the model doubts it" if chance < 0.5 else None
-            )
+            doubt = "the model doubts it" if chance < 0.5 else None
+            is_judged = chance or is_trivial(triple)
+            findings[triple] = Finding(chance, None, doubt) if is_judged else _UNCHECKED
         triples, (found, suggestions, reasons) = (
             list(findings),
             zip(*findings.values(), strict=True),
@@ -222,7 +222,7 @@ class Filler:
             given = {one: {triples[at].object for at in rows} for one, rows in by_subject.items()}
             cells = solver.cheaply(list(given), is_new)
             solver.ask_model(cells, given)
-            for cell in cells:
+            for cell in (cell for cell in cells if not cell.unanswered):
                 found = {solver.key(text): p for text, p in chances(solver, cell, scale).items()}
                 factor = self._ranker.absence(relation).get(cell.subject, 1)
                 for at in by_subject[cell.subject]:

@@ -132,6 +132,10 @@ class Solver:
                 asked.append((cell, question))
         answers = self._ask([question for _, question in asked])
         for (cell, _), guesses in zip(asked, answers, strict=True):
+            if not any(guesses):
+                # The backtest has not tried the cheap predictors alone on such a cell.
+                cell.unanswered, cell.cheap, cell.objects = True, {}, []
+                continue
             votes = by_filled[cell.subject].votes if cell.subject in by_filled else {}
             values, objects = self.fold_of(cell.subject).values, given.get(cell.subject, ())
             cell.add_guesses(guesses, values, objects, votes.get("regression", {}))

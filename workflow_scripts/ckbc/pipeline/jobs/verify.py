@@ -107,7 +107,13 @@ def verify(
             findings[triple] = {"suggestion": verdict.instead, "reason": reason}
         elif verdict.quote:
             findings.pop(triple, None)
-    after = dict(zip(every, relearned(every, [before[one] for one in every], labels), strict=True))
+    judged = [triple for triple in every if before[triple] or is_trivial(triple)]
+    after = dict(
+        zip(judged, relearned(judged, [before[one] for one in judged], labels), strict=True)
+    )
+    labels = {triple: label for triple, label in labels.items() if triple in after}
+    if unjudged := sum(triple not in after for triple in asked):
+        log.warning(f"With no usable reply from the server, and so no confidence: {unjudged:,}.")
     if labels:
         _show_measures(labels, [before[one] for one in labels], [after[one] for one in labels])
     elif not known:
@@ -116,7 +122,7 @@ def verify(
         log.warning(f"Lacking a part, or only restating the subject, and so given 0: {trivial:,}.")
 
     table = rows.table.filter(pa.array(is_asked, pa.bool_()))
-    added = {"confidence": pa.array([after[one] for one in asked], pa.float64())}
+    added = {"confidence": pa.array(list(map(after.get, asked)), pa.float64())}
     if documents is not None:
         said = [verdicts.get(one, Verdict("silent")) for one in asked]
         added["documents"] = pa.array([one.documents for one in said], pa.string())
