@@ -5,10 +5,8 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 
-configfile: workflow.source_path("config.yaml")
-
-
 include: "rules/common.smk"  # the checked config, the paths, and how a rule starts its step
+include: "rules/guards.smk"  # what is said or refused before the first job, and after a failure
 include: "rules/data.smk"  # raw files -> splits -> samples
 include: "rules/retrieval.smk"  # -> embeddings -> index -> cases
 include: "rules/generator.smk"  # -> trained model -> predictions -> record
@@ -25,15 +23,5 @@ rule all:
     """Every table and figure in the config's `outputs`, and then the report."""
     default_target: True
     input:
-        [paths.output_files(name) for name in plan.config.outputs],
-        lambda w: sorted({file for name in plan.config.outputs for file in paths.evidence(name)}),
+        target_files("all", plan.config.outputs),
         paths.report,
-
-
-onstart:
-    check_trainings()
-    watch_submissions()
-
-
-onerror:
-    end_with_failures()

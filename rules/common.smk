@@ -1,6 +1,5 @@
 # The checked config (`plan`), the results' paths (`paths`), the estimates (`budget`), and how a
 # rule starts its step.
-import atexit
 import math
 import os
 import re
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic_core import to_json
+from snakemake.common.configfile import load_configfile
 from snakemake.settings.types import DeploymentMethod
 
 PACKAGE_PARENT = str(
@@ -20,11 +20,10 @@ sys.path.insert(0, PACKAGE_PARENT)
 
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import run_named
-from ckbc.experiments.code import code_digest
+from ckbc.experiments.changes import CodeHistory
 from ckbc.config.overlays import located, with_nulls
-from ckbc.experiments.cost import Budget, Job, in_words, memory_request, time_request
-from ckbc.experiments.failures import Refusals, clear_stale_locks, failure_report
-from ckbc.experiments.guard import TRAININGS, refuse_other_samples, refuse_retraining, require_gpu
+from ckbc.experiments.cost import Budget, memory_request, time_request
+from ckbc.experiments.layers import layered
 from ckbc.experiments.paths import (
     COMPLETION_NAME,
     HARVEST_NAME,
@@ -61,11 +60,21 @@ def one_message():
         sys.exit(2)
 
 
+def overlays():
+    """What is laid over config.yaml: the command line's files and keys, or a `module`'s config."""
+    given = workflow.config_settings
+    if config and config != given.overwrite_config:
+        return [config]
+    return [*map(load_configfile, given.configfiles), given.config]
+
+
 with one_message():
-    plan = Plan(with_nulls(config, workflow.config_settings.config))
+    plan = Plan(with_nulls(layered(*overlays()), workflow.config_settings.config))
+    if workflow.modifier.path_modifier.replace_prefix("results", "output") != "results":
+        raise CkbcError("The module has a `prefix`. Leave it out, and set `results_dir` instead.")
 paths, budget = Paths(plan), Budget(plan)
-if workflow.is_main_process:
-    clear_stale_locks(Path(".snakemake"))
+history = CodeHistory(Path(".snakemake/ckbc_code"))
+rule_name = workflow.modifier.modify_rulename  # The caller of a `module` may rename our rules.
 
 SAMPLE_PATTERN = rf"(train|dev)(-\d+-seed\d+)?|train-\d+-given\d+|test|{DEV_QUERIES}"
 
@@ -139,12 +148,12 @@ STEP = f"HF_HUB_OFFLINE=1 {STEP_WITH_HUB}"  # Compute nodes often have no networ
 untracked = namedtuple("untracked", "value")
 
 
-def step(name, track_code=True, **settings):
+def step(name, track_code=True, own_code=lambda wildcards: (), **settings):
     """The params with which `STEP` calls `main` in ckbc/steps/NAME.py.
 
     That gets the rule's named inputs and outputs, `hardware`, and these settings, each a value or a
     function of the wildcards. A change of the step's code or of a setting redoes the job, unless
-    the setting is wrapped in `untracked`.
+    the setting is wrapped in `untracked`. So does a change of the researcher's `own_code`.
     """
     loose = {
         key: settings.pop(key).value for key in [*settings] if type(settings[key]) is untracked
@@ -156,6 +165,10 @@ def step(name, track_code=True, **settings):
     def named(files):
         return {key: [own] if isinstance(own, str) else list(own) for key, own in files.items()}
 
+    def code(wildcards):
+        with one_message():
+            return history.digest(name, *own_code(wildcards)) if track_code else ""
+
     # Snakemake does not track a function that takes `input`.
     def job(wildcards, input, output):
         others = {"hardware": plan.hardware, **values(loose, wildcards)}
@@ -165,7 +178,7 @@ def step(name, track_code=True, **settings):
 
     return {
         "step": name,
-        "code": lambda wildcards: code_digest(name) if track_code else "",
+        "code": code,
         "settings": lambda wildcards: to_json(values(settings, wildcards)).decode(),
         "job": job,
     }
@@ -273,73 +286,27 @@ def times_of(files):
 
 
 def report_trains():
-    return not plan.config.finished_only and set(workflow.dag_settings.targets) != {"report"}
+    alone = set(workflow.dag_settings.targets) == {rule_name("report")}
+    return not plan.config.finished_only and not alone
 
 
-# ---- Before the first job, and after a failure ----------------------------------------------------
+def target_files(target, names):
+    """The inputs of the rule `target`, which stands for these outputs. Forcing it redraws them."""
+
+    def files(wildcards):
+        with one_message():
+            plan.check_targets(names)
+        drawn = [file for name in names for file in paths.output_files(name)]
+        if workflow.get_rule(rule_name(target)) in workflow.dag.forcerules:
+            workflow.dag.forcefiles.update(drawn)
+        return [*drawn, *sorted({file for name in names for file in paths.evidence(name)})]
+
+    return files
 
 
-def check_trainings():
-    if not workflow.is_main_process:
-        return
-    dag = workflow.dag
-    scored = (job for job in dag.jobs if job.rule.name == "record_run")
-    with one_message():
-        refuse_other_samples(plan, paths, (run_named(job.wildcards_dict) for job in scored))
-    if workflow.touch:
-        return
-    due = [job for job in dag.needrun_jobs() if job.rule.name in TRAININGS]
-    finished = [
-        os.path.dirname(job.output.model)
-        for job in due
-        if os.path.exists(job.output[-1]) and not dag.reason(job).forced
-        # A later step brings it back too, where the weights were freed.
-        and any(map(has_new_code, [*dag.bfs(dag.dependencies, job), *dag.depending[job]]))
-    ]
-    with one_message():
-        refuse_retraining(plan, finished)
-        if workflow.local_exec:
-            require_gpu(plan, due_model_jobs(), workflow.cores)
-
-
-def due_model_jobs():
-    jobs = workflow.dag.needrun_jobs(exclude_finished=False)  # A dry run "finishes" them.
-    return [Job(job.rule.name, job.wildcards_dict) for job in jobs if "gpu" in job.rule.resources]
-
-
-def say_cost():
-    # There is no graph after a mistake in the config or the targets.
-    if workflow.dag and workflow.dryrun and (costs := budget.of_jobs(due_model_jobs())):
-        time = in_words(
-            costs, min(plan.config.threads, workflow.resource_settings.cores or math.inf)
-        )
-        print(f"One after another, the jobs that run a model take {time}.", file=sys.stderr)
-
-
-# A dry run has no `onsuccess`.
-if workflow.is_main_process:
-    atexit.register(say_cost)
-
-refusals = Refusals()
-
-
-def watch_submissions():
-    if not workflow.local_exec:
-        pause = workflow.remote_execution_settings.seconds_between_status_checks
-        for executor in set(map(workflow.scheduler.get_executor, workflow.dag.needrun_jobs())):
-            refusals.watch(executor, pause)
-
-
-def has_new_code(job):
-    """Whether its command or its step's code differs from what made its files."""
-    earlier = workflow.persistence
-    return workflow.dag.needrun(job) and (
-        any(earlier.code_changed(job))
-        or repr(job.params.get("code")) in earlier.params_changed(job).only_new
-    )
-
-
-def end_with_failures():
-    if failed := [list(map(Path, job.log)) for job in workflow.scheduler.failed]:
-        print(failure_report(failed, refusals.reasons), file=sys.stderr)
-        sys.exit(1)
+def reported(files, category):
+    """Mark an output's files for `snakemake --report`."""
+    return {
+        end: report(file, category=category, labels={"name": "{target}", "format": end})
+        for end, file in files.items()
+    }

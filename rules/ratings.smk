@@ -23,7 +23,7 @@ rule draw_ratings:
         # `ckbc review rate` writes it. As an output, Snakemake would delete people's work.
         store=lambda w: list(filter(os.path.exists, [paths.rating_store.format(**w)])),
     output:
-        **paths.table_files(),
+        **reported(paths.table_files(), "Tables"),
     log:
         f"{paths.scored_logs}/draw_ratings/{{target}}.log",
     wildcard_constraints:

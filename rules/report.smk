@@ -4,15 +4,14 @@ for name in plan.outputs:
         name:
             name
         input:
-            paths.output_files(name),
-            lambda w, name=name: paths.evidence(name),
+            target_files(name, [name]),
 
 
 rule draw_table:
     input:
         needed_records,
     output:
-        **paths.table_files(),
+        **reported(paths.table_files(), "Tables"),
     log:
         f"{paths.scored_logs}/draw_table/{{target}}.log",
     wildcard_constraints:
@@ -30,8 +29,8 @@ rule draw_figure:
     input:
         needed_records,
     output:
-        **paths.figure_files(),
-        csv=paths.table_files()["csv"],
+        **reported(paths.figure_files(), "Figures"),
+        csv=reported(paths.table_files(), "Figures")["csv"],
     log:
         f"{paths.scored_logs}/draw_figure/{{target}}.log",
     wildcard_constraints:
@@ -49,8 +48,8 @@ rule draw_harvest:
     input:
         needed_records,
     output:
-        **paths.table_files(),
-        **paths.figure_files(),
+        **reported(paths.table_files(), "Tables"),
+        **reported(paths.figure_files(), "Figures"),
     log:
         f"{paths.scored_logs}/draw_harvest/{{target}}.log",
     wildcard_constraints:
@@ -83,7 +82,7 @@ rule report:
             else []
         ),
     output:
-        page=paths.report,
+        page=report(paths.report, category="Report"),
     log:
         f"{paths.scored_logs}/report.log",
     localrule: True

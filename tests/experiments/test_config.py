@@ -6,6 +6,7 @@ from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_over
 from ckbc.config.schema import Config
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Cell, Run
+from ckbc.experiments.layers import layered
 from ckbc.experiments.plan import Plan
 from ckbc.schedule import Schedule
 from docs.config_page import reference
@@ -109,6 +110,16 @@ def test_the_default_schedule_is_the_papers(dataset, warmup, batches, epochs):
             ("linear", epochs)
         ]
         assert {(run.batch_size, run.learning_rate) for run in runs} == {(batch_size, 1e-5)}
+
+
+def test_a_setting_holds_against_an_earlier_schedule_but_not_its_own():
+    def training(*overlays):
+        return Plan(layered(*overlays)).settings(Cell("atomic", "bart", "ecbrf", 5)).training
+
+    mine, cpu = {"training": {"evaluate_every": 7}}, read_overlay(WORKFLOW_DIR / "presets/cpu.yaml")
+    assert (training(mine).evaluate_every, training(mine).warmup_steps) == (7, 60)
+    assert (training(cpu, mine).evaluate_every, training(mine, cpu).evaluate_every) == (7, 10)
+    assert training(mine | {"schedule": cpu["schedule"]}).evaluate_every == 10
 
 
 def test_the_cpu_preset_replaces_the_schedule_and_tests_atomic_on_one_sample():

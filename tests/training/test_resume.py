@@ -42,7 +42,7 @@ class Regression:
 
 
 def train(folder, fingerprint="fingerprint", at=None, fault=None):
-    """The best weights and the dev losses. `fault` strikes during step `at`."""
+    """The best weights and the losses. `fault` strikes during step `at`."""
     objective = Regression(lambda objective: objective.step() == at and fault(objective))
     changes = {"batch_size": 4, "epochs": 4, "learning_rate": 0.01, "warmup_steps": 4}
     trainer = Trainer(
@@ -51,7 +51,8 @@ def train(folder, fingerprint="fingerprint", at=None, fault=None):
     objective.step = lambda: trainer.state.step
     summary = trainer.run()
     assert (summary.steps, summary.best_step) == (STEPS, 6)
-    return [weight.tolist() for weight in objective.module.parameters()], summary.dev_losses
+    weights = [weight.tolist() for weight in objective.module.parameters()]
+    return weights, (summary.dev_losses, summary.train_losses)
 
 
 def kill(_):

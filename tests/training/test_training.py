@@ -26,10 +26,11 @@ class Scripted:
     def __init__(self, *dev_losses):
         self.module = torch.nn.Linear(1, 1, bias=False)
         self.dev_losses = iter(dev_losses)
-        self.batches, self.weights = [], []
+        self.batches, self.weights, self.train_losses = [], [], []
 
     def losses(self, rows, epoch):
         self.batches.append(rows)
+        self.train_losses.append(-self.module.weight.item())
         yield -self.module.weight.sum()
 
     def dev_loss(self):
@@ -84,6 +85,14 @@ def test_every_example_comes_once_an_epoch_and_the_last_step_is_evaluated(tmp_pa
     rows = [row for batch in objective.batches for row in batch]
     assert sorted(rows[:10]) == sorted(rows[10:]) == list(range(10))
     assert rows[:10] != rows[10:]
+
+
+def test_each_evaluation_has_the_mean_training_loss_since_the_last(tmp_path):
+    objective = Scripted(2, 1)
+    settings = training(epochs=2, evaluate_every=4, learning_rate=0.1, warmup_steps=0)
+    summary = Trainer(objective, settings, 1, WorkDir(tmp_path)).run()
+    means = sum(objective.train_losses[:4]) / 4, sum(objective.train_losses[4:]) / 2
+    assert summary.train_losses == [(4, pytest.approx(means[0])), (6, pytest.approx(means[1]))]
 
 
 def test_a_spent_time_limit_still_gives_an_evaluated_model(tmp_path):

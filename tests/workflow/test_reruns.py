@@ -64,6 +64,21 @@ def test_a_setting_redoes_what_depends_on_it(clone, changes, redone):
     assert changed(clone, **changes).planned() == {rule: n for rule, n in redone.items() if n}
 
 
+def test_a_dry_run_names_what_changed_and_says_that_the_guard_will_stop(clone):
+    edit_code(clone, "training/optimiser.py")
+    output = changed(clone, training={"learning_rate": 0.01}).run("-n")
+    said = output.partition("Finished work would be redone")[2]
+    assert "`training.learning_rate` was 0.003 and is 0.01 (train_generator)" in said
+    assert "  ckbc/training/optimiser.py changed (train_generator)" in said
+    assert "this command will stop before its first job" in said
+    assert "'retrain=[ecbrf]'" in said
+    assert " -n " not in said.partition("give your command again")[2]
+
+
+def test_forcing_a_table_redraws_it_and_no_more(clone):
+    assert clone.planned("table7", "--force") == {"draw_table": 1, "table7": 1}
+
+
 def test_one_more_seed_runs_only_that_seed(clone):
     output = changed(clone, seeds=[1, 2]).run("-n")
     wildcards = [line for line in output.splitlines() if line.startswith("    wildcards:")]

@@ -92,6 +92,13 @@ def test_a_config_error_is_one_message_before_any_job(tmp_path):
     assert not workflow.results.exists()
 
 
+def test_a_target_that_only_leaves_nothing_of_is_refused(tmp_path):
+    workflow = Workflow(tmp_path, {"results_dir": "results", "only": {"shots": [5]}})
+    output = workflow.run("table7", succeeds=False)
+    assert "`only` (shots 5) leaves out every run of table7" in output
+    assert "Traceback" not in output
+
+
 def test_without_a_gpu_the_paper_stops_before_downloading_but_data_works(tmp_path):
     content = gzip.compress(LINES)
     with serving({"/file": content}) as (host, asked):

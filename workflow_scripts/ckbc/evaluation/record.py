@@ -68,23 +68,26 @@ def data_facts(
     }
 
 
-def differences(recorded: Any, wanted: Any, place: str = "") -> list[str]:
+def differences(recorded: Any, wanted: Any) -> list[str]:
     """Describe each setting in which a record differs from the config, with both values."""
-    if isinstance(recorded, dict) and isinstance(wanted, dict):
-        return [
-            difference
-            for key in recorded | wanted
-            for difference in differences(
-                recorded.get(key, _UNSET), wanted.get(key, _UNSET), f"{place}.{key}"
-            )
-        ]
-    if recorded == wanted:
-        return []
-    was, now = (
-        "not set" if value is _UNSET else json.dumps(value, ensure_ascii=False)
-        for value in (recorded, wanted)
-    )
-    return [f"{place[1:]} is {was} in the record, and {now} in the config"]
+    return [
+        f"{place} is {was} in the record, and {now} in the config"
+        for place, was, now in differing_settings(recorded, wanted)
+    ]
+
+
+def differing_settings(first: Any, second: Any, place: str = "") -> Iterator[tuple[str, str, str]]:
+    """Yield the dotted name of each setting that differs, and its two values as text."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key in first | second:
+            values = first.get(key, _UNSET), second.get(key, _UNSET)
+            yield from differing_settings(*values, f"{place}.{key}")
+    elif first != second:
+        one, other = (
+            "not set" if value is _UNSET else json.dumps(value, ensure_ascii=False)
+            for value in (first, second)
+        )
+        yield place[1:], one, other
 
 
 class Accuracy(BaseModel):

@@ -43,7 +43,7 @@ _UNSTATED_DATASET = DatasetSize(
 
 
 class Job(NamedTuple):
-    rule: str
+    step: str
     wildcards: Mapping[str, str]
 
 
@@ -379,19 +379,17 @@ class Budget:
         }
         of_dataset = {
             "backtest_cells": self.backtest,
-            "backtest_gaps": self.backtest,
             "fill_cells": self.filling,
-            "fill_gaps": self.filling,
             "audit_cells": self.audit,
         }
         costs = []
-        for rule, names in jobs:
-            if rule in of_run:
-                costs.append(of_run[rule](run_named(names)))
-            elif rule in of_dataset:
+        for step, names in jobs:
+            if step in of_run:
+                costs.append(of_run[step](run_named(names)))
+            elif step in of_dataset:
                 model = names.get("model", self._plan.config.complete.model)
-                costs.append(of_dataset[rule](names["dataset"], model))
-            elif rule == "train_critic":
+                costs.append(of_dataset[step](names["dataset"], model))
+            elif step == "train_critic":
                 costs.append(self.critic(names["dataset"]))
         return costs
 

@@ -39,11 +39,12 @@ class Refusals:
         def reporting(submitted: Any, msg: str | None = None, **details: Any) -> None:
             job = submitted.job
             refusal = re.search(r"sbatch failed.*?message was '(.*?)'\.\n", msg or "", re.DOTALL)
+            log = Path(next(iter(job.log), ""))  # A rule of a module's caller may have none.
             if not refusal:
-                self.reasons.pop(Path(job.log[0]), None)
+                self.reasons.pop(log, None)
                 report(submitted, msg, **details)
                 return
-            reason = self.reasons[Path(job.log[0])] = (
+            reason = self.reasons[log] = (
                 f"Error: Slurm refused the job. Check the account, partitions and limits in the "
                 f"profile.\n{refusal[1]}"
             )

@@ -3,13 +3,15 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
+from typing import NamedTuple
 
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Run
+from ckbc.experiments.changes import some_of
 from ckbc.experiments.cost import Budget, Job, in_words
 from ckbc.experiments.paths import RECORD_FILE, Paths
 from ckbc.experiments.plan import Plan
@@ -19,25 +21,49 @@ from ckbc.progress import counted
 TRAININGS = ("train_generator", "tune_harvester", "train_critic")
 
 
-def refuse_retraining(plan: Plan, finished: Sequence[str]) -> None:
-    """Stop before a change of code redoes the trainings in the folders `finished`."""
-    if finished and not plan.config.retrain:
+class Stale(NamedTuple):
+    """A finished training that changed code would redo."""
+
+    folder: str
+    variants: Sequence[str]
+    """The variant that it belongs to, and then those that use its model."""
+    changed_files: Collection[str]
+
+
+def refuse_retraining(plan: Plan, trainings: Sequence[Stale]) -> None:
+    """Stop before a change of code redoes finished trainings that `retrain` does not allow."""
+    refused = [training for training in trainings if not _may_retrain(plan, training.variants)]
+    if not refused:
+        return
+    files = some_of(file for training in refused for file in training.changed_files)
+    variants = ", ".join(sorted({training.variants[0] for training in trainings}))
+    if len(refused) < len(trainings):
+        # --touch would pass those that are to be retrained off as current too.
+        keep = "To leave these as they are, name the variants to retrain in `only` too."
+    else:
         started_as_module = Path(sys.argv[0]).name == "__main__.py"
         program = [sys.executable, "-m", "snakemake"] if started_as_module else ["snakemake"]
-        raise CkbcError(
-            "The code has changed, by an upgrade or an edit, and this would redo "
-            f"{counted(len(finished), 'finished training')}, such as {min(finished)}. Nothing has "
-            "been run.\nIf the config and the data are as they were, this keeps all that is "
-            "finished. Then give your command again.\n"
-            f"  {shlex.join([*program, *sys.argv[1:], '--touch'])}\n"
-            "To train again instead, add `retrain=true` to --config. docs/reruns.md says which "
-            "results an upgrade corrects."
+        arguments = [word for word in sys.argv[1:] if word not in ("-n", "--dry-run", "--dryrun")]
+        keep = (
+            "If the config and the data are as they were, this keeps all that is finished. Then "
+            f"give your command again.\n  {shlex.join([*program, *arguments, '--touch'])}"
         )
+    raise CkbcError(
+        f"An upgrade or an edit has changed {files}. This would redo "
+        f"{counted(len(refused), 'finished training')}, such as {min(refused).folder}. Nothing "
+        f"has been run.\n{keep}\nTo train again instead, add 'retrain=[{variants}]' to --config, "
+        "or retrain=true for any variant. CHANGELOG.md says which results an upgrade corrects."
+    )
+
+
+def _may_retrain(plan: Plan, variants: Iterable[str]) -> bool:
+    allowed = plan.config.retrain
+    return allowed if isinstance(allowed, bool) else not set(allowed).isdisjoint(variants)
 
 
 def refuse_other_samples(plan: Plan, paths: Paths, runs: Iterable[Run]) -> None:
     """Stop before runs on given samples replace finished ones on drawn samples, or the reverse."""
-    for run in () if plan.config.retrain else runs:
+    for run in (run for run in runs if not _may_retrain(plan, [run.variant])):
         record = Path(paths.of_run(run, RECORD_FILE))
         given = bool(plan.given_rows(run.dataset, run.shots, run.seed))
         if record.exists() and given != ("given_sample" in read_json(record)["settings"]["data"]):
@@ -60,7 +86,7 @@ def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:
             f"The device is `cuda`, but {fault}\nNothing has been downloaded or run. "
             "`--config device=cpu` goes ahead without the GPU."
         )
-    if not found and (count := sum(job.rule in TRAININGS for job in jobs)):
+    if not found and (count := sum(job.step in TRAININGS for job in jobs)):
         raise CkbcError(
             f"This would train {counted(count, 'model')}, and there is no GPU here. "
             f"It takes {in_words(Budget(plan).of_jobs(jobs), cores)}.\n"

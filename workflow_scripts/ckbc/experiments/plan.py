@@ -393,6 +393,16 @@ class Plan:
         wanted = (only.datasets, only.models, only.variants, only.shots)
         return [run for run in self._all_runs(name, seeds) if all(map(among, run, wanted))]
 
+    def check_targets(self, names: Sequence[str]) -> None:
+        """Refuse to make outputs of which `only` leaves no run at all."""
+        if names and not any(map(self.runs, names)):
+            lists = self.config.only.model_dump(exclude_none=True)
+            only = "; ".join(f"{key} {', '.join(map(str, lists[key]))}" for key in lists)
+            raise CkbcError(
+                f"`only` ({only}) leaves out every run of {', '.join(names)}. Widen it, as with "
+                "`--config 'only={shots: null}'` over a preset, or name another target."
+            )
+
     def _all_runs(self, name: str, seeds: Sequence[int] | None) -> Collection[AnyRun]:
         output, seeds = self.outputs[name], seeds or self.config.seeds
         if isinstance(output, Harvest):

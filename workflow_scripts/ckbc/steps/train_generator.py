@@ -50,7 +50,8 @@ def main(
     case_base = pq.read_table(vectors) if vectors else case_base_of(examples)
     if settings.trains_nothing:
         save_model(model, None, description, case_base)
-        write_summary(summary, {"steps": 0, "best_step": 0, "seconds": 0, "dev_losses": []})
+        curves: dict[str, list] = {"dev_losses": [], "train_losses": []}
+        write_summary(summary, {"steps": 0, "best_step": 0, "seconds": 0, **curves})
         return
     generator = load_pretrained(description, Runtime(device, hardware.inference_batch_size))
     fitted = fit_generator(generator, description, examples, held_out, cases, case_base, workdir)

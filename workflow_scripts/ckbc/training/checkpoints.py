@@ -24,6 +24,11 @@ class TrainingState:
     seconds: float = 0.0
     dev_losses: list[tuple[int, float]] = field(default_factory=list)
     """(step, mean loss per token) of each evaluation."""
+    train_losses: list[tuple[int, float]] = field(default_factory=list)
+    """(step, mean of the batches' losses since the one before) of each evaluation."""
+    loss_sum: float = 0.0
+    loss_count: int = 0
+    """The sum and the number of the batches' losses since the last evaluation."""
 
     @property
     def best_step(self) -> int:
@@ -89,7 +94,9 @@ class Checkpoints:
     def _load(self) -> TrainingState:
         with self._open(self._latest) as file:
             saved = json.loads(file.metadata()["state"])
-            state = TrainingState(**saved | {"dev_losses": list(map(tuple, saved["dev_losses"]))})
+            for curve in ("dev_losses", "train_losses"):
+                saved[curve] = list(map(tuple, saved.get(curve, ())))
+            state = TrainingState(**saved)
             if state.best_step:
                 self._open(self._best(state.best_step))
             self._load_weights(self._latest)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import fmean
 from types import FrameType
 from typing import Any, Protocol, Self
 
@@ -53,6 +54,7 @@ class TrainingSummary:
     seconds: float
     precision: str
     dev_losses: list[tuple[int, float]]
+    train_losses: list[tuple[int, float]]
 
 
 class Trainer:
@@ -115,6 +117,7 @@ class Trainer:
             self._seconds(),
             self._optimiser.precision,
             state.dev_losses,
+            state.train_losses,
         )
 
     def step(self) -> None:
@@ -157,6 +160,10 @@ class Trainer:
         self._objective.module.eval()
         loss = self._finite(self._objective.dev_loss())
         with self._interruption.held_back():
+            self._read_losses()
+            if state.loss_count:
+                state.train_losses.append((state.step, state.loss_sum / state.loss_count))
+            state.loss_sum, state.loss_count = 0.0, 0
             state.dev_losses.append((state.step, loss))
             if best := state.best_step == state.step:
                 self._checkpoints.save_best(state.step)
@@ -168,16 +175,21 @@ class Trainer:
         progress.count(1)
         if not progress.due:
             return
-        loss = self._recent_loss()
-        self._recent_losses.clear()
+        with self._interruption.held_back():
+            loss = fmean(self._read_losses())
         last_step = self._schedule.last_step
         progress.total = last_step or self._schedule.earliest_stop(self.state.best_step)
         allowed = max(0.0, self._time_limit - self._seconds())
         progress.report(f", loss {loss:.3f}", "up to" if last_step else "at least", allowed)
 
-    def _recent_loss(self) -> float:
-        losses = self._recent_losses
-        return self._finite(torch.stack(losses).mean().item()) if losses else 0.0
+    def _read_losses(self) -> list[float]:
+        """Fetch the latest steps' losses from the device, and add them to the state."""
+        losses = [self._finite(loss.item()) for loss in self._recent_losses]
+        self._recent_losses.clear()
+        for loss in losses:  # One by one, so that a resumed training has the very same sum.
+            self.state.loss_sum += loss
+        self.state.loss_count += len(losses)
+        return losses
 
     def _finite(self, loss: float) -> float:
         if not math.isfinite(loss):
@@ -193,7 +205,7 @@ class Trainer:
                 self._save()
 
     def _save(self) -> None:
-        self._recent_loss()  # Diverged weights must not replace a sound checkpoint.
+        self._read_losses()  # Diverged weights must not replace a sound checkpoint.
         start = time.monotonic()
         self.state.seconds = self._seconds()
         self._checkpoints.save(self.state)

@@ -1,0 +1,60 @@
+"""A researcher's own class or function, which their config names as `FILE.py:NAME`.
+
+Only the workflow's steps load one, and only from the config. A model folder or a record that names
+one never runs it.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ckbc.errors import CkbcError
+from ckbc.files import digest
+
+
+def file_and_name(reference: str) -> tuple[Path, str]:
+    """Split `FILE.py:NAME` into its two parts."""
+    file, _, name = reference.rpartition(":")
+    return Path(file).expanduser(), name
+
+
+def bound(
+    reference: str, *arguments: Any, parameters: Mapping[str, Any], **offered: Any
+) -> Callable[..., Any]:
+    """Return an instance of the class, or the function with these arguments filled in.
+
+    Of the `offered` keywords it gets those that it has a parameter for.
+    """
+    file, name = file_and_name(reference)
+    target: Any = getattr(_load(file), name)
+    signature = inspect.signature(target)
+    keywords = {key: offered[key] for key in offered if key in signature.parameters} | {
+        **parameters
+    }
+    try:
+        signature.bind_partial(*arguments, **keywords)
+    except TypeError as error:
+        raise CkbcError(
+            f"{reference} cannot be called with the config's `parameters`: {error}. It takes "
+            f"{signature}."
+        ) from error
+    if isinstance(target, type):
+        return target(*arguments, **keywords)
+    return partial(target, *arguments, **keywords)
+
+
+@cache
+def _load(file: Path) -> ModuleType:
+    # Last on the path, so that it can import the files beside it and they hide no library.
+    sys.path.append(str(file.parent.absolute()))
+    spec = spec_from_file_location(f"{file.stem}_{digest(file.absolute())}", file)
+    assert spec
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    # Python's cached bytecode would miss an edit of the same length within the same second.
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    return module
