@@ -19,11 +19,11 @@ server: {concurrency: 8, timeout_seconds: 120} # for a model that has a `server`
 
 outputs: [table2, table3, table4, table5, table6, table7, figure2, beyond, claims, harvest]
 seeds: [1, 2, 3]
-# Lists that narrow every output; the other cells stay empty.
+# Lists that narrow which runs are made. Other cells show what is finished already.
 only: {datasets: null, models: null, variants: null, shots: null}
 finished_only: false # draw the outputs from the runs finished so far, and train nothing
 score_on: test # or `dev`, to choose settings: the same models, with results of their own in dev/
-retrain: false # let a change of code redo finished trainings, without stopping to ask
+retrain: false # true, or a list of variants: let a change of code redo their finished trainings
 setup: null # what a report calls this set-up, where it shows several
 departures: [] # sentences of your own under every table; settings that differ from this file's get a note anyway
 
@@ -431,6 +431,9 @@ tables:
     notes:
       - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
       - ConceptNet and ATOMIC are public, and may be among SmolLM2's pretraining texts.
+
+sweeps: {} # a setting's values, compared on dev; docs/extending.md has an example
+metrics: {} # your own, beside ours
 
 claims:
   claims:

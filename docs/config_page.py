@@ -61,7 +61,7 @@ def _kind(field: Schema, places: dict[str, str]) -> str:
     if choices := field.get("enum") or ("const" in field and [field["const"]]):
         return ", ".join(f"`{choice}`" for choice in choices)
     if field["type"] == "array":
-        return f"list of {_kind(field['items'], places)}" if "items" in field else "list"
+        return f"list of {_kind(field['items'], places)}" if field.get("items") else "list"
     if values := _values(field):
         return f"map to {_kind(values, places)}"
     return _KINDS.get(field["type"]) or str(field["type"])

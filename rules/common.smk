@@ -253,7 +253,7 @@ def filled_files(wildcards):
 
 # ---- Drawing --------------------------------------------------------------------------------------
 
-WHOLE_CONFIG = plan.config.model_dump(exclude_unset=True)
+WHOLE_CONFIG = plan.as_given
 
 
 def outputs_of(kind):
@@ -274,8 +274,8 @@ def drawing_step(name, **settings):
         definition=lambda w: plan.outputs[w.target],
         context=lambda w: digest(plan.context(w.target)),
         records=lambda w: paths.records(w.target),
-        # With `finished_only` the records are no input, so that none is made.
-        finished=lambda w: times_of([] if needed_records(w) else paths.drawn_from(w.target)),
+        # Records that `only` or `finished_only` leaves alone are no input, so that none is made.
+        finished=lambda w: times_of(sorted({*paths.shown_in(w.target)} - {*needed_records(w)})),
         **settings,
     )
 

@@ -1,3 +1,6 @@
+OWN_SOURCE = by_run(lambda run: plan.settings(run.cell).cases.own_code)
+
+
 rule fetch_model:
     output:
         pin=paths.model_pin,
@@ -37,6 +40,7 @@ rule train_generator:
     params:
         **step(
             "train_generator",
+            own_code=OWN_SOURCE,
             settings=by_run(lambda run: plan.settings(run.cell).for_training()),
             seed=by_run(lambda run: run.seed),
             phrases=by_dataset(lambda dataset: dataset.phrases),
@@ -69,6 +73,8 @@ rule predict_objects:
     params:
         **step(
             "predict_objects",
+            own_code=OWN_SOURCE,
+            own_source=by_run(plan.own_source),
             decoding=by_run(lambda run: plan.settings(run.cell).decoding),
             server=untracked(by_run(lambda run: plan.server(run, paths.server_cache))),
         ),
@@ -83,6 +89,7 @@ rule predict_without_model:
         cases=by_run(lambda run: paths.cases_of(run, "test", base="test_base")),
         dev=by_run(lambda run: paths.sample_of(run, "dev")),
         retriever=by_run(paths.retriever_of),
+        given=by_run(paths.given_predictions),
     output:
         predictions=f"{paths.run}/predictions.parquet",
         summary=f"{paths.run}/prediction.json",
@@ -96,6 +103,7 @@ rule predict_without_model:
     params:
         **step(
             "predict_without_model",
+            own_code=OWN_SOURCE,
             method=by_run(lambda run: plan.settings(run.cell).decoding.method),
             settings=by_run(lambda run: plan.settings(run.cell).cases),
             seed=by_run(lambda run: run.seed),
@@ -126,6 +134,8 @@ rule record_run:
     params:
         **step(
             "record_run",
+            own_code=by_run(lambda run: [one.code for one in plan.own_metrics(run).values()]),
+            own_metrics=by_run(plan.own_metrics),
             identity=by_run(lambda run: run._asdict()),
             settings=by_run(plan.effective_settings),
             official_train_tuples=by_dataset(lambda dataset: dataset.official_train_tuples),

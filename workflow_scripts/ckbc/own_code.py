@@ -14,13 +14,18 @@ from types import ModuleType
 from typing import Any
 
 from ckbc.errors import CkbcError
-from ckbc.files import digest
+from ckbc.files import digest, sha256
 
 
 def file_and_name(reference: str) -> tuple[Path, str]:
     """Split `FILE.py:NAME` into its two parts."""
     file, _, name = reference.rpartition(":")
     return Path(file).expanduser(), name
+
+
+def checksums(*references: str) -> dict[str, str]:
+    """Return the checksum of each one's file, for a record."""
+    return {reference: sha256(file_and_name(reference)[0]) for reference in references}
 
 
 def bound(
@@ -43,9 +48,11 @@ def bound(
             f"{reference} cannot be called with the config's `parameters`: {error}. It takes "
             f"{signature}."
         ) from error
-    if isinstance(target, type):
-        return target(*arguments, **keywords)
-    return partial(target, *arguments, **keywords)
+    if not isinstance(target, type):
+        return partial(target, *arguments, **keywords)
+    if not callable(instance := target(*arguments, **keywords)):
+        raise CkbcError(f"The class {reference} has no method `__call__`. Add it.")
+    return instance
 
 
 @cache

@@ -10,8 +10,9 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from ckbc.config.schema import NO_MODEL, Config, HarvestOverlay, Overlay
+from ckbc.config.schema import NO_MODEL, Config, HarvestOverlay, Labelled, Metric, Overlay
 from ckbc.config.settings import HarvestSettings, RunSettings
+from ckbc.config.sweeps import sweep_table, swept_changes, swept_values
 from ckbc.errors import CkbcError, suggest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -20,6 +21,11 @@ WORKFLOW_DIR = _PACKAGE / "workflow" if (_PACKAGE / "workflow").is_dir() else _P
 _BUILT_IN_TARGETS = {
     *("all", "data", "critic", "harvest", "labelling", "verification"),
     *("completion", "fill", "publish", "published", "report"),
+}
+# A run's record and its table of queries have these beside the metrics that a table can show.
+_TAKEN_BY_RUNS = {
+    *("subject", "relation", "object", "score", "cases", "samples", "references", "novel", "seen"),
+    *("reference_nats", "reference_tokens", "queries"),
 }
 
 Place = tuple[str | int, ...]
@@ -82,11 +88,25 @@ def check_config(content: Mapping[str, Any]) -> Config:
     except ValidationError as error:
         faults = _explain(error, Config)
     else:
-        faults = [*_faulty_overlays(config), *_unknown_names(config), *_repeats(config)]
+        faults = list(_repeats(config))
+        config = _with_sweeps(config)
+        faults = [*_faulty_overlays(config), *_unknown_names(config), *faults]
     if faults:
         raise CkbcError("\n  ".join(["Invalid config:", *dict.fromkeys(faults)]))
     config.critic.training.check_end("critic.training")
     return config
+
+
+def _with_sweeps(config: Config) -> Config:
+    """Return the config with each sweep's variants and table added."""
+    variants, tables = dict(config.variants), dict(config.tables)
+    for name, sweep in config.sweeps.items():
+        base = config.variants.get(sweep.variant, Labelled())
+        for variant, value in swept_values(name, sweep).items():
+            changes = swept_changes(sweep, value, base.label or sweep.variant)
+            variants[variant] = Labelled(**merged(base.model_dump(), changes))
+        tables[name] = sweep_table(name, sweep)
+    return config.model_copy(update={"variants": variants, "tables": tables})
 
 
 def overlaid(config: Config, *overlays: Overlay) -> RunSettings:
@@ -184,6 +204,9 @@ def _unknown_names(config: Config) -> Iterator[str]:
     harvest, verification, completion = config.harvest, config.verification, config.completion
     other_sections = {
         "outputs": [*config.outputs_by_name],
+        "metrics": [*get_args(Metric), "accuracy", *config.metrics],
+        "metrics of a figure": [*get_args(Metric), *config.metrics],
+        "variants that train": [*config.variants, *harvest.variants, "critic"],
         "harvest's variants": [*harvest.variants],
         "verification's variants": [*verification.variants],
         "completion's variants": [*completion.variants],
@@ -192,6 +215,10 @@ def _unknown_names(config: Config) -> Iterator[str]:
         ],
     }
     yield from check("outputs", "outputs", config.outputs)
+    if isinstance(config.retrain, list):
+        yield from check("retrain", "variants that train", config.retrain)
+    for name, sweep in config.sweeps.items():
+        yield from check(f"sweeps.{name}.variant", "variants", [sweep.variant])
     yield from check("cases.retriever", "retrievers", [config.cases.retriever])
     yield from check("complete.model", "models", [config.complete.model])
     yield from check("complete.smaller", "models", config.complete.smaller)
@@ -232,7 +259,8 @@ def _unknown_names(config: Config) -> Iterator[str]:
         yield from check(f"schedule.{number}.datasets", "datasets", entry.datasets)
     for section in ("tables", "examples", "ratings"):
         for name, grid in getattr(config, section).items():
-            place = f"{section}.{name}"
+            place = f"{'sweeps' if name in config.sweeps else section}.{name}"
+            yield from check(f"{place}.metrics", "metrics", getattr(grid, "metrics", None))
             yield from check(f"{place}.datasets", "datasets", grid.datasets)
             models = [row.model for row in grid.rows if row.model != NO_MODEL]
             yield from check(f"{place}.rows", "models", models)
@@ -248,6 +276,7 @@ def _unknown_names(config: Config) -> Iterator[str]:
             yield from check(f"{place}.models", "models", finding.models)
             yield from check(f"{place}.datasets", "datasets", finding.datasets)
     for name, figure in config.figures.items():
+        yield from check(f"figures.{name}.metrics", "metrics of a figure", figure.metrics)
         yield from check(f"figures.{name}.dataset", "datasets", [figure.dataset])
         yield from check(f"figures.{name}.model", "models", [figure.model])
         for panel in figure.panels:
@@ -258,6 +287,10 @@ def _repeats(config: Config) -> Iterator[str]:
     lists: dict[str, list[Any]] = {
         "seeds": config.seeds,
         "the models' names": [NO_MODEL, *config.models],
+        "the variants' names": [
+            *config.variants,
+            *(one for name, sweep in config.sweeps.items() for one in swept_values(name, sweep)),
+        ],
         "harvest.rows": config.harvest.rows,
         "verification.rows": config.verification.rows,
         "completion.datasets": config.completion.datasets,
@@ -265,6 +298,7 @@ def _repeats(config: Config) -> Iterator[str]:
         "the targets' names": [
             *_BUILT_IN_TARGETS,
             *config.tables,
+            *config.sweeps,
             *config.examples,
             *config.ratings,
             *config.figures,
@@ -274,6 +308,8 @@ def _repeats(config: Config) -> Iterator[str]:
     for name, grid in (config.tables | config.examples | config.ratings).items():
         lists[f"{name}.datasets"], lists[f"{name}.shots"] = grid.datasets, grid.shots
         lists[f"{name}.rows"] = [f"{row.model} {row.variant}" for row in grid.rows]
+    for name in config.metrics.keys() & {*get_args(Metric), "accuracy", *_TAKEN_BY_RUNS}:
+        yield f"metrics.{name}: every run has something of this name. Choose another."
     for place, items in lists.items():
         for item in items:
             if items.count(item) > 1:

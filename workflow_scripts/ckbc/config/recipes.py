@@ -189,10 +189,11 @@ def _recipe(
 ) -> Recipe:
     overlays = [model, config.variants[section.variant], section]
     settings = overlaid(config, *overlays, *([config.fit.lora] if lora else []))
-    if settings.decoding.method != "generate" or settings.cases.source == "learned":
+    cases = settings.cases
+    if settings.decoding.method != "generate" or cases.source not in ("retrieved", "random"):
         raise CkbcError(
-            "This command runs a generator and trains no retriever, so it cannot do the variant "
-            f"{section.variant!r}. Name another, or run this one in the workflow."
+            "This command runs a generator on retrieved or random cases, so it cannot do the "
+            f"variant {section.variant!r}. Name another, or run this one in the workflow."
         )
     encoder = retriever_entry(config, retriever or settings.cases.retriever)
     return Recipe(config, model, encoder, settings.effective())

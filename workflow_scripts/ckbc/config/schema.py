@@ -17,6 +17,8 @@ from ckbc.config.settings import (
     FillSettings,
     HarvestSettings,
     JudgeSettings,
+    OwnCode,
+    Parameters,
     PositiveAmount,
     PositiveCount,
     Precision,
@@ -29,6 +31,7 @@ from ckbc.config.settings import (
     Share,
     Shots,
     TrainingSettings,
+    Value,
     VerifySettings,
     check_template,
 )
@@ -291,13 +294,43 @@ class Tabular(Section):
     rows: Annotated[list[TableRow], Field(min_length=1)]
 
 
+class OwnMetric(Section):
+    code: OwnCode
+    """The class or function that scores one query's generation, as `FILE.py:NAME`."""
+    parameters: Parameters = {}
+    """Its keyword arguments."""
+    label: str | None = None
+    """What tables call it, if not by its key."""
+    lower_is_better: bool = False
+    """For findings, sweeps, and the marks of the best value."""
+
+
 class Table(Tabular):
-    metrics: Annotated[list[Literal[Metric, "accuracy"]], Field(min_length=1)]
-    """The metrics to show."""
+    metrics: Annotated[list[Literal[Metric, "accuracy"] | Name], Field(min_length=1)]
+    """The metrics to show: ours, or entries of `metrics`."""
     accuracy_on: list[Name] | None = None
     """The datasets on which `accuracy` is measured, if not all. Each needs a critic trained."""
     notes: list[str] = []
     """Sentences to print under this table."""
+
+
+class Sweep(Section):
+    title: str
+    """The heading."""
+    model: Name
+    """An entry of `models`."""
+    variant: Name
+    """The entry of `variants` whose setting is varied."""
+    setting: Annotated[str, Field(pattern=r"^(cases|prompt|training|decoding)(\.\w+)+$")]
+    """Its dotted name, such as `training.learning_rate`."""
+    values: Annotated[list[Value], Field(min_length=2)]
+    """Each becomes a variant, named after the sweep and the value."""
+    datasets: Annotated[list[Name], Field(min_length=1)]
+    """Entries of `datasets`."""
+    shots: Annotated[list[Shots], Field(min_length=1)]
+    """Sample sizes."""
+    metrics: Annotated[list[Name], Field(min_length=1)]
+    """The metrics to show. The first decides which value is best."""
 
 
 class Examples(Tabular):
@@ -392,8 +425,8 @@ class Panel(Section):
 class Figure(Section):
     title: str
     """The heading."""
-    metrics: Annotated[list[Metric], Field(min_length=1)]
-    """The metrics to show."""
+    metrics: Annotated[list[Metric | Name], Field(min_length=1)]
+    """The metrics to show: ours, or entries of `metrics`."""
     dataset: Name
     """An entry of `datasets`."""
     model: Name
@@ -662,13 +695,14 @@ class Config(Section):
     seeds: Annotated[list[Count], Field(min_length=1)]
     """A seed picks the sample, the data order and the dropout."""
     only: Only
-    """Lists that narrow every output; the other cells stay empty."""
+    """Lists that narrow which runs are made. Other cells show what is finished already."""
     finished_only: bool
     """Draw the outputs from the runs finished so far, and train nothing."""
     score_on: Literal["test", "dev"]
     """With `dev`, the same models answer dev queries, and the results lie apart, in `dev/`."""
-    retrain: bool
-    """Let a change of code redo finished trainings. Without it, the workflow stops and asks."""
+    retrain: bool | list[Name]
+    """Let a change of code redo finished trainings: all, or those of these variants (or `critic`).
+    For any other, the workflow stops and asks."""
     setup: str | None
     """What a report calls this set-up, where it shows several."""
     departures: list[str]
@@ -682,7 +716,8 @@ class Config(Section):
     decoding: DecodingSettings
     """How an object is generated."""
     schedule: list[ScheduleEntry]
-    """Changes to the settings for some datasets or sample sizes; later entries win."""
+    """Changes to the settings for some datasets or sample sizes; later entries win. A setting at
+    the top of a later config file wins over them."""
     variants: dict[Name, Labelled]
     """Named changes to the settings. Variants that train alike share one model."""
     models: dict[Name, ModelEntry]
@@ -697,6 +732,10 @@ class Config(Section):
     """Knowledge bases, by the names that tables give them."""
     tables: dict[Name, Table]
     """Tables of metrics. Each key is a target."""
+    sweeps: dict[Name, Sweep] = {}
+    """Tables that compare the values of one setting, on dev. Each key is a target."""
+    metrics: dict[Name, OwnMetric] = {}
+    """Metrics of your own, by the names that tables, figures, findings and sweeps give them."""
     examples: dict[Name, Examples]
     """Tables of example generations. Each key is a target."""
     ratings: dict[Name, Rated]

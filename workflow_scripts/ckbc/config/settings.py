@@ -4,6 +4,8 @@ A setting that is added after a release needs a default here too: the value that
 behaviour. What was stored before it existed then opens, and still counts as current.
 """
 
+import json
+import re
 from collections.abc import Callable
 from string import Formatter
 from typing import Annotated, Any, Literal, Self
@@ -14,6 +16,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
+    WithJsonSchema,
     model_serializer,
     model_validator,
 )
@@ -38,6 +42,19 @@ def _slots(*allowed: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _file_and_name(reference: str) -> str:
+    if not re.fullmatch(r".+\.py:[^\W\d]\w*", reference):
+        raise ValueError("Input should be a class or function of your own, as FILE.py:NAME")
+    return reference
+
+
+def _typed(value: Any) -> Any:
+    """Read a number or truth value that came as text, as from --config, or as 1e-5 from YAML."""
+    is_typed = isinstance(value, str) and re.fullmatch(_JSON_SCALAR, value)
+    return json.loads(value) if is_typed else value
+
+
+_JSON_SCALAR = r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?"
 _NUMBER = BeforeValidator(_not_a_truth_value)
 Count = Annotated[int, Field(ge=0), _NUMBER]
 PositiveCount = Annotated[int, Field(gt=0), _NUMBER]
@@ -50,6 +67,9 @@ TrainingPrecision = Literal["auto", "float32", "bfloat16"]
 Precision = Literal["auto", "float32", "bfloat16", "int8", "fastest"]
 Scope = Literal["relation", "all"]
 Address = Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")]
+OwnCode = Annotated[str, AfterValidator(_file_and_name)]
+Value = Annotated[JsonValue, BeforeValidator(_typed), WithJsonSchema({})]
+Parameters = Annotated[dict[str, Value], AfterValidator(lambda given: dict(sorted(given.items())))]
 RetrieverKind = Literal["sentence_transformer", "dpr"]
 
 
@@ -91,8 +111,9 @@ class CaseSettings(Settings):
 
     count: Count
     """Cases for each query. With 0 there are no prompts either, which is COMET."""
-    source: Literal["retrieved", "random", "learned"]
-    """The nearest cases, cases drawn uniformly, or the nearest by a retriever that learns."""
+    source: Literal["retrieved", "random", "learned"] | OwnCode
+    """The nearest cases, cases drawn uniformly, the nearest by a retriever that learns, or those
+    of your own class or function, as `FILE.py:NAME`."""
     retriever: str
     """An entry of `retrievers`."""
     scope: Scope
@@ -102,6 +123,13 @@ class CaseSettings(Settings):
     test_base: Literal["sample", "full"]
     """The case base at test time: the sample that was trained on, or the full training set."""
     learning: LearningSettings | None
+    parameters: Parameters = {}
+    """Keyword arguments for a `source` of your own."""
+
+    @property
+    def own_code(self) -> list[str]:
+        """Return the source in a list, if it is the researcher's own."""
+        return [self.source] if ":" in self.source else []
 
 
 _NO_CASES = CaseSettings(
@@ -176,8 +204,9 @@ class TrainingSettings(Settings):
 class DecodingSettings(Settings):
     """How an object is generated."""
 
-    method: Literal["generate", "copy", "constant"]
-    """The last two take no model: the nearest case's object, or one text for each relation."""
+    method: Literal["generate", "copy", "constant", "read"]
+    """The last three take no model: the nearest case's object, one text for each relation, or
+    another system's predictions."""
     top_k: PositiveCount
     """Sample from this many likeliest tokens; 1 is greedy."""
     samples: PositiveCount
@@ -195,6 +224,8 @@ class DecodingSettings(Settings):
     precision: Precision = "float32"
     """Of the weights, in generating and scoring; `auto` is bfloat16 where the device has it, and
     `fastest` is int8 on an x86 CPU with AVX2 and without AMX, and otherwise `auto`."""
+    file: Annotated[str, _slots("dataset", "shots", "seed", "split")] | None = None
+    """The predictions to `read`. Its name may hold `{dataset}`, `{shots}`, `{seed}`, `{split}`."""
 
     def for_completing(self, objects: int = 1) -> "DecodingSettings":
         """Adapt the settings to a user's queries, where a lone sample or empty object is no use."""
@@ -226,14 +257,17 @@ class RunSettings(ModelSettings):
         """Return a copy with settings that have no effect blanked, so equal runs compare equal."""
         self.training.check_end("training")
         cases, prompt = self.cases, self.prompt
-        if cases.count == 0 or cases.mask_probability == 1:
+        if (self.decoding.method == "read") != bool(self.decoding.file):
+            raise CkbcError("`decoding.method: read` and `decoding.file` go together. Set both.")
+        if not cases.own_code:
+            cases = cases.model_copy(update={"parameters": {}})
+        if cases.count == 0 or cases.mask_probability == 1 or self.decoding.file:
             cases = _NO_CASES
             blank = {"opening": "", "closing": "", "case": "", "nearest_last": True}
             prompt = prompt.model_copy(update=blank)
-        elif cases.source == "random":
-            cases = cases.model_copy(update={"retriever": "", "learning": None})
-        elif cases.source == "retrieved":
-            cases = cases.model_copy(update={"learning": None})
+        elif cases.source != "learned":
+            retriever = cases.retriever if cases.source == "retrieved" else ""
+            cases = cases.model_copy(update={"retriever": retriever, "learning": None})
         elif cases.learning is None or self.decoding.method != "generate":
             raise CkbcError(
                 "A run's `cases.source` is `learned`, which needs `cases.learning` and a model to "

@@ -4,17 +4,20 @@ import logging
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from numbers import Real
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from ckbc.errors import CkbcError
 from ckbc.evaluation.intervals import Interval, interval_around, new_rng, resampled
 from ckbc.evaluation.measures import MeanOf, Measure, Sacre, measures_for
 from ckbc.kb.english import folded
 from ckbc.kb.text import composed
 from ckbc.kb.triples import Query, Triple, to_triples
+from ckbc.own_code import bound
 
 log = logging.getLogger(__name__)
 
@@ -161,12 +164,17 @@ def score_run(
     generated = to_triples(predictions)
     answers = {triple.query: [triple.object] for triple in generated}
     evaluation = Evaluation(answers, references, full_train, all_metrics=True)
-    bleu2_by_query = dict(zip(references, evaluation.by_query()["bleu2"], strict=True))
+    places = {query: place for place, query in enumerate(references)}
     known, subjects = set(full_train), {triple.subject for triple in shown}
+    known_objects = {composed(triple.object) for triple in known}
     cases = predictions["cases"].to_pylist()
     columns = {
         "references": [references[triple.query] for triple in generated],
-        "bleu2": [bleu2_by_query[triple.query] for triple in generated],
+        **{
+            name: [scores[places[triple.query]] for triple in generated]
+            for name, scores in evaluation.by_query().items()
+        },
+        "novel_objects": [100.0 * (composed(row.object) not in known_objects) for row in generated],
         "novel": [triple not in known for triple in generated],
         "seen": [triple.subject in subjects for triple in generated],
         "copied": [
@@ -188,6 +196,28 @@ def score_run(
             if scored := _likelihood(members):
                 metrics[f"perplexity_{group}"] = scored["perplexity"]
     return RunScores(predictions, metrics, evaluation.signatures())
+
+
+def with_own_metric(
+    scores: RunScores, name: str, code: str, parameters: Mapping[str, Any]
+) -> RunScores:
+    """Add a researcher's own metric: a column of each query's score, and their mean."""
+    score, values = bound(code, parameters=parameters), []
+    references = scores.queries["references"].to_pylist()
+    for triple, objects in zip(to_triples(scores.queries), references, strict=True):
+        value = score(triple.query, triple.object, objects)
+        if not isinstance(value, Real | np.bool_) or not math.isfinite(value):
+            raise CkbcError(
+                f"The metric {code} gave {value!r:.80} for {tuple(triple)}. It should return a "
+                "finite number for every query."
+            )
+        values.append(float(value))
+    signature = ", ".join([code, *(f"{key} {value}" for key, value in parameters.items())])
+    return RunScores(
+        scores.queries.append_column(name, pa.array(values)),
+        scores.metrics | {name: fmean(values)},
+        scores.signatures | {name: signature},
+    )
 
 
 def _likelihood(rows: Sequence[dict[str, Any]]) -> dict[str, float]:

@@ -11,7 +11,7 @@ from ckbc.config.overlays import located
 from ckbc.config.schema import NO_MODEL, Dataset, Figure, Harvest, Split, Verification
 from ckbc.experiments.cells import AnyRun, CompletionRun, HarvestRun, Run, VerificationRun
 from ckbc.experiments.plan import Plan
-from ckbc.files import read_json, sha256
+from ckbc.files import digest, read_json, sha256
 
 RUN_NAME = "{dataset}/{model}/{variant}/{shots}/seed{seed}"
 HARVEST_NAME = "{dataset}/{model}/{variant}"
@@ -90,8 +90,23 @@ class Paths:
     def of_model(self, run: Run | HarvestRun, name: str) -> list[str]:
         """Return a file of the training that made the run's model; none for a control."""
         folder = self.training if isinstance(run, Run) else self.tuning
-        owner = self._plan.model_owner(run)
-        return [] if run.model == NO_MODEL else [f"{_fill(folder, owner)}/{name}"]
+        return [] if run.model == NO_MODEL else [f"{_fill(folder, self._trainer(run))}/{name}"]
+
+    def _trainer(self, run: Run | HarvestRun) -> Run | HarvestRun:
+        """Return the model's owner, unless it has yet to train what a sweep has trained."""
+        plan, owner = self._plan, self._plan.model_owner(run)
+        if isinstance(owner, Run) and (swept := plan.swept_alike(owner)):
+            for other in (owner, *swept):
+                summary = Path(_fill(self.training, other), "training.json")
+                wanted = digest(plan.settings(other.cell).for_training())
+                if summary.exists() and read_json(summary).get("settings_digest") == wanted:
+                    return other
+        return owner
+
+    def given_predictions(self, run: Run) -> list[str]:
+        """Return the file with another system's predictions, if the run reads one."""
+        file, split = self._plan.settings(run.cell).decoding.file, self._plan.config.score_on
+        return [str(located(_fill(file, run, split=split)))] if file else []
 
     def of_candidates(self, run: HarvestRun, name: str) -> str:
         """Return a file of the search that made the candidates which this row filters."""
@@ -196,9 +211,21 @@ class Paths:
         criticised = (run for run in self._plan.criticised_runs(name) if isinstance(run, Run))
         return self.records(name) + [self.of_run(run, ACCURACY_FILE) for run in criticised]
 
+    def other_records(self, name: str) -> list[str]:
+        """Return the finished records that the output shows, though `only` leaves them out."""
+        selected = set(self._plan.runs(name))
+        others = (run for run in self._plan.all_runs(name) if run not in selected)
+        return list(filter(os.path.exists, (self.of_run(run, RECORD_FILE) for run in others)))
+
+    def shown_in(self, name: str) -> list[str]:
+        """Return all the runs' files that the output shows, as far as they exist."""
+        others = self.other_records(name)
+        accuracies = (str(Path(record).with_name(ACCURACY_FILE)) for record in others)
+        return [*self.drawn_from(name), *others, *accuracies]
+
     def report_sources(self) -> list[str]:
         """Return the records, ratings and labels that the report shows, as far as they exist."""
-        files = [file for name in self._plan.config.outputs for file in self.drawn_from(name)]
+        files = [file for name in self._plan.config.outputs for file in self.shown_in(name)]
         for name in self._plan.config.ratings:
             files += [self.rating_tasks.format(target=name), self.rating_store.format(target=name)]
         return [*files, self.labels]

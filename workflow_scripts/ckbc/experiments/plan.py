@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
@@ -16,12 +17,16 @@ from ckbc.config.overlays import (
 )
 from ckbc.config.schema import (
     NO_MODEL,
+    Claims,
     Completion,
     CompletionVariant,
+    Config,
     DatasetSize,
+    Figure,
     Harvest,
     HarvestVariant,
     ModelEntry,
+    OwnMetric,
     Rated,
     Sampling,
     Table,
@@ -29,7 +34,8 @@ from ckbc.config.schema import (
     Verification,
     VerificationVariant,
 )
-from ckbc.config.settings import Hardware, HarvestSettings, RunSettings, Server, Shots
+from ckbc.config.settings import CaseSettings, Hardware, HarvestSettings, RunSettings, Server, Shots
+from ckbc.config.sweeps import swept_values
 from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import (
     AnyRun,
@@ -40,6 +46,7 @@ from ckbc.experiments.cells import (
     VerificationRun,
     among,
     cells_of,
+    compared_cells,
     harvest_runs,
     run_name,
 )
@@ -70,17 +77,20 @@ class Context(NamedTuple):
 
     name: str
     labels: dict[str, dict[str, str]]
-    """For datasets, models and variants."""
+    """For datasets, models, variants, and the other systems whose predictions are read."""
     departures: list[str]
     settings: dict[str, dict[str, Any]]
     """For each run, by its `run_name`, the settings that its record must have."""
     finished_only: bool
     on_dev: bool
+    own_metrics: dict[str, OwnMetric]
 
 
 class Plan:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = check_config(config)
+        self.as_given = Config.model_validate(config).model_dump(exclude_unset=True)
+        """The config with its values typed, and without the variants and tables of its sweeps."""
         self.on_dev = self.config.score_on == "dev"
         self.outputs = self.config.outputs_by_name
         self.harvest_queries = self.config.harvest.queries
@@ -105,6 +115,12 @@ class Plan:
         }
         self.settings = cache(self._settings)
         self._check_cells()
+        self._check_sweeps()
+        self._own_metrics: dict[Cell, set[str]] = defaultdict(set)
+        for name in self.outputs if self.config.metrics else ():
+            for cells, metrics in self._measured(name):
+                for cell in cells:
+                    self._own_metrics[cell] |= self.config.metrics.keys() & metrics
 
     def _check_cells(self) -> None:
         """Resolve every cell's settings, so that a fault in any of them shows now."""
@@ -136,6 +152,18 @@ class Plan:
                     "an untuned model. Leave it out, or make that row's `tuning.method` none."
                 )
 
+    def _check_sweeps(self) -> None:
+        for name, sweep in self.config.sweeps.items():
+            for dataset, shots in product(sweep.datasets, sweep.shots):
+                cells = (
+                    Cell(dataset, sweep.model, one, shots) for one in swept_values(name, sweep)
+                )
+                if len({digest(self.settings(cell)) for cell in cells}) < len(sweep.values):
+                    raise CkbcError(
+                        f"Two values of the sweep {name!r} give the same run. List each once, "
+                        f"and check that `{sweep.setting}` has an effect on {sweep.variant!r}."
+                    )
+
     # ---- Settings
 
     def _settings(self, cell: Cell) -> RunSettings:
@@ -150,15 +178,38 @@ class Plan:
             self.entry("models", cell.model),
             self.entry("datasets", cell.dataset),
             *entries,
-            self.entry("variants", cell.variant),
+            variant := self.entry("variants", cell.variant),
         )
+        if variant.cases.get("parameters") and not settings.cases.own_code:
+            raise CkbcError(
+                f"The variant {cell.variant!r} has `cases.parameters`, which its source "
+                f"`{settings.cases.source}` does not take. Name yours as `cases.source`."
+            )
         if (cell.model == NO_MODEL) == (settings.decoding.method == "generate"):
             raise CkbcError(
                 f"The variant {cell.variant!r} stands with the model {cell.model!r}, but its "
                 f"`decoding.method` is {settings.decoding.method}. Give the model `{NO_MODEL}` to "
-                "`copy` and `constant`, and to those alone."
+                "`copy`, `constant` and `read`, and to those alone."
             )
         return settings.effective()
+
+    def own_source(self, run: Run) -> CaseSettings | None:
+        """Return the run's case settings, if its source is the researcher's own."""
+        cases = self.settings(run.cell).cases
+        return cases if cases.own_code else None
+
+    def own_metrics(self, run: Run) -> dict[str, OwnMetric]:
+        """Return those of the researcher's metrics that some output shows for the run."""
+        return {name: self.config.metrics[name] for name in sorted(self._own_metrics[run.cell])}
+
+    def _measured(self, name: str) -> Iterator[tuple[Collection[Cell], Collection[str]]]:
+        """Yield groups of the output's cells, each with the metrics that it shows of them."""
+        output = self.outputs[name]
+        if isinstance(output, Table | Figure):
+            yield cells_of(output), output.metrics
+        elif isinstance(output, Claims):
+            for finding in output.findings.values():
+                yield from ((cells, finding.metrics) for cells in compared_cells(output, finding))
 
     def harvest_settings(self, run: HarvestRun) -> HarvestSettings:
         return _named(self._harvest_settings, run.variant, "harvest's variants")
@@ -359,6 +410,19 @@ class Plan:
             return run
         return self._first_alike(run, lambda other: self.settings(other.cell).for_training())
 
+    def swept_alike(self, run: Run) -> list[Run]:
+        """Return the runs of the sweeps' variants that train as this one does."""
+        wanted = self.settings(run.cell).for_training()
+        others = (
+            run._replace(variant=variant)
+            for name, sweep in self.config.sweeps.items()
+            if sweep.model == run.model
+            and run.dataset in sweep.datasets
+            and run.shots in sweep.shots
+            for variant in swept_values(name, sweep)
+        )
+        return [other for other in others if self.settings(other.cell).for_training() == wanted]
+
     def candidates_owner(self, run: HarvestRun) -> HarvestRun:
         """Return the row whose candidates this one filters: the first to tune and search alike."""
 
@@ -391,10 +455,15 @@ class Plan:
         """Return the output's runs that the config's `only` selects."""
         only = self.config.only
         wanted = (only.datasets, only.models, only.variants, only.shots)
-        return [run for run in self._all_runs(name, seeds) if all(map(among, run, wanted))]
+        return [run for run in self.all_runs(name, seeds) if all(map(among, run, wanted))]
 
     def check_targets(self, names: Sequence[str]) -> None:
-        """Refuse to make outputs of which `only` leaves no run at all."""
+        """Refuse a sweep on test, and outputs of which `only` leaves no run at all."""
+        for name in () if self.on_dev else self.config.sweeps.keys() & names:
+            raise CkbcError(
+                f"The sweep {name!r} chooses a setting, which is not done on test. Add "
+                "`score_on=dev` to --config."
+            )
         if names and not any(map(self.runs, names)):
             lists = self.config.only.model_dump(exclude_none=True)
             only = "; ".join(f"{key} {', '.join(map(str, lists[key]))}" for key in lists)
@@ -403,7 +472,8 @@ class Plan:
                 "`--config 'only={shots: null}'` over a preset, or name another target."
             )
 
-    def _all_runs(self, name: str, seeds: Sequence[int] | None) -> Collection[AnyRun]:
+    def all_runs(self, name: str, seeds: Sequence[int] | None = None) -> Collection[AnyRun]:
+        """Return the output's runs, whatever `only` says."""
         output, seeds = self.outputs[name], seeds or self.config.seeds
         if isinstance(output, Harvest):
             return harvest_runs(output)
@@ -485,7 +555,7 @@ class Plan:
 
     def context(self, name: str) -> Context:
         config, output = self.config, self.outputs[name]
-        runs = self._all_runs(name, config.seeds)
+        runs = self.all_runs(name, config.seeds)
         # These have variants and departures of their own.
         section = output if isinstance(output, _WITH_OWN_VARIANTS) else config
         entries: dict[str, dict[str, Any]] = {
@@ -495,6 +565,13 @@ class Plan:
         }
         for kb in (self.kb_of(run) for run in runs if isinstance(run, VerificationRun)):
             entries["dataset"][kb] = config.datasets[kb]
+        if section is config:
+            read = (
+                run
+                for run in runs
+                if isinstance(run, Run) and self.settings(run.cell).decoding.file
+            )
+            entries["system"] = {run.variant: config.variants[run.variant] for run in read}
         return Context(
             name,
             {
@@ -505,6 +582,7 @@ class Plan:
             {run_name(run): self.effective_settings(run) for run in runs},
             config.finished_only,
             self.on_dev,
+            config.metrics,
         )
 
 

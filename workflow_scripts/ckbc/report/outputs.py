@@ -37,6 +37,7 @@ from ckbc.report.figures import (
 )
 from ckbc.report.harvest_table import harvest_table
 from ckbc.report.results import Results, cell_of
+from ckbc.report.sweeps import sweep_document
 from ckbc.report.tables import metric_table
 from ckbc.report.verification_table import verification_notes, verification_table
 
@@ -67,6 +68,8 @@ def draw(
     pdf, png = map(Path, paths.figure_files(name).values())
     table, chart = None, None
     match output := plan.outputs[name]:
+        case Table() if name in plan.config.sweeps:
+            table = sweep_document(plan.config.sweeps[name], output, results)
         case Table():
             table = metric_table(output, results)
         case Examples():

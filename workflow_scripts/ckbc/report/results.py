@@ -80,9 +80,12 @@ class Estimate:
 
 
 class Results:
-    def __init__(self, context: Context, paths: Sequence[Path]) -> None:
+    def __init__(
+        self, context: Context, paths: Sequence[Path], others: Sequence[Path] = ()
+    ) -> None:
+        """Read the records in `paths`, and those `others` that have the config's settings."""
         self.context = context
-        self.expected = len(paths)
+        self.expected = len(paths) + len(others)
         self.records: list[Record] = []
         self.passed_over: dict[Path, str] = {}
         """For each record of other settings than the config's, a sentence that names them."""
@@ -93,7 +96,7 @@ class Results:
         self.unlabelled: list[Cell] = []
         """The rows that should have labels on that sheet, and do not."""
         self._runs: dict[Cell, dict[int, tuple[Record, Path]]] = defaultdict(dict)
-        for path in paths:
+        for path in (*paths, *others):
             if context.finished_only and not path.exists():
                 continue
             record = read_record(path)
@@ -104,7 +107,7 @@ class Results:
                 (context.settings[name] for name in names if name in context.settings), {}
             )
             if other := "; ".join(differences(record.settings, wanted)):
-                if not context.finished_only:
+                if not context.finished_only and path not in others:
                     raise CkbcError(
                         f"{path} is from other settings than the config's: {other}. Delete the "
                         f"folder {path.parent} to run it again, or choose another `results_dir`."
@@ -128,11 +131,13 @@ class Results:
     ) -> Self:
         """Read an output's records. `finished_only`, here or in the config, allows missing ones.
 
-        `folder` has the records, if `results_dir` does not.
+        From `results_dir` come the finished runs that `only` leaves out too. Another `folder` is
+        being published, and gives no more than was asked for.
         """
         context = plan.context(name)
         context = context._replace(finished_only=finished_only or context.finished_only)
-        results = cls(context, list(map(Path, paths)))
+        others = [] if folder else Paths(plan).other_records(name)
+        results = cls(context, list(map(Path, paths)), list(map(Path, others)))
         if isinstance(output := plan.outputs[name], Harvest):
             for metrics in (record.metrics for record in results.records):
                 new = metrics["quantity"] * metrics.get("novel_triples", 0) / 100
@@ -207,16 +212,19 @@ class Results:
         return self.context.labels[kind][name]
 
     def metric_label(self, metric: str) -> str:
-        return METRIC_LABELS.get(metric, metric)
+        own = self.context.own_metrics.get(metric)
+        return (own and own.label) or METRIC_LABELS.get(metric, metric)
 
     def lower_is_better(self, metric: str) -> bool:
-        return metric in _LOWER_IS_BETTER
+        own = self.context.own_metrics.get(metric)
+        return own.lower_is_better if own else metric in _LOWER_IS_BETTER
 
     def model_on_dataset(self, model: str, dataset: str) -> str:
         return f"{self.label('model', model)} on {self.label('dataset', dataset)}"
 
     def system(self, model: str, variant: str) -> str:
-        return f"{self.label('model', model)}: {self.label('variant', variant)}"
+        ours = f"{self.label('model', model)}: {self.label('variant', variant)}"
+        return self.context.labels.get("system", {}).get(variant, ours)
 
 
 def _whole_if_count(value: float | None, metric: str) -> float | None:
@@ -287,6 +295,9 @@ def setup_notes(results: Results) -> list[str]:
         f"Tested with {name} weights: {'; '.join(systems)}." for name, systems in reduced.items()
     ]
     for record in records:
+        if file := record.settings.get("decoding", {}).get("file"):
+            system = results.system(record.model, record.variant)
+            notes.append(f"{system} was not run here: its predictions are read from {file}.")
         notes += _data_notes(record, results.label("dataset", record.dataset))
     return list(dict.fromkeys([*notes, *closing_notes(results)]))
 

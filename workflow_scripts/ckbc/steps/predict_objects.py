@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ckbc.config.settings import DecodingSettings, Hardware, Server
+from ckbc.config.settings import CaseSettings, DecodingSettings, Hardware, Server
 from ckbc.kb.triples import objects_by_query, read_parquet_triples, write_parquet
 from ckbc.models import Runtime
 from ckbc.models.folder import ModelFolder
@@ -14,6 +14,7 @@ from ckbc.progress import Progress
 from ckbc.provenance import write_summary
 from ckbc.retrieval.cases import read_cases
 from ckbc.retrieval.learned import LearnedCases
+from ckbc.retrieval.own import own_cases
 from ckbc.retrieval.sources import case_source
 
 
@@ -24,6 +25,7 @@ def main(
     cases: list[Path],
     predictions: Path,
     summary: Path,
+    own_source: CaseSettings | None,
     decoding: DecodingSettings,
     server: Server | None,
     hardware: Hardware,
@@ -36,6 +38,8 @@ def main(
     if settings.learning:
         learned = LearnedCases(folder.retriever(), known, trained.phrases, settings, device)
         retrieved = learned.nearest(queries, settings.count)
+    if own_source:  # From the config, since what a model folder names is never run.
+        retrieved = own_cases(own_source, known, queries, trained.seed)
     source = case_source(settings, known, retrieved, trained.seed)
 
     runtime = Runtime(device, hardware.inference_batch_size, server)

@@ -6,7 +6,8 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from ckbc.evaluation.metrics import score_run
+from ckbc.config.schema import OwnMetric
+from ckbc.evaluation.metrics import score_run, with_own_metric
 from ckbc.evaluation.record import Record, data_facts, write_record
 from ckbc.files import read_json
 from ckbc.kb.triples import objects_by_query, read_parquet_triples, write_parquet
@@ -30,6 +31,7 @@ def main(
     identity: dict[str, Any],
     settings: dict[str, Any],
     official_train_tuples: int | None,
+    own_metrics: dict[str, OwnMetric],
 ) -> None:
     paths = {"train": train, "dev": dev, "test": test, "test_base": base}
     samples = {name: read_parquet_triples(path) for name, path in paths.items()}
@@ -38,6 +40,8 @@ def main(
     scores = score_run(
         pq.read_table(predictions), references, read_parquet_triples(full_train), shown
     )
+    for name, metric in own_metrics.items():
+        scores = with_own_metric(scores, name, metric.code, metric.parameters)
     write_parquet(scores.queries, queries)
     if settings["data"].get("score_on") == "dev":
         samples["dev_queries"] = samples.pop("test")
