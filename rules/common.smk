@@ -63,7 +63,7 @@ def one_message():
 def overlays():
     """What is laid over config.yaml: the command line's files and keys, or a `module`'s config."""
     given = workflow.config_settings
-    if config and config != given.overwrite_config:
+    if (config or workflow.modifier.skip_configfile) and config != given.overwrite_config:
         return [config]
     return [*map(load_configfile, given.configfiles), given.config]
 

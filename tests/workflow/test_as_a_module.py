@@ -4,8 +4,10 @@ import zipfile
 
 import pytest
 
+from ckbc.config.overlays import WORKFLOW_DIR
 from driver import Workflow
 from faults import RUN, edit
+from manual import blocks
 
 SNAKEFILE = """
 module ckbc:
@@ -38,6 +40,17 @@ def test_a_module_has_the_defaults_the_estimate_and_the_guard(clone):
     output = caller.run("mine", succeeds=False)
     assert "The caller starts" in output
     assert f"1 finished training, such as results/runs/{RUN}." in output
+
+
+@pytest.mark.slow
+def test_a_module_with_an_empty_config_leaves_the_callers_keys_alone(tmp_path):
+    (tmp_path / "Snakefile").write_text(
+        blocks("docs/extending.md", "snakemake")[0].replace("path/to/ckbc", str(WORKFLOW_DIR))
+    )
+    assert (
+        Workflow(tmp_path, {"mine": 1}, tmp_path).planned("ckbc_table7")["ckbc_train_generator"]
+        == 9
+    )
 
 
 @pytest.mark.slow
