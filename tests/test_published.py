@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import defaultdict
 from statistics import median
 
 import pytest
@@ -48,6 +49,21 @@ def test_the_readmes_headline_is_the_published_claim(label, metric):
         f"| {label} | {comet:.2f} | {ecbrf:.2f} | {gap:+.2f} ({low:+.2f} to {high:+.2f}) | "
         f"{', '.join(f'{float(paper):.2f}' for paper in papers)} |"
     ) in (WORKFLOW_DIR / "README.md").read_text()
+
+
+def test_the_readmes_verdicts_are_those_of_the_published_tables():
+    by_finding = defaultdict(list)
+    for name in ("converged/tables/claims.md", "tables/claims.md", "tables/harvest.md"):
+        in_short = (FOLDER / name).read_text().split("\n## ")[1]
+        for finding, verdict in re.findall(r"^\| ([^|.]+)\.[^|]*\| ([^|]+?) +\|", in_short, re.M):
+            by_finding[finding].append(verdict)
+    readme = (WORKFLOW_DIR / "README.md").read_text()
+    for finding in Published(FOLDER).plan.config.claims["claims"].findings.values():
+        assert " | ".join(["", finding.text, *by_finding[finding.text], ""]).strip() in readme
+    [true], [novel] = (
+        by_finding[f"{n}% of its triples are {w}"] for n, w in ((85, "true"), (89, "novel"))
+    )
+    assert f"its accuracy is {true} and its novelty is {novel}" in readme
 
 
 def test_conceptnets_40_shot_perplexities_are_as_near_the_papers_as_the_docs_say():

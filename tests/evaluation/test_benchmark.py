@@ -1,7 +1,9 @@
 """Labelled rows are read whole, and no row is judged by something that has its label."""
 
+import numpy as np
 import pyarrow as pa
 import pytest
+from sklearn.metrics import f1_score
 
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
@@ -65,7 +67,24 @@ def test_knowing_which_relation_is_mostly_true_raises_only_the_pooled_auc():
         "label": [True, True, True, False, True, False, False, False],
         "confidence": [0.75] * 4 + [0.25] * 4,
     }
-    metrics = benchmark.benchmark_metrics(pa.table(rows))
+    metrics = benchmark.benchmark_metrics(pa.table(rows), cut=0.25)
     wanted = {"auc": 75, "auc_by_relation": 50, "f1": 75, "calibration_error": 0, "rows": 8}
     assert {name: metrics[name] for name in wanted} == wanted
     assert metrics["auc_low"] < 75 < metrics["auc_high"]
+    assert (metrics["f1_at_cut"], metrics["cut"]) == (pytest.approx(200 / 3), 25)
+
+
+def test_the_cut_has_the_best_f1_on_dev_and_knows_nothing_of_test():
+    rng = np.random.default_rng(0)
+    confidences = (rng.random(400) * 0.45).round(2)
+    labels = rng.random(400) < confidences
+    splits = ["dev", "test"] * 200
+    rows = [(n, Triple(str(n), "R", "o"), bool(labels[n]), splits[n]) for n in range(400)]
+
+    def confidences_of(triples):
+        assert {splits[int(triple.subject)] for triple in triples} == {"dev"}
+        return [confidences[int(triple.subject)] for triple in triples]
+
+    cut = benchmark.dev_cut(benchmark.benchmark_table(rows, "rows"), None, 0, confidences_of)
+    scores = {one: f1_score(labels[::2], confidences[::2] >= one) for one in set(confidences[::2])}
+    assert scores[cut] == max(scores.values()) > 0

@@ -78,7 +78,7 @@ def test_one_seed_only_leans_and_does_not_decide_a_finding_that_has_three(tmp_pa
     for seed in (1, 2, 3):
         paths += [scored(tmp_path, "ecbrf", seed, [8, 9]), scored(tmp_path, "comet", seed, [1, 2])]
     document = claims(paths, "bleu2")
-    assert document.findings[0][3:] == (
+    assert document.findings[0][3:5] == (
         "holds",
         "On 3 seeds (ConceptNet, BART, 40-shot), 1 comparison holds. For one, BLEU-2 8.50 against "
         "1.50. On one seed, 1 comparison leans against it. Not run: 22 more.",

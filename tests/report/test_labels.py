@@ -58,6 +58,27 @@ def test_the_table_leads_with_the_share_and_says_who_labelled(results):
     assert "model-labelled, by a test" in document.lead[0]
 
 
+def test_the_papers_accuracy_is_held_against_what_is_true_and_not_against_the_critic(results):
+    document = table(results)
+    assert document.blocks[0].rows[1][1:3] == ["85", ""]
+    true = document.findings[0]
+    assert (true.text, true.verdict) == ("85% of its triples are true", "not reached")
+    assert "25.0% are true (model-labelled" in true.evidence
+    assert table(results, triples=100).findings[0].verdict == "not measured"
+
+
+def test_a_comparison_of_two_harvests_is_that_of_their_records():
+    document = table(PUBLISHED)
+    values = {(row["variant"], row["metric"]): row["value"] for row in document.csv_rows}
+    accepted = [values[row, "accuracy"] for row in ("prefix_pdbs_filtered", "fine_tuned")]
+    found = [
+        values[row, "quantity"] / values[row, "queries"] for row in ("prefix_pdbs", "prefix_beam")
+    ]
+    rows = document.blocks[1].rows
+    for row, (first, second) in ((rows[1], accepted), (rows[3], found)):
+        assert row[2:5] == [f"{first:.1f}", f"{second:.1f}", f"{first - second:+.1f}"]
+
+
 @pytest.mark.parametrize("change", ["fewer", "another harvest", "a missing label"])
 def test_labels_count_for_no_other_draw(results, change):
     sheet = labelling.read_sheet(results / "labels.yaml")

@@ -6,10 +6,11 @@ It is a table with `row`, the triple, `label` and `split`. Rows count from 1, in
 import logging
 import random
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -132,15 +133,37 @@ def labels_for(scored: pa.Table, benchmark: pa.Table, split: str) -> dict[Triple
     return {triple: label for triple, label in pairs if triple not in hidden}
 
 
-def benchmark_metrics(rows: pa.Table) -> dict[str, float]:
+def dev_cut(
+    benchmark: pa.Table,
+    queries: int | None,
+    seed: int,
+    confidences_of: Callable[[Sequence[Triple]], Sequence[float]],
+) -> float:
+    """Return the confidence from which calling a dev row true gives the best F1."""
+    rows = rows_of(benchmark, "dev", queries, seed)
+    confidences = np.asarray(confidences_of(to_triples(rows)), float)
+    cuts, places = np.unique(-confidences, return_inverse=True)
+    called, right = (
+        np.bincount(places, part).cumsum() for part in (None, rows["label"].to_numpy())
+    )
+    return float(-cuts[np.argmax(right / (called + right[-1]))])
+
+
+def benchmark_metrics(rows: pa.Table, cut: float) -> dict[str, float]:
     """Return the measures of `calibration`, each with its `_low` and `_high`, and the counts.
 
+    `f1` is at a confidence of 0.5, and `f1_at_cut` at `cut`.
     `auc` pools all relations, so it rewards knowing which are mostly true. `auc_by_relation` does
     not: it is the mean of each relation's own, weighted by its rows.
     """
-    columns = [rows[name].to_pylist() for name in ("confidence", "label", "subject")]
+    confidences, labels, subjects = (
+        rows[name].to_pylist() for name in ("confidence", "label", "subject")
+    )
     metrics: dict[str, float] = {}
-    for name, (value, low, high) in intervals(*columns).items():
+    found = intervals(confidences, labels, subjects)
+    if at_cut := intervals([float(one >= cut) for one in confidences], labels, subjects).get("f1"):
+        found["f1_at_cut"] = at_cut
+    for name, (value, low, high) in found.items():
         metrics |= {name: value, f"{name}_low": low, f"{name}_high": high}
     groups = rows.group_by("relation", use_threads=False).aggregate(
         [("confidence", "list"), ("label", "list")]
@@ -152,4 +175,4 @@ def benchmark_metrics(rows: pa.Table) -> dict[str, float]:
     ]
     if aucs:
         metrics["auc_by_relation"] = fmean(*zip(*aucs, strict=True))
-    return metrics | {"true_share": 100 * fmean(columns[1]), "rows": len(rows)}
+    return metrics | {"true_share": 100 * fmean(labels), "rows": len(rows), "cut": 100 * cut}

@@ -36,7 +36,7 @@ def claims_table(claims: Claims, results: Results) -> Document:
     for name, finding in claims.findings.items():
         planned = list(_comparisons(name, finding, claims, results))
         csv_rows += (rows := [row for row, _ in planned])
-        findings.append(summary(name, finding, rows, results))
+        findings.append(_summary(name, finding, rows, results))
         if made := [(row, cells) for row, cells in planned if row["value"] is not None]:
             blocks.append(_block(name, finding, made, results))
     words = {one.verdict for one in findings} | {row["verdict"] for row in csv_rows}
@@ -45,7 +45,7 @@ def claims_table(claims: Claims, results: Results) -> Document:
     return Document(results.context.name, claims.title, blocks, notes, csv_rows, findings=findings)
 
 
-def summary(
+def _summary(
     name: str, finding: Finding, planned: Sequence[Comparison], results: Results
 ) -> Summary:
     """Sum up a finding's comparisons in a word and a few sentences."""
@@ -61,14 +61,15 @@ def summary(
         return Summary(name, finding.text, finding.meaning, word, evidence)
     groups = [[row for row in made if (row["seeds"] > 1) == several] for several in (True, False)]
     deciding, *others = filter(None, groups)
+    basis = f"{_seeds(deciding)} ({_place(deciding, results)})"
     sentences = [
-        f"On {_seeds(deciding)} ({_place(deciding, results)}), {_tally(deciding)}.",
+        f"On {basis}, {_tally(deciding)}.",
         _example(finding, deciding, results),
         *(f"On one seed, {_tally(rows)}." for rows in others),
         *(f"{reason.capitalize()}: {count} more." for reason, count in reasons),
     ]
     word = overall([row["verdict"] for row in deciding])
-    return Summary(name, finding.text, finding.meaning, word, " ".join(sentences))
+    return Summary(name, finding.text, finding.meaning, word, " ".join(sentences), name, basis)
 
 
 def _tally(rows: Sequence[Comparison]) -> str:

@@ -50,11 +50,12 @@ class Source(NamedTuple):
     """Where a number comes from: these runs' records, on these seeds."""
 
     cells: Sequence[Cell]
-    metric: str | None = None
-    """None for a figure that is none of a record's metrics."""
+    metric: str
     seeds: Sequence[int] = ()
     facts: Sequence[tuple[str, str]] = ()
     """Named figures that no record has among its metrics, such as a difference and its interval."""
+    title: str = ""
+    """What the number is, if the metric's label does not say."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Block:
     marks: dict[tuple[int, int], Mark] = field(default_factory=dict)
     """By row and column, how a value stands to its column's best."""
     name: str = ""
-    """The finding that it is the evidence of, if any."""
+    """What findings call it, if it is their evidence."""
 
 
 class Entry(NamedTuple):

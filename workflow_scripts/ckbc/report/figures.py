@@ -4,7 +4,7 @@ A chart is a few plots and a caption. Its files have the plots side by side and 
 metadata. The report has each plot as a picture of its own, and the caption as text.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from io import BytesIO
@@ -12,6 +12,7 @@ from itertools import cycle
 from math import nan
 from pathlib import Path
 from string import ascii_lowercase
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -47,6 +48,7 @@ STYLE: Any = {
     "text.parse_math": False,
 }
 _WIDTH, _HEIGHT, _LEGEND_LINE = 3.5, 2.4, 0.2
+_LEGEND_LETTERS = 40
 _POINTS = 50
 _DASHES = ["-", "--", ":", "-."]
 
@@ -56,15 +58,26 @@ class Plot(NamedTuple):
     draw: Callable[[Axes], None]
 
     @matplotlib.rc_context(STYLE)
-    def png(self) -> bytes:
-        """Render the plot without its title, and narrow enough for a phone."""
+    def canvas(self) -> Canvas:
+        """Draw the plot without its title, and narrow enough for a phone."""
         canvas = Canvas(figsize=(_WIDTH, _HEIGHT), layout="constrained")
         self.draw(axes := canvas.subplots())
-        if labels := axes.get_legend_handles_labels()[1]:
-            canvas.set_figheight(_HEIGHT + _LEGEND_LINE * len(labels))
-            canvas.legend(loc="outside lower left", frameon=False)
-        canvas.savefig(content := BytesIO(), format="png")
+        handles, labels = _legend(axes)
+        if labels:
+            lines = sum(label.count("\n") + 1 for label in labels)
+            canvas.set_figheight(_HEIGHT + _LEGEND_LINE * lines)
+            canvas.legend(handles, labels, loc="outside lower left", frameon=False)
+        return canvas
+
+    @matplotlib.rc_context(STYLE)
+    def png(self) -> bytes:
+        self.canvas().savefig(content := BytesIO(), format="png")
         return content.getvalue()
+
+
+def _legend(axes: Axes) -> tuple[list[Any], list[str]]:
+    handles, labels = axes.get_legend_handles_labels()
+    return handles, [fill(label, _LEGEND_LETTERS) for label in labels]
 
 
 class Chart(NamedTuple):
@@ -82,7 +95,7 @@ class Chart(NamedTuple):
             plot.draw(axes)
             axes.set_title(plot.title, loc="left")
             if axes.get_legend_handles_labels()[1]:
-                axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+                axes.legend(*_legend(axes), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         canvas.suptitle(self.title, fontsize=10, wrap=True)
         caption = " ".join(self.caption)
         with atomic(pdf) as draft:
@@ -214,22 +227,30 @@ def reliability_chart(cells: Sequence[Cell], results: Results, notes: Sequence[s
     return Chart(title, [[Plot("", draw)]] if results.records else [], [caption, *notes])
 
 
-def learning_curves(records: Sequence[Record], labels: dict[str, str], axes: Axes) -> None:
-    """Plot the dev loss against the step, with a line for each seed."""
-    variants, named = list(dict.fromkeys(record.variant for record in records)), set()
-    for record in records:
-        dashes, colour = divmod(variants.index(record.variant), len(COLOURS))
+def learning_curves(title: str, curves: Mapping[tuple[str, int], Record]) -> list[Plot]:
+    """Plot the dev loss of each system and seed. No two curves of a plot have the same colour.
+
+    Where there are more curves than colours, each system keeps only its first seed.
+    """
+    if len(curves) > len(COLOURS):
+        first = dict(sorted(curves, reverse=True))
+        curves = {key: record for key, record in curves.items() if first[key[0]] == key[1]}
+    seeds = {seed for _, seed in curves}
+    title += f", seed {min(seeds)}" if len(seeds) == 1 else ""
+    named = [
+        (f"{system}, seed {seed}" if len(seeds) > 1 else system, record)
+        for (system, seed), record in curves.items()
+    ]
+    return [
+        Plot(title, partial(_dev_losses, named[start : start + len(COLOURS)]))
+        for start in range(0, len(named), len(COLOURS))
+    ]
+
+
+def _dev_losses(curves: Sequence[tuple[str, Record]], axes: Axes) -> None:
+    for label, record in curves:
         steps, losses = zip(*record.training["dev_losses"], strict=True)
-        axes.plot(
-            steps,
-            losses,
-            marker="o",
-            markersize=3,
-            color=COLOURS[colour],
-            linestyle=_DASHES[dashes % len(_DASHES)],
-            label=None if record.variant in named else labels[record.variant],
-        )
-        named.add(record.variant)
+        axes.plot(steps, losses, marker="o", markersize=3, label=label)
     axes.set(xlabel="Step", ylabel="Dev loss per token")
     _count_from_zero(axes)
 

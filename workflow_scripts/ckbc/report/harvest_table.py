@@ -5,6 +5,7 @@ from typing import Any
 
 from ckbc.experiments.cells import Cell
 from ckbc.report.document import Block, Document, Entry, Line, Source, block_of
+from ckbc.report.harvest_claims import comparisons, figures_reached
 from ckbc.report.results import (
     COUNTS,
     Results,
@@ -15,6 +16,7 @@ from ckbc.report.results import (
     setup_notes,
     with_interval,
 )
+from ckbc.report.verdicts import explained
 from ckbc.report.words import in_a_sentence
 
 COLUMNS = {
@@ -45,16 +47,18 @@ _KINDS = {
     "run_on": "Accepts: with an object that runs on",
 }
 _LEGEND = (
-    "The per cent of triples that our critic accepts is more than is true; the paper's accuracy "
-    "stands under it. "
+    "The per cent of triples that our critic accepts is more than is true. "
     "Novelty is the per cent not in the training set; folded, it ignores case, articles and "
     "plurals. Recall is the per cent of the queries' held-out true triples that were found, and "
     "words are per object."
 )
 _PAPER = (
-    "The paper's rows are from gpt2-xl and a judge that it does not name. Compare our rows with "
-    "one another, and take the paper's as context."
+    "The paper's rows are from gpt2-xl, on its whole knowledge base. Its accuracy, by a judge that "
+    "it does not name, is shown only under a share that was labelled true: it does not compare "
+    "with what our critic accepts."
 )
+_PAPERS_NAMES = {"true_labelled": "accuracy"}
+_BY_OUR_CRITIC = {"accuracy", "accuracy_novel"}
 
 
 def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Document:
@@ -81,8 +85,16 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
         checks = list(_critic_checks(record.critic))
         header = ["Check", "Per cent", "Count"]
         rows = [[label, *_share_text(share)] for _, label, share in checks]
-        source = Source([cell_of(record)])
-        behind = {(row, 1): source for row, (_, _, share) in enumerate(checks) if share}
+        behind = {
+            (row, 1): Source(
+                [cell_of(record)],
+                name,
+                facts=[*zip(header, rows[row], strict=True)],
+                title="The critic",
+            )
+            for row, (name, _, share) in enumerate(checks)
+            if share
+        }
         critic_blocks.append(
             Block(f"The critic: {record.critic['encoder']['name']}", header, rows, sources=behind)
         )
@@ -96,14 +108,22 @@ def harvest_table(title: str, cells: Sequence[Cell], results: Results) -> Docume
             for name, _, share in checks
         ]
     table = block_of(heading, [label for label, _ in COLUMNS.values()], lines)
-    blocks = [table, *critic_blocks] if table else []
+    compared, differences = comparisons(cells, results)
+    findings = [*figures_reached(cells, results), *compared] if table else []
+    blocks = [
+        block for block in (table, differences, *critic_blocks) if table and block and block.rows
+    ]
     lead = [*_label_notes(cells, results), _LEGEND, *([_PAPER] if table and table.asides else [])]
-    notes = [*_run_notes(cells, results), *setup_notes(results)]
-    return Document(results.context.name, title, blocks, notes, csv_rows, lead=lead)
+    notes = [*explained({one.verdict for one in findings}), *_run_notes(cells, results)]
+    notes += setup_notes(results)
+    name = results.context.name
+    return Document(name, title, blocks, notes, csv_rows, lead=lead, findings=findings)
 
 
 def _numbers(cell: Cell, metric: str, cells: Sequence[Cell], results: Results) -> dict[str, Any]:
-    paper = paper_numbers("harvest").get((cell.dataset, cell.variant, metric))
+    paper = paper_numbers("harvest").get(
+        (cell.dataset, cell.variant, _PAPERS_NAMES.get(metric, metric))
+    )
     return interval_columns(results, cell, metric, cells) | {"paper": paper}
 
 
@@ -111,7 +131,8 @@ def _entry(numbers: dict[str, Any], cell: Cell, metric: str, results: Results) -
     ours, paper = with_interval(numbers, COLUMNS[metric][1]), numbers["paper"]
     if ours is None:
         return Entry(None, blank="n/a")
-    paper = None if paper is None else format(paper, "," if metric in COUNTS else "g")
+    shown = paper is not None and metric not in _BY_OUR_CRITIC
+    paper = format(paper, "," if metric in COUNTS else "g") if shown else None
     return Entry(ours, paper, Source([cell], metric, results.seeds(cell)))
 
 

@@ -4,15 +4,13 @@ import base64
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ckbc.config.schema import Claims, Completion, Examples, Harvest, Table, Verification
+from ckbc.config.schema import Claims, Completion, Examples, Harvest, Rated, Verification
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell
@@ -20,13 +18,15 @@ from ckbc.experiments.plan import Plan
 from ckbc.files import write_text
 from ckbc.kb.wording import phrase
 from ckbc.report.completion_table import COLUMNS as COMPLETION_COLUMNS
+from ckbc.report.departures import departures
 from ckbc.report.document import Source
 from ckbc.report.examples import References, Searchable, searchable_examples
 from ckbc.report.figures import Plot, learning_curves
 from ckbc.report.harvest_table import COLUMNS as HARVEST_COLUMNS
 from ckbc.report.outputs import Drawn
-from ckbc.report.results import INCOMPARABLE_MODELS, METRIC_LABELS, cell_of, number
-from ckbc.report.tables import columns_of
+from ckbc.report.overview import beside_the_paper, is_rerun, nearness, not_rerun
+from ckbc.report.results import cell_of, number
+from ckbc.report.verdicts import VERBS, Summary, explained
 from ckbc.report.verification_table import COLUMNS as VERIFICATION_COLUMNS
 from ckbc.report.words import seeds_label, shots_label
 
@@ -37,12 +37,12 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(number=number, seeds_label=seeds_label, phrase=phrase)
+_TEMPLATES.globals.update(number=number, seeds_label=seeds_label, phrase=phrase, VERBS=VERBS)
 _TEMPLATES.filters["mean"] = fmean
 _TEMPLATES.filters["embedded"] = lambda plot: (
     f"data:image/png;base64,{base64.b64encode(plot.png()).decode()}"
 )
-_HEADLINE_METRICS = ("perplexity", "bleu2")
+_NO_RERUN = "This is no rerun of the papers: none of its runs is on their datasets."
 
 
 @dataclass
@@ -55,13 +55,11 @@ class Recorded:
     seeds: dict[int, Record] = field(default_factory=dict)
 
 
-class Pair(NamedTuple):
-    """One of our numbers and the paper's."""
+class Linked(NamedTuple):
+    """A finding, and the address of its evidence on the page."""
 
-    label: str
-    ours: float
-    paper: float
-    source: Source
+    summary: Summary
+    address: str
 
 
 class Setup(NamedTuple):
@@ -86,52 +84,81 @@ class Links:
 
     def add(self, source: Source) -> dict[str, str]:
         """Register a source, and return the attributes of a link to it."""
-        address = self.prefix + "+".join(map(str, source.cells))
-        if source.metric:
-            address += f"/{source.metric}/seeds-{'-'.join(map(str, source.seeds))}"
-            self.sources[address] = source
+        address = f"{self.prefix}{'+'.join(map(str, source.cells))}/{source.metric}"
+        if source.seeds:
+            address += f"/seeds-{'-'.join(map(str, source.seeds))}"
+        self.sources[address] = source
         self._count += 1
         self.first_from.setdefault(address, anchor := f"{self.prefix}number-{self._count}")
         return {"id": anchor, "href": f"#{address}", "title": str(source.cells[0])}
 
 
 def write_report(setups: Sequence[Setup], path: Path) -> None:
-    """Write one page with each set-up in turn."""
-    parts, searchable = [], True
+    """Write one page: what holds in short, the contents, and then each set-up in turn."""
+    parts: list[dict[str, Any]] = []
     for setup in setups:
-        contents = _contents(setup)
-        if not searchable:  # The page has one search form.
-            contents["examples"] = []
-        searchable = searchable and not contents["examples"]
-        parts.append(_TEMPLATES.get_template("setup.html").render(contents))
-    page = _TEMPLATES.get_template("report.html").render(setups=setups, parts=parts)
+        # The page has one search form.
+        part = _contents(setup, searchable=not any(part["examples"] for part in parts))
+        parts.append(part | {"html": _TEMPLATES.get_template("setup.html").render(part)})
+    drawn = [
+        (setup.plan.outputs[name], one) for setup in setups for name, one in setup.outputs.items()
+    ]
+    records = [record for _, one in drawn for record in one.results.records]
+    rated = any(
+        isinstance(output, Rated) and one.table and one.table.blocks for output, one in drawn
+    )
+    rerun = is_rerun(records)
+    # With one set-up, its own sentences are about the whole page.
+    own = setups[0].plan.config.departures if len(setups) == 1 else []
+    verdicts = {
+        one.summary.verdict for part in parts for one in (*part["claims"], *part["harvest"])
+    }
+    page = _TEMPLATES.get_template("report.html").render(
+        setups=parts,
+        rerun=rerun,
+        warnings=own if own or rerun else [_NO_RERUN],
+        not_rerun=list(not_rerun(records, rated)) if rerun else [],
+        meanings=explained(verdicts),
+    )
     write_text(path, page)
 
 
-def _contents(setup: Setup) -> dict[str, Any]:
+def _contents(setup: Setup, searchable: bool) -> dict[str, Any]:
     plan, outputs, references, setup_name = setup
     if not (records := _records(plan, outputs)):
         raise CkbcError(
             f"{plan.config.results_dir} has no finished run with these settings. Give `report` "
             "the same --configfile and --config as the run."
         )
-    findings, examples = [], list[Searchable]()
-    for name, drawn in outputs.items():
-        output = plan.outputs[name]
-        if isinstance(output, Claims) and drawn.table:
-            findings += [(name, summary) for summary in drawn.table.findings]
-        elif isinstance(output, Examples) and not examples:
-            examples = list(searchable_examples(output, drawn.results, references or {}))
+    links = Links(f"{setup_name}/" if setup_name else "")
+    findings: dict[type, list[Linked]] = defaultdict(list)
+    examples, settings = list[Searchable](), list[str]()
+    for name, (results, table, *_) in outputs.items():
+        output, address = plan.outputs[name], f"{links.prefix}output-{name}"
+        findings[type(output)] += [
+            Linked(one, f"{address}/{one.block}" if one.block else address)
+            for one in (table.findings if table else ())
+        ]
+        if isinstance(output, Claims):
+            settings += departures(results.records, results.context.labels)
+        elif isinstance(output, Examples) and searchable and not examples:
+            examples = list(searchable_examples(output, results, references or {}))
     claims_first = sorted(outputs, key=lambda name: name not in plan.config.claims)
+    pairs = beside_the_paper(plan, outputs)
     return {
         "plan": plan,
+        "title": plan.config.setup or setup_name or "The others",
         "outputs": {name: outputs[name] for name in claims_first},
-        "findings": findings,
-        "pairs": _beside_the_paper(plan, outputs),
+        "claims": findings[Claims],
+        "harvest": findings[Harvest],
+        "settings": list(dict.fromkeys(settings)),
+        "pairs": pairs,
+        "nearness": nearness(pairs),
         "curves": list(_curves(records)),
         "examples": examples,
         "records": records,
-        "links": Links(f"{setup_name}/" if setup_name else ""),
+        "links": links,
+        "sections": {},  # The template lists them as it writes them, for the contents.
     }
 
 
@@ -150,50 +177,18 @@ def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
             recorded = Recorded(
                 f"{results.model_on_dataset(record.model, record.dataset)}, {size}",
                 results.label("variant", record.variant),
-                labels.get(kind, METRIC_LABELS),
+                labels.get(kind) or {key: results.metric_label(key) for key in record.metrics},
             )
             records.setdefault(cell_of(record), recorded).seeds[record.seed] = record
     return records
 
 
-def _beside_the_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, dict[str, Any]]:
-    """Return the tables' cells that the paper has too, by metric and then by dataset and size."""
-    groups: dict[str, dict[str, dict[Cell, Pair]]] = defaultdict(lambda: defaultdict(dict))
-    for name, (results, *_) in outputs.items():
-        table = plan.outputs[name]
-        for compared in columns_of(table) if isinstance(table, Table) else ():
-            seeds = results.shared_seeds(compared)
-            for metric, cell in product(_HEADLINE_METRICS, compared):
-                estimate = results.estimate(cell, metric, compared)
-                ours, paper = estimate.value, estimate.paper
-                if ours is None or paper is None or cell.model in INCOMPARABLE_MODELS:
-                    continue
-                where = results.model_on_dataset(cell.model, cell.dataset)
-                where += f", {shots_label(cell.shots)}"
-                label, source = (
-                    results.label("variant", cell.variant),
-                    Source([cell], metric, seeds),
-                )
-                groups[metric][where].setdefault(cell, Pair(label, ours, paper, source))
-    return {
-        metric: {
-            "groups": by_place,
-            "most": max(
-                max(pair.ours, pair.paper) for group in by_place.values() for pair in group.values()
-            ),
-        }
-        for metric, by_place in groups.items()
-    }
-
-
 def _curves(records: Mapping[Cell, Recorded]) -> Iterator[Plot]:
-    groups: dict[str, dict[str, Record]] = defaultdict(dict)
-    labels: dict[str, dict[str, str]] = defaultdict(dict)
-    for cell, recorded in records.items():
-        labels[recorded.where][cell.variant] = recorded.system
-        for record in recorded.seeds.values():
-            if record.training.get("steps"):
+    groups: dict[str, dict[str, tuple[tuple[str, int], Record]]] = defaultdict(dict)
+    for recorded in records.values():
+        for seed, record in recorded.seeds.items():
+            if len(losses := record.training.get("dev_losses", ())) > 1:
                 # Runs that share a model share a curve, which stands under the first one's name.
-                groups[recorded.where].setdefault(str(record.training["dev_losses"]), record)
+                groups[recorded.where].setdefault(str(losses), ((recorded.system, seed), record))
     for where, by_losses in groups.items():
-        yield Plot(where, partial(learning_curves, list(by_losses.values()), labels[where]))
+        yield from learning_curves(where, dict(by_losses.values()))

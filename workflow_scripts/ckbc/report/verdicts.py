@@ -28,15 +28,22 @@ MEANINGS = {
     "leans both ways": (
         "on one seed, each side has at least a quarter of the intervals that exclude 0"
     ),
+    "reached": "our one run has at least the paper's figure",
+    "not reached": "our one run stays below the paper's figure; its settings can be the cause",
 }
-# The word for one comparison, and for several.
-_VERBS = {
+VERBS = {
     "holds": ("holds", "hold"),
-    "reversed": ("is reversed", "are reversed"),
+    "partly holds": ("partly holds", "partly hold"),
+    **{
+        word: (f"is {word}", f"are {word}")
+        for word in ("mixed", "partly reversed", "reversed", "reached", "not reached")
+    },
     "leans for": ("leans for it", "lean for it"),
     "leans against": ("leans against it", "lean against it"),
+    "leans both ways": ("leans both ways", "lean both ways"),
     "undecided": ("is undecided", "are undecided"),
 }
+"""Each verdict in a sentence, in the singular and the plural."""
 
 
 class Summary(NamedTuple):
@@ -47,6 +54,10 @@ class Summary(NamedTuple):
     meaning: str
     verdict: str
     evidence: str
+    block: str = ""
+    """The name of the table's block that has its comparisons, if any."""
+    basis: str = ""
+    """The seeds and the runs that decide the verdict."""
 
 
 def verdict(interval: Interval, seeds: int, lower_is_better: bool = False) -> str:
@@ -74,7 +85,7 @@ def overall(verdicts: Collection[str]) -> str:
 def tally(verdicts: Iterable[str]) -> str:
     """Count the comparisons, as in "3 comparisons hold and 1 is undecided"."""
     counts = Counter(verdicts)
-    parts = [[str(n), verbs[n > 1]] for word, verbs in _VERBS.items() if (n := counts[word])]
+    parts = [[str(n), verbs[n > 1]] for word, verbs in VERBS.items() if (n := counts[word])]
     parts[0].insert(1, "comparison" if parts[0][0] == "1" else "comparisons")
     return in_a_sentence(map(" ".join, parts))
 

@@ -13,19 +13,21 @@ from ckbc.report.results import Results, closing_notes, interval_columns, with_i
 COLUMNS = {
     "auc": "AUC",
     "auc_by_relation": "AUC by relation",
-    "f1": "F1",
+    "f1_at_cut": "F1",
+    "cut": "Cut",
+    "f1": "F1 at 0.5",
     "calibration_error": "Calibration error",
 }
 _LEGEND = (
     "AUC is the chance that a true triple has a higher confidence than a false one, with all "
     "relations pooled; by relation, it is the mean of each relation's own, weighted by its rows. "
-    "F1 calls a triple true from a confidence of 0.5. The calibration error is the mean gap "
-    "between confidence and the share that is true, in ten bins. All are times 100, with 95% "
-    "intervals from a bootstrap over subjects."
+    "F1 calls a triple true from the cut, the confidence that gives the best F1 on dev. The "
+    "calibration error is the mean gap between confidence and the share that is true, in ten bins. "
+    "All are times 100, with 95% intervals from a bootstrap over subjects."
 )
 _PEERS = (
     "The last rows are other people's systems, not run here. Their figures were computed from "
-    "their published predictions on the same test rows, pooled and at 0.5 like ours. The AUC of "
+    "their published predictions on the same test rows, pooled, and with F1 at 0.5. The AUC of "
     "answers that are yes or no is a balanced accuracy, which tends to be lower than a ranking's."
 )
 
@@ -62,6 +64,12 @@ def verification_table(title: str, cells: Sequence[Cell], results: Results) -> D
         *verification_notes(cells, results),
     ]
     lead = [_LEGEND, *([_PEERS] if peers else [])]
+    if uncut := [record for record in results.records if "cut" not in record.metrics]:
+        rows = "; ".join(results.label("variant", record.variant) for record in uncut)
+        lead.append(
+            f"These rows were run without choosing a cut, and have F1 only at 0.5: {rows}. Where "
+            "few triples are true, few reach 0.5, so that figure does not rank the systems."
+        )
     return Document(
         results.context.name, title, [table] if table else [], notes, csv_rows, lead=lead
     )
@@ -86,7 +94,8 @@ def verification_notes(cells: Sequence[Cell], results: Results) -> list[str]:
         notes.append(f"Not run, and so not shown: {'; '.join(missing)}.")
     if results.context.on_dev:
         notes.append(
-            "Scored on dev. These figures are for choosing settings, and are no test results."
+            "Scored on dev, which also chose the cut. These figures are for choosing settings, and "
+            "are no test results."
         )
     return list(dict.fromkeys([*notes, *results.context.departures, *closing_notes(results)]))
 

@@ -1,12 +1,13 @@
 """Have a knowledge base's critic judge labelled triples, as a baseline for the verifier."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ckbc.evaluation.benchmark import rows_of, wording_of
+from ckbc.evaluation.benchmark import dev_cut, rows_of, wording_of
 from ckbc.files import read_json
-from ckbc.kb.triples import write_parquet
+from ckbc.kb.triples import Triple, write_parquet
 from ckbc.models.critic import Critic
 from ckbc.pipeline.verify import with_confidence
 from ckbc.provenance import write_summary
@@ -27,10 +28,12 @@ def main(
 ) -> None:
     benchmark, model = pq.read_table(labelled), Critic.load(critic, device)
     model.wording = wording_of(benchmark, templates, phrases)
-    judged = with_confidence(
-        rows_of(benchmark, split, count, seed),
+
+    def confidences_of(triples: Sequence[Triple]) -> list[float]:
         # From 0.5 up are just the triples that it accepts.
-        lambda triples: (model.logits(triples).double() - model.threshold).sigmoid().tolist(),
-    )
-    write_parquet(judged, confidences)
-    write_summary(summary, {"critic": read_json(training)}, device)
+        return (model.logits(triples).double() - model.threshold).sigmoid().tolist()
+
+    rows = rows_of(benchmark, split, count, seed)
+    write_parquet(with_confidence(rows, confidences_of), confidences)
+    cut = dev_cut(benchmark, count, seed, confidences_of)
+    write_summary(summary, {"critic": read_json(training), "cut": cut}, device)

@@ -39,7 +39,7 @@ def main(
         training={},
         critic=judged.pop("critic", None),
         prediction=judged,
-        metrics=benchmark_metrics(rows),
+        metrics=benchmark_metrics(rows, judged["cut"]),
         signatures={},
     )
     write_record(content, record)

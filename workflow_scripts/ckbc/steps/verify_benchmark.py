@@ -1,11 +1,13 @@
 """Have the verifier judge labelled triples, without seeing the label of any that it judges."""
 
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from ckbc.config.settings import Hardware, Server, VerifySettings
 from ckbc.evaluation.benchmark import (
+    dev_cut,
     labels_for,
     rows_of,
     with_kb,
@@ -51,6 +53,7 @@ def main(
     )
     rows = rows_of(benchmark, split, count, seed)
     given = labels_for(rows, benchmark, split) if labels else {}
-    judged = with_confidence(rows, lambda triples: verifier.confidences(triples, given))
-    write_parquet(judged, confidences)
-    write_summary(summary, facts | {"labels": len(given)}, device)
+    confidences_of = partial(verifier.confidences, labels=given)
+    write_parquet(with_confidence(rows, confidences_of), confidences)
+    cut = dev_cut(benchmark, count, seed, confidences_of)
+    write_summary(summary, facts | {"labels": len(given), "cut": cut}, device)
