@@ -110,7 +110,14 @@ def test_any_metric_with_a_score_for_each_query_gives_the_difference_of_the_reco
         changed(paths[-1], "metrics", metrics[-1])
         pq.write_table(scores.queries, paths[-1].with_name(QUERIES_FILE))
     names = ["perplexity", "nats_per_object", "bleu2", "exact", "rouge_l", "cider", "mine"]
-    names += ["novel_triples", "copied", "bleu2_seen", "bleu2_unseen", "perplexity_unseen"]
+    names += [
+        "novel_triples",
+        "novel_objects",
+        "copied",
+        "bleu2_seen",
+        "bleu2_unseen",
+        "perplexity_unseen",
+    ]
     found = {
         row["metric"]: row["value"]
         for row in claims(paths, *names).csv_rows

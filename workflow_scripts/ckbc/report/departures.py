@@ -79,13 +79,14 @@ def _compared(record: Record) -> Iterator[tuple[str, Any, Any]]:
         return
     if "decoding" not in settings or record.model == NO_MODEL:
         return
-    # What config.yaml lacks is held against the paper's ECBRF, with BART on ConceptNet.
+    # What config.yaml lacks is held against ECBRF or COMET, with BART on ConceptNet.
+    nearest = "ecbrf" if settings["cases"]["count"] else "comet"
     variant = config.variants.get(record.variant)
     wanted = _paper().effective_settings(
         Run(
             record.dataset if record.dataset in PAPERS_DATASETS else PAPERS_DATASETS[0],
             record.model if record.model in config.models else "bart",
-            record.variant if variant and "method" not in variant.decoding else "ecbrf",
+            record.variant if variant and "method" not in variant.decoding else nearest,
             record.shots,
             record.seed,
         )

@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 from ckbc.evaluation.intervals import Interval, Term, mean_difference, paired_interval
 from ckbc.experiments.cells import Cell
 from ckbc.experiments.paths import QUERIES_FILE
-from ckbc.kb.triples import to_triples
 from ckbc.report.document import Mark
 from ckbc.report.results import COUNTS, Results
 
@@ -24,7 +23,6 @@ _OF_A_GROUP = {
     for group in ("seen", "unseen")
 }
 _PER_TOKEN = {"perplexity", "perplexity_seen", "perplexity_unseen"}
-_FROM_REFERENCES = {"exact", "rouge_l", "cider"}
 _NEITHER_GOOD_NOR_BAD = {"copied", *COUNTS}
 
 
@@ -97,27 +95,17 @@ def _scores(table: pa.Table, metric: str) -> tuple[np.ndarray, np.ndarray] | Non
         return table[name].to_numpy() if whole else None
 
     metric, seen = _OF_A_GROUP.get(metric, (metric, None))
-    totals, references = column(metric), column("references")
+    totals = column(metric)
     counts: np.ndarray | None = np.ones(len(table))
     if metric == "perplexity":
         totals, counts = column("reference_nats"), column("reference_tokens")
     elif metric == "nats_per_object":
-        totals = column("reference_nats")
+        totals, references = column("reference_nats"), column("references")
         counts = None if references is None else np.array(list(map(len, references)))
     elif metric in ("novel_triples", "copied"):
         flags = column(metric.removesuffix("_triples"))
         totals = None if flags is None else 100.0 * flags
-    elif totals is None and metric in _FROM_REFERENCES and references is not None:
-        totals = _scored_anew(table, metric)
     if totals is None or counts is None or totals.dtype.kind not in "biuf":
         return None
     counted = 1 if seen is None else table["seen"].to_numpy() == seen
     return totals * counted, counts * counted
-
-
-def _scored_anew(table: pa.Table, metric: str) -> np.ndarray:
-    from ckbc.evaluation.metrics import Evaluation  # NLTK loads slowly.
-
-    generations = {triple.query: [triple.object] for triple in to_triples(table)}
-    references = dict(zip(generations, table["references"].to_pylist(), strict=True))
-    return np.array(Evaluation(generations, references, all_metrics=True).by_query()[metric])
