@@ -39,7 +39,7 @@ bench-scale: .venv/.installed
 
 schema: .venv/.installed
 	$(BIN)/python -m ckbc.config.schema > rules/config.schema.json
-	$(BIN)/python docs/config_page.py > docs/config.md
+	$(BIN)/python docs/config_page.py > docs/reference/config.md
 
 .venv/.installed: envs/requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

@@ -432,7 +432,7 @@ tables:
       - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
       - ConceptNet and ATOMIC are public, and may be among SmolLM2's pretraining texts.
 
-sweeps: {} # a setting's values, compared on dev; docs/extending.md has an example
+sweeps: {} # a setting's values, compared on dev; docs/guides/extending.md has an example
 metrics: {} # your own, beside ours
 
 claims:

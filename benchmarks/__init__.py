@@ -1,1 +1,1 @@
-"""Benchmarks; docs/performance.md has their method and current figures."""
+"""Benchmarks; docs/results/performance.md has their method and current figures."""

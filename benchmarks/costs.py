@@ -1,4 +1,4 @@
-"""Print each output's estimated cost, as the table in docs/performance.md."""
+"""Print each output's estimated cost, as the table in docs/results/performance.md."""
 
 from benchmarks.workload import PLAN as CPU_PLAN
 from ckbc.config.overlays import default_config

@@ -1,4 +1,4 @@
-"""The config's keys as Markdown. `make schema` writes docs/config.md with it."""
+"""The config's keys as Markdown. `make schema` writes docs/reference/config.md with it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +8,7 @@ from ckbc.config.schema import Config
 _OPENING = """# The config's keys
 
 This page is generated from the schema by `make schema`. The defaults stand in
-[config.yaml](../config.yaml), and [Extending](extending.md) shows how to change them."""
+[config.yaml](../../config.yaml), and [Extending](../guides/extending.md) shows how to set them."""
 _KINDS = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "map"}
 
 Schema = dict[str, Any]

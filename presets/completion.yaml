@@ -1,4 +1,4 @@
-# `ckbc fill` against people's answers, beside three baselines. docs/completion.md has the method.
+# `ckbc fill` against people's answers, beside three baselines. docs/results/completion.md has the method.
 # It stands alone, or after presets/cpu.yaml and presets/verified.yaml to publish beside their runs.
 device: auto
 outputs: [completion]

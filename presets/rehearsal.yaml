@@ -1,5 +1,5 @@
 # All of config.yaml on the real data, with tiny random models and a few steps: it tries a machine
-# or a cluster, and its numbers mean nothing. docs/cluster.md has the commands.
+# or a cluster, and its numbers mean nothing. docs/guides/cluster.md has the commands.
 results_dir: results/rehearsal
 seeds: [1]
 outputs: [table2, table3, table4, table5, table6, table7, figure2, beyond, claims, harvest, verification]

@@ -7,7 +7,7 @@ from ckbc.config.overlays import WORKFLOW_DIR
 PAGES = [
     WORKFLOW_DIR / "README.md",
     WORKFLOW_DIR / "CHANGELOG.md",
-    *sorted((WORKFLOW_DIR / "docs").glob("*.md")),
+    *sorted((WORKFLOW_DIR / "docs").rglob("*.md")),
 ]
 
 

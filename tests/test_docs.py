@@ -29,7 +29,7 @@ def test_the_readmes_python_example(models, tmp_path, monkeypatch, capsys):
     assert all(completion.object in printed for completion in expected)
 
 
-@pytest.mark.parametrize("block", blocks("docs/extending.md", "yaml"))
+@pytest.mark.parametrize("block", blocks("docs/guides/extending.md", "yaml"))
 def test_each_config_example_is_valid(block):
     cpu = merged(default_config(), read_overlay(WORKFLOW_DIR / "presets/cpu.yaml"))
     assert Plan(merged(cpu, yaml.safe_load(block))).config != Plan(cpu).config
@@ -42,7 +42,7 @@ def test_the_worked_example_of_a_dataset(tmp_path):
         sheet = book.add_worksheet("facts")
         for number, row in enumerate([("plant", "link", "value"), *stock.TRIPLES]):
             sheet.write_row(number, 0, row)
-    mine = yaml.safe_load(blocks("docs/extending.md", "yaml")[-1])
+    mine = yaml.safe_load(blocks("docs/guides/extending.md", "yaml")[-1])
     cpu = read_overlay(WORKFLOW_DIR / "presets/cpu.yaml")
     workflow = Workflow(tmp_path, merged(cpu, mine))
     assert workflow.planned("table7")["train_generator"] == 3

@@ -86,7 +86,7 @@ def workflow(models, tmp_path_factory):
     for name in ("presets", "profiles"):
         (folder / name).symlink_to(WORKFLOW_DIR / name)
     shutil.copytree(WORKFLOW_DIR / "results/published", folder / "results/published")
-    mine = yaml.safe_load(blocks("docs/extending.md", "yaml")[0])
+    mine = yaml.safe_load(blocks("docs/guides/extending.md", "yaml")[0])
     mine["tables"]["mine"] |= {"datasets": ["example"], "shots": [3]}
     (folder / "mine.yaml").write_text(yaml.safe_dump(mine))
     changes = tiny.verifying(verification={"dataset": "example", "kb": "example"})

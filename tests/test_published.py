@@ -130,7 +130,7 @@ def test_the_docs_quote_the_lead_of_the_run_with_lora_with_its_interval(other):
     results = Published(FOLDER).results["beyond"]
     signs = {other._replace(model="smollm2_1.7b", variant="best_lora"): 1, other: -1}
     lead = "{:.2f} ({:.2f} to {:.2f})".format(*difference(signs, "bleu2", [1], results).interval)
-    assert lead in (WORKFLOW_DIR / "docs/beyond.md").read_text()
+    assert lead in (WORKFLOW_DIR / "docs/results/beyond.md").read_text()
 
 
 @pytest.mark.parametrize("job", ["training", "prediction"])
@@ -145,7 +145,7 @@ def test_the_rules_ask_for_a_tenth_more_memory_than_the_runs_with_lora_took(job)
 
 def test_the_docs_quote_the_benchmarks_record():
     record = json.loads((WORKFLOW_DIR / "benchmarks/bench.json").read_text())
-    page = (WORKFLOW_DIR / "docs/performance.md").read_text()
+    page = (WORKFLOW_DIR / "docs/results/performance.md").read_text()
     quoted = re.findall(r"^\| `(\w+)_vs_(\w+)` \|[^|]+\| (.+) \|$", page, re.M)
     assert quoted
     for task, baseline, figures in quoted:

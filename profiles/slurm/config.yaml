@@ -1,4 +1,4 @@
-# ---- Your cluster: uncomment what it needs. docs/cluster.md explains. -----------------------------
+# ---- Your cluster: uncomment what it needs. docs/guides/cluster.md explains. -----------------------------
 
 default-resources:
   # slurm_account: my_project

@@ -90,7 +90,9 @@ def test_the_json_schema_is_current():
 
 
 def test_the_page_of_config_keys_is_current():
-    assert (WORKFLOW_DIR / "docs/config.md").read_text() == reference() + "\n", "run `make schema`"
+    assert (WORKFLOW_DIR / "docs/reference/config.md").read_text() == reference() + "\n", (
+        "run `make schema`"
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from ckbc.experiments.plan import Plan
 from ckbc.files import digest, write_json
 from manual import blocks
 
-_, BM25, METRIC, SWEEP, THEIRS, *_ = map(yaml.safe_load, blocks("docs/extending.md", "yaml"))
+_, BM25, METRIC, SWEEP, THEIRS, *_ = map(yaml.safe_load, blocks("docs/guides/extending.md", "yaml"))
 RUN = Run("conceptnet", "bart", "ecbrf", 40, 1)
 
 

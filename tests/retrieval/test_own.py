@@ -24,7 +24,7 @@ def subjects(folder, code, name="source", query=QUERY, **cases):
 
 def test_bm25_ranks_rare_words_and_short_subjects_first_and_never_the_querys_own(tmp_path):
     def ranked(**cases):
-        return subjects(tmp_path, blocks("docs/extending.md", "python")[0], "BM25", **cases)
+        return subjects(tmp_path, blocks("docs/guides/extending.md", "python")[0], "BM25", **cases)
 
     assert ranked(count=4) == ["apple", "red hat", "big old red car", "green pear"]
     assert ranked(parameters={"b": "0"}) == ["apple", "big old red car", "red hat"]

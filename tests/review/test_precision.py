@@ -1,4 +1,4 @@
-"""The promise holds, and is of use. `pytest -s -m slow` prints the figures in docs/review.md."""
+"""The promise holds, and is of use. `pytest -s -m slow` prints the figures of the review guide."""
 
 import csv
 import gzip

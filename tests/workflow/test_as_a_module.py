@@ -45,7 +45,9 @@ def test_a_module_has_the_defaults_the_estimate_and_the_guard(clone):
 @pytest.mark.slow
 def test_a_module_with_an_empty_config_leaves_the_callers_keys_alone(tmp_path):
     (tmp_path / "Snakefile").write_text(
-        blocks("docs/extending.md", "snakemake")[0].replace("path/to/ckbc", str(WORKFLOW_DIR))
+        blocks("docs/guides/extending.md", "snakemake")[0].replace(
+            "path/to/ckbc", str(WORKFLOW_DIR)
+        )
     )
     assert (
         Workflow(tmp_path, {"mine": 1}, tmp_path).planned("ckbc_table7")["ckbc_train_generator"]

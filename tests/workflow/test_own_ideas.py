@@ -1,4 +1,4 @@
-"""The examples of docs/extending.md, added to a finished workflow."""
+"""The examples of docs/guides/extending.md, added to a finished workflow."""
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,7 +9,7 @@ from ckbc.kb.triples import objects_by_query, read_parquet_triples
 from faults import RUN, changed, edit
 from manual import blocks
 
-_, BM25, METRIC, SWEEP, THEIRS, *_ = map(yaml.safe_load, blocks("docs/extending.md", "yaml"))
+_, BM25, METRIC, SWEEP, THEIRS, *_ = map(yaml.safe_load, blocks("docs/guides/extending.md", "yaml"))
 MINE = RUN.replace("ecbrf", "bm25")
 ONE_RUN = {"train_generator": 1, "predict_objects": 1, "record_run": 1}
 TABLE = {"draw_table": 1, "table7": 1}
@@ -18,7 +18,9 @@ TABLE = {"draw_table": 1, "table7": 1}
 @pytest.fixture(scope="module")
 def ideas(finished, tmp_path_factory, warm):
     workflow = faults.copied(finished, tmp_path_factory.mktemp("ideas") / "copy")
-    for name, code in zip(("bm25", "words"), blocks("docs/extending.md", "python"), strict=True):
+    for name, code in zip(
+        ("bm25", "words"), blocks("docs/guides/extending.md", "python"), strict=True
+    ):
         (workflow.folder / f"{name}.py").write_text(code)
     test = objects_by_query(read_parquet_triples(workflow.results / "data/example/test.parquet"))
     lines = ["subject\trelation\tobject\tscore\n"]

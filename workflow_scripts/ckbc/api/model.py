@@ -63,7 +63,7 @@ class Model:
 
     @property
     def held_out(self) -> list[dict[str, Any]]:
-        """`fit`'s scores for each relation, and last for all; docs/your-kb.md explains them."""
+        """`fit`'s scores for each relation, and last for all; the tutorial explains them."""
         return self._engine.folder.description.held_out
 
     @public

@@ -1,4 +1,4 @@
-"""Sets of predicted objects against a query's whole answer. docs/completion.md defines the metrics.
+"""Sets of predicted objects against a query's whole answer. See docs/results/completion.md.
 
 An answer may be empty, and each of its objects has one or more aliases. The metrics take a weight
 for each query, so one formula serves the whole, a relation, and the bootstrap's draws.

@@ -1,4 +1,4 @@
-"""The metrics of a row of `completion`, from its candidates. docs/completion.md defines them."""
+"""The metrics of a row of `completion`, as docs/results/completion.md defines them."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

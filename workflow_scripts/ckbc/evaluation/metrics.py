@@ -1,4 +1,4 @@
-"""Metrics of answers, runs and harvests. docs/method.md and docs/harvest-method.md define each."""
+"""Metrics of answers, runs and harvests. The pages in docs/methods define each."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""A run's record: what was run, on what, and how it scored. docs/outputs.md lists its keys.
+"""A run's record: what was run, on what, and how it scored. See docs/reference/outputs.md.
 
 The critic's accuracy lies in a file beside it, so that a run needs no critic.
 """

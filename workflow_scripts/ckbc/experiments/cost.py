@@ -1,4 +1,4 @@
-"""Estimates of time and memory, from the sizes of models and data. See docs/performance.md."""
+"""Estimates of time and memory from models' and data's sizes. See docs/results/performance.md."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Few-shot samples that a dataset names, as a JSON file. docs/extending.md has its format."""
+"""Few-shot samples that a dataset names in a JSON file. See docs/guides/extending.md."""
 
 from functools import cache
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Where the raw files and the results lie. docs/outputs.md shows the tree.
+"""Where the raw files and the results lie. docs/reference/outputs.md shows the tree.
 
 The attributes of `Paths` are Snakemake's patterns, with wildcards. Its methods fill them in.
 """

@@ -1,4 +1,4 @@
-"""Apply changes to a copy of a knowledge base's file, in its own layout; see docs/merge.md.
+"""Apply changes to a copy of a knowledge base's file, in its own layout; see docs/guides/merge.md.
 
 `changes` decides what is left to do, and `edits` in which rows and cells. A module for each format
 then edits the file itself, so that all else in it stays. The result is read back before it counts.

@@ -27,7 +27,7 @@ from ckbc.models.statements import Assessment
 CACHE_FILE = "assessments.sqlite"
 DECIMALS = 4
 _FOLDS = 5
-# These were chosen on dev sets of three domains: see docs/verify.md.
+# These were chosen on dev sets of three domains: see docs/guides/verify.md.
 _WEIGHTS = np.array([1.0, 2.0, 1.0])
 """The weights of margin, likelihood and probe, each measured in standard deviations."""
 _SLOPE, _OFFSET = 0.75, -1.1

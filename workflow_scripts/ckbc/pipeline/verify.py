@@ -50,7 +50,7 @@ Revision = Callable[[Sequence[Triple], np.ndarray], np.ndarray]
 
 
 class Verifier:
-    """Gives triples their estimated chance of being true. docs/verify.md has the method."""
+    """Gives triples their estimated chance of being true. docs/guides/verify.md has the method."""
 
     def __init__(
         self,

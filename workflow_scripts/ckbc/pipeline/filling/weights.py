@@ -1,4 +1,4 @@
-"""Where the scales' weights start, before a backtest has moved them. docs/fill.md says how."""
+"""Where the scales' weights start, before a backtest has moved them. See docs/methods/fill.md."""
 
 from ckbc.pipeline.filling.scale import Prior
 
