@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench bench-scale schema
+.PHONY: demo test test-all lint docs bench bench-scale schema
 
 demo: .venv/.installed
 	@test -d results/demo/pretrained || echo "The demo downloads three models, 0.8 GB in all, then runs for 5 to 9 minutes."
@@ -17,12 +17,12 @@ demo: .venv/.installed
 	@echo "  snakemake table7 --cores $(CORES) --configfile presets/cpu.yaml    # real data, about an hour"
 
 # The tests start hundreds of processes, which should not each compile the package.
-test: lint
+test: lint docs
 	$(BIN)/python -m compileall -q workflow_scripts
 	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 # Real data comes from CKBC_RAW_DIR. A test that lacks its data or program is skipped, and says so.
-test-all: lint .venv/transformers-4.56
+test-all: lint docs .venv/transformers-4.56
 	$(BIN)/pytest -rs
 
 lint: .venv/.installed-dev
@@ -30,6 +30,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile rules
+
+docs: .venv/.installed-docs
+	$(BIN)/mkdocs build
 
 bench: .venv/.installed-bench .venv/transformers-4.56
 	$(BIN)/python -m benchmarks.run --out results/bench.json $(if $(KEY),--key $(KEY))
