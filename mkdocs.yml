@@ -22,20 +22,26 @@ nav:
       - tutorials/your-kb.md
       - tutorials/papers.md
   - Guides for your knowledge base:
+      - guides/fill.md
       - guides/documents.md
       - guides/verify.md
       - guides/harvest.md
       - guides/review.md
       - guides/merge.md
+      - guides/complete.md
+      - guides/python.md
       - guides/models.md
       - guides/safety.md
   - Guides for research:
       - guides/extending.md
       - guides/reruns.md
       - guides/cluster.md
+      - guides/score.md
+      - guides/rate.md
       - guides/publishing.md
   - Methods:
       - methods/fill.md
+      - methods/bulk.md
       - methods/ecbrf.md
       - methods/p-dbs.md
   - Results:
