@@ -2,12 +2,14 @@
 
 import time
 import traceback
+from base64 import b64encode
 
 import pytest
 
 from ckbc.config.overlays import check_config, default_config, merged
 from ckbc.config.settings import JudgeSettings
 from ckbc.errors import CkbcError
+from ckbc.files import digest, write_json
 from ckbc.models.judge import judge, rating_in
 from servers import THINKERS, chatting, thinking
 
@@ -89,6 +91,35 @@ def test_answers_are_cached_for_their_model(tmp_path):
         assert list(map(echo, asked)) == ["80", "20", "50"]
         judge(["20"], settings(url, "another"), tmp_path)
         assert len(asked) == 4
+
+
+def test_another_model_behind_the_name_is_asked_anew(tmp_path):
+    listed, said = [{"id": "rater", "root": "small"}], ["80"]
+    with chatting(lambda _: said[-1], listed=listed) as (url, asked):
+        judge(["a"], settings(url), tmp_path / "other")
+        request = {"model": "rater", "messages": asked.pop()["messages"], "temperature": 0}
+        released = {"format_version": 1, "reply": "50"}
+        write_json(tmp_path / f"{digest(url, request)}.json", released)
+        assert judge(["a", "b"], settings(url), tmp_path)["score"] == 65
+        listed[0]["root"], said[0] = "large", "10"
+        assert judge(["a", "b"], settings(url), tmp_path)["score"] == 10
+        listed[0]["root"] = "small"
+        assert judge(["a", "b"], settings(url), tmp_path)["score"] == 65
+    assert list(map(echo, asked)) == ["b", "a", "b"]
+
+
+def test_a_password_in_the_address_is_sent_and_not_shown(tmp_path, monkeypatch):
+    monkeypatch.delenv("JUDGE_KEY")
+    with chatting(lambda _: (401, {}, "")) as (url, asked), pytest.raises(CkbcError) as failure:
+        judge(["a"], settings(url.replace("//", "//ann:hunter2@")), tmp_path)
+    assert asked[0]["key"] == f"Basic {b64encode(b'ann:hunter2').decode()}"
+    assert f"The server at {url} " in str(failure.value)
+
+
+def test_an_address_may_have_an_api_version(tmp_path):
+    with chatting(echo) as (url, asked):
+        assert judge(["80"], settings(f"{url}?api-version=2024-10-21"), tmp_path)["score"] == 80
+    assert asked[0]["path"] == "/v1/chat/completions?api-version=2024-10-21"
 
 
 def test_it_waits_as_the_settings_and_the_server_say(tmp_path, waits):

@@ -278,3 +278,21 @@ def test_deleting_the_answers_is_enough_where_the_server_does_not_tell():
         said.append("No")
         Path("cache/answers.sqlite").unlink()
         assert believed(url) == [False] * 3
+
+
+def test_azures_older_addresses_get_their_version_and_their_header(monkeypatch):
+    monkeypatch.setenv("CKBC_API_KEY", "azure-key")
+    with chatting(knowing, headers := []) as (url, asked):
+        assert believed(f"{url}/deployments/m/?api-version=2024-10-21") == [True, False, True]
+    assert {(one["path"], one["key"]) for one in asked} == {
+        ("/v1/deployments/m/chat/completions?api-version=2024-10-21", None)
+    }
+    assert "azure-key" in headers
+
+
+@pytest.mark.parametrize("query", ["key=hunter2", "api-version=1&code=hunter2"])
+def test_any_other_query_is_refused_and_not_shown(query):
+    with chatting(knowing) as (url, asked), pytest.raises(CkbcError, match="query") as failure:
+        believed(f"{url}?{query}")
+    assert not asked
+    assert "hunter2" not in str(failure.value)

@@ -83,7 +83,7 @@ def test_the_judges_answers(tmp_path):
         sentences = [request["messages"][-1]["content"] for request in wanted["requests"]]
         settings = default_config()["judge"] | {"url": url, "model": wanted["requests"][0]["model"]}
         outcome = judge(sentences, JudgeSettings(**settings), cache)
-    assert (asked, outcome["score"]) == ([], pytest.approx(wanted["score"]))
+    assert (asked, outcome["score"]) == (["/v1/models"], pytest.approx(wanted["score"]))
 
 
 @pytest.mark.parametrize("name", ["adapters", "untrained"])

@@ -158,7 +158,7 @@ def model_entry(
         # The address is not repeated, since what is wrong with it may be a password in it.
         raise CkbcError(
             "The server's address should look like http://localhost:8000/v1, without a user, a "
-            "password or a query. A key goes in $CKBC_API_KEY."
+            "password, or a query other than api-version. A key goes in $CKBC_API_KEY."
         ) from None
 
 

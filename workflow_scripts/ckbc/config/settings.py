@@ -66,7 +66,9 @@ Device = Literal["cuda", "cpu", "auto"]
 TrainingPrecision = Literal["auto", "float32", "bfloat16"]
 Precision = Literal["auto", "float32", "bfloat16", "int8", "fastest"]
 Scope = Literal["relation", "all"]
-Address = Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")]
+# Addresses are logged and stored, and any other query could hold a key.
+_API_VERSION = r"(\?api-version=[A-Za-z0-9.-]+)?"
+Address = Annotated[str, Field(pattern=rf"^https?://[^/@?#\s]+(/[^?#\s]*)?{_API_VERSION}$")]
 OwnCode = Annotated[str, AfterValidator(_file_and_name)]
 Value = Annotated[JsonValue, BeforeValidator(_typed), WithJsonSchema({})]
 Parameters = Annotated[dict[str, Value], AfterValidator(lambda given: dict(sorted(given.items())))]
@@ -452,7 +454,7 @@ class FillSettings(Settings):
 class JudgeSettings(Settings):
     """The language model behind the second paper's "Score"."""
 
-    url: Annotated[str, Field(pattern=r"^https?://[^/@?#\s]+[^?#\s]*$")] | None
+    url: Annotated[str, Field(pattern=rf"^https?://[^/@?#\s]+[^?#\s]*{_API_VERSION}$")] | None
     """An OpenAI-compatible address, such as `http://localhost:8000/v1`. With null, no Score."""
     model: str | None
     """The model's name at that address."""

@@ -207,6 +207,27 @@ class Client:
                 log.info(news)
 
 
+def model_identity(name: str, connection: Connection, cache: Cache) -> str:
+    """Return a fingerprint of the model behind a name, from the server's list of its models.
+
+    If the server does not say, return the fingerprint that it last gave, or else "".
+    """
+    key, listed = digest("identity", connection.url, name), connection.models()
+    named = [entry for entry in listed if entry.get("id") in (name, f"{name}:latest")]
+    # A server with one model may answer to any name.
+    if len(entries := named or listed) != 1:
+        return cache.get([key]).get(key, b"").decode()
+    [entry] = entries
+    meta = entry["meta"] if isinstance(entry.get("meta"), dict) else {}
+    # Ollama gives the time at which the model was made, and others that of the request.
+    created = entry.get("created") if entry.get("owned_by") == "library" else None
+    identity = digest(entry.get("id"), entry.get("root"), meta.get("size"), created)
+    if cache.get([key]).get(key, identity.encode()) != identity.encode():
+        log.info(f"The server has another model under the name {name}, so it is asked anew.")
+    cache.put({key: identity.encode()})
+    return identity
+
+
 def _name_of(request: Request) -> str:
     """Quote the line that a request asks about. A shorter one after it only cues the answer."""
     text = request["messages"][-1]["content"] if "messages" in request else request["prompt"]

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from ipaddress import ip_address
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from ckbc.errors import CkbcError
 from ckbc.models.replies import Reply, failure_in, message_in, replies_in
@@ -35,13 +35,19 @@ class RefusedError(CkbcError):
 
 
 class Connection:
+    """Sends requests to one address, and retries those that may succeed later."""
+
     def __init__(
         self, url: str, key_variable: str, remedy: str, timeout: float, interval: float = 0
     ) -> None:
         """Connect to `url`. `remedy` ends each error message; `interval` spaces the requests."""
         import openai
 
-        self.url, self._remedy, self._interval = url.rstrip("/"), remedy, interval
+        parts = urlsplit(url)
+        parts = parts._replace(path=parts.path.rstrip("/"))
+        self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        """The address without any user and password, for messages and cache keys."""
+        self._remedy, self._interval = remedy, interval
         self._key = os.environ.get(key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise CkbcError(f"${key_variable} holds a character that no key has. Set it again.")
@@ -52,7 +58,12 @@ class Connection:
         )
         # Its own retries ignore a wait of over two minutes, and would not hold other threads back.
         self._openai = openai.OpenAI(
-            base_url=self.url, api_key="-", http_client=connection, timeout=timeout, max_retries=0
+            base_url=parts._replace(query="").geturl(),
+            default_query=dict(parse_qsl(parts.query)),
+            api_key="-",
+            http_client=connection,
+            timeout=timeout,
+            max_retries=0,
         )
         self._not_before, self._answered = time.monotonic(), 0
 
@@ -104,7 +115,9 @@ class Connection:
         allowed = _OWN_HEADERS | ({"authorization"} if request.url.userinfo else set())
         for name in set(request.headers) - allowed:
             del request.headers[name]
-        if self._key:
+        if self._key and "api-version" in request.url.params:  # Azure's older addresses
+            request.headers["api-key"] = self._key
+        elif self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
 
     def _failed(self, status: int, error: Any) -> tuple[CkbcError, int]:

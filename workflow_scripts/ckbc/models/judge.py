@@ -1,7 +1,7 @@
 """The second paper's "Score": ratings by a language model at an OpenAI-compatible address."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,7 +12,7 @@ from ckbc.cache import Cache
 from ckbc.config.settings import JudgeSettings
 from ckbc.files import digest
 from ckbc.migrations import earlier_judge_replies
-from ckbc.models.client import Client
+from ckbc.models.client import Client, model_identity
 from ckbc.models.connection import Connection
 from ckbc.models.replies import Reply, packed
 from ckbc.progress import Progress
@@ -47,14 +47,17 @@ def judge(sentences: Sequence[str], settings: JudgeSettings, cache: Path) -> dic
     cache.mkdir(0o700, parents=True, exist_ok=True)
     requests = [_request(sentence, str(settings.model)) for sentence in sentences]
     answers = Cache(cache / "answers.sqlite")
-    client = Client(server, answers)
-    keys = {digest(settings.url, request): client.key(request) for request in requests}
-    earlier = earlier_judge_replies(cache, keys)
-    stored = {keys[name]: Reply(text, None, False) for name, text in earlier.items()}
-    answers.put({key: packed([reply]) for key, reply in stored.items() if _is_rating(reply)})
     # Jobs take turns, so that the rate limit holds for all of them together.
     with FileLock(cache / "lock"):
-        progress = Progress("Asking the judge", len(keys))
+        identity = model_identity(str(settings.model), server, answers)
+        # Earlier releases stored no identity. Their answers count as the first model's.
+        if _is_first_model(identity, digest("first", server.url, settings.model), answers):
+            client = Client(server, answers)
+            keys = {digest(settings.url, request): client.key(request) for request in requests}
+            _import_replies(cache, keys, answers)
+        else:
+            client = Client(server, answers, identity)
+        progress = Progress("Asking the judge", len(set(sentences)))
         replies = client.ask_all(requests, progress=progress, is_clear=_is_rating)
     ratings = [rating_in(answer[0].text) if answer else None for answer in replies]
     rated = [rating for rating in ratings if rating is not None]
@@ -70,6 +73,20 @@ def rating_in(reply: str) -> float | None:
     """Return the rating if the reply is one number from 0 to 100; any other would be a guess."""
     found = _RATING.fullmatch(reply)
     return float(found[1]) if found and float(found[1]) <= 100 else None
+
+
+def _is_first_model(identity: str, key: str, answers: Cache) -> bool:
+    """Return whether no other model has been seen behind the same address and name."""
+    first = answers.get([key]).get(key) or identity.encode()
+    answers.put({key: first})  # Each time, since a full cache drops its oldest entries.
+    return first == identity.encode()
+
+
+def _import_replies(folder: Path, keys: Mapping[str, str], answers: Cache) -> None:
+    """Copy ratings from files of their own into the cache. `keys` maps old keys to new ones."""
+    earlier = earlier_judge_replies(folder, keys)
+    stored = {keys[name]: Reply(text, None, False) for name, text in earlier.items()}
+    answers.put({key: packed([reply]) for key, reply in stored.items() if _is_rating(reply)})
 
 
 def _is_rating(reply: Reply) -> bool:

@@ -18,7 +18,7 @@ from ckbc.errors import CkbcError
 from ckbc.files import digest
 from ckbc.kb.breaks import first_break
 from ckbc.models import statements as wording
-from ckbc.models.client import Client
+from ckbc.models.client import Client, model_identity
 from ckbc.models.connection import Connection
 from ckbc.models.interface import LIST_MARK, Answer, Generation, Guesses, Loss, Prompt, Question
 from ckbc.models.replies import Reply
@@ -80,7 +80,9 @@ class ServerModel:
         self._name, self._chat, self._concurrency = name, server.chat, server.concurrency
         self._url = connection.url
         self._cache = Cache(Path(server.cache or user_cache("answers.sqlite")))
-        self._client = Client(connection, self._cache, _identity(name, connection, self._cache))
+        self._client = Client(
+            connection, self._cache, model_identity(name, connection, self._cache)
+        )
         self._announced: set[str] = set()
 
     def count_tokens(self, prompt: Prompt) -> int:
@@ -100,7 +102,7 @@ class ServerModel:
             if (key := self._client.key(request)) not in self._announced:
                 requests[key] = self.count_tokens(prompt), request["n"] * request["max_tokens"]
         self._announced |= requests.keys()
-        cached = self._cache.get(requests)
+        cached = self._cache.having(requests)
         if due := [tokens for key, tokens in requests.items() if key not in cached]:
             sent, received = map(sum, zip(*due, strict=True))
             log.info(
@@ -216,24 +218,6 @@ class ServerModel:
             return request | {"messages": prompt.messages(), "max_tokens": limit, "logprobs": True}
         limit = settings.max_new_tokens
         return request | {"prompt": prompt.text(), "max_tokens": limit, "logprobs": 1, "stop": "\n"}
-
-
-def _identity(name: str, connection: Connection, cache: Cache) -> str:
-    """Return a checksum of what the server says of the model behind a name, or last said."""
-    key, listed = digest("identity", connection.url, name), connection.models()
-    named = [entry for entry in listed if entry.get("id") in (name, f"{name}:latest")]
-    # A server with one model may answer to any name.
-    if len(entries := named or listed) != 1:
-        return cache.get([key]).get(key, b"").decode()
-    [entry] = entries
-    meta = entry["meta"] if isinstance(entry.get("meta"), dict) else {}
-    # Ollama gives the time at which the model was made, and others that of the request.
-    created = entry.get("created") if entry.get("owned_by") == "library" else None
-    identity = digest(entry.get("id"), entry.get("root"), meta.get("size"), created)
-    if cache.get([key]).get(key, identity.encode()) != identity.encode():
-        log.info(f"The server has another model under the name {name}, so it is asked anew.")
-    cache.put({key: identity.encode()})
-    return identity
 
 
 def object_in(reply: Reply, prompt: Prompt) -> Generation:
