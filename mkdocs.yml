@@ -33,6 +33,7 @@ nav:
       - guides/models.md
       - guides/safety.md
   - Guides for research:
+      - guides/experiments.md
       - guides/extending.md
       - guides/reruns.md
       - guides/cluster.md

@@ -7,7 +7,7 @@ from ckbc.config.schema import Config
 
 _OPENING = """# The config's keys
 
-This page is generated from the schema by `make schema`. The defaults stand in
+`make schema` generates this page. The defaults are in
 [config.yaml](../../config.yaml), and [Extending](../guides/extending.md) shows how to set them."""
 _KINDS = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "map"}
 

@@ -105,14 +105,14 @@ def test_the_readme_quotes_the_published_verification():
     assert quoted in (WORKFLOW_DIR / "README.md").read_text()
 
 
-def test_the_readme_quotes_the_published_completions():
+def test_the_docs_quote_the_published_runs_beyond_the_paper():
     values = {
         (row["variant"], row["dataset"]): row["value"] for row in rows("beyond", metric="bleu2")
     }
     variants = Published(FOLDER).plan.config.variants
     by_label = {variant.label: name for name, variant in variants.items()}
-    readme = (WORKFLOW_DIR / "README.md").read_text()
-    quoted = re.findall(r"^\| ([^|]+) \| ([\d.]+) \| ([\d.]+) \|$", readme, re.M)
+    page = (WORKFLOW_DIR / "docs/results/beyond.md").read_text()
+    quoted = re.findall(r"^\| ([^|`]+) \| ([\d.]+) \| ([\d.]+) \|$", page, re.M)
     assert quoted
     for label, *figures in quoted:
         expected = (values[by_label[label], dataset] for dataset in ("conceptnet", "atomic"))
