@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -21,6 +23,8 @@ from servers import chatting
 
 # They set up a machine, or are tests themselves.
 NOT_RUN = {"make", "pytest", "python3", ".venv/bin/pip", "source", "export", "ssh", "rm"}
+# It names real models, and has a test of its own.
+TUTORIAL = WORKFLOW_DIR / "docs/tutorials/papers.md"
 
 
 def commands(page, program=None):
@@ -30,7 +34,7 @@ def commands(page, program=None):
 
 
 def pages_with(program):
-    pages = [page for page in PAGES if commands(page, program)]
+    pages = [page for page in PAGES if commands(page, program) and page != TUTORIAL]
     # The pages share a folder, and `--touch` passes one page's runs off as those of the next.
     pages.sort(key=lambda page: any("--touch" in words for words in commands(page)))
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
@@ -112,3 +116,20 @@ def test_snakemake(page, workflow, warm, monkeypatch):
     monkeypatch.chdir(workflow.folder)
     for words in commands(page, "ckbc"):
         assert "rate" not in words or main(words[1:]) == 0
+
+
+@pytest.mark.slow
+def test_the_researchers_tutorial_on_its_real_models(tmp_path):
+    for name in ("presets", "docs"):
+        (tmp_path / name).symlink_to(WORKFLOW_DIR / name)
+    shutil.copytree(WORKFLOW_DIR / "results/published", tmp_path / "results/published")
+    starts = {"ckbc": ["ckbc"], "snakemake": ["ckbc", "run"]}
+    for program, *arguments in commands(TUTORIAL):
+        if program in starts:
+            command = [sys.executable, "-m", *starts[program], *arguments]
+            subprocess.run(command, cwd=tmp_path, check=True)
+    assert blocks(TUTORIAL, "yaml") == [TUTORIAL.with_name("beams.yaml").read_text()]
+    assert "Four beams" in (tmp_path / "results/demo/tables/mine.md").read_text()
+    assert len(list(tmp_path.glob("results/demo/runs/*/*/*/*/*/model"))) == 2
+    for path in re.findall(r"`(results/[^`]+)`", TUTORIAL.read_text()):
+        assert (tmp_path / path).exists(), path
