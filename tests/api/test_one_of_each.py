@@ -2,6 +2,9 @@
 
 import inspect
 import json
+import re
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pandas as pd
@@ -120,6 +123,17 @@ def test_a_command_and_its_function_have_the_same_described_options(name):
     assert ours == theirs - {"json", "show", "no_gaps"}
     assert not [option for option in theirs if f"\n    {option}: " not in command.__doc__]
     assert "Example:" in function.__doc__
+
+
+def test_each_commands_help_has_an_example_that_parses():
+    names = [[name] for name in app if name not in ("review", "run")]
+    names += [["review", name] for name in app["review"]]
+    for words in (words for words in names if not words[-1].startswith("-")):
+        command = reduce(getitem, words, app).default_command
+        examples = re.findall(r"(?m)^ckbc (.*)", command.__doc__)
+        assert examples, words
+        for example in examples:
+            assert app.parse_args(example, exit_on_error=False)[0] is command
 
 
 def test_a_harvest_samples_and_verifies_in_the_sentences_that_verify_uses(command):

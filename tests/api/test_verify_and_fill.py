@@ -131,6 +131,10 @@ def test_an_audit_prints_the_least_likely_and_a_review_teaches_it(command, serve
         (["verify", "kb.tsv", "--template", "Eat={subject} {object}"], "no relation 'Eat'"),
         (["fill", "zoo.csv"], "--out"),
         (["fill", "zoo.csv", "--merged", "zoo.csv"], "zoo.csv"),
+        (["fill", "zoo.csv", "--out", "a.csv", "--merged", "./a.csv"], "both name a.csv"),
+        (["fill", "zoo.csv", "--gaps", "kb.tsv", "--out", "a.csv", "--merged", "kb.tsv"], "input"),
+        (["fill", "zoo.csv", "--docs", "kb.tsv", "--out", "kb.tsv"], "also an input"),
+        (["verify", "zoo.csv", "--docs", "kb.tsv", "--out", "kb.tsv"], "also an input"),
         (["fill", "zoo.csv", "--out", "a.csv", "--no-gaps"], "no gap"),
         (["fill", "zoo.csv", "--out", "a.csv", "--min-confidence", "90"], "--min-confidence is"),
         (

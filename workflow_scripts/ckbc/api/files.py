@@ -81,16 +81,19 @@ def merge(
 ) -> "Merged":
     """Write a copy of a knowledge base with changes made, in its own layout and formatting.
 
-    Nothing is added twice, nor where the owner has changed the cell since it was proposed. `kb` is
-    read as it was then. The result tells what was `added`, `removed`, `replaced` and `skipped`.
+    A triple is skipped if it is there already, or if its cell has been edited since the triple was
+    proposed. The knowledge base is read with the options that it was read with then.
+
+    Returns:
+        What was `added`, `removed`, `replaced` and `skipped`.
 
     Example:
         ckbc.merge("kb.xlsx", "new.sqlite", "grown.xlsx").added
 
     Args:
         kb: The knowledge base's file, which is not changed.
-        changes: A review store: what it accepted is added, and an audit's rejections and edits are
-            applied. Or triples to add.
+        changes: The triples to add, or a review store. A store's accepted triples are added, and
+            an audit's rejections and edits are applied.
         out: The file to write. With another suffix than that of `kb`, only the table is kept.
         provenance: Record where each addition and edit came from, in a column of that name.
         unmarked: Leave out the colours and the sheet of changes that a workbook gets.
@@ -133,8 +136,11 @@ def score(
 ) -> dict[str, Any]:
     """Score one system's predictions against references, or compare two.
 
-    Of a query's predictions the one with the best `confidence` counts, or without any the one with
-    the best `score`, or else the first. A query of the references without a prediction scores 0.
+    Each query's best prediction counts: by `confidence`, then by `score`, then by order in the
+    file. A query that has references and no prediction scores 0.
+
+    Returns:
+        Each metric's value, by name.
 
     Example:
         ckbc.score("predictions.jsonl", "test.tsv", train="train.tsv")["bleu2"]
@@ -149,8 +155,8 @@ def score(
         all_metrics: Add the ATOMIC-2020 paper's BLEU-1 to 4, ROUGE-L and CIDEr.
         sets: Add set F1, precision and recall, of all of a query's predictions against all of its
             references. That is done anyway where those have aliases or an empty answer.
-        as_typed: Keep "none" and closing full stops in the references, as that paper does.
-        by: With "relation", the result also has the same for each, under `by_relation`.
+        as_typed: Keep "none" and closing full stops in the references, as ATOMIC-2020 does.
+        by: With "relation", also score each relation alone, under `by_relation`.
         top: Score the mean of this many of each query's best predictions.
         out: A file for each query's scores. Its suffix gives the format.
     """

@@ -1,29 +1,26 @@
 """The public functions that find new triples for a knowledge base, and tell true from false."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
 
 import pyarrow as pa
 from pydantic import Field
 
+from ckbc.api.options import Asking, Filling, Verifying, WithDocuments
 from ckbc.config.options import (
-    Answering,
     Confidence,
     File,
-    Files,
     Flag,
     Labels,
     Names,
     NamesOrFile,
     Number,
     Pair,
-    Serving,
     Source,
     Subjects,
-    Text,
     checked,
     file_path,
     path_of,
@@ -37,6 +34,7 @@ from ckbc.progress import counted, results
 if TYPE_CHECKING:
     from ckbc.config.read_options import ReadOptions
     from ckbc.formats.documents import Document
+    from ckbc.pipeline.filling.filler import Filler
     from ckbc.pipeline.gaps import FillPlan
     from ckbc.pipeline.sending import RelationChoice
 
@@ -50,134 +48,77 @@ def fill(
     out: File | None = None,
     *,
     merged: File | None = None,
-    docs: Files | None = None,
-    about: Text | None = None,
-    new: NamesOrFile | None = None,
     gaps: Source | None = None,
-    relations: Names | None = None,
-    skip: Names | None = None,
-    send: Names | None = None,
-    one: Names | None = None,
-    many: Names | None = None,
-    closed: Names | None = None,
-    open: Names | None = None,
     list_gaps: Flag = False,
     n: Number | None = None,
-    min_confidence: Confidence | None = None,
-    **options: Unpack[Answering],
+    **options: Unpack[Filling],
 ) -> pa.Table:
     """Fill a knowledge base's gaps and add new subjects, with no training.
 
-    It first tests itself on known cells, as `backtest` does. The result has triples that the
-    knowledge base lacks, each with its `confidence`, the model's log-probability as `score`, and
-    its `cases`. The model is by default SmolLM2-1.7B-Instruct.
+    It first runs a `backtest` on known cells, which calibrates the confidences. The result has a
+    row for each new triple, with its `confidence`, the model's log-probability as `score`, and the
+    `cases` that the model was shown. The default model is SmolLM2-1.7B-Instruct.
 
     Example:
         ckbc.fill("kb.xlsx", "new.parquet", new=["hurdy-gurdy", "theorbo"])
 
     Args:
         kb: The knowledge base.
-        out: The file to write. An interrupted call goes on where it stopped.
-        merged: Write a copy of the knowledge base with all of them added, as `merge` would.
-        docs: Files or folders of text, Markdown, HTML, PDF, Word or JSON Lines to read answers
-            in. The model is then by default SmolLM3-3B, and a server is sent passages.
-        about: What the knowledge base is about, for the model.
-        new: Subjects to add.
-        gaps: Subjects and relations to ask, in place of the gaps that it finds.
-        relations: Ask only these, and each of them of each new subject. A server is sent no others.
-        skip: Relations that are neither asked, nor shown to a model, nor sent to a server.
-        send: Further relations, or `all`, that a server may be sent beside those asked.
-        one: Relations that have one object for a subject, whatever the triples suggest.
-        many: Likewise, those that have several.
-        closed: Likewise, those whose objects come from a small vocabulary.
-        open: Likewise, those whose objects do not.
-        list_gaps: Generate nothing, and give the subjects and relations that would be asked.
+        out: The file for the new triples. An interrupted call resumes where it stopped.
+        merged: Write a copy of the knowledge base with all new triples added, as `merge` would.
+        gaps: The (subject, relation) pairs to ask, in place of the knowledge base's own gaps.
+        list_gaps: Only list the subjects and relations that would be asked. No model is loaded.
         n: The most objects for a relation that has several; by default all that are likely.
-        min_confidence: Leave a gap empty where nothing is this likely to be true; by default 0.7.
     """
     from ckbc.api.files import merge
-    from ckbc.config.recipes import fill_options
     from ckbc.formats.merging import check_merge_output
     from ckbc.formats.writing import output_path, write_table
 
-    target = None if out is None else output_path(out, kb, new, gaps)
+    inputs = [kb, options["new"], gaps, *_document_paths(options)]
+    target = None if out is None else output_path(out, *inputs)
     if merged is not None:
         if not (source := path_of(kb)) or list_gaps:
             raise CkbcError("--merged needs a knowledge base in a file, and no --list-gaps.")
-        check_merge_output(source, file_path(merged), target or path_of(new) or path_of(gaps))
-    options = fill_options(options, n, min_confidence, bool(docs))
-    overrides = {"one": one, "many": many, "closed": closed, "open": open}
-    plan, choice = _plan(kb, options, overrides, relations, skip, send, new, gaps)
+        if target and target.resolve() == file_path(merged).resolve():
+            raise CkbcError(f"--out and --merged both name {merged}. Give each a file of its own.")
+        check_merge_output(source, file_path(merged), *map(path_of, inputs))
+    options = _with_fill_config(options, n)
+    plan, choice = _plan(kb, options, gaps)
     results.info(plan.schema())
     if list_gaps:
         if target:
             write_table(plan.as_table(), target)
         return plan.as_table()
 
-    from ckbc.pipeline.filling.opening import open_filler
     from ckbc.pipeline.jobs import fill as job
 
     job.check_plan(plan, target)
-    table = job.fill(
-        plan,
-        open_filler(plan.kb, options, plan.kinds, choice, about or "", _documents(docs)),
-        target,
-    )
+    table = job.fill(plan, _filler(plan, choice, options), target)
     if merged is not None and source and len(table):
         log.info(f"Wrote {merged}: {merge(source, table, merged).summary()}")
     return table
 
 
 @public
-def backtest(
-    kb: Source,
-    *,
-    docs: Files | None = None,
-    about: Text | None = None,
-    new: NamesOrFile | None = None,
-    relations: Names | None = None,
-    skip: Names | None = None,
-    send: Names | None = None,
-    one: Names | None = None,
-    many: Names | None = None,
-    closed: Names | None = None,
-    open: Names | None = None,
-    min_confidence: Confidence | None = None,
-    **options: Unpack[Answering],
-) -> pa.Table:
-    """Tell how well each relation can be filled, by hiding known cells and filling them.
+def backtest(kb: Source, **options: Unpack[Filling]) -> pa.Table:
+    """Measure how well each relation can be filled, by hiding known cells and filling them.
 
-    A row of the result says how many cells were `tested`, in how many the best answer was `right`,
-    the same for the `commonest` value and the most `similar_row`, and how many of the relation's
-    `gaps` are `expected` to be filled. What the model answers is cached, for `fill` too.
+    Each row of the result gives the number of cells `tested`, and in how many the best answer was
+    `right`. The baselines `commonest` and `similar_row` copy the commonest value and that of the
+    most similar row. Of the relation's `gaps`, `expected` are likely to be filled. The model's
+    answers are cached, and `fill` reuses them.
 
     Example:
         ckbc.backtest("kb.xlsx", model="smollm2_360m_instruct").to_pylist()
 
     Args:
         kb: The knowledge base.
-        docs: Files or folders of text, Markdown, HTML, PDF, Word or JSON Lines to read answers
-            in. The model is then by default SmolLM3-3B, and a server is sent passages.
-        about: What the knowledge base is about, for the model.
-        new: Subjects to add, for which it also tests with the whole row hidden.
-        relations: Test only these. A server is sent no others.
-        skip: Relations that are neither tested, nor shown to a model, nor sent to a server.
-        send: Further relations, or `all`, that a server may be sent beside those tested.
-        one: Relations that have one object for a subject, whatever the triples suggest.
-        many: Likewise, those that have several.
-        closed: Likewise, those whose objects come from a small vocabulary.
-        open: Likewise, those whose objects do not.
-        min_confidence: Expect a gap to be filled from this confidence; by default 0.7.
     """
-    from ckbc.config.recipes import fill_options
-    from ckbc.pipeline.filling.opening import open_filler
     from ckbc.pipeline.jobs import fill as job
 
-    options = fill_options(options, None, min_confidence, bool(docs))
-    overrides = {"one": one, "many": many, "closed": closed, "open": open}
-    plan, choice = _plan(kb, options, overrides, relations, skip, send, new)
-    filler = open_filler(plan.kb, options, plan.kinds, choice, about or "", _documents(docs))
-    return job.backtest(plan, filler, list(relations or ()))
+    options = _with_fill_config(options, None)
+    plan, choice = _plan(kb, options)
+    return job.backtest(plan, _filler(plan, choice, options), list(options["relations"] or ()))
 
 
 @public
@@ -188,39 +129,36 @@ def harvest(
     *,
     subjects: Subjects | None = None,
     relations: Names | None = None,
-    skip: Names | None = None,
-    send: Names | None = None,
     tune: Flag = False,
     keep: Annotated[float, Field(gt=0, le=1)] | None = None,
     min_score: Confidence | None = None,
     verify: Flag | None = None,
     min_confidence: Confidence | None = None,
     seed: int | None = None,
-    **options: Unpack[Answering],
+    **options: Unpack[Asking],
 ) -> pa.Table:
     """Find many new triples for a knowledge base's subjects and relations.
 
-    It samples from an untuned model, by default SmolLM2-1.7B, and keeps what the verifier believes.
-    The result has the best first, with `confidence`, a `score` from 0 to 1, and `cases`.
+    It samples objects from an untuned model, by default SmolLM2-1.7B, and keeps those that pass
+    verification. The result has the best triples first, each with its `confidence`, a `score` from
+    0 to 1, and the `cases` that the model was shown.
 
     Example:
         ckbc.harvest("kb.xlsx", "new.xlsx", relations=["UsedFor"])
 
     Args:
         kb: The knowledge base.
-        out: The file to write. An interrupted call goes on where it stopped.
-        subjects: Only these subjects, or those in this file.
-        relations: Only these relations. With `subjects`, each is asked of each subject. A server is
-            sent no others.
-        skip: Relations that are neither asked, nor shown to a model, nor sent to a server.
-        send: Further relations, or `all`, that a server may be sent beside those asked.
-        tune: Follow the second paper: tune a prefix for GPT-2, search with p-DBS, and verify only
-            if asked.
-        keep: Before any verifying, keep this best-scored share of the candidates.
-        min_score: Or keep those with at least this score.
+        out: The file to write. An interrupted call resumes where it stopped.
+        subjects: Ask only these subjects, or those in this file.
+        relations: Ask only these relations. With `subjects`, each is asked of each subject. A
+            server is sent no others.
+        tune: Tune a prefix for GPT-2 and search with p-DBS, as the harvesting paper does. The
+            triples are then verified only on request.
+        keep: The share of the candidates to keep, by score, before any verification.
+        min_score: Keep the candidates with at least this score, in place of a share.
         verify: Whether to give each triple a `confidence`, and to choose by that.
-        min_confidence: Keep those that reach this: by default 0.78, or with `tune` 0.5.
-        seed: Picks the samples, the contexts and the data order.
+        min_confidence: The least confidence to keep; by default 0.78, or with `tune` 0.5.
+        seed: The random seed for the samples, the contexts and the data order.
     """
     from ckbc.config.recipes import harvest_recipe
     from ckbc.formats.inputs import Input, options_for
@@ -236,7 +174,9 @@ def harvest(
     if file and not file.exists() and str(file) in read.table["subject"].to_pylist():
         subjects = [str(file)]  # It only looks like a file.
     queries = read.queries(_subjects(subjects, for_subjects), list(relations or ()))
-    choice = RelationChoice.of(read.relations, asked=relations, send=send, skip=skip)
+    choice = RelationChoice.of(
+        read.relations, asked=relations, send=options["send"], skip=options["skip"]
+    )
     queries = choice.without_skipped(queries)
     if not queries:
         raise CkbcError("These subjects have only skipped relations. Name some with --relations.")
@@ -255,34 +195,29 @@ def verify(
     out: File | None = None,
     *,
     kb: Source | None = None,
-    docs: Files | None = None,
-    about: Text | None = None,
     labelled: Labels | None = None,
     skip: Names | None = None,
     seed: int | None = None,
-    **options: Unpack[Serving],
+    **options: Unpack[Verifying],
 ) -> pa.Table:
     """Give triples a `confidence`, their chance of being true. Without `kb`, find a file's errors.
 
-    The result has the input's rows in their order, with their other columns. An audit adds each
-    triple's `cell`, and for a doubt its `reason` and any `suggestion`. What the model read is
-    cached, so an interrupted call goes on, and one with more labels needs no model. The model is
-    causal, and by default SmolLM2-1.7B-Instruct.
+    The result has the input's rows and columns, in their order. An audit of a knowledge base adds
+    each triple's `cell`, and for a suspect one a `reason` and any `suggestion`. The model's outputs
+    are cached, so an interrupted call resumes, and a rerun with more labels needs no model. The
+    model must be causal; the default is SmolLM2-1.7B-Instruct.
 
     Example:
         ckbc.verify("predictions.jsonl", kb="kb.xlsx").sort_by("confidence")
 
     Args:
-        triples: The triples to judge.
+        triples: The triples to verify.
         out: The file to write.
         kb: A knowledge base to learn from; by default the triples themselves.
-        docs: Files or folders of text, Markdown, HTML, PDF, Word or JSON Lines to read answers
-            in. The model is then by default SmolLM3-3B, and a server is sent passages.
-        about: What the knowledge base is about, for the model.
         labelled: Learn from these too: triples with a `label` column, or a review store. In Python
             also a dict from triple to True or False.
         skip: Relations to leave out: no model or server sees them, and the result lacks them.
-        seed: Picks the triples to learn from.
+        seed: The random seed for choosing the triples to learn from.
     """
     from ckbc.config.recipes import config_with, given, model_entry
     from ckbc.formats.inputs import Input, options_for
@@ -294,9 +229,11 @@ def verify(
     from ckbc.pipeline.jobs import verify as job
     from ckbc.review.outcomes import noted_kb, read_labels, store_path
 
-    target = None if out is None else output_path(out, triples, kb, labelled)
+    target = (
+        None if out is None else output_path(out, triples, kb, labelled, *_document_paths(options))
+    )
     config = config_with(options, {"verify": given(seed=seed)})
-    default = config.fill.reader if docs else config.verify.model
+    default = config.fill.reader if options["docs"] else config.verify.model
     model = model_entry(config, options["model"], default, options["server"])
     for_triples, for_kb, for_labels = options_for(
         options,
@@ -318,19 +255,18 @@ def verify(
     audited = None
     if not known and job.is_a_kb(rows):
         audited = read_kb(triples, for_triples) if path else read_kb(rows.table, for_triples)
-    inputs = job.Inputs(rows, known, audited, labels, note, _documents(docs))
-    return job.verify(inputs, config, model, options, target, skip, about or "")
+    inputs = job.Inputs(rows, known, audited, labels, note, _documents(options))
+    return job.verify(inputs, config, model, options, target, skip, options["about"] or "")
+
+
+def _with_fill_config(options: Filling, n: int | None) -> Filling:
+    from ckbc.config.recipes import fill_options
+
+    return cast(Filling, fill_options(options, n, options["min_confidence"], bool(options["docs"])))
 
 
 def _plan(
-    kb: Source,
-    options: Answering,
-    overrides: Mapping[str, Names | None],
-    relations: Names | None,
-    skip: Names | None,
-    send: Names | None,
-    new: NamesOrFile | None,
-    gaps: Source | None = None,
+    kb: Source, options: Filling, gaps: Source | None = None
 ) -> "tuple[FillPlan, RelationChoice]":
     """Read the inputs of `fill` or `backtest`, and plan what to ask."""
     from ckbc.config.recipes import complete_recipe
@@ -339,14 +275,21 @@ def _plan(
     from ckbc.pipeline.gaps import kinds_of, plan_fill
     from ckbc.pipeline.sending import RelationChoice
 
-    complete_recipe(options)  # A mistake in these is told first.
+    complete_recipe(options)  # Report a mistake in the settings before reading.
+    new, relations = options["new"], options["relations"]
     inputs = Input(kb), Input(path_of(new), "subjects"), Input(gaps, "queries")
     for_kb, for_new, for_gaps = options_for(options, *inputs)
     read = read_kb(kb, for_kb).reworded(options["phrases"], options["templates"])
-    kinds = kinds_of(read, **overrides)
+    kinds = kinds_of(
+        read,
+        one=options["one"],
+        many=options["many"],
+        closed=options["closed"],
+        open=options["open"],
+    )
     pairs = None if gaps is None else _pairs(gaps, for_gaps)
     plan = plan_fill(read, kinds, _subjects(new, for_new), pairs, list(relations or ()))
-    choice = RelationChoice.of(kinds, asked=relations, send=send, skip=skip)
+    choice = RelationChoice.of(kinds, asked=relations, send=options["send"], skip=options["skip"])
     plan = replace(
         plan,
         kinds={name: kind for name, kind in plan.kinds.items() if name not in choice.skip},
@@ -356,10 +299,21 @@ def _plan(
     return plan, choice
 
 
-def _documents(paths: Any) -> "list[Document] | None":
+def _filler(plan: "FillPlan", choice: "RelationChoice", options: Filling) -> "Filler":
+    from ckbc.pipeline.filling.opening import open_filler
+
+    about = options["about"] or ""
+    return open_filler(plan.kb, options, plan.kinds, choice, about, _documents(options))
+
+
+def _document_paths(options: WithDocuments) -> list[Path]:
+    return cast(list[Path], options["docs"] or [])  # `public` has made them so.
+
+
+def _documents(options: WithDocuments) -> "list[Document] | None":
     from ckbc.formats.documents import read_documents
 
-    return read_documents(paths) if paths else None
+    return read_documents(paths) if (paths := _document_paths(options)) else None
 
 
 def _subjects(given: NamesOrFile | None, reading: "ReadOptions") -> list[str]:

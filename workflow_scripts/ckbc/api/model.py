@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from pydantic import Field
 
+from ckbc.api.options import Asking
 from ckbc.config.options import (
     Answering,
     Confidence,
@@ -43,9 +44,15 @@ LogProbability = Annotated[float, Field(le=0)]
 
 
 class Model:
-    """What `ckbc.load` and `ckbc.fit` return. Weights and cases load at the first completion.
+    """A language model with its cases, as `ckbc.load` and `ckbc.fit` return it.
 
-    Threads may share one, and then take turns.
+    The weights and the cases load at the first completion. Threads may share a model, which then
+    serves one of them at a time.
+
+    ```python
+    model = ckbc.load("my-model")
+    print(model.complete("whisk", "UsedFor")[0].object)
+    ```
     """
 
     def __init__(self, engine: "Engine") -> None:
@@ -63,7 +70,7 @@ class Model:
 
     @property
     def held_out(self) -> list[dict[str, Any]]:
-        """`fit`'s scores for each relation, and last for all; the tutorial explains them."""
+        """The scores from `fit` on held-out subjects: a row for each relation, then one for all."""
         return self._engine.folder.description.held_out
 
     @public
@@ -77,13 +84,20 @@ class Model:
         verify: Flag = False,
         min_confidence: Confidence | None = None,
     ) -> "list[Completion]":
-        """Return up to `n` different objects, best first, and none that scores below `min_score`.
+        """Return different objects for a subject and a relation, best first.
 
-        With `verify` or `min_confidence`, the best are those likeliest to be true, each has its
-        `confidence`, and the list is empty where none is likely enough.
+        The list is empty if no object reaches `min_score` or `min_confidence`.
 
         Example:
             [best, *others] = model.complete("whisk", "UsedFor", n=3)
+
+        Args:
+            subject: The subject to ask about.
+            relation: One of `relations`.
+            n: The most objects to return.
+            min_score: Leave out objects below this mean log-probability, such as -1.5.
+            verify: Give each object a `confidence`, its chance of being true, and rank by that.
+            min_confidence: The least confidence to keep. It implies `verify`.
         """
         answers = self.complete_many(
             [(subject, relation)],
@@ -104,7 +118,9 @@ class Model:
         verify: Flag = False,
         min_confidence: Confidence | None = None,
     ) -> "Iterator[list[Completion]]":
-        """Yield what `complete` gives for each (subject, relation), working in batches.
+        """Yield what `complete` gives for each (subject, relation) in `queries`, in batches.
+
+        The other arguments are those of `complete`.
 
         Example:
             whisk, owl = model.complete_many([("whisk", "UsedFor"), ("owl", "CapableOf")])
@@ -119,13 +135,17 @@ class Model:
 
     @public
     def check(self, subject: Text, relation: Text) -> "Query":
-        """Return the query as it would be asked, or raise a `CkbcError` if it cannot be."""
+        """Return the query as it would be asked, or raise a `CkbcError` if it cannot be.
+
+        Example:
+            subject, relation = model.check(" whisk ", "UsedFor")
+        """
         return self._engine.check(subject, relation)
 
 
 @public
 def load(path: Source, *, case_base: Source | None = None, **options: Unpack[Answering]) -> Model:
-    """Open a model folder, or put an untrained model over a knowledge base.
+    """Open a model folder, or an untrained model that takes its cases from a knowledge base.
 
     The untrained model is by default SmolLM2-1.7B-Instruct, 3.4 GB. A model folder has a model, a
     retriever and settings of its own.
@@ -143,7 +163,7 @@ def load(path: Source, *, case_base: Source | None = None, **options: Unpack[Ans
 
     kb = path if names_a_kb(path) else None
     for_kb, for_cases = options_for(options, Input(kb), Input(case_base))
-    source = _source(path, for_kb)
+    source = _open_source(path, for_kb)
     cases = None if case_base is None else read_kb(case_base, for_cases).triples
     return Model(open_engine(source, options, cases))
 
@@ -157,20 +177,21 @@ def complete(
     *,
     queries: File | None = None,
     relations: Names | None = None,
-    skip: Names | None = None,
-    send: Names | None = None,
     n: ObjectCount = 1,
     min_score: LogProbability | None = None,
     verify: Flag = False,
     min_confidence: Confidence | None = None,
     case_base: Source | None = None,
     out: File | None = None,
-    **options: Unpack[Answering],
+    **options: Unpack[Asking],
 ) -> "Iterator[list[Completion]] | None":
     """Generate objects for one query, or for a file of them.
 
-    It yields each query's completions or, with `out`, writes them and returns nothing. The model
-    for a knowledge base is by default SmolLM2-1.7B-Instruct.
+    The model is shown the most similar triples as cases. With a knowledge base as the source, the
+    default model is SmolLM2-1.7B-Instruct.
+
+    Returns:
+        An iterator over each query's completions or, with `out`, nothing.
 
     Example:
         ckbc.complete("kb.xlsx", queries="queries.csv", n=3, out="new.xlsx")
@@ -180,15 +201,13 @@ def complete(
         subject: The subject to ask about.
         relation: The relation to ask.
         queries: A file of subjects and relations to ask instead.
-        relations: Ask these, or `all`, of the subject or of each subject in the file.
-        skip: Relations that are neither asked, nor shown to a model, nor sent to a server.
-        send: Further relations, or `all`, that a server may be sent beside those asked.
+        relations: Ask these relations, or `all`, of the subject or of each subject in the file.
         n: Up to this many different objects for each query.
         min_score: Leave out objects below this mean log-probability, such as -1.5.
-        verify: Choose by confidence, the chance of being true.
-        min_confidence: Keep only those that reach this. It implies `verify`.
+        verify: Give each object a `confidence`, its chance of being true, and rank by that.
+        min_confidence: The least confidence to keep. It implies `verify`.
         case_base: Take the cases from this knowledge base.
-        out: The file to write. An interrupted call goes on where it stopped.
+        out: The file to write. An interrupted call resumes where it stopped.
     """
     from ckbc.formats.inputs import Input, names_a_kb, options_for
     from ckbc.formats.reading import read_kb
@@ -204,10 +223,11 @@ def complete(
     kb = source if names_a_kb(source) else None
     inputs = Input(kb), Input(queries, "subjects" if relations else "queries"), Input(case_base)
     for_kb, for_queries, for_cases = options_for(options, *inputs)
-    opened = _source(source, for_kb)
+    opened = _open_source(source, for_kb)
     cases = None if case_base is None else read_kb(case_base, for_cases).triples
     # Every query is checked first, so that a bad last line costs no download and no hours of work.
     wanted = list(relations or ()) if relation is None else [relation]
+    skip, send = options["skip"], options["send"]
     known = askable(opened, options, cases).phrases
     asked = queries_to_ask(subject, path_of(queries), wanted, known, for_queries)
     if not (asked := RelationChoice.of(known, skip=skip).without_skipped(asked)):
@@ -232,7 +252,7 @@ def cases(
     k: Number | None = None,
     **options: Unpack[Retrieving],
 ) -> "list[Case]":
-    """Find a query's nearest cases. This needs no language model.
+    """Find a query's cases: the known triples most similar to it. This needs no language model.
 
     Example:
         ckbc.cases("kb.xlsx", "whisk", "UsedFor", k=3)
@@ -241,7 +261,7 @@ def cases(
         kb: The knowledge base.
         subject: The query's subject.
         relation: The query's relation.
-        k: How many cases.
+        k: The number of cases.
     """
     from ckbc.config.recipes import complete_recipe
     from ckbc.formats.inputs import read_only_kb
@@ -265,10 +285,13 @@ def fit(
     overwrite: Flag = False,
     **options: Unpack[Fitting],
 ) -> Model:
-    """Train a model on a knowledge base. An interrupted call goes on where it stopped.
+    """Train a model on a knowledge base. An interrupted call resumes where it stopped.
 
-    The model is causal or encoder-decoder, and by default SmolLM2-135M-Instruct. Its `held_out` has
-    its scores on subjects that it was not trained on.
+    The model may be causal or encoder-decoder; the default is SmolLM2-135M-Instruct. Some subjects
+    are held out of the training, and the model is scored on those.
+
+    Returns:
+        The trained model, with those scores in `held_out`.
 
     Example:
         model = ckbc.fit("kb.xlsx", "my-model", minutes=10)
@@ -278,7 +301,7 @@ def fit(
         out: The model folder to write.
         minutes: A time budget. Training ends early to keep within it.
         lora: Train small adapters on a frozen model, by default SmolLM2-1.7B-Instruct.
-        seed: Picks the held-out subjects, the data order and the dropout.
+        seed: The random seed for the held-out subjects, the data order and the dropout.
         overwrite: Replace a model that is there already.
     """
     from ckbc.config.recipes import fit_recipe
@@ -296,7 +319,7 @@ def fit(
     return load(out, device=options["device"])
 
 
-def _source(given: Source, reading: "ReadOptions") -> "ModelFolder | KnowledgeBase":
+def _open_source(given: Source, reading: "ReadOptions") -> "ModelFolder | KnowledgeBase":
     from ckbc.formats.inputs import names_a_kb
     from ckbc.formats.reading import read_kb
     from ckbc.models.folder import ModelFolder

@@ -1,1 +1,1 @@
-"""The `ckbc` command. Each module adds its parser and loads its machinery only when it runs."""
+"""The `ckbc` command. It parses the arguments, calls a public function, and prints."""

@@ -21,7 +21,7 @@ app = App(
     "ckbc",
     "Complete a knowledge base: generate the object for a subject and a relation.",
     version=lambda: f"ckbc {version('ckbc')}",
-    help_format="plaintext",
+    help_format="markdown",
     default_parameter=Parameter(allow_repeating=True),
 )
 review = App("review", "Revise and retain candidates, or rate two systems, on a local page.")
@@ -33,6 +33,10 @@ app.command(run, version_flags=())
 @command_for(ckbc.fill, "kb")
 def fill(*, no_gaps: bool = False, **options: Any) -> None:
     """Fill gaps, and say what to do next.
+
+    Example:
+        ckbc fill kb.xlsx --new subjects.txt --out new.parquet
+        ckbc fill kb.xlsx --docs notes --merged filled.xlsx
 
     Args:
         no_gaps: Ask only the new subjects.
@@ -64,6 +68,9 @@ def fill(*, no_gaps: bool = False, **options: Any) -> None:
 def backtest(*, json: bool = False, **options: Any) -> None:
     """Print how well each relation can be filled.
 
+    Example:
+        ckbc backtest kb.xlsx --relations habitat,eats
+
     Args:
         json: Print a JSON list.
     """
@@ -74,6 +81,10 @@ def backtest(*, json: bool = False, **options: Any) -> None:
 @command_for(ckbc.verify, "triples")
 def verify(*, show: int | None = None, **options: Any) -> None:
     """Verify, and print the least likely triples.
+
+    Example:
+        ckbc verify kb.xlsx --out audit.parquet
+        ckbc verify predictions.jsonl --kb kb.xlsx --out verified.csv
 
     Args:
         show: Print this many of the least likely; by default 20, but none with both --kb and --out.
@@ -93,6 +104,9 @@ def verify(*, show: int | None = None, **options: Any) -> None:
 def cases(*, json: bool = False, **options: Any) -> None:
     """Print a query's cases.
 
+    Example:
+        ckbc cases kb.xlsx whisk UsedFor -k 3
+
     Args:
         json: Print a JSON list.
     """
@@ -102,7 +116,11 @@ def cases(*, json: bool = False, **options: Any) -> None:
 @app.command
 @command_for(ckbc.fit, "kb")
 def fit(**options: Any) -> None:
-    """Train, and print the scores on held-out subjects."""
+    """Train, and print the scores on held-out subjects.
+
+    Example:
+        ckbc fit kb.xlsx --out my-model --minutes 10
+    """
     printing.print_held_out(ckbc.fit(**options).held_out)
     log.info(
         "\nTrust a relation where the model beats copying the nearest case's object, on more than "
@@ -114,6 +132,10 @@ def fit(**options: Any) -> None:
 @command_for(ckbc.complete, "source", "subject", "relation")
 def complete(*, json: bool = False, **options: Any) -> None:
     """Print or write completions.
+
+    Example:
+        ckbc complete kb.xlsx whisk UsedFor -n 5
+        ckbc complete my-model --queries queries.csv --out new.xlsx
 
     Args:
         json: Print a JSON list.
@@ -131,6 +153,9 @@ def complete(*, json: bool = False, **options: Any) -> None:
 def score(*, json: bool = False, **options: Any) -> None:
     """Print scores.
 
+    Example:
+        ckbc score predictions.jsonl --references test.tsv --train train.tsv
+
     Args:
         json: Print a JSON object.
     """
@@ -140,7 +165,11 @@ def score(*, json: bool = False, **options: Any) -> None:
 @app.command
 @command_for(ckbc.harvest, "kb")
 def harvest(*, out: File, **options: Any) -> None:
-    """Harvest, and say what to do next."""
+    """Harvest, and say what to do next.
+
+    Example:
+        ckbc harvest kb.xlsx --relations UsedFor --out new.xlsx
+    """
     ckbc.harvest(out=out, **options)
     command = _revise(out, "--kb", options["kb"])
     log.info(f"Wrote {out}, best first. Many will be wrong, so review them:\n  {command}")
@@ -149,16 +178,30 @@ def harvest(*, out: File, **options: Any) -> None:
 @app.command
 @command_for(ckbc.merge, "kb", "changes")
 def merge(**options: Any) -> None:
-    """Merge, and print each change."""
+    """Merge, and print each change.
+
+    Example:
+        ckbc merge kb.xlsx new.sqlite --out grown.xlsx
+    """
     printing.print_merged(ckbc.merge(**options))
     log.info(f"Wrote {options['out']}")
+
+
+@app.command
+@command_for(ckbc.convert, "kb", "out")
+def convert(**options: Any) -> None:
+    """Convert a file.
+
+    Example:
+        ckbc convert kb.tsv kb.xlsx --to-wide
+    """
+    ckbc.convert(**options)
 
 
 review.command(command_for(reviewing.revise, "file")(reviewing.revise))
 review.command(command_for(reviewing.retain, "store", "model")(reviewing.retain))
 review.command(command_for(reviewing.export, "store", "out")(reviewing.export))
 review.command(command_for(reviewing.rate, "tasks")(reviewing.rate))
-app.command(command_for(ckbc.convert, "kb", "out")(ckbc.convert))
 
 
 def _revise(*arguments: object) -> str:

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -27,15 +28,17 @@ def command_for(function: Callable[..., Any], *positional: str) -> Callable[[Com
     """Give a command the parameters of `function`, of which the named ones are positional.
 
     The command takes them as keywords. Any that it names itself come last, or replace the
-    function's.
+    function's. Its help has the function's description, and its own example.
     """
 
     def decorate(command: Command) -> Command:
         inherited = inspect.signature(function).parameters
         extra = inspect.signature(command).parameters
         parameters = {**inherited, **{k: p for k, p in extra.items() if p.kind is p.KEYWORD_ONLY}}
+        described = _help_text(function, command)
         flags = [_as_flag(parameters.pop(name), True) for name in positional]
-        flags += [_as_flag(parameter, False) for parameter in parameters.values()]
+        in_order = sorted(parameters, key=lambda name: described.find(f"\n    {name}: "))
+        flags += [_as_flag(parameters[name], False) for name in in_order]
         signature = inspect.Signature(flags)
 
         def call(*arguments: Any, **keywords: Any) -> None:
@@ -43,15 +46,21 @@ def command_for(function: Callable[..., Any], *positional: str) -> Callable[[Com
             bound.apply_defaults()
             command(**bound.arguments)
 
-        # The example is in Python.
-        described = re.sub(r"\nExample:\n.*?\n\n", "\n", function.__doc__ or "", flags=re.S)
-        further = "" if command is function else inspect.getdoc(command) or ""
-        call.__doc__ = (described + further.partition("Args:")[2]).replace(_CONTINUED, " ")
+        call.__doc__ = described
         call.__name__, call.__signature__ = command.__name__, signature  # type: ignore[attr-defined]
         call.__annotations__ = {flag.name: flag.annotation for flag in flags}
         return call
 
     return decorate
+
+
+def _help_text(function: Callable[..., Any], command: Command) -> str:
+    """Return the function's description, the command's example, and the arguments of both."""
+    described, own = inspect.getdoc(function) or "", inspect.getdoc(command) or ""
+    summary = re.split(r"\n\n(?:Returns|Example|Args):", described)[0]
+    example = textwrap.dedent(own.partition("Example:\n")[2].partition("\n\n")[0])
+    arguments = "".join(dict.fromkeys(text.partition("Args:")[2] for text in (described, own)))
+    return f"{summary}\n\n```sh\n{example}\n```\n\nArgs:{arguments.replace(_CONTINUED, ' ')}"
 
 
 def _as_flag(parameter: inspect.Parameter, is_positional: bool) -> inspect.Parameter:

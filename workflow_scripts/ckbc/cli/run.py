@@ -15,9 +15,13 @@ def is_for_snakemake(arguments: Sequence[str]) -> bool:
 def run(*arguments: str) -> NoReturn:
     """Run the packaged workflow in the current folder.
 
+    ```sh
+    ckbc run table7 --cores 2 --configfile presets/cpu.yaml
+    ```
+
     Args:
-        arguments: Snakemake's, such as: table7 --cores 2 --configfile presets/cpu.yaml. presets/…
-            and profiles/… are the packaged ones, unless this folder has its own.
+        arguments: Snakemake's targets and options. Paths in presets/ and profiles/ mean the
+            packaged files, unless this folder has its own.
     """
     from ckbc.config.overlays import WORKFLOW_DIR
 

@@ -36,31 +36,36 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Merged:
-    """What a merge did. New triples are in the knowledge base's own spelling."""
+    """The result of `ckbc.merge`. New triples are in the knowledge base's own spelling."""
 
     changes: list[Change]
+    """The changes that were made, each with its `old` triple, its `new` one, or both."""
     skipped: list[tuple[Change, str]]
-    """What was asked and not done, with the reason."""
+    """The changes that were not made, each with the reason."""
 
     @property
     def added(self) -> list[Triple]:
+        """The triples that were added."""
         return [new for old, new, *_ in self.changes if new and not old]
 
     @property
     def removed(self) -> list[Triple]:
+        """The triples that were removed."""
         return [old for old, new, *_ in self.changes if old and not new]
 
     @property
     def replaced(self) -> dict[Triple, Triple]:
+        """Each triple that was edited, and what it became."""
         return {old: new for old, new, *_ in self.changes if old and new}
 
     @property
     def refused(self) -> list[tuple[Change, str]]:
-        """Return what was skipped for another reason than that it is done already."""
+        """The skipped changes, except those that were done already."""
         done = (ALREADY_THERE, ALREADY_REMOVED)
         return [(change, reason) for change, reason in self.skipped if reason not in done]
 
     def summary(self) -> str:
+        """Return the counts as one line, such as "3 added, 0 removed, 0 edited"."""
         done = {"added": self.added, "removed": self.removed, "edited": self.replaced}
         reasons = Counter(reason for _, reason in self.skipped)
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())

@@ -22,6 +22,7 @@ from ckbc.config.options import (
 from ckbc.config.settings import Device
 from ckbc.errors import CkbcError
 from ckbc.formats.outputs import writes_from
+from ckbc.progress import counted
 
 if TYPE_CHECKING:
     from ckbc.kb.knowledge_base import KnowledgeBase
@@ -38,8 +39,8 @@ class Listening(TypedDict, total=False):
 
     Args:
         host: The address to listen on; by default 127.0.0.1.
-        port: By default 8765. With 0, any that is free.
-        allow_host: Further names under which the page may be opened.
+        port: The port; by default 8765. With 0, any free one.
+        allow_host: Further host names under which the page may be opened.
     """
 
     host: Text | None
@@ -62,19 +63,23 @@ def revise(
     audit: Flag = False,
     **options: Unpack[Revising],
 ) -> None:
-    """Accept, edit or reject candidates, on a page.
+    """Accept, edit or reject candidates, on a local web page.
 
-    `model` is a model folder or a knowledge base, to ask and to retain triples in. With `kb` it may
-    be a language model, to ask about that.
+    With `--model`, the page can also ask for new candidates, and retain accepted triples as cases.
+    That is a model folder or a knowledge base or, with `--kb`, a language model.
+
+    Example:
+        ckbc review revise new.parquet --kb kb.xlsx --precision 0.9
+        ckbc review revise audit.parquet --kb kb.xlsx --audit
 
     Args:
         file: The candidates.
-        kb: What is known; by default the model's case base. Its triples are left out, and the
-            page gives it with the decisions merged.
-        store: The decisions; by default the file's name with .sqlite as its suffix.
-        precision: Such as 0.9. Ask about a sample, and offer to accept unread as many of the rest
-            as can be shown to be true that often.
-        audit: The file is a verified knowledge base. Go through it, least likely first.
+        kb: The knowledge base; by default the model's case base. Candidates that it has already
+            are left out, and the page can merge the decisions into a copy of it.
+        store: The file for the decisions; by default the candidates' name with .sqlite.
+        precision: A target precision, such as 0.9. You review a random sample, and can then accept
+            in bulk as many of the rest as the sample shows to reach that precision.
+        audit: Review a knowledge base that `ckbc verify` has checked, least likely triples first.
     """
     from ckbc.formats.inputs import Input, names_a_kb, options_for
     from ckbc.formats.rereading import read_as_before
@@ -109,6 +114,9 @@ def revise(
 def retain(store: File, model: File, *, undo: Flag = False, device: Device = "auto") -> None:
     """Add the accepted triples to a model's cases. A knowledge base's file is not changed.
 
+    Example:
+        ckbc review retain new.sqlite my-model
+
     Args:
         store: The review store.
         model: A model folder, or a knowledge base.
@@ -135,6 +143,9 @@ def retain(store: File, model: File, *, undo: Flag = False, device: Device = "au
 def export(store: File, out: File) -> None:
     """Write the accepted triples, with where each came from.
 
+    Example:
+        ckbc review export new.sqlite accepted.xlsx
+
     Args:
         store: The review store.
         out: The file to write. Its suffix gives the format.
@@ -146,15 +157,18 @@ def export(store: File, out: File) -> None:
     target = output_path(out, store)
     table = DecisionStore(file_path(store)).export()
     write_with_note(table, target)
-    log.info(f"Wrote {len(table):,} triples to {out}")
+    log.info(f"Wrote {counted(len(table), 'triple')} to {out}")
 
 
 @public
 def rate(tasks: File, **options: Unpack[Listening]) -> None:
-    """Collect the ratings for Table 3, on a page.
+    """Collect human ratings of two systems for Table 3, on a local web page.
+
+    Example:
+        ckbc review rate results/paper/ratings/table3.json
 
     Args:
-        tasks: Such as results/paper/ratings/table3.json.
+        tasks: The rating tasks that `snakemake table3` wrote.
     """
     from ckbc.evaluation.rating_tasks import read_tasks
     from ckbc.review.rating_page import rating_app
