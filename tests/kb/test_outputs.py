@@ -18,7 +18,8 @@ import ckbc
 from ckbc.cli.main import main
 from ckbc.errors import CkbcError
 from ckbc.files import as_private_as
-from ckbc.formats.outputs import keep_copy, recall, remember, user_output
+from ckbc.formats.outputs import keep_copy, user_output
+from ckbc.formats.state import recall, remember
 from ckbc.formats.suffixes import OUTPUT_SUFFIXES
 from ckbc.formats.writing import write_own_file, write_table
 from ckbc.kb.triples import TRIPLE_SCHEMA, to_table

@@ -10,10 +10,11 @@ import transformers as hf
 from ckbc.config.settings import Server
 from ckbc.errors import CkbcError
 from ckbc.models import statements as wording
+from ckbc.models.extraction import margin_in
 from ckbc.models.local import assessing
 from ckbc.models.local.model import LocalModel
 from ckbc.models.replies import Reply
-from ckbc.models.server import ServerModel, margin_in
+from ckbc.models.server import ServerModel
 from ckbc.models.statements import Statement
 from families import HYBRID, SHARING, built
 from servers import chatting

@@ -11,9 +11,10 @@ import pytest
 import tiny
 from ckbc.config.settings import Server
 from ckbc.errors import CkbcError
+from ckbc.models.extraction import object_in
 from ckbc.models.interface import Generation, Prompt
 from ckbc.models.replies import Reply, replies_in
-from ckbc.models.server import ServerModel, object_in
+from ckbc.models.server import ServerModel
 from servers import chatting, refusal
 
 KEY = "sk-not-a-real-key"

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ckbc.review.stores.decisions import DecisionStore
-from ckbc.review.stores.store import RatingStore
+from ckbc.review.stores.ratings import RatingStore
 from reviewing import animal_files, verified_file
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from ckbc.evaluation.rating_tasks import draw_tasks, read_tasks
 from ckbc.kb.triples import Query
 from ckbc.review.rating_page import rating_app
 from ckbc.review.stores.decisions import DecisionStore
-from ckbc.review.stores.store import RatingStore
+from ckbc.review.stores.ratings import RatingStore
 
 ANSWERS = {
     "validness_a": 5,

@@ -16,7 +16,7 @@ from ckbc.review.stores import store as stores
 from ckbc.review.stores.candidates import CUT_OFF, source_of
 from ckbc.review.stores.decisions import Changes, DecisionStore
 from ckbc.review.stores.filters import Filter
-from ckbc.review.stores.store import RatingStore
+from ckbc.review.stores.ratings import RatingStore
 from released.stored import ACCEPTED, RATED
 
 RELEASED = Path(__file__).parents[1] / "released/fixtures"

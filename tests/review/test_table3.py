@@ -22,7 +22,7 @@ from ckbc.report.ratings import (
     spearman,
 )
 from ckbc.report.results import Results
-from ckbc.review.stores.store import RatingStore
+from ckbc.review.stores.ratings import RatingStore
 from driver import Workflow
 
 CONFIG = {"results_dir": "results", "finished_only": True}

@@ -16,7 +16,7 @@ import tiny
 from ckbc.evaluation.rating_tasks import Answers, read_tasks
 from ckbc.kb.triples import read_parquet_triples
 from ckbc.models.critic import Critic
-from ckbc.review.stores.store import RatingStore
+from ckbc.review.stores.ratings import RatingStore
 from driver import Workflow
 
 PAPER_VARIANTS = {

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.formats.notes import Note, triple_key
-from ckbc.formats.outputs import recall_under, remember_under
 from ckbc.formats.reading import open_rows
+from ckbc.formats.state import recall_under, remember_under
 from ckbc.formats.suffixes import WORKBOOK_SUFFIXES, format_suffix
 from ckbc.formats.tables.layouts import Request
 from ckbc.formats.tables.tuples import Notes

@@ -21,7 +21,7 @@ from ckbc.config.read_options import ReadOptions
 from ckbc.config.settings import check_template
 from ckbc.errors import CkbcError
 from ckbc.files import check_version
-from ckbc.formats.outputs import recall, recall_edited, remember
+from ckbc.formats.state import recall, recall_edited, remember
 from ckbc.formats.suffixes import PARQUET_SUFFIXES, format_suffix
 from ckbc.formats.tables.tuples import clean_object
 from ckbc.formats.writing import write_table

@@ -8,7 +8,6 @@ a store in the user's state folder. Where that says nothing, the file is kept.
 import inspect
 import json
 import logging
-import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -16,19 +15,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import NamedTuple, ParamSpec, TypeVar
 
-from platformdirs import user_state_path
-
-from ckbc.cache import Cache
 from ckbc.config.options import path_of
 from ckbc.files import as_private_as, atomic, numbered, sha256
+from ckbc.formats.state import forget_note, lock_state, open_state, place_of
 from ckbc.formats.suffixes import is_packed
 
 log = logging.getLogger(__name__)
-
-FOLDER_VARIABLE = "CKBC_STATE_DIR"
-_STORE_MEGABYTES = 50
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -87,15 +81,16 @@ def user_output(path: Path, is_empty: Callable[[], bool] = lambda: False) -> Ite
     with ExitStack() as lock, as_private_as(path):
         with atomic(path) as partial:
             yield partial
-            checksum, store = sha256(partial), _store()
-            _take_turn(lock)
-            key = f"file {_place(path)}"
+            checksum, store = sha256(partial), open_state()
+            lock_state(lock)
+            key = f"file {place_of(path)}"
             stored = store.get([key]).get(key)
             earlier = _Written(*json.loads(stored)) if stored else None
             if reason := _reason_to_keep(path, earlier, checksum, began, is_empty()):
                 log.warning(f"{path} {reason}. It is kept as {keep_copy(path)}.")
         written = json.dumps(_Written(checksum, time.time(), is_empty())).encode()
-        store.put({key: written, f"noted {_place(path)}": b"null"})
+        forget_note(store, path)
+        store.put({key: written})
 
 
 def _reason_to_keep(
@@ -129,52 +124,3 @@ def keep_copy(path: Path) -> Path:
         kept.unlink()
         raise
     return kept
-
-
-def remember(path: Path, note: Any) -> None:
-    """Keep a note, which JSON can hold, about a file with just the content that it has now."""
-    key = f"note {sha256(path)}"
-    remember_under(key, note)
-    remember_under(f"noted {_place(path)}", key)
-
-
-def recall(path: Path) -> Any:
-    """Return the note about a file, even if it was moved. It is None once the file has changed."""
-    return recall_under(f"note {sha256(path)}")
-
-
-def recall_edited(path: Path) -> Any:
-    """Return the note about what we last wrote at this path, which may have been edited since."""
-    key = recall_under(f"noted {_place(path)}")
-    return key and recall_under(key)
-
-
-def remember_under(key: str, note: Any) -> None:
-    """Keep anything that JSON can hold in the user's state folder."""
-    _store().put({key: json.dumps(note).encode()})
-
-
-def recall_under(key: str) -> Any:
-    """Return what was kept under a key, or None if it is lost."""
-    return json.loads(_store().get([key]).get(key, b"null"))
-
-
-def _place(path: Path) -> str:
-    return repr(os.fsencode(path.resolve()))
-
-
-def _folder() -> Path:
-    return Path(os.environ.get(FOLDER_VARIABLE) or user_state_path("ckbc")).expanduser()
-
-
-def _store() -> Cache:
-    return Cache(_folder() / "written.sqlite", _STORE_MEGABYTES, FOLDER_VARIABLE)
-
-
-def _take_turn(held: ExitStack) -> None:
-    """Wait until no other command of this user is putting an output in place."""
-    from filelock import FileLock  # `ckbc --help` does not wait for it.
-
-    with suppress(OSError):  # The store then fails too, and says so.
-        _folder().mkdir(0o700, parents=True, exist_ok=True)
-        held.enter_context(FileLock(_folder() / "lock", mode=0o600))

@@ -173,7 +173,7 @@ def rate(tasks: File, **options: Unpack[Listening]) -> None:
     from ckbc.evaluation.rating_tasks import read_tasks
     from ckbc.review.rating_page import rating_app
     from ckbc.review.server import serve
-    from ckbc.review.stores.store import RatingStore
+    from ckbc.review.stores.ratings import RatingStore
 
     path = file_path(tasks)
     if not (path.is_file() and (drawn := read_tasks(path))):

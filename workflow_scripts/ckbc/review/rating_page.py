@@ -11,7 +11,7 @@ from ckbc.evaluation.rating_tasks import Answers, Task
 from ckbc.kb.text import normalise_space
 from ckbc.kb.wording import Wording
 from ckbc.review.server import new_app, parsed, request_id
-from ckbc.review.stores.store import RatingStore, StaleRatingError
+from ckbc.review.stores.ratings import RatingStore, StaleRatingError
 
 
 def rating_app(tasks: Sequence[Task], store: RatingStore) -> Flask:

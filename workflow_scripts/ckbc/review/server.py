@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from ckbc.errors import CkbcError
 from ckbc.files import digest
-from ckbc.formats.outputs import recall_under, remember_under
+from ckbc.formats.state import recall_under, remember_under
 
 log = logging.getLogger(__name__)
 

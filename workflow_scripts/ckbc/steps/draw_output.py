@@ -8,7 +8,7 @@ from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.report.outputs import draw
 from ckbc.report.results import Results
-from ckbc.review.stores.store import ratings_in
+from ckbc.review.stores.ratings import ratings_in
 
 log = logging.getLogger(__name__)
 

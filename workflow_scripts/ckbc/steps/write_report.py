@@ -9,7 +9,7 @@ from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.report.outputs import draw, finished_results, missing_from_own
 from ckbc.report.page import Setup, write_report
-from ckbc.review.stores.store import ratings_in
+from ckbc.review.stores.ratings import ratings_in
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ckbc.files import sha256
-from ckbc.formats.outputs import recall_under, remember_under
+from ckbc.formats.state import recall_under, remember_under
 from ckbc.kb.columns import Column
 
 
