@@ -9,6 +9,7 @@ from lxml import html
 from ckbc.config.read_options import ReadOptions
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.review.revising_page import revising_app
+from ckbc.review.stores.actions import Decision
 from ckbc.review.stores.decisions import DecisionStore
 
 
@@ -16,6 +17,11 @@ def store_of(file, folder=None, audit=False):
     store = DecisionStore((folder or file.parent) / "store.sqlite", create=True)
     store.add_file(file, ReadOptions(), audit)
     return store
+
+
+def record_decision(store, request, tab, *decision, **fields):
+    """Record one decision, with nobody else's in its way."""
+    assert not store.decide_all(request, tab, [Decision(*decision, **fields)], {})
 
 
 def verified_file(path, count, false=(), lowest=0):

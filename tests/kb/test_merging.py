@@ -22,6 +22,7 @@ from ckbc.formats.writing import write_table, write_wide
 from ckbc.kb.triples import Triple, to_table, to_triples
 from ckbc.review.stores.decisions import DecisionStore, Filter
 from office import resaved
+from reviewing import record_decision
 
 
 def merge_into(kb, options, *arguments, **keywords):
@@ -345,7 +346,7 @@ def reviewed(path, rows, audit, *decisions):
     store = DecisionStore(path.with_suffix(".sqlite"), create=True)
     store.add_file(path, ReadOptions(), audit)
     for number, decision in enumerate(decisions):
-        store.decide(str(number), "tab", store.first_waiting(Filter())["id"], *decision)
+        record_decision(store, str(number), "tab", store.first_waiting(Filter())["id"], *decision)
     return store
 
 

@@ -18,7 +18,7 @@ from ckbc.review.precision import RISK
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.stores.rounds import RoundStore
 from ckbc.review.stores.samples import FALSE_IN_A_ROW
-from reviewing import Reviewer, store_of, verified_file
+from reviewing import Reviewer, record_decision, store_of, verified_file
 
 # A low precision is shown in few decisions.
 PRECISION = 0.7
@@ -88,7 +88,9 @@ def accepted_in_bulk(store):
 
 
 def overrule(store, row):
-    store.decide(f"no {row['id']}", "other", row["candidate"], "rejected", replaces=row["id"])
+    record_decision(
+        store, f"no {row['id']}", "other", row["candidate"], "rejected", replaces=row["id"]
+    )
 
 
 def test_changing_the_sample_afterwards_withdraws_the_bulk_everywhere(store, offered, tmp_path):

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.stores.ratings import RatingStore
-from reviewing import animal_files, verified_file
+from reviewing import animal_files, record_decision, verified_file
 
 pytestmark = pytest.mark.slow
 
@@ -198,7 +198,7 @@ def test_finding_a_candidate_and_a_decision(page, serve, tmp_path):
     address = serve("revise", file)[1]
     store = DecisionStore(file.with_suffix(".sqlite"))
     for number in range(1, 121):
-        store.decide(str(number), "earlier", number, "accepted", object_=f"edit {number}.")
+        record_decision(store, str(number), "earlier", number, "accepted", object=f"edit {number}.")
     page.goto(address)
     subject = page.locator("h1 .subject").inner_text()
     shown = page.get_by_title("verifier's estimate").inner_text().split()[1]

@@ -23,7 +23,7 @@ from ckbc.review.bulk import BulkReview
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.stores.filters import Filter
 from ckbc.review.stores.rounds import RoundStore
-from reviewing import verified_file
+from reviewing import record_decision, verified_file
 
 SHEET = """instrument,family,made_of
 violin,string,spruce+maple
@@ -71,7 +71,7 @@ def decide(store, triple, verdict="accepted", edit=None):
         [(number,)] = database.execute(query, triple)
         query = "SELECT max(id) FROM decisions WHERE candidate = ? AND NOT undone"
         [(earlier,)] = database.execute(query, [number])
-    store.decide(secrets.token_hex(8), "tab", number, verdict, None, edit, earlier)
+    record_decision(store, secrets.token_hex(8), "tab", number, verdict, None, edit, earlier)
 
 
 def changes_in(source):
@@ -184,7 +184,7 @@ def test_a_sample_does_not_vouch_for_a_part_that_has_lost_candidates():
     store = RoundStore(Path("new.sqlite"))
     bulk = BulkReview(store, 0.8)
     while not (status := bulk.standing()).offer:
-        store.decide(secrets.token_hex(8), "tab", next(iter(status.to_ask)), "accepted")
+        record_decision(store, secrets.token_hex(8), "tab", next(iter(status.to_ask)), "accepted")
     review(verified_file(Path("new.tsv"), 3), accept=[])
     assert BulkReview(store, 0.8).standing().offer is None
     with pytest.raises(CkbcError, match="changed"):

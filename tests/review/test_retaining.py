@@ -13,7 +13,7 @@ from ckbc.review.open_model import OpenModel
 from ckbc.review.revising_page import revising_app
 from ckbc.review.stores.candidates import Candidate
 from ckbc.review.stores.decisions import DecisionStore
-from reviewing import Reviewer
+from reviewing import Reviewer, record_decision
 from servers import chatting
 
 WHISK = Triple("whisk", "UsedFor", "beating eggs")
@@ -24,7 +24,7 @@ def accepting(path, *triples):
     store = DecisionStore(path, create=True)
     store.add(Candidate(*triple, None, [], "test") for triple in triples)
     for number in range(1, len(triples) + 1):
-        store.decide(str(number), "browser", number, "accepted")
+        record_decision(store, str(number), "browser", number, "accepted")
     return store
 
 

@@ -18,6 +18,7 @@ from ckbc.review.stores.decisions import Changes, DecisionStore
 from ckbc.review.stores.filters import Filter
 from ckbc.review.stores.ratings import RatingStore
 from released.stored import ACCEPTED, RATED
+from reviewing import record_decision
 
 RELEASED = Path(__file__).parents[1] / "released/fixtures"
 
@@ -37,7 +38,7 @@ def store_with(folder, objects, audit=False):
 
 def decide(store, *decisions):
     for candidate, verdict, *edit in decisions:
-        store.decide(str(candidate), "tab", candidate, verdict, None, *edit)
+        record_decision(store, str(candidate), "tab", candidate, verdict, None, *edit)
 
 
 def content(path):

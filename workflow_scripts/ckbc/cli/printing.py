@@ -12,6 +12,7 @@ from ckbc.terminal import printable
 if TYPE_CHECKING:
     from ckbc import Case, Completion, Merged
 
+_SIGNS = {"addition": "+", "edit": "~", "removal": "-"}
 _HELD_OUT_COLUMNS = {
     "trained_on": "trained on",
     "queries": "held-out queries",
@@ -96,11 +97,10 @@ def print_scores(scores: dict[str, Any], as_json: bool) -> None:
 
 def print_merged(merged: "Merged") -> None:
     """Print each change that was made or refused, and the counts."""
-    for old, new, *_ in merged.changes:
-        sign = "~" if old and new else "+" if new else "-"
-        _print(sign, "  ->  ".join(" | ".join(triple) for triple in (old, new) if triple))
-    for (old, new, *_), reason in merged.refused:
-        _print("!", " | ".join(old or new or ()), f" (skipped: {reason})")
+    for change in merged.changes:
+        _print(_SIGNS[change.kind], "  ->  ".join(map(" | ".join, change.triples)))
+    for change, reason in merged.refused:
+        _print("!", " | ".join(change.triples[0]), f" (skipped: {reason})")
     _print(merged.summary())
 
 

@@ -30,7 +30,13 @@ class Change(NamedTuple):
     """Why it was proposed, in words."""
 
     @property
+    def triples(self) -> list[Triple]:
+        """The old triple and the new one, as far as it has them."""
+        return [triple for triple in (self.old, self.new) if triple]
+
+    @property
     def kind(self) -> str:
+        """One of "addition", "edit" and "removal"."""
         return "edit" if self.old and self.new else "addition" if self.new else "removal"
 
 
@@ -84,7 +90,7 @@ class Merged:
             old, new = change.old, change.new
             before = (old.subject, old.object) if old and new else (None, None)
             cells: tuple[object, ...] = (
-                *(new or old or ()),
+                *change.triples[-1],
                 change.kind,
                 outcome,
                 change.origin,

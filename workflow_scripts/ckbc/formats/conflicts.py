@@ -61,8 +61,8 @@ class Conflicts:
     ) -> Merged:
         if not (self._note.id or self._note.cells):
             return Merged(list(asked), [])
-        sides = (triple for change in asked for triple in (change.old, change.new) if triple)
-        known = set(self._kb.triples_about(triple.subject for triple in sides))
+        subjects = (triple.subject for change in asked for triple in change.triples)
+        known = set(self._kb.triples_about(subjects))
         self._held |= {triple_key(triple): triple for triple in sorted(known)}
         asked = [self._in_place_of_earlier_edit(change, earlier_edits) for change in asked]
         known.update(self._held.values())

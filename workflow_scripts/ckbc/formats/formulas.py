@@ -3,8 +3,8 @@
 import re
 
 # How a formula begins, and the texts that begin so but are numbers.
-FORMULA = r"(?s)^\s*[-+=@]."
-SIGNED_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$"
+_FORMULA = r"(?s)^\s*[-+=@]."
+_SIGNED_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$"
 
 
 def guarded(text: str) -> str:
@@ -17,4 +17,4 @@ def unguarded(text: str) -> str:
 
 
 def _is_formula(text: str) -> bool:
-    return bool(re.match(FORMULA, text)) and not re.match(SIGNED_NUMBER, text)
+    return bool(re.match(_FORMULA, text)) and not re.match(_SIGNED_NUMBER, text)

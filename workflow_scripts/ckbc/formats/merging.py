@@ -90,8 +90,7 @@ def merge_into(
     check_merge_output(kb, out)
     for pool in (pa.system_memory_pool(), pa.default_memory_pool()):
         pool.release_unused()  # The room of an emptied table goes to the rows.
-    triples = (triple for change in asked for triple in (change.old, change.new) if triple)
-    subjects = {caseless(triple.subject) for triple in triples}
+    subjects = {caseless(triple.subject) for change in asked for triple in change.triples}
     with scratch_beside(out) as scratch:
         source, result = scratch / f"kb{suffix}", scratch / f"merged{suffix}"
         with (gzip.open if is_packed(kb) else open)(kb, "rb") as stream, source.open("wb") as copy:

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from flask import Flask, g, render_template, request, send_file
+from flask import Flask, g, render_template, send_file
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
@@ -19,7 +19,7 @@ from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.wording import Wording
 from ckbc.review.merging import merge_changes
 from ckbc.review.outcomes import broken_promise
-from ckbc.review.server import parsed
+from ckbc.review.server import read_form
 from ckbc.review.stores.candidate_store import triple_of
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.stores.filters import Filter
@@ -42,7 +42,7 @@ def add_decisions(
 ) -> None:
     @app.post("/undo")
     def undo() -> ResponseReturnValue:
-        asked = parsed(Undoing, request.form.to_dict())
+        asked = read_form(Undoing)
         undone, theirs = (
             store.undo_action(asked.action) if asked.action else store.undo(asked.decision)
         )

@@ -35,12 +35,9 @@ class Known:
     def splitters(self, relations: Iterable[str], noted: KbNote | None) -> dict[str, Splitter]:
         """Return how a sheet's cells are split, by relation. Without its file, go by the note."""
         if not self.kb:
-            is_sheet = noted and noted.options.wide
-            return (
-                dict.fromkeys(relations, Splitter(noted.options.split))
-                if noted and is_sheet
-                else {}
-            )
+            if noted and noted.options.wide:
+                return dict.fromkeys(relations, Splitter(noted.options.split))
+            return {}
         columns = {name_key(name): column for name, column in self.kb.columns.items()}
         return {
             relation: Splitter(column.separator, column.missing)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Literal
 
-from flask import Flask, g, render_template, request
+from flask import Flask, g, render_template
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
@@ -15,7 +15,7 @@ from ckbc.formats.tables.wide import Splitter
 from ckbc.review.bulk import BulkReview
 from ckbc.review.known import Known
 from ckbc.review.leases import Leases
-from ckbc.review.server import parsed, request_id
+from ckbc.review.server import read_form, request_id
 from ckbc.review.stores.actions import Decision
 from ckbc.review.stores.candidate_store import triple_of
 from ckbc.review.stores.decisions import MOST_COUNTED
@@ -99,14 +99,14 @@ def add_queue(
 
     @app.post("/decide")
     def decide() -> ResponseReturnValue:
-        decision = Decision(**dict(parsed(Deciding, request.form.to_dict())))
+        decision = Decision(**dict(read_form(Deciding)))
         for theirs in store.decide_all(request_id(), g.tab, [decision], splitters):
             return render_template("conflict.html", theirs=theirs, own=decision), 400
         return go_back()
 
     @app.post("/skip")
     def skip() -> ResponseReturnValue:
-        if candidate := parsed(Skipping, request.form.to_dict()).candidate:
+        if candidate := read_form(Skipping).candidate:
             store.skip(candidate)
             leases.skip(g.tab, candidate)
         else:
@@ -122,7 +122,7 @@ def add_queue(
     def accept_in_bulk() -> ResponseReturnValue:
         if not review:
             raise CkbcError("The server was started without --precision. Start it again with that.")
-        offer = parsed(Accepting, request.form.to_dict())
+        offer = read_form(Accepting)
         if offer.precision != review.precision:
             raise CkbcError("The server now has another --precision. Go back to see its offer.")
         if g.view.is_set:
@@ -136,5 +136,5 @@ def add_queue(
 
     @app.post("/bulk/undo")
     def take_back() -> ResponseReturnValue:
-        store.take_back(parsed(TakingBack, request.form.to_dict()).bulk)
+        store.take_back(read_form(TakingBack).bulk)
         return go_back()

@@ -65,7 +65,13 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
+def read_form(model: type[Fields]) -> Fields:
+    """Return the form that the request has posted."""
+    return parsed(model, request.form.to_dict())
+
+
 def parsed(model: type[Fields], fields: Mapping[str, str]) -> Fields:
+    """Return the fields as `model`, or raise a `CkbcError` that names the first invalid one."""
     try:
         return model.model_validate(fields)
     except ValidationError as error:

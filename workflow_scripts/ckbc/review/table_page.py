@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from flask import Flask, abort, g, render_template, request
+from flask import Flask, abort, g, render_template
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Json
 
@@ -16,7 +16,7 @@ from ckbc.kb.triples import Query
 from ckbc.progress import counted
 from ckbc.review.bulk import BulkReview
 from ckbc.review.known import Known
-from ckbc.review.server import parsed, request_id
+from ckbc.review.server import read_form, request_id
 from ckbc.review.stores.actions import Decision
 from ckbc.review.stores.cells import CellStore
 from ckbc.review.visits import Number, go_back, tell
@@ -127,7 +127,7 @@ def add_table(
 
     @app.post("/table")
     def decide_cells() -> ResponseReturnValue:
-        asked = parsed(DecidingCells, request.form.to_dict())
+        asked = read_form(DecidingCells)
         decisions = [
             Decision(candidate, asked.verdict, None, edited, replaces)
             for candidate, replaces, edited in asked.chosen

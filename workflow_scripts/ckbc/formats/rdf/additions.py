@@ -11,7 +11,8 @@ from ckbc.formats.rdf import terms
 from ckbc.formats.rdf.graph import Fact, Label
 from ckbc.formats.rdf.languages import matches
 from ckbc.formats.rdf.literals import is_known, is_value, shape
-from ckbc.formats.rdf.nodes import SKOS_LINKS, SKOS_TEXTS, Nodes, RefusedError
+from ckbc.formats.rdf.nodes import SKOS_LINKS, SKOS_TEXTS, Nodes
+from ckbc.formats.tables.values import UnwritableError
 from ckbc.formats.tables.vocabulary import label_of
 from ckbc.kb.triples import Triple
 
@@ -149,7 +150,7 @@ class Additions:
                 return Literal(truth)
             if is_value(text, datatype, self.shapes[predicate, datatype]):
                 return Literal(text, datatype=datatype)
-        raise RefusedError(f"not of the datatype {terms.name_of(datatypes[0], '_')}")
+        raise UnwritableError(f"not of the datatype {terms.name_of(datatypes[0], '_')}")
 
     def _unused_datatypes(self, predicate: Any, text: str) -> list[NamedNode | None]:
         """Return the datatypes to try for a predicate that has no object yet."""

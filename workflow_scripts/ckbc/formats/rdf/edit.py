@@ -9,11 +9,12 @@ from ckbc.formats.rdf.additions import Additions
 from ckbc.formats.rdf.cutting import without_objects
 from ckbc.formats.rdf.graph import Graph
 from ckbc.formats.rdf.lines import Lines
-from ckbc.formats.rdf.nodes import HOMONYM, RENAMING, Nodes, RefusedError
+from ckbc.formats.rdf.nodes import HOMONYM, RENAMING, Nodes
 from ckbc.formats.rdf.removals import Removals
 from ckbc.formats.rdf.syntax import Document
 from ckbc.formats.tables.grid import Row
 from ckbc.formats.tables.tuples import clean_object
+from ckbc.formats.tables.values import UnwritableError
 from ckbc.formats.text.edit import BOM, with_lines
 from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import Triple
@@ -36,7 +37,7 @@ def edit_rdf(
         for change in planned.changes:
             try:
                 editor.apply(change)
-            except RefusedError as error:
+            except UnwritableError as error:
                 editor.merged.skipped.append((change, str(error)))
     rest = without_objects(text, editor.gone) if editor.gone else text
     line_end = "\r\n" if "\r\n" in text else "\n"
@@ -49,7 +50,7 @@ class _Editor:
         self, graph: Graph, text: str, rows_of: Mapping[Triple, Sequence[Row]], planned: Merged
     ) -> None:
         self.graph, self.text, self.rows_of = graph, text, rows_of
-        triples = [one for change in planned.changes for one in (change.old, change.new) if one]
+        triples = [triple for change in planned.changes for triple in change.triples]
         nodes = Nodes(graph, (name for one in triples for name in (one.subject, one.object)))
         self.additions = Additions(nodes)
         self.lines = Lines(graph.document, text)
@@ -73,13 +74,13 @@ class _Editor:
         old, new = change.old, change.new
         stated = [self.facts[row.number] for row in self.rows_of[old]] if old else []
         if len({fact.subject for fact in stated}) > 1:
-            raise RefusedError(HOMONYM)
+            raise UnwritableError(HOMONYM)
         places = [place for fact in stated for place in self.removals.places_of(fact)]
         if new:
             addition = self.additions.plan(new, stated[0] if stated else None)
             new = addition.triple
             if new == old:
-                raise RefusedError(RENAMING)
+                raise UnwritableError(RENAMING)
             if new in self.present:
                 self.merged.skipped.append((change._replace(old=None, new=new), ALREADY_THERE))
                 new = None

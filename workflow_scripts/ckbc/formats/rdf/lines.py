@@ -7,9 +7,9 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode, RdfFormat
 
-from ckbc.formats.rdf.nodes import RefusedError
 from ckbc.formats.rdf.syntax import NOWHERE, Document
 from ckbc.formats.rdf.terms import STRING, TYPE, XSD
+from ckbc.formats.tables.values import UnwritableError
 
 LOCAL_NAME = re.compile(r"\w([\w-]|%[0-9A-F]{2})*", re.ASCII)
 BARE = {
@@ -48,7 +48,7 @@ class Lines:
         if isinstance(term, NamedNode):
             return self._iri(term.value) if self.is_turtle else str(term)
         if not isinstance(term, Literal):
-            raise RefusedError("about a node without an IRI")
+            raise UnwritableError("about a node without an IRI")
         quoted, bare = str(Literal(term.value)), BARE.get(term.datatype.value)
         if term.language:
             return f"{quoted}@{self.spelled(term.language)}"
@@ -66,7 +66,7 @@ class Lines:
         if rest != iri and (is_path or rest.startswith("#")):
             return f"<{rest}>"
         if iri.startswith(NOWHERE):
-            raise RefusedError("with a relative IRI that needs a @base")
+            raise UnwritableError("with a relative IRI that needs a @base")
         return f"<{iri}>"
 
 

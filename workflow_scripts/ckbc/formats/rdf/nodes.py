@@ -12,6 +12,7 @@ from ckbc.formats.rdf import terms
 from ckbc.formats.rdf.graph import Graph
 from ckbc.formats.rdf.namespaces import own_namespaces
 from ckbc.formats.rdf.write import node_for
+from ckbc.formats.tables.values import UnwritableError
 from ckbc.kb.text import caseless, name_key, normalise_space
 
 SKOS_TEXTS = terms.terms(terms.SKOS, "altLabel hiddenLabel definition scopeNote example note")
@@ -19,10 +20,6 @@ ALT_LABEL = SKOS_TEXTS[0]
 SKOS_LINKS = terms.terms(terms.SKOS, "broader narrower related")
 RENAMING = "renaming a node"
 HOMONYM = "with a name that several nodes have"
-
-
-class RefusedError(Exception):
-    """A change that cannot be written rightly, worded to follow "skipped 3"."""
 
 
 class Nodes:
@@ -82,7 +79,7 @@ class Nodes:
                 try:
                     return NamedNode(name)
                 except ValueError:
-                    raise RefusedError("with a link that is no IRI") from None
+                    raise UnwritableError("with a link that is no IRI") from None
             others = self._also_named.get(caseless(name), set())
             found = found or {
                 node for node in others if caseless(self.name(node)) == caseless(name)
@@ -95,7 +92,7 @@ class Nodes:
         found = self._predicates.get(name_key(name), set())
         predicate = _only({one for one in found if self.name(one, "_") == name} or found)
         if predicate in terms.NAMING:
-            raise RefusedError(RENAMING)
+            raise UnwritableError(RENAMING)
         return predicate
 
     def mint(self, name: str, is_predicate: bool, besides: Collection[Any]) -> NamedNode:
@@ -128,5 +125,5 @@ class Nodes:
 
 def _only(found: set[Any]) -> Any:
     if len(found) > 1:
-        raise RefusedError(HOMONYM)
+        raise UnwritableError(HOMONYM)
     return next(iter(found), None)

@@ -7,7 +7,7 @@ from typing import Any
 from ckbc.formats.rdf import terms
 from ckbc.formats.rdf.cutting import first_statements
 from ckbc.formats.rdf.graph import Fact, Graph
-from ckbc.formats.rdf.nodes import RefusedError
+from ckbc.formats.tables.values import UnwritableError
 
 ANNOTATED = terms.terms(terms.OWL, "annotatedSource annotatedProperty annotatedTarget")
 
@@ -34,12 +34,12 @@ class Removals:
         """Return the outermost objects, counted from 0, that state a fact and nothing else."""
         # OWL's annotation of an axiom states the axiom again.
         if (fact.subject, fact.predicate, fact.object) in self._annotated:
-            raise RefusedError("annotated in the file")
+            raise UnwritableError("annotated in the file")
         numbers = {fact.number}
         if fact.restriction is not None and self._pointing[fact.restriction] == [fact.number]:
             numbers.update(self._about[fact.restriction])
         firsts = self._firsts
         places = {bisect(firsts, number) - 1 for number in numbers if number < firsts[-1]}
         if numbers != {number for at in places for number in range(firsts[at], firsts[at + 1])}:
-            raise RefusedError("nested with other statements")
+            raise UnwritableError("nested with other statements")
         return places

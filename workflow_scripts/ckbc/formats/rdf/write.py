@@ -4,7 +4,6 @@ A row's further columns, such as `confidence`, describe an rdf:Statement for its
 is incomplete or labelled false is only described so, and not stated.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -24,6 +23,7 @@ from ckbc.formats.rdf.terms import (
     TYPE,
     name_of,
 )
+from ckbc.formats.tables.values import to_json
 from ckbc.formats.tables.vocabulary import label_of
 from ckbc.kb.text import name_key
 from ckbc.kb.triples import Triple
@@ -86,4 +86,4 @@ def _statements(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator
 
 def _literal(value: Any) -> rdf.Literal:
     nested = isinstance(value, list | dict)
-    return rdf.Literal(json.dumps(value, ensure_ascii=False, default=str) if nested else value)
+    return rdf.Literal(to_json(value) if nested else value)

@@ -1,6 +1,5 @@
 """A file's rows with all their cells, for commands that write them back with a further column."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from ckbc.formats.tables.cells import Listed, Typed
 from ckbc.formats.tables.grid import ABSENT, is_filled
 from ckbc.formats.tables.layouts import ROLES, Layout
 from ckbc.formats.tables.tuples import Entry, RowReader, clean_object
+from ckbc.formats.tables.values import to_json
 from ckbc.kb.triples import Triple, to_table
 
 
@@ -79,14 +79,10 @@ def _column(cells: list[Any]) -> pa.Array:
             if "struct<>" not in str(column.type):  # Parquet has no record without fields.
                 return column
     texts = [
-        cell if isinstance(cell, str) else None if value is None else _json(value)
+        cell if isinstance(cell, str) else None if value is None else to_json(value)
         for cell, value in zip(cells, values, strict=True)
     ]
     return pa.array(texts, pa.string())
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def stored_value(cell: Any) -> Any:

@@ -12,7 +12,7 @@ to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class UnwritableError(Exception):
-    """Something that a format cannot hold."""
+    """Something that a file cannot hold. In a merge, its message follows "skipped 3"."""
 
 
 def rows_in(batches: Batches) -> Iterator[tuple[Any, ...]]:

@@ -3,24 +3,15 @@
 import re
 from typing import Any
 
-ATOMIC_V4_RELATIONS = frozenset({
-    "oEffect", "oReact", "oWant", "xAttr", "xEffect", "xIntent", "xNeed", "xReact", "xWant",
-})  # fmt: skip
+from ckbc.kb.known_relations import ATOMIC_PHRASES, TEMPLATES
+
+ATOMIC_V4_RELATIONS = frozenset(ATOMIC_PHRASES)
 ATOMIC_RELATIONS = ATOMIC_V4_RELATIONS | {
     "HasSubEvent", "HinderedBy", "MadeUpOf", "ObjectUse", "isAfter", "isBefore", "isFilledBy",
     "xReason",
 }  # fmt: skip
 """Those that ATOMIC and ATOMIC-2020 introduced, and not those that they took from ConceptNet."""
-KNOWN_RELATIONS = ATOMIC_RELATIONS | {
-    "Antonym", "AtLocation", "CapableOf", "Causes", "CausesDesire", "CreatedBy", "DefinedAs",
-    "DerivedFrom", "DesireOf", "Desires", "DistinctFrom", "Entails", "EtymologicallyDerivedFrom",
-    "EtymologicallyRelatedTo", "ExternalURL", "FormOf", "HasA", "HasContext", "HasFirstSubevent",
-    "HasLastSubevent", "HasPainCharacter", "HasPainIntensity", "HasPrerequisite", "HasProperty",
-    "HasSubevent", "InheritsFrom", "InstanceOf", "IsA", "LocatedNear", "LocationOfAction", "MadeOf",
-    "MannerOf", "MotivatedByGoal", "NotCapableOf", "NotDesires", "NotHasA", "NotHasProperty",
-    "NotIsA", "NotMadeOf", "NotUsedFor", "ObstructedBy", "PartOf", "ReceivesAction", "RelatedTo",
-    "SimilarTo", "SymbolOf", "Synonym", "UsedFor",
-}  # fmt: skip
+KNOWN_RELATIONS = frozenset(TEMPLATES)
 
 # A later group counts only where the header has no name of an earlier one: "source" may be the
 # subject, but beside "subject" it says where the fact was found.

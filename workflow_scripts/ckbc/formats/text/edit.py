@@ -13,7 +13,7 @@ from ckbc.formats.tables.cells import QUOTED, in_quotes
 from ckbc.formats.tables.edits import Cells, Edits
 from ckbc.formats.tables.grid import Grid, Row
 from ckbc.formats.tables.rows import stored_value
-from ckbc.formats.text.read import TAB_CELL
+from ckbc.formats.text.read import TAB_CELL, records_in
 from ckbc.formats.text.write import tsv_cell
 
 LINE = re.compile(r"[^\r\n]*")
@@ -131,10 +131,8 @@ def _json_lines(edits: Edits, names: Sequence[str] | None) -> tuple[Rewrite, lis
 
 
 def _edit_json_array(text: str, edits: Edits, names: Sequence[str] | None) -> str:
-    records = document = json.loads(text)
-    if isinstance(document, dict) and len(document) == 1:
-        [records] = document.values()
-    if not isinstance(records, list) or isinstance(records[0], str):  # A lone record.
+    document = json.loads(text)
+    if (records := records_in(document)) is None:
         records = document = [document]
     for row in filter(edits.touches, edits.rows):
         cells = edits.cells.get(row.number, {})

@@ -141,12 +141,18 @@ def json_grid(source: str, lines: Iterator[Line]) -> Grid:
         whole.append(line)
         size += len(line[1])
         check_size(source, size, size, MAX_WHOLE_BYTES)
-    records = document = _parse(source, whole)
+    document = _parse(source, whole)
+    records = records_in(document)
+    return _json_grid(source, "record", enumerate([document] if records is None else records, 1))
+
+
+def records_in(document: Any) -> list[Any] | None:
+    """Return a JSON document's array of records, or None if the document is one record itself."""
+    records = document
     if isinstance(document, dict) and len(document) == 1:
         [records] = document.values()
-    if not isinstance(records, list) or any(isinstance(first, str) for first in records[:1]):
-        records = [document]
-    return _json_grid(source, "record", enumerate(records, 1))
+    is_array = isinstance(records, list) and not (records and isinstance(records[0], str))
+    return records if is_array else None
 
 
 def _json_grid(source: str, unit: str, records: Iterator[tuple[int, Any]]) -> Grid:

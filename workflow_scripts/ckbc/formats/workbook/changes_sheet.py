@@ -31,7 +31,7 @@ def list_changes(package: Package, styles: Styles, sheet: str, changes: Sequence
     for change in changes:
         before = " | ".join(change.old) if change.old and change.new else ""
         confidence = "" if change.confidence is None else Typed(round(change.confidence, 4))
-        triple, evidence = change.new or change.old or (), change.evidence[:XLSX_CELL_CHARACTERS]
+        triple, evidence = change.triples[-1], change.evidence[:XLSX_CELL_CHARACTERS]
         rows.append([change.kind, *triple, confidence, change.origin, before, sheet, evidence])
     percent = styles.with_format(None, PERCENT)
     for number, values in enumerate(rows, max(rows_in(root), default=0) + 1):

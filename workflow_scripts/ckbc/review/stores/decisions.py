@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from ckbc.errors import CkbcError
 from ckbc.formats.notes import FORGOTTEN_CELL, Note, cell_key, triple_key, with_note
 from ckbc.formats.tables.wide import Splitter
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
@@ -123,25 +122,6 @@ class DecisionStore(CandidateStore):
         """Return the last decision on a candidate if it was undone, so that it waits again."""
         query = "SELECT * FROM decisions WHERE candidate = ? ORDER BY id DESC LIMIT 1"
         return last if (last := self._first_row(query, candidate)) and last["undone"] else None
-
-    def decide(
-        self,
-        request: str,
-        tab: str,
-        candidate: int,
-        verdict: Literal["accepted", "rejected"],
-        subject: str | None = None,
-        object_: str | None = None,
-        replaces: int | None = None,
-    ) -> None:
-        """Record a decision. A repeated request does nothing.
-
-        A `subject` or `object_` replaces the proposed one. `replaces` is a decision on this
-        candidate that the person has seen, and overrules.
-        """
-        decision = Decision(candidate, verdict, subject, object_, replaces)
-        if self.decide_all(request, tab, [decision], {}):
-            raise CkbcError("That candidate was decided meanwhile, and that decision stands.")
 
     def decide_all(
         self,
