@@ -12,7 +12,7 @@ from ckbc.config.overlays import WORKFLOW_DIR
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.formats.reading import read_kb, read_rows
-from ckbc.formats.tables.wide import Splitter
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import to_triples
 

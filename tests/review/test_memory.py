@@ -183,10 +183,10 @@ def test_a_sample_does_not_vouch_for_a_part_that_has_lost_candidates():
     review(verified_file(Path("new.tsv"), 200), accept=[])
     store = RoundStore(Path("new.sqlite"))
     bulk = BulkReview(store, 0.8)
-    while not (status := bulk.standing()).offer:
+    while not (status := bulk.status()).offer:
         record_decision(store, secrets.token_hex(8), "tab", next(iter(status.to_ask)), "accepted")
     review(verified_file(Path("new.tsv"), 3), accept=[])
-    assert BulkReview(store, 0.8).standing().offer is None
+    assert BulkReview(store, 0.8).status().offer is None
     with pytest.raises(CkbcError, match="changed"):
         bulk.accept("request", "tab", status.round, *status.offer)
 

@@ -128,7 +128,7 @@ class StoreInMemory:
             for one in np.argsort(-self.confidences, kind="stable").tolist()
         ]
 
-    def truths(self):
+    def candidate_labels(self):
         return self.labels
 
     def held(self):
@@ -172,17 +172,17 @@ def simulated(truths, confidences, seed, precision=0.9, files=1):
     for file in range(1, files + 1):
         store.confidences = confidences[: len(truths) * file // files]
         while True:
-            standing = review.standing()
-            if standing.offer:
-                part = store.made[standing.round].ranked[: standing.offer.size]
+            status = review.status()
+            if status.offer:
+                part = store.made[status.round].ranked[: status.offer.size]
                 unread = [one for one in part if one not in store.labels]
                 offers.append((len(store.labels), len(unread), truths[unread].mean()))
-            if standing.stage not in ("teaching", "certifying"):
+            if status.stage not in ("teaching", "certifying"):
                 break
-            asked = next(iter(standing.to_ask))
+            asked = next(iter(status.to_ask))
             store.labels[asked] = bool(truths[asked])
-        if standing.offer:
-            store.accepted.append({"round": standing.round, "count": standing.offer.unread})
+        if status.offer:
+            store.accepted.append({"round": status.round, "count": status.offer.unread})
     return Trial(offers, len(store.labels))
 
 

@@ -9,7 +9,7 @@ from ckbc.files import read_json, write_json
 from ckbc.formats.reading import read_kb
 from ckbc.kb.triples import Triple
 from ckbc.models.folder import RETAINED_FILE, ModelFolder
-from ckbc.review.open_model import OpenModel
+from ckbc.review.open_model import ReviewModel
 from ckbc.review.revising_page import revising_app
 from ckbc.review.stores.candidates import Candidate
 from ckbc.review.stores.decisions import DecisionStore
@@ -55,7 +55,7 @@ def test_each_review_is_retained_and_undone_on_its_own_in_a_moved_folder(model, 
 def test_the_page_asks_retains_and_takes_out_what_is_no_longer_accepted(model, tmp_path):
     store = accepting(tmp_path / "store.sqlite", WHISK)
     client = revising_app(
-        store, [], OpenModel(ModelFolder.open(model), tiny.options())
+        store, [], ReviewModel(ModelFolder.open(model), tiny.options())
     ).test_client()
     asking = "/ask?subject=spoon&relation=UsedFor"
     assert "beating eggs" not in client.get(asking).text
@@ -106,7 +106,7 @@ def test_a_knowledge_base_is_asked_and_retained_in_and_stays_as_it_is(models, tm
     with chatting(lambda _: "stirring") as (url, _):
         options = tiny.options(config) | {"model": "m", "server": url}
         options["templates"] = {"UsedFor": "With {subject} one does {object}"}
-        client = revising_app(store, [], OpenModel(read_kb(kb), options)).test_client()
+        client = revising_app(store, [], ReviewModel(read_kb(kb), options)).test_client()
         asking = "/ask?subject=spoon&relation=UsedFor"
         before = client.get(asking).text
         assert [text in before for text in ("stirring", "one does", "beating")] == [1, 1, 0]
@@ -124,7 +124,7 @@ def test_a_subject_in_other_letters_gets_none_of_its_own_cases_and_decisions_sho
     store = accepting(tmp_path / "store.sqlite")
     with chatting(lambda _: "music") as (url, _):
         options = tiny.options(tiny.config(models)) | {"model": "m", "server": url}
-        model = OpenModel(read_kb(kb), options)
+        model = ReviewModel(read_kb(kb), options)
         asking = "/ask?subject=Violin&relation=UsedFor"
         reviewer, marks = Reviewer(store, address=asking, model=model), []
         assert reviewer.texts("//ul[contains(@class, 'cases')]//bdi") == ["fork", "eating"]

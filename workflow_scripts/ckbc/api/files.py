@@ -26,9 +26,9 @@ def read_triples(kb: Source, **options: Unpack[Reading]) -> pa.Table:
     Args:
         kb: A file in any supported format, an Arrow table, or (subject, relation, object) rows.
     """
-    from ckbc.formats.inputs import read_only_kb
+    from ckbc.formats.inputs import read_sole_kb
 
-    return read_only_kb(kb, options).table
+    return read_sole_kb(kb, options).table
 
 
 @public
@@ -47,12 +47,12 @@ def convert(kb: Source, out: File, *, to_wide: Flag = False, **options: Unpack[R
         to_wide: Write a row for each subject and a column for each relation.
     """
     from ckbc.formats.confidences import confidences_in
-    from ckbc.formats.inputs import read_only_kb
+    from ckbc.formats.inputs import read_sole_kb
     from ckbc.formats.notes import note_in, with_note, write_with_note
     from ckbc.formats.writing import output_path, write_wide
     from ckbc.kb.triples import to_triples
 
-    target, read = output_path(out, kb), read_only_kb(kb, options)
+    target, read = output_path(out, kb), read_sole_kb(kb, options)
     confidences = confidences_in(kb, read)
     if to_wide:
         write_wide(to_triples(read.table), read.gaps, target, read.inapplicable)

@@ -264,11 +264,11 @@ def cases(
         k: The number of cases.
     """
     from ckbc.config.recipes import complete_recipe
-    from ckbc.formats.inputs import read_only_kb
+    from ckbc.formats.inputs import read_sole_kb
     from ckbc.kb.triples import checked_query
     from ckbc.pipeline.jobs.complete import nearest_cases
 
-    read = read_only_kb(kb, options).reworded(options["phrases"], options["templates"])
+    read = read_sole_kb(kb, options).reworded(options["phrases"], options["templates"])
     query = checked_query(subject, relation, read.relations)
     return nearest_cases(read, query, k, complete_recipe(Answering(**options)))
 
@@ -305,13 +305,13 @@ def fit(
         overwrite: Replace a model that is there already.
     """
     from ckbc.config.recipes import fit_recipe
-    from ckbc.formats.inputs import read_only_kb
+    from ckbc.formats.inputs import read_sole_kb
     from ckbc.models.folder import check_destination
 
     folder = file_path(out)
     check_destination(folder, overwrite)
     recipe = fit_recipe(options, seed, lora)
-    read = read_only_kb(kb, options).reworded(options["phrases"], options["templates"])
+    read = read_sole_kb(kb, options).reworded(options["phrases"], options["templates"])
     with LOADING:
         from ckbc.pipeline.jobs import fit as job
 

@@ -1,4 +1,4 @@
-"""What is asked of a knowledge base, and how much of it is left to do."""
+"""Changes to a knowledge base, and deciding which of them still need to be made."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ckbc.formats.tables.tuples import clean_object
+from ckbc.formats.tables.row_reader import clean_object
 from ckbc.kb.text import Spellings, caseless, name_key
 from ckbc.kb.triples import Triple
 
@@ -101,7 +101,7 @@ class Merged:
         return pa.Table.from_pylist(rows, pa.schema(types))
 
 
-def left_to_do(
+def resolve_changes(
     asked: Sequence[Change],
     held: Collection[Triple],
     false: Collection[Triple],

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ckbc.config.options import Source
 from ckbc.formats.reading import open_rows, read_rows
 from ckbc.formats.tables.layouts import Request
-from ckbc.formats.tables.tuples import Notes
+from ckbc.formats.tables.row_reader import ReadReport
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import name_key
 from ckbc.kb.triples import Triple, to_triples
@@ -19,7 +19,9 @@ def confidences_in(source: Source, kb: KnowledgeBase) -> pa.Array | None:
     """Return the confidence of each row of `kb.table`, if its source has such a column."""
     if kb.wide or not (kb.path or isinstance(source, pa.Table)):
         return None
-    with open_rows(source, kb.options, Request.for_kb(kb.options), "triple", Notes()) as reader:
+    with open_rows(
+        source, kb.options, Request.for_kb(kb.options), "triple", ReadReport()
+    ) as reader:
         if "confidence" not in (name_key(str(name)) for name in reader.layout.header):
             return None
     rows = read_rows(source, kb.options)

@@ -1,4 +1,4 @@
-"""Holding back the changes that a knowledge base's owner has overtaken since they were proposed."""
+"""Finding the changes that conflict with edits made to the knowledge base since their proposal."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -44,7 +44,7 @@ class Conflicts:
         """The keys of the empty cells that a change is about."""
         self._removed = {key for merge in own for key in merge.removed}
 
-    def sort_out(
+    def partition(
         self, asked: Sequence[Change], earlier_edits: Mapping[Triple, Sequence[Triple]]
     ) -> Merged:
         """Return the changes that are still to be tried, and the others with their reasons.
@@ -52,11 +52,11 @@ class Conflicts:
         `earlier_edits` has, for a triple to add or take out, what it was edited to before.
         Call it once: it then lets go of the knowledge base, to make room for the merge.
         """
-        result = self._sorted_out(asked, earlier_edits)
+        result = self._partition(asked, earlier_edits)
         del self._kb
         return result
 
-    def _sorted_out(
+    def _partition(
         self, asked: Sequence[Change], earlier_edits: Mapping[Triple, Sequence[Triple]]
     ) -> Merged:
         if not (self._note.id or self._note.cells):

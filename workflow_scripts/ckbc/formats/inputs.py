@@ -21,7 +21,7 @@ from ckbc.errors import CkbcError
 from ckbc.formats.reading import open_rows, read_kb
 from ckbc.formats.suffixes import WORKBOOK_SUFFIXES, format_suffix, has_known_suffix
 from ckbc.formats.tables.layouts import ROLES, Request, check_three_columns
-from ckbc.formats.tables.tuples import Notes
+from ckbc.formats.tables.row_reader import ReadReport
 from ckbc.kb.knowledge_base import KnowledgeBase
 
 _OF_ONE_FILE = ("sheet", "columns", "encoding")
@@ -40,7 +40,7 @@ def names_a_kb(source: Source) -> bool:
     return not path or (not path.is_dir() and (path.exists() or has_known_suffix(path)))
 
 
-def read_only_kb(source: Source, given: Reading) -> KnowledgeBase:
+def read_sole_kb(source: Source, given: Reading) -> KnowledgeBase:
     """Read the knowledge base of a command that has no other input."""
     [options] = options_for(given, Input(source))
     return read_kb(source, options)
@@ -115,7 +115,7 @@ def _header(options: ReadOptions, names: Sequence[str], file: Input) -> Sequence
         else:
             roles = ROLES[: {"subjects": 1, "queries": 2}.get(file.kind)]
             request = Request(roles, options.columns, predictions=file.kind == "predictions")
-        with open_rows(str(file.source), options, request, "row", Notes()) as reader:
+        with open_rows(str(file.source), options, request, "row", ReadReport()) as reader:
             deque(reader.rows(), maxlen=0)
     except CkbcError:
         return None

@@ -16,7 +16,7 @@ from ckbc.formats.reading import open_rows
 from ckbc.formats.state import recall_under, remember_under
 from ckbc.formats.suffixes import WORKBOOK_SUFFIXES, format_suffix
 from ckbc.formats.tables.layouts import Request
-from ckbc.formats.tables.tuples import Notes
+from ckbc.formats.tables.row_reader import ReadReport
 from ckbc.formats.workbook.read import CHANGES_SHEET
 from ckbc.kb.triples import Triple
 
@@ -31,7 +31,7 @@ class PastMerge(NamedTuple):
     removed: list[str]
 
     def led_to(self, path: Path, held: Set[str]) -> bool:
-        """Return whether the knowledge base at `path`, with these triples, comes of this merge."""
+        """Return whether the file at `path`, with these triples, descends from this merge."""
         place, kept = str(path.resolve()), len(held & set(self.added))
         if place == self.source and Path(self.out).exists():
             # Either the result was copied over it, or the owner typed some answers into it too.
@@ -52,7 +52,7 @@ def past_merges(note: Note) -> list[PastMerge]:
 
 
 def merges_at(path: Path) -> list[PastMerge]:
-    """Return the merges of any review or run that the file at this path may come of."""
+    """Return the merges of any review or run that the file at this path may descend from."""
     merges = [PastMerge(*merge) for merge in recall_under(f"merges at {path.resolve()}") or ()]
     if format_suffix(path) in WORKBOOK_SUFFIXES:
         merges.append(PastMerge("", str(path.resolve()), _listed_in(path), []))
@@ -63,7 +63,7 @@ def _listed_in(workbook: Path) -> list[str]:
     """Return the keys of what a workbook's own sheet of changes says was added to it."""
     with suppress(CkbcError):  # It has no such sheet, or its owner has reworked that.
         options = ReadOptions(sheet=CHANGES_SHEET)
-        with open_rows(workbook, options, Request(), "change", Notes()) as reader:
+        with open_rows(workbook, options, Request(), "change", ReadReport()) as reader:
             return [
                 triple_key(Triple(*entry[:3]))
                 for row, entry in reader.entries()

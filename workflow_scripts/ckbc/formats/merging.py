@@ -20,7 +20,7 @@ import pyarrow as pa
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.files import scratch_beside
-from ckbc.formats.changes import Change, Merged, left_to_do
+from ckbc.formats.changes import Change, Merged, resolve_changes
 from ckbc.formats.outputs import user_output
 from ckbc.formats.parquet.edit import ParquetStorage, edit_parquet
 from ckbc.formats.rdf.edit import edit_rdf
@@ -39,9 +39,9 @@ from ckbc.formats.tables.layouts import ROLES, Request
 from ckbc.formats.tables.remembered import remember_columns
 from ckbc.formats.tables.rows import free_column_name
 from ckbc.formats.tables.sheets import Sheet
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.formats.tables.storage import Storage
 from ckbc.formats.tables.vocabulary import PROVENANCE
-from ckbc.formats.tables.wide import Splitter
 from ckbc.formats.text.edit import edit_text
 from ckbc.formats.workbook.edit import edit_workbook
 from ckbc.formats.workbook.package import Package
@@ -105,10 +105,10 @@ def merge_into(
                 _sheet(after) if is_sheet else read_rows(result, expected.options).table, out
             )
             log.warning(f"{out.name} is in another format, so it has only the table of {kb.name}.")
-    if format_suffix(out) not in RDF_SUFFIXES and (tipped := _tipped_columns(after)):
-        remember_columns(out, tipped)
+    if format_suffix(out) not in RDF_SUFFIXES and (misguessed := _misguessed_columns(after)):
+        remember_columns(out, misguessed)
         log.warning(
-            f"{out.name}: the cells under {', '.join(map(repr, tipped))} now suggest another "
+            f"{out.name}: the cells under {', '.join(map(repr, misguessed))} now suggest another "
             "separator or other marks for a gap. They are read as before until the file is "
             "changed. After that, check them, and give --split or --missing."
         )
@@ -175,7 +175,7 @@ def _plan(storage: Storage, asked: Sequence[Change], provenance: bool) -> tuple[
     contents, refused = storage.contents, list[tuple[Change, str]]()
     while True:
         subjects = contents.rows_of_subject
-        merged, as_asked = left_to_do(
+        merged, as_asked = resolve_changes(
             asked, contents.rows_of, contents.false, subjects, contents.relations, storage.spelling
         )
         edits = plan_edits(storage, merged.changes, provenance)
@@ -232,9 +232,9 @@ def _read_back(kb: Path, result: Path, subjects: Container[str], expected: _Expe
     return after
 
 
-def _tipped_columns(contents: Contents) -> dict[str, Column]:
+def _misguessed_columns(contents: Contents) -> dict[str, Column]:
     """Return the columns that would be read otherwise if they were guessed from their cells."""
-    request, layout, tipped = contents.reader.request, contents.layout, {}
+    request, layout, misguessed = contents.reader.request, contents.layout, {}
     if not layout.wide:
         return {}
     sheet = Sheet(contents.grid, request.columns, request.language)
@@ -246,8 +246,8 @@ def _tipped_columns(contents: Contents) -> dict[str, Column]:
         except CkbcError:  # A mark for a gap has become ambiguous.
             is_same = False
         if not is_same:
-            tipped[layout.wide[at]] = layout.kinds[at]
-    return tipped
+            misguessed[layout.wide[at]] = layout.kinds[at]
+    return misguessed
 
 
 def _save_result(result: Path, out: Path) -> None:

@@ -23,7 +23,7 @@ from ckbc.errors import CkbcError
 from ckbc.files import check_version
 from ckbc.formats.state import recall, recall_edited, remember
 from ckbc.formats.suffixes import PARQUET_SUFFIXES, format_suffix
-from ckbc.formats.tables.tuples import clean_object
+from ckbc.formats.tables.row_reader import clean_object
 from ckbc.formats.writing import write_table
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import caseless, name_key

@@ -1,8 +1,8 @@
 """Reading a knowledge base, and the other tables that users bring: queries, subjects, predictions.
 
 A file becomes a grid of cells (`sources`), the grid's columns are recognised (`tables.layouts`),
-and its rows become tuples (`tables.tuples`). Those are cleaned and counted here, and what was read
-goes to the log.
+and its rows become tuples (`tables.row_reader`). Those are cleaned and counted here, and what was
+read goes to the log.
 """
 
 import logging
@@ -24,12 +24,12 @@ from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError
 from ckbc.formats.parquet.read import BATCH_ROWS, table_grid
 from ckbc.formats.sources import open_grid
-from ckbc.formats.tables.doubts import find_doubts
 from ckbc.formats.tables.grid import STATEMENT, option
 from ckbc.formats.tables.layouts import ROLES, Request
+from ckbc.formats.tables.misreadings import misreading_warnings
 from ckbc.formats.tables.remembered import recall_columns
+from ckbc.formats.tables.row_reader import EMPTY_CELL, Entry, ReadReport, RowReader, not_in_language
 from ckbc.formats.tables.rows import Rows, collect_rows
-from ckbc.formats.tables.tuples import EMPTY_CELL, Entry, Notes, RowReader, not_in_language
 from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS
 from ckbc.formats.text.read import record_grid
 from ckbc.kb.addresses import Addresses
@@ -53,15 +53,15 @@ def read_kb(
 
     With `as_typed`, ATOMIC's "none" and closing full stops are kept.
     """
-    notes, rows, request = Notes(), array("I"), Request.for_kb(options, as_typed=as_typed)
-    with open_rows(source, options, request, "triple", notes) as reader:
+    report, rows, request = ReadReport(), array("I"), Request.for_kb(options, as_typed=as_typed)
+    with open_rows(source, options, request, "triple", report) as reader:
         table = _to_table(_cleaned(reader, rows), TRIPLE_SCHEMA)
     if not len(table):
         raise nothing_read(reader, "triple")
     layout = reader.layout
     gaps = [
         Query(subject, relation)
-        for subject, filled in notes.filled.items()
+        for subject, filled in report.filled.items()
         for at, relation in layout.wide.items()
         if not filled >> at & 1
     ]
@@ -74,17 +74,17 @@ def read_kb(
         wording=_wording(relations, columns),
         path=path_of(source),
         options=options,
-        wide=notes.layout,
+        wide=report.layout,
         left_out=dict(reader.left_out),
-        warnings=[*notes.warnings, *_doubts(table, notes, columns)],
+        warnings=[*report.warnings, *_warnings(table, report, columns)],
         columns=columns,
-        marked_gaps={gap: notes.marks[gap] for gap in gaps if gap in notes.marks},
+        marked_gaps={gap: report.marks[gap] for gap in gaps if gap in report.marks},
         total_rows=layout.totals,
         continued_rows={number: row.number for number, row in layout.continued.items()},
         sheet=reader.grid.sheet,
         other_sheets=reader.grid.other_sheets,
-        inapplicable=_without_objects(notes.inapplicable, table),
-        aliases=notes.aliases,
+        inapplicable=_without_objects(report.inapplicable, table),
+        aliases=report.aliases,
         addresses=_addresses(reader, relations),
     )
     _log_reading(kb)
@@ -110,8 +110,8 @@ def read_rows(
 def read_false_triples(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Triple]:
     """Read the triples that `read_kb` leaves out as labelled false. There may be none."""
     request = Request.for_kb(options, false_rows=True)
-    # The notes keep it from repeating the warnings of `read_kb`.
-    with open_rows(path, options, request, "triple", Notes()) as reader:
+    # The report keeps it from repeating the warnings of `read_kb`.
+    with open_rows(path, options, request, "triple", ReadReport()) as reader:
         return list(_cleaned(reader, array("I")))
 
 
@@ -146,7 +146,11 @@ def read_predictions(path: Path, options: ReadOptions = NO_OPTIONS) -> pa.Table:
 
 @contextmanager
 def open_rows(
-    source: Source, options: ReadOptions, request: Request, noun: str, notes: Notes | None = None
+    source: Source,
+    options: ReadOptions,
+    request: Request,
+    noun: str,
+    report: ReadReport | None = None,
 ) -> Iterator[RowReader]:
     """Open a file, a table or rows for reading. An empty one is refused for having no `noun`."""
     with ExitStack() as stack:
@@ -161,7 +165,7 @@ def open_rows(
         if not grid.sample:
             raise CkbcError(_no_rows(grid.source, noun, Counter(grid.left_out)))
         request = replace(request, in_memory=not path, known_columns=partial(recall_columns, path))
-        yield RowReader(grid, request, Counter(), notes)
+        yield RowReader(grid, request, Counter(), report)
 
 
 def nothing_read(reader: RowReader, noun: str) -> CkbcError:
@@ -208,12 +212,12 @@ def _wording(relations: Sequence[str], columns: Mapping[str, Column]) -> Wording
     return replace(wording, templates=wording.templates | templates)
 
 
-def _doubts(table: pa.Table, notes: Notes, columns: Mapping[str, Column]) -> Iterator[str]:
+def _warnings(table: pa.Table, report: ReadReport, columns: Mapping[str, Column]) -> Iterator[str]:
     if not columns:
-        return find_doubts(table, notes.columns)
+        return misreading_warnings(table, report.columns)
     # Links and codes are meant to be identifiers.
     coded = {name for name, column in columns.items() if not column.askable}
-    return find_doubts(table, None, coded)
+    return misreading_warnings(table, None, coded)
 
 
 def _no_rows(source: str, noun: str, left_out: Counter[str]) -> str:

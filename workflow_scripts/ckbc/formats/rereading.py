@@ -11,8 +11,8 @@ from ckbc.formats.notes import KbNote, describe_kb, relation_key, subject_key
 from ckbc.formats.reading import open_rows, read_kb
 from ckbc.formats.suffixes import format_suffix
 from ckbc.formats.tables.layouts import Request
+from ckbc.formats.tables.row_reader import ReadReport
 from ckbc.formats.tables.rows import Rows
-from ckbc.formats.tables.tuples import Notes
 from ckbc.kb.knowledge_base import KnowledgeBase
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def describe_rows(source: Source, options: ReadOptions, rows: Rows) -> KbNote | 
     """Describe the knowledge base whose rows an audit has read, if it is a file."""
     if not (path := path_of(source)):
         return None
-    with open_rows(path, options, Request.for_kb(options), "triple", Notes()) as reader:
+    with open_rows(path, options, Request.for_kb(options), "triple", ReadReport()) as reader:
         found = {"sheet": reader.grid.sheet or None, "wide": bool(reader.layout.wide)}
     subjects, relations = (rows.table[at].unique().to_pylist() for at in range(2))
     return describe_kb(path, options.model_copy(update=found), subjects, relations)
@@ -71,7 +71,7 @@ def _is_recognised(path: Path, options: ReadOptions, noted: KbNote) -> bool:
     """Return whether, read so, the file has a subject and a relation of the noted one."""
     subjects, relations = set(noted.subjects), set(noted.relations)
     has_subject = has_relation = False
-    with open_rows(path, options, Request.for_kb(options), "triple", Notes()) as reader:
+    with open_rows(path, options, Request.for_kb(options), "triple", ReadReport()) as reader:
         for _, entry in reader.entries():
             has_subject = has_subject or subject_key(entry.subject) in subjects
             has_relation = has_relation or relation_key(entry.relation) in relations

@@ -83,7 +83,7 @@ def open_grid(
                 least = min(columns, 2) if options.wide else columns
                 yield separated_grid(source, lines, has_header, least, usual)
     except FileNotFoundError:
-        raise CkbcError(f"{path} does not exist. {_where_else(path)}") from None
+        raise CkbcError(f"{path} does not exist. {_path_hint(path)}") from None
     except (IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise CkbcError(
             f"Cannot read {path}: {error.strerror}. Give the path of a file that you may read."
@@ -104,6 +104,6 @@ def _gunzip(source: str, packed: IO[bytes]) -> IO[bytes]:
     return cast(IO[bytes], stream)
 
 
-def _where_else(path: Path) -> str:
+def _path_hint(path: Path) -> str:
     hint = suggest(path.name, [file.name for file in path.parent.glob("*")])
     return hint if hint.endswith("?") else "Check the path."

@@ -12,9 +12,9 @@ from ckbc.errors import CkbcError
 from ckbc.files import atomic
 from ckbc.formats.outputs import user_output
 from ckbc.formats.suffixes import OUTPUT_SUFFIXES, RDF_SUFFIXES
+from ckbc.formats.tables.splitter import DEFAULT_JOINER, Splitter
 from ckbc.formats.tables.values import Batches, UnwritableError, rows_in
 from ckbc.formats.tables.vocabulary import NOT_RELATIONS
-from ckbc.formats.tables.wide import USUAL_JOINT, Splitter
 from ckbc.formats.text.write import csv_fault, tsv_fault, write_csv, write_jsonl, write_tsv
 from ckbc.formats.workbook.write import XLSX_ROWS, write_xlsx, xlsx_fault, xlsx_row_limit
 from ckbc.kb.text import name_key
@@ -90,7 +90,7 @@ def write_wide(
 
     def cell(query: Query) -> str | None:
         if query in objects:
-            return splitter.join(objects[query], USUAL_JOINT)
+            return splitter.join(objects[query], DEFAULT_JOINER)
         return "n/a" if query in inapplicable else None
 
     cells = {

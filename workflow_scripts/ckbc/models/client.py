@@ -15,7 +15,7 @@ from ckbc.errors import CkbcError, excerpt
 from ckbc.files import digest
 from ckbc.models.connection import Connection, RefusedError
 from ckbc.models.dialect import ROOM_TO_THINK, Dialect
-from ckbc.models.replies import Reply, packed, unpacked
+from ckbc.models.replies import Reply, decode_replies, encode_replies
 from ckbc.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Request = dict[str, Any]
 IsClear = Callable[[Reply], bool]
 
-_HARMLESS = "Say hello."
+_PROBE_PROMPT = "Say hello."
 _PROMPTS_NAMED = 10
 _GIVING_UP_LEAD = 20
 """With this many more unusable replies than usable ones, the rest are not waited for."""
@@ -43,18 +43,20 @@ def _refusal(cause: str) -> _Unusable:
 
 
 class Client:
-    def __init__(self, connection: Connection, cache: Cache, *known_by: Any) -> None:
-        """`known_by` is what tells this model's answers from another's, beside its address."""
-        self._connection, self._cache, self._known_by = connection, cache, known_by
+    """Sends requests in the server's dialect, and caches the usable replies."""
+
+    def __init__(self, connection: Connection, cache: Cache, *identity: Any) -> None:
+        """`identity` joins the address in each cache key, to keep two models' answers apart."""
+        self._connection, self._cache, self._identity = connection, cache, identity
         self._dialect, self._lock = Dialect(), threading.Lock()
-        self._only_talks = False
+        self._does_not_think = False
         """A cut-off reply has turned out to be talk, and no thought."""
         self._usable = self._unusable = 0
         self._named: set[str] = set()
 
     def key(self, request: Request) -> str:
         """Return the key under which the cache has the answer to a request."""
-        return digest(self._connection.url, request, *self._known_by)
+        return digest(self._connection.url, request, *self._identity)
 
     def ask_all(
         self,
@@ -65,7 +67,7 @@ class Client:
     ) -> list[list[Reply]]:
         """Return each request's usable replies. New ones join the cache as they arrive."""
         by_key = {self.key(request): request for request in requests}
-        stored = {key: unpacked(value) for key, value in self._cache.get(by_key).items()}
+        stored = {key: decode_replies(value) for key, value in self._cache.get(by_key).items()}
         answers = {key: replies for key, replies in stored.items() if all(map(is_clear, replies))}
         due = [key for key in by_key if key not in answers]
         self._usable += len(answers)
@@ -73,7 +75,7 @@ class Client:
         def ask(key: str) -> tuple[str, list[Reply] | _Unusable]:
             answer = self._ask(by_key[key], is_clear)
             if isinstance(answer, list):
-                self._cache.put({key: packed(answer)})
+                self._cache.put({key: encode_replies(answer)})
             return key, answer
 
         if progress:
@@ -86,12 +88,12 @@ class Client:
                     answers[key] = answer
                     self._usable += 1
                 else:
-                    self._go_on_without(by_key[key], answer, len(due) - done)
+                    self._skip(by_key[key], answer, len(due) - done)
                 if progress:
                     progress.advance(1)
         return [answers.get(self.key(request), []) for request in requests]
 
-    def _go_on_without(self, request: Request, why: _Unusable, waiting: int) -> None:
+    def _skip(self, request: Request, why: _Unusable, waiting: int) -> None:
         """Name a prompt that has no answer, or stop if most have none."""
         self._unusable += 1
         usable, unusable = self._usable, self._unusable
@@ -100,7 +102,7 @@ class Client:
             most_allowed = max(usable + waiting, _PROMPTS_NAMED)
         else:
             most_allowed = usable + min(waiting, _GIVING_UP_LEAD)
-        said = f"{_name_of(request)}: {why.cause}."
+        said = f"{_quote(request)}: {why.cause}."
         if unusable > most_allowed:
             self._usable = self._unusable = 0
             raise CkbcError(
@@ -117,7 +119,7 @@ class Client:
         """Return the clear ones of the `n` replies, if they are at least half."""
         replies: list[Reply] = []
         while (wanted := request.get("n", 1) - len(replies)) > 0:
-            received = self._some_replies(request, wanted, len(replies))
+            received = self._negotiate(request, wanted, len(replies))
             if isinstance(received, _Unusable):
                 return received
             replies += received[:wanted]
@@ -135,18 +137,18 @@ class Client:
         said = reply.text.strip()
         return _Unusable(f"the reply {excerpt(said)} is unclear" if said else "the reply is empty")
 
-    def _some_replies(self, request: Request, wanted: int, drawn: int) -> list[Reply] | _Unusable:
+    def _negotiate(self, request: Request, wanted: int, drawn: int) -> list[Reply] | _Unusable:
         """Change the request until it is answered. Only changes that led to an answer are kept."""
         dialect = self._dialect
         while True:
-            sent = dialect.fitted(request, wanted, drawn)
+            sent = dialect.adapt(request, wanted, drawn)
             try:
                 replies = self._connection.post(sent)
             except RefusedError as refusal:
-                changed = dialect.heeding(refusal.reason, sent)
+                changed = dialect.after_refusal(refusal.reason, sent)
                 if not changed and self._takes_another_prompt(sent):
                     return _refusal(f"the server refused this prompt ({refusal.reason})")
-                if not (changed := changed or dialect.plainer(sent)):
+                if not (changed := changed or dialect.simplified(sent)):
                     raise
                 dialect = changed
                 continue
@@ -155,7 +157,7 @@ class Client:
             if "messages" in request:
                 replies = self._without_untagged_thoughts(request, dialect, replies)
                 spent = any(reply.thought and reply.cut_off for reply in replies)
-                if spent and (changed := dialect.against_thinking()):
+                if spent and (changed := dialect.after_cut_off_thought()):
                     dialect = changed
                     continue
             self._learn(dialect)
@@ -163,8 +165,8 @@ class Client:
 
     def _takes_another_prompt(self, sent: Request) -> bool:
         """Return whether a refusal was for the prompt, as by a filter or for its length."""
-        turn = {"role": "user", "content": _HARMLESS}
-        other = {"messages": [turn]} if "messages" in sent else {"prompt": _HARMLESS}
+        turn = {"role": "user", "content": _PROBE_PROMPT}
+        other = {"messages": [turn]} if "messages" in sent else {"prompt": _PROBE_PROMPT}
         try:
             self._connection.post(sent | other)
         except RefusedError:
@@ -179,12 +181,12 @@ class Client:
         Only its closing tag tells such a thought from talk, so one reply is asked for in full.
         """
         doubtful = [reply.cut_off and not reply.thought for reply in replies]
-        if not any(doubtful) or self._only_talks:
+        if not any(doubtful) or self._does_not_think:
             return replies
         if not dialect.room:
             in_full = self._in_full(request, dialect._replace(room=ROOM_TO_THINK))
             if not (in_full and (in_full.thought or in_full.cut_off)):
-                self._only_talks = bool(in_full)
+                self._does_not_think = bool(in_full)
                 return replies
         return [
             Reply("", None, True, thought=True) if is_doubtful else reply
@@ -193,18 +195,18 @@ class Client:
 
     def _in_full(self, request: Request, dialect: Dialect | None) -> Reply | None:
         while dialect:
-            sent = dialect.fitted(request, 1, 0)
+            sent = dialect.adapt(request, 1, 0)
             try:
                 return self._connection.post(sent)[0]
             except RefusedError as refusal:
-                dialect = dialect.heeding(refusal.reason, sent)
+                dialect = dialect.after_refusal(refusal.reason, sent)
         return None
 
     def _learn(self, dialect: Dialect) -> None:
         with self._lock:
-            before, self._dialect = self._dialect, self._dialect.joined(dialect)
-            for news in self._dialect.news_since(before):
-                log.info(news)
+            before, self._dialect = self._dialect, self._dialect.combined(dialect)
+            for message in self._dialect.describe_changes(before):
+                log.info(message)
 
 
 def model_identity(name: str, connection: Connection, cache: Cache) -> str:
@@ -228,7 +230,7 @@ def model_identity(name: str, connection: Connection, cache: Cache) -> str:
     return identity
 
 
-def _name_of(request: Request) -> str:
+def _quote(request: Request) -> str:
     """Quote the line that a request asks about. A shorter one after it only cues the answer."""
     text = request["messages"][-1]["content"] if "messages" in request else request["prompt"]
     lines = text.splitlines()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from ckbc.models.replies import names
+from ckbc.models.replies import mentions
 
 ROOM_TO_THINK = 4096
 _LEAST_ROOM = 512
@@ -27,7 +27,7 @@ class Dialect(NamedTuple):
     room: int = 0
     """Further tokens, for a model that thinks whatever it is asked."""
 
-    def fitted(self, request: dict[str, Any], wanted: int, drawn: int) -> dict[str, Any]:
+    def adapt(self, request: dict[str, Any], wanted: int, drawn: int) -> dict[str, Any]:
         """Return the request for `wanted` more replies, after `drawn` of them."""
         whole = request | (_NO_THINKING if self.thinks else {})
         sent = {name: value for name, value in whole.items() if name not in {"n", *self.refused}}
@@ -41,11 +41,11 @@ class Dialect(NamedTuple):
             sent["max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"] = limit
         return sent
 
-    def heeding(self, reason: str, sent: dict[str, Any]) -> Self | None:
+    def after_refusal(self, reason: str, sent: dict[str, Any]) -> Self | None:
         """Return the dialect without what a refusal names, if it names anything."""
-        if "n" in sent and names(reason, "n"):
+        if "n" in sent and mentions(reason, "n"):
             return self._replace(most_replies=sent["n"] // 2)
-        named = {name for name in _OPTIONAL if name in sent and names(reason, name)}
+        named = {name for name in _OPTIONAL if name in sent and mentions(reason, name)}
         if _ABOUT_LENGTH.search(reason):
             named.discard("max_tokens")  # Its value is refused, and not the parameter.
             if not named and self.room > _LEAST_ROOM:
@@ -54,7 +54,7 @@ class Dialect(NamedTuple):
         room = self.room or (ROOM_TO_THINK if "max_tokens" in named else 0)
         return self._replace(refused=self.refused | named, room=room) if named else None
 
-    def plainer(self, sent: dict[str, Any]) -> Self | None:
+    def simplified(self, sent: dict[str, Any]) -> Self | None:
         """Return the next dialect to try after a refusal that names nothing, if there is one."""
         if asked := _NO_THINKING.keys() & sent.keys():
             return self._replace(refused=self.refused | asked)
@@ -62,13 +62,13 @@ class Dialect(NamedTuple):
             return self._replace(most_replies=sent["n"] // 2)
         return self._replace(refused=self.refused | {"logprobs"}) if "logprobs" in sent else None
 
-    def against_thinking(self) -> Self | None:
+    def after_cut_off_thought(self) -> Self | None:
         """Return the next dialect to try after a thought took all tokens, if there is one."""
         if not self.thinks:
             return self._replace(thinks=True)
         return None if self.room else self._replace(room=ROOM_TO_THINK)
 
-    def joined(self, other: Self) -> Self:
+    def combined(self, other: Self) -> Self:
         """Return what both have learnt. Less room is not kept: one long prompt may cause that."""
         limits = filter(None, (self.most_replies, other.most_replies))
         return self._replace(
@@ -78,7 +78,7 @@ class Dialect(NamedTuple):
             room=ROOM_TO_THINK if self.room or other.room else 0,
         )
 
-    def news_since(self, before: Self) -> Iterator[str]:
+    def describe_changes(self, before: Self) -> Iterator[str]:
         """Yield a sentence for each thing that has been learnt since `before`."""
         if new := sorted(self.refused - before.refused - _NO_THINKING.keys()):
             yield f"The server refuses {', '.join(new)}. Going on without."

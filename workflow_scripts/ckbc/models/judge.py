@@ -14,7 +14,7 @@ from ckbc.files import digest
 from ckbc.migrations import earlier_judge_replies
 from ckbc.models.client import Client, model_identity
 from ckbc.models.connection import Connection
-from ckbc.models.replies import Reply, packed
+from ckbc.models.replies import Reply, encode_replies
 from ckbc.progress import Progress
 
 INSTRUCTION = (
@@ -86,7 +86,9 @@ def _import_replies(folder: Path, keys: Mapping[str, str], answers: Cache) -> No
     """Copy ratings from files of their own into the cache. `keys` maps old keys to new ones."""
     earlier = earlier_judge_replies(folder, keys)
     stored = {keys[name]: Reply(text, None, False) for name, text in earlier.items()}
-    answers.put({key: packed([reply]) for key, reply in stored.items() if _is_rating(reply)})
+    answers.put(
+        {key: encode_replies([reply]) for key, reply in stored.items() if _is_rating(reply)}
+    )
 
 
 def _is_rating(reply: Reply) -> bool:

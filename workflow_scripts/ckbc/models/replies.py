@@ -28,12 +28,13 @@ class Reply(NamedTuple):
         return not (self.text.strip() or self.first_tokens)
 
 
-def packed(replies: Sequence[Reply]) -> bytes:
+def encode_replies(replies: Sequence[Reply]) -> bytes:
     """Return the replies to a request as a cache holds them."""
     return json.dumps([reply[:4] for reply in replies]).encode()
 
 
-def unpacked(stored: bytes) -> list[Reply]:
+def decode_replies(stored: bytes) -> list[Reply]:
+    """Return the replies that `encode_replies` stored."""
     return [Reply(*reply) for reply in json.loads(stored)]
 
 
@@ -75,12 +76,12 @@ def message_in(body: Any) -> str:
     message, metadata = message_in(inner), body.get("metadata")
     if isinstance(metadata, dict) and metadata.get("raw"):
         message += f": {message_in(metadata['raw'])}"
-    if (parameter := str(body.get("param") or "")) and not names(message, parameter):
+    if (parameter := str(body.get("param") or "")) and not mentions(message, parameter):
         message += f" ({parameter})"
     return message
 
 
-def names(message: str, parameter: str) -> bool:
+def mentions(message: str, parameter: str) -> bool:
     """Return whether an error's message names a request's parameter."""
     return bool(re.search(rf"(?i)\b{re.escape(parameter)}\b", message))
 

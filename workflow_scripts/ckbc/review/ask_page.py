@@ -12,10 +12,10 @@ from ckbc.review.stores.candidates import CUT_OFF, Candidate
 from ckbc.review.stores.decisions import DecisionStore
 
 if TYPE_CHECKING:
-    from ckbc.review.open_model import OpenModel
+    from ckbc.review.open_model import ReviewModel
 
 
-def add_model_pages(app: Flask, store: DecisionStore, model: "OpenModel", known: Known) -> None:
+def add_model_pages(app: Flask, store: DecisionStore, model: "ReviewModel", known: Known) -> None:
     def completions() -> list[Candidate]:
         """Complete the subject as spelled elsewhere, or the model would be shown its triples."""
         if not (typed := normalise_space(g.view.subject or "")):

@@ -99,7 +99,7 @@ class _Pool:
     def belief(self, labels: Labels) -> np.ndarray:
         return planning.belief_after(self.features(list(labels)), list(labels.values()))
 
-    def ranked_anew(self, waiting: Sequence[int], taught: Labels) -> list[int]:
+    def reranked(self, waiting: Sequence[int], taught: Labels) -> list[int]:
         """Return the waiting candidates, likeliest first by what the labelled ones have taught."""
         rows = [self.rows[number] for number in (*waiting, *taught)]
         labels = {triple_of(self.rows[number]): true for number, true in taught.items()}
@@ -117,7 +117,7 @@ class BulkReview:
         # The argument is only a key, which changes with the candidates and the rounds.
         self._pool = lru_cache(1)(lambda _: _Pool(store, self._rng))
 
-    def standing(self) -> ReviewStatus:
+    def status(self) -> ReviewStatus:
         """Return the review's status, and start a round when it is time for one."""
         with self._lock:
             while not (status := self._status()):
@@ -138,7 +138,7 @@ class BulkReview:
         self._store.accept_in_bulk(request, tab, round_, size, self.precision, is_on_offer)
 
     def _evidence(self) -> _Evidence:
-        return _Evidence(self._store.truths(), *self._store.held())
+        return _Evidence(self._store.candidate_labels(), *self._store.held())
 
     def _status(self) -> ReviewStatus | None:
         """Return the status, or None after adding or dropping a round."""
@@ -183,7 +183,7 @@ class BulkReview:
         needs_none = not given and likely and 2 * likely.size >= len(waiting)
         teaching = len(given) < wanted and not needs_none
         if goal and goal.chance >= _WORTH_THE_RISK and not teaching:
-            ranked = pool.ranked_anew(waiting, taught)
+            ranked = pool.reranked(waiting, taught)
             plan = ranked, pool.features(ranked), belief, self.precision, risk, self._rng
             self._store.add_round(planning.new_round(*plan), self.precision, after)
             return None

@@ -26,7 +26,7 @@ from ckbc.progress import counted
 
 if TYPE_CHECKING:
     from ckbc.kb.knowledge_base import KnowledgeBase
-    from ckbc.review.open_model import OpenModel
+    from ckbc.review.open_model import ReviewModel
     from ckbc.review.stores.decisions import DecisionStore
 
 # Each function imports its own machinery, so that `ckbc --help` does not wait for it.
@@ -102,7 +102,7 @@ def revise(
     decisions = DecisionStore(path, create=bool(candidates or model))
     if candidates:
         decisions.add_file(candidates, for_candidates, audit)
-    _check_job(decisions, candidates or path, precision, audit, bool(model))
+    _check_store(decisions, candidates or path, precision, audit, bool(model))
     facts = known.triples if known else model.case_base(decisions.id) if model else []
     wording = options["phrases"], options["templates"]
     app = revising_app(decisions, facts, model, precision, *wording, kb=known or its_kb)
@@ -210,7 +210,7 @@ def _check_usage(
         check_template(relation, template)
 
 
-def _check_job(
+def _check_store(
     store: "DecisionStore", source: Path, precision: float | None, audit: bool, has_model: bool
 ) -> None:
     """Refuse arguments that do not suit what the store holds."""
@@ -228,14 +228,14 @@ def _check_job(
 
 def _open_model(
     named: Path, its_kb: "KnowledgeBase | None", known: "KnowledgeBase | None", options: Revising
-) -> "OpenModel":
+) -> "ReviewModel":
     """Open what `model` names: a knowledge base, a language model for `known`, or a folder."""
     from ckbc.models.folder import DESCRIPTION_FILE, ModelFolder
-    from ckbc.review.open_model import OpenModel
+    from ckbc.review.open_model import ReviewModel
 
     answering = cast(Answering, options)
     if its_kb and options["server"]:
         raise CkbcError(f"With a server, write --kb {named} --model NAME, its name for the model.")
     if not its_kb and known and not (named / DESCRIPTION_FILE).exists():
-        return OpenModel(known, answering)
-    return OpenModel(its_kb or ModelFolder.open(named), {**answering, "model": None})
+        return ReviewModel(known, answering)
+    return ReviewModel(its_kb or ModelFolder.open(named), {**answering, "model": None})

@@ -18,36 +18,36 @@ from ckbc.formats.writing import write_own_file
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.wording import Wording
 from ckbc.review.merging import merge_changes
-from ckbc.review.outcomes import broken_promise
+from ckbc.review.outcomes import partial_bulk_warning
 from ckbc.review.server import read_form
 from ckbc.review.stores.candidate_store import triple_of
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.stores.filters import Filter
-from ckbc.review.visits import Number, go_back, tell
+from ckbc.review.visits import Number, go_back, notify
 
 if TYPE_CHECKING:
-    from ckbc.review.open_model import OpenModel
+    from ckbc.review.open_model import ReviewModel
 
 _DECISIONS_PER_PAGE = 50
 
 
-class Undoing(BaseModel):
+class UndoForm(BaseModel):
     decision: Number = 0
     action: Number = 0
     """It is given in place of a decision."""
 
 
 def add_decisions(
-    app: Flask, store: DecisionStore, wording: Wording, model: "OpenModel | None"
+    app: Flask, store: DecisionStore, wording: Wording, model: "ReviewModel | None"
 ) -> None:
     @app.post("/undo")
     def undo() -> ResponseReturnValue:
-        asked = read_form(Undoing)
+        asked = read_form(UndoForm)
         undone, theirs = (
             store.undo_action(asked.action) if asked.action else store.undo(asked.decision)
         )
         if theirs:
-            tell(
+            notify(
                 f"{'Undone, but a' if undone else 'Nothing was undone: a'} colleague's decision "
                 f"stands, by which “{wording.sentence(triple_of(theirs[0]))}” is "
                 f"{theirs[0]['verdict']}."
@@ -99,7 +99,7 @@ def add_merging(app: Flask, store: DecisionStore, kb: KnowledgeBase) -> None:
         with one_at_a_time:
             merged = merge_changes(source, store.path, out, kb.options, ReadOptions())
         waiting = 0 if store.is_audit else store.count_waiting(Filter())
-        warning = broken_promise(merged)
+        warning = partial_bulk_warning(merged)
         return render_template(
             "merged.html", merged=merged, out=out, waiting=waiting, warning=warning
         )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ckbc.formats.notes import KbNote, subjects_of
-from ckbc.formats.tables.wide import Splitter
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.text import caseless, name_key
 from ckbc.kb.triples import Query, Triple

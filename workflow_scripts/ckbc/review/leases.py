@@ -24,7 +24,7 @@ class Leases:
         self._skipped: dict[str, set[int]] = defaultdict(set)
 
     def take(
-        self, tab: str, showing: str, first_but: Callable[[set[int]], sqlite3.Row | None]
+        self, tab: str, showing: str, first_except: Callable[[set[int]], sqlite3.Row | None]
     ) -> sqlite3.Row | None:
         """Lease the first candidate that this tab has not skipped, preferring one no tab holds."""
         with self._lock:
@@ -35,7 +35,7 @@ class Leases:
                 if other != tab and lease.until > now
             }
             held = {lease.candidate for lease in self._held.values()}
-            if found := first_but(skipped | held) or first_but(skipped):
+            if found := first_except(skipped | held) or first_except(skipped):
                 self._held[tab] = _Held(found["id"], showing, now + HELD_SECONDS)
             return found
 

@@ -10,7 +10,7 @@ from ckbc.formats.conflicts import Conflicts
 from ckbc.formats.merging import merge_into
 from ckbc.formats.outputs import writes_from
 from ckbc.formats.rereading import read_as_before
-from ckbc.review.outcomes import broken_promise, read_changes
+from ckbc.review.outcomes import partial_bulk_warning, read_changes
 
 log = logging.getLogger(__name__)
 
@@ -25,15 +25,15 @@ def merge_changes(
     provenance: bool = False,
     marked: bool = True,
 ) -> Merged:
-    """Write the copy, without the changes that the owner has overtaken, and say what was done."""
+    """Write the copy, without the changes that conflict with later edits, and return the result."""
     asked = read_changes(changes, for_changes)
     known = read_as_before(kb, for_kb, asked.note.kb)
     conflicts = Conflicts(known, asked.note)
-    left = conflicts.sort_out(asked.changes, asked.earlier_edits)
+    left = conflicts.partition(asked.changes, asked.earlier_edits)
     known = known.emptied()  # The merge reads the file again, and needs the memory.
     merged = merge_into(known, left.changes, out, provenance, marked)
     conflicts.record(merged, out)
     merged.skipped.extend([*left.skipped, *asked.unusable])
-    if warning := broken_promise(merged):
+    if warning := partial_bulk_warning(merged):
         log.warning(warning)
     return merged

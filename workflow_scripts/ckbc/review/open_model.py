@@ -18,7 +18,7 @@ from ckbc.review.stores.candidates import CUT_OFF, Candidate
 _OBJECTS_PER_RELATION = 3
 
 
-class OpenModel:
+class ReviewModel:
     """An engine that follows its retained triples, for the page to ask and to retain in."""
 
     def __init__(self, source: ModelFolder | KnowledgeBase, options: Answering) -> None:

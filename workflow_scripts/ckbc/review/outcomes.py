@@ -1,4 +1,4 @@
-"""What a review comes to: the changes to merge, and the labels to learn from.
+"""The results of a review: the changes to merge, and the labels to learn from.
 
 Both can come from a review store, or from a file of triples such as its export.
 """
@@ -14,7 +14,7 @@ from ckbc.errors import CkbcError
 from ckbc.formats.changes import Change, Merged
 from ckbc.formats.notes import FORGOTTEN_CELL, KbNote, Note, cell_key, note_in
 from ckbc.formats.reading import as_confidence, read_rows
-from ckbc.formats.tables.tuples import EMPTY_CELL, LABELLED_FALSE
+from ckbc.formats.tables.row_reader import EMPTY_CELL, LABELLED_FALSE
 from ckbc.kb.text import name_key
 from ckbc.kb.triples import Triple, to_triples
 from ckbc.progress import counted
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 _ACCEPTED = {"person": "accepted by a person", "bulk": "accepted in bulk"}
 
 
-class Asked(NamedTuple):
+class ChangeRequest(NamedTuple):
     """What a store or a file asks of a knowledge base."""
 
     changes: list[Change]
@@ -50,11 +50,11 @@ def noted_kb(source: Any) -> KbNote | None:
     return note_in(source).kb
 
 
-def read_changes(source: Source, options: ReadOptions) -> Asked:
+def read_changes(source: Source, options: ReadOptions) -> ChangeRequest:
     """Return the changes that are asked for, and what is remembered about them."""
     if path := store_path(source):
         store = DecisionStore(path)
-        return Asked(_decided(store), [], store.note(), store.earlier_edits())
+        return ChangeRequest(_decided(store), [], store.note(), store.earlier_edits())
     rows, path = read_rows(source, options, clear_labels=True), path_of(source)
     table, name = rows.table, path.name if path else "a program"
     columns = {name_key(column): column for column in table.column_names}
@@ -63,7 +63,7 @@ def read_changes(source: Source, options: ReadOptions) -> Asked:
         found = [columns[key] for key in map(name_key, names) if key in columns]
         return table[found[0]].to_pylist() if found else [None] * len(table)
 
-    asked, has_cases = Asked([], [], note_in(source), {}), "cases" in columns
+    asked, has_cases = ChangeRequest([], [], note_in(source), {}), "cases" in columns
     if has_cases and not path:
         name = "proposed by ckbc, and not reviewed"
     confidences = map(as_confidence, cells("confidence", "proposed_confidence"))
@@ -82,7 +82,7 @@ def read_changes(source: Source, options: ReadOptions) -> Asked:
     return asked
 
 
-def broken_promise(merged: Merged) -> str | None:
+def partial_bulk_warning(merged: Merged) -> str | None:
     """Return a warning if a merge added only a part of what was accepted in bulk."""
     added, skipped = (
         sum(change.origin.endswith(_ACCEPTED["bulk"]) for change in changes)

@@ -251,8 +251,8 @@ def _outlook(
 def _draws_needed(size: int, risk: float, precision: float) -> np.ndarray:
     """Estimate the draws that certify a part if 0, 1, 2... are false, while any number can."""
     draws, false = np.arange(1, min(size, MOST_DRAWS)), np.arange(_MOST_FALSE_DRAWN)[:, None]
-    spoiling = np.floor((1 - precision) * (size - draws) + 1e-9) + 1
-    rates = ((spoiling + false / 2) * np.log(size / (size - draws)) / draws).clip(max=0.999)
+    too_many = np.floor((1 - precision) * (size - draws) + 1e-9) + 1
+    rates = ((too_many + false / 2) * np.log(size / (size - draws)) / draws).clip(max=0.999)
     stakes = sum(
         share * np.exp((false * np.log(bet) + (draws - false) * np.log(if_true)).clip(max=100))
         for bet, share in zip(BETS, BET_SHARES, strict=True)

@@ -72,7 +72,7 @@ class Round:
         false = np.array([not labels.get(candidate, False) for candidate in self.sample(size)])
         return bool(
             unread > 0
-            and self._refutes(false, size, found + _spoiling(unread, precision)).any()
+            and self._refutes(false, size, found + _too_many_false(unread, precision)).any()
             and not self._refutes(false, size, found).any()
         )
 
@@ -86,7 +86,7 @@ class Round:
         more, unread = 0, self.unread(size, labels, held)
         while more < unread:
             # Each decision leaves fewer unread, which can bear fewer false ones.
-            enough = self._refutes(false, size, found + _spoiling(unread - more, precision))
+            enough = self._refutes(false, size, found + _too_many_false(unread - more, precision))
             if not enough.any():
                 break
             if (needed := int(asked[enough.argmax()])) <= more:
@@ -120,7 +120,7 @@ class Round:
         }
 
 
-def _spoiling(unread: int, precision: float) -> int:
+def _too_many_false(unread: int, precision: float) -> int:
     """Return the fewest false ones that put so many candidates below the precision."""
     # The small term keeps (1 - 0.9) * 50 from rounding down to 4.
     return floor((1 - precision) * unread + 1e-9) + 1

@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from ckbc.errors import CkbcError
-from ckbc.formats.tables.wide import Splitter
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.review.bulk import BulkReview
 from ckbc.review.known import Known
 from ckbc.review.leases import Leases
@@ -21,12 +21,12 @@ from ckbc.review.stores.candidate_store import triple_of
 from ckbc.review.stores.decisions import MOST_COUNTED
 from ckbc.review.stores.filters import Filter
 from ckbc.review.stores.rounds import RoundStore
-from ckbc.review.visits import Number, go_back, tell
+from ckbc.review.visits import Number, go_back, notify
 
 _LATEST_SHOWN = 3
 
 
-class Deciding(BaseModel):
+class DecisionForm(BaseModel):
     candidate: Number
     verdict: Literal["accepted", "rejected"]
     subject: str | None = None
@@ -34,19 +34,19 @@ class Deciding(BaseModel):
     replaces: Number | None = None
 
 
-class Skipping(BaseModel):
+class SkipForm(BaseModel):
     candidate: Number | None = None
     """Without one, the skipped candidates come up again."""
 
 
-class Accepting(BaseModel):
+class BulkForm(BaseModel):
     round: Number
     size: Number
     unread: Number
     precision: float
 
 
-class TakingBack(BaseModel):
+class UndoBulkForm(BaseModel):
     bulk: Number
 
 
@@ -63,18 +63,18 @@ def add_queue(
         # A filter is the person's own choice, and goes before the sample.
         asked = [] if g.view.is_set else list(islice(to_ask, MOST_COUNTED))
 
-        def first_but(others: set[int]) -> sqlite3.Row | None:
+        def first_except(others: set[int]) -> sqlite3.Row | None:
             sampled = next((candidate for candidate in asked if candidate not in others), 0)
             chosen = store.undecided(g.view.show) or store.undecided(sampled)
             return chosen or store.first_waiting(g.view, others)
 
-        return leases.take(g.tab, showing, first_but)
+        return leases.take(g.tab, showing, first_except)
 
     @app.get("/")
     def queue() -> str:
-        standing = review.standing() if review else None
+        status = review.status() if review else None
         showing = secrets.token_hex(8)
-        candidate, about = next_candidate(showing, standing.to_ask if standing else ()), {}
+        candidate, about = next_candidate(showing, status.to_ask if status else ()), {}
         if candidate:
             facts = {*known.about(candidate["subject"]), *store.about(candidate["subject"])}
             about = {
@@ -92,21 +92,21 @@ def add_queue(
             has_kb=bool(known.triples),
             latest=store.latest(g.tab, _LATEST_SHOWN),
             progress=store.progress(),
-            standing=standing,
+            status=status,
             bulks=store.bulks(),
             **about,
         )
 
     @app.post("/decide")
     def decide() -> ResponseReturnValue:
-        decision = Decision(**dict(read_form(Deciding)))
+        decision = Decision(**dict(read_form(DecisionForm)))
         for theirs in store.decide_all(request_id(), g.tab, [decision], splitters):
             return render_template("conflict.html", theirs=theirs, own=decision), 400
         return go_back()
 
     @app.post("/skip")
     def skip() -> ResponseReturnValue:
-        if candidate := read_form(Skipping).candidate:
+        if candidate := read_form(SkipForm).candidate:
             store.skip(candidate)
             leases.skip(g.tab, candidate)
         else:
@@ -122,11 +122,11 @@ def add_queue(
     def accept_in_bulk() -> ResponseReturnValue:
         if not review:
             raise CkbcError("The server was started without --precision. Start it again with that.")
-        offer = read_form(Accepting)
+        offer = read_form(BulkForm)
         if offer.precision != review.precision:
             raise CkbcError("The server now has another --precision. Go back to see its offer.")
         if g.view.is_set:
-            tell(
+            notify(
                 "Nothing was accepted yet: accepting in bulk ignores the filter, which is now "
                 "cleared. Press B again to accept all that are on offer."
             )
@@ -135,6 +135,6 @@ def add_queue(
         return go_back()
 
     @app.post("/bulk/undo")
-    def take_back() -> ResponseReturnValue:
-        store.take_back(read_form(TakingBack).bulk)
+    def undo_bulk() -> ResponseReturnValue:
+        store.undo_bulk(read_form(UndoBulkForm).bulk)
         return go_back()

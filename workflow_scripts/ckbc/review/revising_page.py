@@ -20,16 +20,16 @@ from ckbc.review.stores.candidates import CASES
 from ckbc.review.stores.cells import CellStore
 from ckbc.review.stores.decisions import DecisionStore
 from ckbc.review.table_page import add_table
-from ckbc.review.visits import follow_visits
+from ckbc.review.visits import add_request_context
 
 if TYPE_CHECKING:
-    from ckbc.review.open_model import OpenModel
+    from ckbc.review.open_model import ReviewModel
 
 
 def revising_app(
     store: DecisionStore,
     facts: Iterable[Triple],
-    model: "OpenModel | None",
+    model: "ReviewModel | None",
     precision: float | None = None,
     phrases: Mapping[str, str] | None = None,
     templates: Mapping[str, str] | None = None,
@@ -65,7 +65,7 @@ def revising_app(
         has_confidences=store.has("confidence"),
         has_scores=store.has("score") or not store.has("confidence"),
     )
-    follow_visits(app, store.id)
+    add_request_context(app, store.id)
     add_queue(app, store, known, splitters, review)
     add_table(app, store, known, splitters, review)
     add_decisions(app, store, wording, model)

@@ -1,4 +1,4 @@
-"""What both pages share: who is answered, how faults are shown, and listening."""
+"""The web server under both pages: access control, error pages, and listening."""
 
 import logging
 import re

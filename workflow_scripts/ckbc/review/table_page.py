@@ -10,7 +10,7 @@ from flask import Flask, abort, g, render_template
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Json
 
-from ckbc.formats.tables.wide import Splitter
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.kb.text import caseless, name_key
 from ckbc.kb.triples import Query
 from ckbc.progress import counted
@@ -19,12 +19,12 @@ from ckbc.review.known import Known
 from ckbc.review.server import read_form, request_id
 from ckbc.review.stores.actions import Decision
 from ckbc.review.stores.cells import CellStore
-from ckbc.review.visits import Number, go_back, tell
+from ckbc.review.visits import Number, go_back, notify
 
 _ROWS_PER_PAGE = 40
 
 
-class DecidingCells(BaseModel):
+class CellsForm(BaseModel):
     verdict: Literal["accepted", "rejected"]
     chosen: Json[list[tuple[Number, Number | None, str | None]]]
     """Each candidate, with the decision that it overrules and its edited object."""
@@ -116,7 +116,7 @@ def add_table(
             waiting=sum(row.waiting for row in rows),
             relations=relations,
             latest=store.latest(g.tab, 1),
-            standing=review.standing() if review else None,
+            status=review.status() if review else None,
             bulks=store.bulks(),
         )
 
@@ -127,13 +127,13 @@ def add_table(
 
     @app.post("/table")
     def decide_cells() -> ResponseReturnValue:
-        asked = read_form(DecidingCells)
+        asked = read_form(CellsForm)
         decisions = [
             Decision(candidate, asked.verdict, None, edited, replaces)
             for candidate, replaces, edited in asked.chosen
         ]
         if theirs := store.decide_all(request_id(), g.tab, decisions, splitters):
-            tell(
+            notify(
                 f"Not saved: {counted(len(theirs), 'cell')} that a colleague decided meanwhile. "
                 "The table shows their decisions, which you can overrule one at a time."
             )

@@ -1,4 +1,4 @@
-"""What a request to the revising page brings along: its tab, its view, and its form's token."""
+"""The context of a request to the revising page: its tab, its view, and its form's token."""
 
 import secrets
 from typing import Annotated, Any, Literal
@@ -33,7 +33,7 @@ class View(Filter, Search):
         return url_for(page, **self.model_dump(exclude_defaults=True, exclude={"show"}) | changes)
 
 
-def follow_visits(app: Flask, review: str) -> None:
+def add_request_context(app: Flask, review: str) -> None:
     """Set `g.tab` and `g.view`, and refuse a form that was shown for another review."""
     notices = app.extensions["notices"] = {}
     app.jinja_env.globals["new_token"] = lambda: f"{review}:{secrets.token_hex(16)}"
@@ -50,7 +50,7 @@ def follow_visits(app: Flask, review: str) -> None:
             )
 
 
-def tell(notice: str) -> None:
+def notify(notice: str) -> None:
     """Show a notice on this tab's next page."""
     current_app.extensions["notices"][g.tab] = notice
 

@@ -13,7 +13,7 @@ from ckbc.formats.rdf.nodes import HOMONYM, RENAMING, Nodes
 from ckbc.formats.rdf.removals import Removals
 from ckbc.formats.rdf.syntax import Document
 from ckbc.formats.tables.grid import Row
-from ckbc.formats.tables.tuples import clean_object
+from ckbc.formats.tables.row_reader import clean_object
 from ckbc.formats.tables.values import UnwritableError
 from ckbc.formats.text.edit import BOM, with_lines
 from ckbc.kb.text import normalise_space
@@ -55,7 +55,7 @@ class _Editor:
         self.additions = Additions(nodes)
         self.lines = Lines(graph.document, text)
         # A subject may be given by a synonym, an identifier or its IRI.
-        meant = {*map(nodes.name, nodes.may_be_meant()), *(one.subject for one in triples)}
+        meant = {*map(nodes.name, nodes.matching_nodes()), *(one.subject for one in triples)}
         self.facts = {
             fact.number: fact for fact in graph.facts() if normalise_space(fact.names[0]) in meant
         }

@@ -50,7 +50,7 @@ class Graph:
             self._note(statement)
         plain_labels = any(not label.tag for label in self.labels.values())
         self.language = choose_language(document.source, self.wanted, self.tags, plain_labels)
-        self._homonyms = self._tell_apart()
+        self._homonyms = self._disambiguate()
 
     def name(self, term: Any, space: str = " ") -> str | None:
         """Return a term's name. Without a label, `space` stands for its IRI's underscores."""
@@ -66,7 +66,7 @@ class Graph:
             if predicate == terms.SUBCLASS_OF and (stated := self.stated_by(object_)):
                 restriction, (predicate, object_) = object_, stated
             names: list[Any] = [self.name(subject), self.name(predicate, "_"), self.name(object_)]
-            if reason := self._why_no_fact(subject, predicate, object_, None not in names):
+            if reason := self._exclusion_reason(subject, predicate, object_, None not in names):
                 self.left_out[reason] += 1
             else:
                 yield Fact(number, subject, predicate, object_, names, restriction)
@@ -79,13 +79,13 @@ class Graph:
             return None
         return parts[terms.ON_PROPERTY], object_
 
-    def _once(self, value: Any) -> Any:
+    def _intern(self, value: Any) -> Any:
         """Return the one copy that is kept of a value: the parser makes a new one each time."""
         return self._shared.setdefault(value, value)
 
     def _note(self, statement: Statement) -> None:
         _, node, predicate, object_ = statement
-        once = self._once
+        intern = self._intern
         self.properties.add(predicate)
         if isinstance(node, int) and predicate in RESTRICTING:
             self.restrictions.setdefault(node, {})[predicate] = object_
@@ -98,7 +98,7 @@ class Graph:
                 tag = object_.language or ""
                 rank = distance(tag, self.wanted), terms.NAMING[predicate]
                 if node not in self.labels or rank < self.labels[node].rank:
-                    self.labels[node] = Label(once(rank), text, once(predicate), once(tag))
+                    self.labels[node] = Label(intern(rank), text, intern(predicate), intern(tag))
         elif predicate == terms.TYPE:
             self._note_type(node, object_)
 
@@ -106,7 +106,7 @@ class Graph:
         if kind == terms.STATEMENT and isinstance(node, int):
             self._descriptions.add(node)
         elif terms.is_kind(kind):
-            self.kinds.setdefault(node, []).append(self._once(kind))
+            self.kinds.setdefault(node, []).append(self._intern(kind))
             is_property = kind.value.endswith("Property")
             if is_property:
                 self.properties.add(node)
@@ -115,7 +115,7 @@ class Graph:
             ):
                 self._schema.add(node)
 
-    def _tell_apart(self) -> dict[Any, str]:
+    def _disambiguate(self) -> dict[Any, str]:
         """Return a name such as "crane (N1)" for each node that shares its label with another."""
         groups, uses = defaultdict(list), Counter(label.text for label in self.labels.values())
         for node, label in self.labels.items():
@@ -131,7 +131,7 @@ class Graph:
                 names |= {node: f"{text} ({code})" for node, code in zip(nodes, codes, strict=True)}
         return names
 
-    def _why_no_fact(self, subject: Any, predicate: Any, object_: Any, named: bool) -> str:
+    def _exclusion_reason(self, subject: Any, predicate: Any, object_: Any, named: bool) -> str:
         if predicate in terms.NAMING:
             naming = "rdfs:label" if predicate == terms.LABEL else "skos:prefLabel"
             return f"giving a name ({naming})"

@@ -64,7 +64,7 @@ class Nodes:
                 if name in names:
                     self._named[name].add(node)
 
-    def may_be_meant(self) -> set[Any]:
+    def matching_nodes(self) -> set[Any]:
         """Return the nodes that one of the names may stand for."""
         return set().union(*self._also_named.values())
 

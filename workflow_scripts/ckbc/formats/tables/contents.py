@@ -1,4 +1,4 @@
-"""What a merge must know of a knowledge base's rows. Only the subjects at stake are indexed."""
+"""An index of a knowledge base's rows, for a merge. Only the changed subjects are indexed."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -10,8 +10,8 @@ from ckbc.errors import CkbcError
 from ckbc.formats.tables.cells import cell_text
 from ckbc.formats.tables.grid import STATEMENT, Grid, Row, filled_width, is_filled
 from ckbc.formats.tables.layouts import ROLES, Layout, Request
-from ckbc.formats.tables.tuples import Entry, Notes, RowReader, clean_object
-from ckbc.formats.tables.wide import USUAL_JOINT
+from ckbc.formats.tables.row_reader import Entry, ReadReport, RowReader, clean_object
+from ckbc.formats.tables.splitter import DEFAULT_JOINER
 from ckbc.kb.text import caseless, name_key, normalise_space
 from ckbc.kb.triples import Triple
 
@@ -25,7 +25,7 @@ class Contents:
                 f"{grid.source} has several arrays of triples, and nothing says which one a new "
                 "triple belongs in. Run `ckbc convert` on the file, and merge into the result."
             )
-        self.reader = RowReader(grid, request, Counter(), Notes(finds_gaps=False))
+        self.reader = RowReader(grid, request, Counter(), ReadReport(finds_gaps=False))
         self.layout = self.reader.layout
         self.rows = grid.sample[self.layout.start - len(self.layout.header_rows) :]
         """The rows from the header on. In a long table, other subjects' cells may be blanked."""
@@ -68,7 +68,7 @@ class Contents:
         """Return a cell's text, which is empty if the row lacks the cell."""
         cell = row.cells[at] if at < len(row.cells) else None
         if isinstance(cell, list) and at in self.layout.wide:
-            return self.reader.splitters[at].join(list(filter(is_filled, cell)), USUAL_JOINT)
+            return self.reader.splitters[at].join(list(filter(is_filled, cell)), DEFAULT_JOINER)
         return cell_text(cell, "cell") if is_filled(cell) else ""
 
     def subject(self, row: Row) -> str:

@@ -12,11 +12,11 @@ from ckbc.formats.changes import Change
 from ckbc.formats.tables.cells import Typed
 from ckbc.formats.tables.grid import Row
 from ckbc.formats.tables.kinds import find_column
+from ckbc.formats.tables.row_reader import clean_object
+from ckbc.formats.tables.splitter import DEFAULT_JOINER, Splitter
 from ckbc.formats.tables.storage import Storage
-from ckbc.formats.tables.tuples import clean_object
 from ckbc.formats.tables.values import UnwritableError
 from ckbc.formats.tables.vocabulary import NOT_RELATIONS, PROVENANCE
-from ckbc.formats.tables.wide import USUAL_JOINT, Splitter
 from ckbc.kb.columns import Column
 from ckbc.kb.text import caseless, name_key
 from ckbc.kb.triples import Triple
@@ -158,11 +158,11 @@ class _LongPlanner(_Planner):
 
 
 @dataclass(frozen=True)
-class _Habits:
+class _CellConventions:
     """How the owner writes a column's cells."""
 
     splitter: Splitter
-    joint: str
+    joiner: str
     """The separator, with the spaces that are usual around it."""
     has_one_value: bool
     has_commas: bool
@@ -181,10 +181,10 @@ class _WidePlanner(_Planner):
         self.column_of = dict(storage.column_of)
         self.edits.columns = {self.layout.wide[at]: one for at, one in self.layout.kinds.items()}
         self.new_rows: dict[str, Cells] = {}
-        self.habits: dict[str, _Habits] = {}
+        self.conventions: dict[str, _CellConventions] = {}
 
     def plan(self, changes: Sequence[Change]) -> None:
-        row_of = self._take_out({change.old: change for change in changes if change.old})
+        row_of = self._remove_old({change.old: change for change in changes if change.old})
         in_new_row: dict[str, list[Change]] = {}
         arriving = [(change, change.new) for change in changes if change.new]
         for change, new in arriving:
@@ -197,10 +197,10 @@ class _WidePlanner(_Planner):
                 with self.trying(change):
                     row, at = row_of[new], self.provenance_column()
                     notes = [self._text(row, at), f"{new.relation}: {new.object} ({change.origin})"]
-                    self.put(row, at, "", USUAL_JOINT.join(filter(None, notes)))
+                    self.put(row, at, "", DEFAULT_JOINER.join(filter(None, notes)))
         self.check_new_rows([in_new_row[subject] for subject in self.new_rows])
 
-    def _take_out(self, change_of: dict[Triple, Change]) -> dict[Triple, Row | Cells]:
+    def _remove_old(self, change_of: dict[Triple, Change]) -> dict[Triple, Row | Cells]:
         """Remove or replace all old triples at once, as one edit may replace another's result.
 
         Return the rows in which a successor took the place of its old triple.
@@ -208,26 +208,26 @@ class _WidePlanner(_Planner):
         edited_in: dict[Triple, Row | Cells] = {}
         rows = {row.number: row for old in change_of for row in self.contents.rows_of[old]}
         for row, relation in product(rows.values(), dict.fromkeys(o.relation for o in change_of)):
-            at, habits = self.column_of[relation], self._habits(relation)
+            at, conventions = self.column_of[relation], self._conventions(relation)
             subject, kept, made = self.contents.subject(row), [], []
-            for item in habits.splitter.items(self._text(row, at)):
-                text = clean_object(relation, habits.splitter.object_of(item))
+            for item in conventions.splitter.items(self._text(row, at)):
+                text = clean_object(relation, conventions.splitter.object_of(item))
                 if (old := Triple(subject, relation, text)) not in change_of:
                     kept.append(item)
                     continue
                 made.append(change_of[old])
                 if (new := made[-1].new) and new.query == old.query and new not in edited_in:
-                    kept.append(habits.written(new.object))
+                    kept.append(conventions.written(new.object))
                     edited_in[new] = row
             if made:
                 with self.trying(*made):
-                    self.put(row, at, relation, habits.joint.join(kept))
+                    self.put(row, at, relation, conventions.joiner.join(kept))
         return edited_in
 
     def _add(self, new: Triple) -> Row | Cells:
         """Put an object in the first empty cell of its subject's rows, or else in the last."""
-        at, habits = self._column(new.relation), self._habits(new.relation)
-        splitter = habits.splitter
+        at, conventions = self._column(new.relation), self._conventions(new.relation)
+        splitter = conventions.splitter
         rows: list[Row | Cells] = [*self.contents.rows_of_subject.get(new.subject, ())]
         rows = rows or [self._new_row(new.subject)]
         cells = [(row, splitter.items(self._text(row, at))) for row in rows]
@@ -235,33 +235,35 @@ class _WidePlanner(_Planner):
         if held and all(map(splitter.is_mark, held)):
             raise UnwritableError(DOES_NOT_APPLY)
         is_bracketed = any(item[0] + item[-1] == "[]" for item in held)  # As in [2, 8, 1].
-        if is_bracketed or (held and habits.has_one_value):
+        if is_bracketed or (held and conventions.has_one_value):
             raise UnwritableError(CONFLICT)
         empty = (cell for cell in cells if splitter.missing.issuperset(cell[1]))
         row, items = next(empty, cells[-1])
         kept = [item for item in items if item not in splitter.missing]
-        if kept and not habits.joint:
+        if kept and not conventions.joiner:
             raise UnwritableError(CONFLICT)
         as_typed = self._text(row, at).strip()
         if kept == items and kept and as_typed.endswith(kept[-1]):
             kept = [as_typed]
-        self.put(row, at, new.relation, habits.joint.join([*kept, habits.written(new.object)]))
+        self.put(
+            row, at, new.relation, conventions.joiner.join([*kept, conventions.written(new.object)])
+        )
         return row
 
-    def _habits(self, relation: str) -> _Habits:
-        if relation not in self.habits:
+    def _conventions(self, relation: str) -> _CellConventions:
+        if relation not in self.conventions:
             column, at = self.edits.columns[relation], self.column_of[relation]
             splitter, text_of = Splitter(column.separator, column.missing), self.contents.text
             texts = Counter(text_of(row, at) for row in self.contents.data)
-            joints = Counter(joint for text in texts for joint in splitter.joints(text))
-            usual = USUAL_JOINT if column.separator is None else column.separator
-            joint = max(joints, key=joints.__getitem__, default=usual)
-            is_single = (column.is_single or not joint) and not self._has_several(at, splitter)
+            joiners = Counter(joiner for text in texts for joiner in splitter.joiners(text))
+            usual = DEFAULT_JOINER if column.separator is None else column.separator
+            joiner = max(joiners, key=joiners.__getitem__, default=usual)
+            is_single = (column.is_single or not joiner) and not self._has_several(at, splitter)
             has_commas = column.separator is None and any(
                 "," in text and '"' not in text for text in texts
             )
-            self.habits[relation] = _Habits(splitter, joint, is_single, has_commas)
-        return self.habits[relation]
+            self.conventions[relation] = _CellConventions(splitter, joiner, is_single, has_commas)
+        return self.conventions[relation]
 
     def _has_several(self, at: int, splitter: Splitter) -> bool:
         """Return whether any subject has more than one object in a column."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 from ckbc.formats.tables.cells import QUOTED
-from ckbc.formats.tables.wide import COMMA, ENCLOSED, Splitter
+from ckbc.formats.tables.splitter import COMMA, ENCLOSED, Splitter
 from ckbc.kb.columns import MISSING_MARKS, Column, ColumnKind
 from ckbc.kb.wording import words_of
 

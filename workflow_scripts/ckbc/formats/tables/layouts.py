@@ -9,10 +9,9 @@ from typing import Any
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
 from ckbc.formats.tables.cells import NUMBER
-from ckbc.formats.tables.evidence import wide_evidence
 from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, option, show
 from ckbc.formats.tables.headings import find_headings
-from ckbc.formats.tables.known import KNOWN_HEADERS, KNOWN_ROWS
+from ckbc.formats.tables.known_layouts import KNOWN_HEADERS, KNOWN_ROWS
 from ckbc.formats.tables.sheets import Sheet
 from ckbc.formats.tables.vocabulary import (
     ATOMIC_V4_RELATIONS,
@@ -24,6 +23,7 @@ from ckbc.formats.tables.vocabulary import (
     is_known_relation,
     label_of,
 )
+from ckbc.formats.tables.wide_detection import wide_evidence
 from ckbc.kb.columns import Column
 from ckbc.kb.text import name_key
 
@@ -101,7 +101,7 @@ class Layout:
     """In ATOMIC v4's layout, the column of each relation's objects."""
     unpack: Callable[[Sequence[Any]], Sequence[Any]] | None = None
     """In a known layout, from a row's cells to those that `columns` count."""
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     wide: dict[int, str] = field(default_factory=dict)
     """In a wide sheet, the relation of each column that has one."""
     kinds: dict[int, Column] = field(default_factory=dict)
@@ -119,8 +119,8 @@ def find_layout(grid: Grid, request: Request) -> Layout:
         if request.columns or not Request().has_header([Row(0, find_headings(grid).names)]):
             return _wide_layout(grid, request)
         layout = _long_layout(grid, request)
-        doubt = "Its header is that of a row for each triple, so it was not read as a wide sheet."
-        return replace(layout, doubts=[doubt, *layout.doubts])
+        warning = "Its header is that of a row for each triple, so it was not read as a wide sheet."
+        return replace(layout, warnings=[warning, *layout.warnings])
     if request.roles != ROLES or request.columns or (request.in_memory and grid.names is None):
         return _long_layout(grid, request)
     rows = grid.sample if grid.names is None else [Row(0, grid.names)]
@@ -157,7 +157,7 @@ def _wide_layout(grid: Grid, request: Request) -> Layout:
         most_cells=len(sheet.header),
         header=sheet.header,
         start=sheet.headings.start,
-        doubts=list(sheet.doubts()),
+        warnings=list(sheet.warnings()),
         wide=sheet.relations,
         kinds={
             at: sheet.column(at, request.split, request.missing, known.get(relation))
@@ -258,10 +258,10 @@ def _with_header(grid: Grid, header: Sequence[Any], start: int, request: Request
     further = {
         at: repr(header[at]) for at, name in enumerate(names) if name not in {"", *OWN_FLAGS}
     }
-    doubts = _ignored_labels(grid.sample[start:], further, columns, request)
+    warnings = _ignored_labels(grid.sample[start:], further, columns, request)
     rows = grid.sample[start - 1 : start] if start else ()
     return Layout(
-        columns, least, len(header), header, start, lists, doubts=doubts, header_rows=rows
+        columns, least, len(header), header, start, lists, warnings=warnings, header_rows=rows
     )
 
 
@@ -311,7 +311,7 @@ def _without_header(grid: Grid, request: Request) -> Layout:
     else:
         width = max(width, len(request.roles))
         columns = _by_content(grid, rows, width)
-    doubts = [] if request.in_memory else _unknown_header(grid, rows, columns, request)
+    warnings = [] if request.in_memory else _unknown_header(grid, rows, columns, request)
     if width == 4 and 3 not in columns.values():
         if request.predictions and _is_numeric(rows, 3):
             columns["score"] = 3
@@ -319,8 +319,8 @@ def _without_header(grid: Grid, request: Request) -> Layout:
             columns["weight"] = 3
         elif _is_labels(rows, 3):
             columns["label"] = 3
-    doubts += _ignored_labels(rows, {at: str(at + 1) for at in range(width)}, columns, request)
-    return Layout(columns, max(width, max(columns.values()) + 1), length, doubts=doubts)
+    warnings += _ignored_labels(rows, {at: str(at + 1) for at in range(width)}, columns, request)
+    return Layout(columns, max(width, max(columns.values()) + 1), length, warnings=warnings)
 
 
 def _too_few_columns(grid: Grid, rows: Sequence[Row], request: Request) -> CkbcError:

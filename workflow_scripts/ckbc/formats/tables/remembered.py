@@ -1,4 +1,4 @@
-"""The columns of a merged sheet whose new cells would tip the guess of how they are written."""
+"""Remembering a merged sheet's separators and gap marks, where its new cells would mislead."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -12,7 +12,7 @@ from ckbc.formats.parquet.read import without_pandas_metadata
 from ckbc.formats.tables.cells import Listed, Typed
 from ckbc.formats.tables.grid import ABSENT, is_filled
 from ckbc.formats.tables.layouts import ROLES, Layout
-from ckbc.formats.tables.tuples import Entry, RowReader, clean_object
+from ckbc.formats.tables.row_reader import Entry, RowReader, clean_object
 from ckbc.formats.tables.values import to_json
 from ckbc.kb.triples import Triple, to_table
 

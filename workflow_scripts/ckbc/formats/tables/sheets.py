@@ -91,7 +91,7 @@ class Sheet:
                 continued[row.number] = above
         return continued
 
-    def doubts(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         """Yield a warning and a remedy if the header or the subjects seem to be mistaken."""
         if any(name in self.texts[at] for at, name in self.relations.items()):
             yield (

@@ -57,10 +57,10 @@ def set_value(cell: Element, value: str, runs: list[Element], from_1904: bool = 
         if not runs:
             _set_text(text, value)
             return
-        looks = zip(value, _looks(value, runs), strict=True)
-        for look, letters in groupby(looks, key=lambda pair: pair[1]):
+        fonts = zip(value, _fonts(value, runs), strict=True)
+        for font, letters in groupby(fonts, key=lambda pair: pair[1]):
             run = child(text, "r")
-            run.extend([] if look is None else [deepcopy(look)])
+            run.extend([] if font is None else [deepcopy(font)])
             _set_text(run, "".join(letter for letter, _ in letters))
 
 
@@ -70,16 +70,16 @@ def _set_text(parent: Element, text: str) -> None:
     inner.set(_SPACE, "preserve")
 
 
-def _looks(text: str, runs: list[Element]) -> Iterator[Element | None]:
+def _fonts(text: str, runs: list[Element]) -> Iterator[Element | None]:
     """Yield the font of each character: the one that it had, or None for the cell's own."""
     pieces = [(run.findtext("{*}t", ""), run.find("{*}rPr")) for run in runs]
     old = "".join(piece for piece, _ in pieces)
-    looks = [look for piece, look in pieces for _ in piece]
+    fonts = [font for piece, font in pieces for _ in piece]
     for step, start, end, new_start, new_end in SequenceMatcher(None, old, text).get_opcodes():
         if step == "equal":
-            yield from looks[start:end]
+            yield from fonts[start:end]
         else:
-            yield from [looks[start] if step == "replace" else None] * (new_end - new_start)
+            yield from [fonts[start] if step == "replace" else None] * (new_end - new_start)
 
 
 def _days(moment: str, from_1904: bool) -> float:

@@ -198,22 +198,24 @@ class _Sheet:
             for formula in self.root.iter(*FORMULA_TAGS)
         )
 
-    def _heirs(self) -> dict[tuple[int, int], int]:
+    def _successors(self) -> dict[tuple[int, int], int]:
         """Return, for each merged cell that begins in a removed row, its first row that stays."""
         deleted = self.edits.deleted
         return {
-            (rows[0], columns[0]): heir
+            (rows[0], columns[0]): successor
             for rows, columns in self.storage.merges
-            if rows[0] in deleted and (heir := next((n for n in rows if n not in deleted), 0))
+            if rows[0] in deleted and (successor := next((n for n in rows if n not in deleted), 0))
         }
 
     def pass_merged_cells_down(self) -> None:
-        for (number, at), heir in self._heirs().items():
-            if heir in self.rows and (cell := cells_in(self.rows[number]).get(at)) is not None:
-                self._set_cells(self.rows[heir], cells_in(self.rows[heir]) | {at: deepcopy(cell)})
+        for (number, at), successor in self._successors().items():
+            if successor in self.rows and (cell := cells_in(self.rows[number]).get(at)) is not None:
+                self._set_cells(
+                    self.rows[successor], cells_in(self.rows[successor]) | {at: deepcopy(cell)}
+                )
 
     def empty_rows(self) -> None:
-        shared = self._heirs()
+        shared = self._successors()
         for number in self.edits.deleted:
             # A formula may be shared with the rows below, and is listed in another part.
             for at, cell in cells_in(self.rows[number]).items():

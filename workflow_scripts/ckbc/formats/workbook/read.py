@@ -14,9 +14,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 from ckbc.config.read_options import ReadOptions
 from ckbc.errors import CkbcError, suggest
 from ckbc.formats.tables.cells import Dated, Truth, Typed
-from ckbc.formats.tables.evidence import wide_fit
 from ckbc.formats.tables.grid import Grid, HeaderTest, Row, option
 from ckbc.formats.tables.limits import MAX_WHOLE_BYTES, check_size
+from ckbc.formats.tables.wide_detection import wide_fit
 
 CHANGES_SHEET = "ckbc changes"
 """Where a merge lists what it did. It is known by its header too, in case it is renamed."""

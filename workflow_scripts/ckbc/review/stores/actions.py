@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from ckbc.errors import CkbcError
-from ckbc.formats.tables.wide import Splitter
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.kb.text import normalise_space
 
-STANDING = """
+# The decisions that are not undone, each with its candidate.
+CURRENT_DECISIONS = """
     SELECT d.id, d.candidate, d.verdict, d.subject, c.relation, d.object, d.bulk, c.origin, c.cases,
         c.subject AS proposed_subject, c.object AS proposed_object, c.score AS proposed_score,
         c.confidence AS proposed_confidence, d.time AS accepted_at, c.run, c.cell,
@@ -54,7 +55,9 @@ def record_decision(
     typed = normalise_space(proposed["object"] if typed is None else typed)
     if not (subject and typed):
         raise CkbcError("A triple needs a subject and an object. Fill in both, or reject it.")
-    if standing := database.execute(f"{STANDING} AND d.candidate = ?", [candidate]).fetchone():
+    if standing := database.execute(
+        f"{CURRENT_DECISIONS} AND d.candidate = ?", [candidate]
+    ).fetchone():
         if standing["id"] != replaces:
             return standing
         database.execute("UPDATE decisions SET undone = 1 WHERE id = ?", [replaces])
@@ -80,7 +83,9 @@ def undo_decisions(
 
 def _overruling(database: sqlite3.Connection, column: str, number: int) -> list[sqlite3.Row]:
     undone = f"FROM decisions u JOIN candidates p ON p.id = u.candidate WHERE u.{column} = ?1"
-    by_person = f"{STANDING} AND d.bulk IS NULL AND d.tab != (SELECT u.tab {undone} LIMIT 1)"
+    by_person = (
+        f"{CURRENT_DECISIONS} AND d.bulk IS NULL AND d.tab != (SELECT u.tab {undone} LIMIT 1)"
+    )
     return database.execute(
         f"{by_person} AND (d.candidate IN (SELECT u.candidate {undone}) OR "
         f"(d.subject, c.relation, d.object) IN (SELECT u.subject, p.relation, u.object {undone}))",

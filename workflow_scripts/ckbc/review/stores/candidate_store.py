@@ -21,7 +21,7 @@ from ckbc.kb.text import Spellings
 from ckbc.kb.triples import Triple
 from ckbc.progress import counted, summarise
 from ckbc.review.stores.candidates import Candidate, read_candidates
-from ckbc.review.stores.filters import Condition, Filter, subjects_meant
+from ckbc.review.stores.filters import Condition, Filter, matching_subjects
 from ckbc.review.stores.runs import insert_candidates, start_run, withdraw_outdated
 from ckbc.review.stores.store import Store
 
@@ -59,7 +59,7 @@ class CandidateStore(Store):
         if not self._read("SELECT 1 FROM candidates LIMIT 1"):
             begin_history(self.id)
         with self._transaction() as database:
-            self._choose_job(database, audit, checksum)
+            self._set_mode(database, audit, checksum)
             if not (run := start_run(database, path.name, checksum, note)):
                 return
             log.info(f"Reading {path} into {self.path}")
@@ -71,7 +71,7 @@ class CandidateStore(Store):
         if withdrawn:
             log.info(f"Withdrew {counted(withdrawn, 'undecided candidate')} that it no longer has.")
 
-    def _choose_job(self, database: sqlite3.Connection, audit: bool, checksum: str) -> None:
+    def _set_mode(self, database: sqlite3.Connection, audit: bool, checksum: str) -> None:
         """Mark the store as an audit or not. They never mix: only an audit's rejections remove."""
         changed = database.execute("UPDATE review SET audit = ?1 WHERE audit != ?1", [audit])
         other_work = "SELECT 1 FROM decisions UNION ALL SELECT 1 FROM files WHERE sha256 != ?"
@@ -125,10 +125,10 @@ class CandidateStore(Store):
     def candidate(self, number: int) -> sqlite3.Row | None:
         return self._first_row("SELECT * FROM candidates WHERE id = ?", number)
 
-    def _passing(self, wanted: Filter) -> list[Condition]:
+    def _conditions(self, wanted: Filter) -> list[Condition]:
         conditions = wanted.on_candidates()
         if wanted.subject is not None:
-            meant = subjects_meant(wanted.subject, self.subjects())
+            meant = matching_subjects(wanted.subject, self.subjects())
             conditions.append(Condition(f"subject {IN_LIST}", [json.dumps(meant)]))
         return conditions
 

@@ -17,7 +17,7 @@ from ckbc.formats.reading import as_confidence, open_rows
 from ckbc.formats.suffixes import PARQUET_SUFFIXES, format_suffix
 from ckbc.formats.tables.grid import Grid, Row, is_filled
 from ckbc.formats.tables.layouts import ROLES, Request
-from ckbc.formats.tables.tuples import EMPTY_CELL
+from ckbc.formats.tables.row_reader import EMPTY_CELL
 from ckbc.kb.text import normalise_space
 from ckbc.retrieval.cases import Case
 

@@ -16,7 +16,7 @@ _DOUBTED = f"(confidence < {DOUBTED_BELOW} OR json_extract(details, '$.suggestio
 class CellStore(RoundStore):
     def _to_decide(self, wanted: Filter) -> Condition:
         """Select what the filter lets through. In an audit that sets no bound, only the doubts."""
-        conditions = self._passing(wanted)
+        conditions = self._conditions(wanted)
         if self.is_audit and wanted.min_confidence is None and wanted.max_confidence is None:
             conditions.append(Condition(_DOUBTED, []))
         return Condition.all_of(conditions)

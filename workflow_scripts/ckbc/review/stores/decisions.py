@@ -1,4 +1,4 @@
-"""What was decided about the candidates, and what that comes to.
+"""The decisions on candidates, and the changes and labels that follow from them.
 
 A candidate has at most one decision that stands. Edits can bring several candidates to one triple;
 then a person's latest verdict on that triple counts, and a person outranks an acceptance in bulk.
@@ -13,12 +13,12 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 
 from ckbc.formats.notes import FORGOTTEN_CELL, Note, cell_key, triple_key, with_note
-from ckbc.formats.tables.wide import Splitter
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.kb.triples import TRIPLE_SCHEMA, Triple
 from ckbc.retrieval.cases import CASES_TYPE
 from ckbc.review.precision import Round
 from ckbc.review.stores.actions import (
-    STANDING,
+    CURRENT_DECISIONS,
     Decision,
     Undone,
     begin_action,
@@ -71,7 +71,7 @@ class DecisionStore(CandidateStore):
         self._rounds: dict[int, Round] = {}
         super().__init__(path, create)
 
-    def _settle(self, database: sqlite3.Connection) -> None:
+    def _restore_invariants(self, database: sqlite3.Connection) -> None:
         withdraw_unsupported(database, self._rounds)
 
     def note(self) -> Note:
@@ -105,7 +105,7 @@ class DecisionStore(CandidateStore):
         return self._read(query, *values, MOST_COUNTED)[0][0]
 
     def _waiting(self, wanted: Filter) -> Condition:
-        return Condition.all_of([Condition("verdict IS NULL", []), *self._passing(wanted)])
+        return Condition.all_of([Condition("verdict IS NULL", []), *self._conditions(wanted)])
 
     def undecided(self, candidate: int) -> sqlite3.Row | None:
         return self._first_row(
@@ -159,7 +159,7 @@ class DecisionStore(CandidateStore):
             f"SELECT * FROM (SELECT (SELECT min(id) {of_action}) AS first, "
             f"(SELECT count(*) {of_action}) AS count FROM actions "
             "WHERE tab = ? AND first ORDER BY id DESC LIMIT ?) "
-            f"CROSS JOIN ({STANDING}) ON id = first ORDER BY action DESC",
+            f"CROSS JOIN ({CURRENT_DECISIONS}) ON id = first ORDER BY action DESC",
             tab,
             count,
         )
@@ -174,12 +174,12 @@ class DecisionStore(CandidateStore):
         wanted = wanted or Search()
         where, values = Condition.all_of(wanted.on_decisions(frames or {}))
         order = "DESC" if wanted.order == "latest" else "ASC"
-        query = f"{STANDING} AND {where} ORDER BY d.id {order} LIMIT ? OFFSET ?"
+        query = f"{CURRENT_DECISIONS} AND {where} ORDER BY d.id {order} LIMIT ? OFFSET ?"
         return self._read(query, *values, count, skip)
 
     def count_decided(self, wanted: Search, frames: Mapping[str, tuple[str, str]]) -> int:
         where, values = Condition.all_of(wanted.on_decisions(frames))
-        return self._read(f"SELECT count(*) FROM ({STANDING} AND {where})", *values)[0][0]
+        return self._read(f"SELECT count(*) FROM ({CURRENT_DECISIONS} AND {where})", *values)[0][0]
 
     def progress(self) -> list[sqlite3.Row]:
         """Return each relation's counts. An edited candidate is decided, and not `accepted`."""
@@ -195,7 +195,7 @@ class DecisionStore(CandidateStore):
         """Return the decision that counts for each triple as it was decided, oldest first."""
         about = () if subject is None else (subject,)
         where = "AND d.subject = ?" if about else ""
-        rows = self._read(f"{STANDING} {where} ORDER BY d.bulk IS NULL, d.id", *about)
+        rows = self._read(f"{CURRENT_DECISIONS} {where} ORDER BY d.bulk IS NULL, d.id", *about)
         counting = {triple: row for row in rows for triple in triples_of(row)}
         return dict(sorted(counting.items(), key=lambda pair: pair[1]["id"]))
 
@@ -206,13 +206,13 @@ class DecisionStore(CandidateStore):
         """Return people's labels, without bulk acceptances. An edited triple was false before."""
         about = () if subject is None else (subject,)
         where = "AND ? IN (d.subject, c.subject)" if about else ""
-        rows = self._read(f"{STANDING} AND d.bulk IS NULL {where} ORDER BY d.id", *about)
+        rows = self._read(f"{CURRENT_DECISIONS} AND d.bulk IS NULL {where} ORDER BY d.id", *about)
         decided = {one: row["verdict"] == "accepted" for row in rows for one in triples_of(row)}
         return dict.fromkeys(map(proposed_in, rows), False) | decided
 
     def changes(self) -> Changes:
         accepted = _accepted(self.verdicts())
-        rows = self._read(f"{STANDING} ORDER BY d.id") if self.is_audit else []
+        rows = self._read(f"{CURRENT_DECISIONS} ORDER BY d.id") if self.is_audit else []
         audited = _final_edits(rows)
         # What was only a step on the way to a later edit is not accepted.
         for step in set(map(triple_of, rows)) - set(audited.values()):
@@ -229,7 +229,7 @@ class DecisionStore(CandidateStore):
 
     def confidences(self) -> dict[Triple, float | None]:
         """Return each decided candidate's confidence: in an audit by its triple before any edit."""
-        rows = self._read(f"{STANDING} ORDER BY d.id")
+        rows = self._read(f"{CURRENT_DECISIONS} ORDER BY d.id")
         key = proposed_in if self.is_audit else triple_of
         return {key(row): row["proposed_confidence"] for row in rows}
 
@@ -243,7 +243,7 @@ class DecisionStore(CandidateStore):
     def earlier_edits(self) -> dict[Triple, list[Triple]]:
         """Return what undone decisions had accepted instead, keyed as `confidences` is."""
         key, accepted = proposed_in if self.is_audit else triple_of, self.accepted()
-        standing = {row["candidate"]: key(row) for row in self._read(STANDING)}
+        standing = {row["candidate"]: key(row) for row in self._read(CURRENT_DECISIONS)}
         edits: dict[Triple, list[Triple]] = {}
         for row in self._read(
             "SELECT d.*, c.relation FROM decisions d CROSS JOIN candidates c ON c.id = d.candidate "

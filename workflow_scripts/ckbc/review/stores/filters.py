@@ -59,7 +59,7 @@ def _rounding(bound: float) -> float:
     return 0.5000001 * 10**-DECIMALS_SHOWN if round(bound, DECIMALS_SHOWN) == bound else 0
 
 
-def subjects_meant(typed: str, subjects: Spellings) -> list[str]:
+def matching_subjects(typed: str, subjects: Spellings) -> list[str]:
     """Return that very subject in any letter case, or else all that contain it."""
     return subjects.of(typed) or subjects.containing(typed)
 

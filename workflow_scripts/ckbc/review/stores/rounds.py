@@ -8,7 +8,7 @@ from ckbc.errors import CkbcError
 from ckbc.review.precision import Round
 from ckbc.review.stores.actions import begin_action
 from ckbc.review.stores.decisions import DecisionStore
-from ckbc.review.stores.samples import BULKS, is_disproved, read_round, read_truths
+from ckbc.review.stores.samples import BULKS, is_disproved, read_labels, read_round
 
 
 class RoundStore(DecisionStore):
@@ -25,9 +25,10 @@ class RoundStore(DecisionStore):
             "ORDER BY confidence DESC, score DESC, id"
         )
 
-    def truths(self) -> dict[int, bool]:
+    def candidate_labels(self) -> dict[int, bool]:
+        """Return whether a person accepted each decided candidate unedited."""
         with self._connection() as database:
-            return read_truths(database)
+            return read_labels(database)
 
     def held(self) -> tuple[set[int], set[int]]:
         """Return the candidates that were skipped and still wait, and those that are left out."""
@@ -115,5 +116,5 @@ class RoundStore(DecisionStore):
                 (request, tab, action, bulk, round_, size),
             )
 
-    def take_back(self, bulk: int) -> None:
+    def undo_bulk(self, bulk: int) -> None:
         self._undo("bulk", bulk)

@@ -1,4 +1,4 @@
-"""What the stored samples vouch for. An acceptance in bulk stands only as long as its sample does.
+"""Checking acceptances in bulk: each stands only as long as its sample shows its precision.
 
 A store checks that at the end of each transaction, so that no reader need know of it.
 """
@@ -34,7 +34,7 @@ def read_round(database: sqlite3.Connection, number: int, cache: dict[int, Round
     return cache[number]
 
 
-def read_truths(database: sqlite3.Connection) -> dict[int, bool]:
+def read_labels(database: sqlite3.Connection) -> dict[int, bool]:
     """Return whether a person accepted each candidate unedited, in the order of deciding."""
     return {number: bool(true) for number, true in database.execute(f"{_LABELS} ORDER BY d.id")}
 
@@ -53,7 +53,7 @@ def is_disproved(database: sqlite3.Connection, round_: int) -> bool:
 def withdraw_unsupported(database: sqlite3.Connection, cache: dict[int, Round]) -> None:
     """Undo each acceptance in bulk whose precision the decisions no longer show."""
     for bulk in [row for row in database.execute(BULKS) if row["count"]]:
-        round_, labels = read_round(database, bulk["round"], cache), read_truths(database)
+        round_, labels = read_round(database, bulk["round"], cache), read_labels(database)
         holds = round_.shows(bulk["size"], labels, bulk["precision"], bulk["count"])
         if not holds or is_disproved(database, bulk["round"]):
             number = [bulk["id"]]

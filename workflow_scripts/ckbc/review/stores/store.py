@@ -34,15 +34,15 @@ class Store:
                 self._upgraded_copy = _connect(":memory:")
                 database.backup(self._upgraded_copy)
                 upgrade_store(self._upgraded_copy)
-                self._settle(self._upgraded_copy)
+                self._restore_invariants(self._upgraded_copy)
 
     def upgrade(self) -> None:
         """Upgrade the file itself, as before other threads or programs work on it."""
         with self._transaction():
             pass
 
-    def _settle(self, database: sqlite3.Connection) -> None:
-        """Draw the consequences of a change or an upgrade, before anyone reads the result."""
+    def _restore_invariants(self, database: sqlite3.Connection) -> None:
+        """Update what depends on a change or an upgrade, before anyone reads the result."""
 
     def _first_row(self, query: str, *values: Any) -> sqlite3.Row | None:
         return next(iter(self._read(query, *values)), None)
@@ -61,7 +61,7 @@ class Store:
             database.execute("BEGIN IMMEDIATE")
             upgrade_store(database)
             yield database
-            self._settle(database)
+            self._restore_invariants(database)
         self._upgraded_copy = None
 
     @contextmanager

@@ -15,7 +15,7 @@ RELATION_STYLE = r"^\S*([_/]\pL|\p{Ll}\p{Lu})\S*$"
 IDENTIFIER = r"^((/[a-z]/|https?://|[a-z]{2,4}:[a-zA-Z])\S*|Q\d+|\S+\.[nvasr]\.\d\d)$"
 
 
-def find_doubts(
+def misreading_warnings(
     triples: pa.Table, columns: Mapping[str, str] | None, coded: Collection[str] = ()
 ) -> Iterator[str]:
     """Yield a warning for each sign that the triples were misread.

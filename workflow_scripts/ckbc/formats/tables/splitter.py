@@ -1,4 +1,4 @@
-"""The cells of a wide sheet, each of which holds several objects or a mark in their place."""
+"""Splitting a wide sheet's cell into its objects and marks, and joining objects into a cell."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from ckbc.kb.columns import MISSING_MARKS
 from ckbc.kb.text import normalise_space
 
 NOT_APPLICABLE_MARKS = {"-", "\N{EN DASH}", "\N{EM DASH}", "n/a"}
-USUAL_JOINT = "; "
+DEFAULT_JOINER = "; "
 COMMA = ", "
 """As a separator, any comma but one between digits, as in 1,200."""
 # Nothing separates inside brackets, or inside an entity such as &amp;.
@@ -18,7 +18,7 @@ ENCLOSED = re.compile(
     r"\((?:[^()]|\([^()]*+\))*+\)|\[[^\[\]]*+\]|&(?:amp|lt|gt|quot|apos|nbsp|#\d+);"
 )
 _PATTERNS = {None: r"[;\n]", "": "(?!)", COMMA: r"(?:(?<!\d),|,(?!\d))"}
-_RIVALS = {None: [_PATTERNS[COMMA], r"\|"], "|": [";"], COMMA: [";", r"\|"]}
+_OTHER_SEPARATORS = {None: [_PATTERNS[COMMA], r"\|"], "|": [";"], COMMA: [";", r"\|"]}
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Splitter:
         """Return the objects in a cell."""
         return list(filter(None, map(self.object_of, self.items(text))))
 
-    def join(self, objects: Sequence[str], joint: str) -> str:
-        return joint.join(map(self.written, objects))
+    def join(self, objects: Sequence[str], joiner: str) -> str:
+        return joiner.join(map(self.written, objects))
 
     def written(self, text: str) -> str:
         """Return an object as a cell holds it: in quotes if it could be misread."""
@@ -57,11 +57,11 @@ class Splitter:
         # An open bracket could swallow the next object.
         risks = [_between(self.separator), r"[(\[]"]
         # These could be taken for the column's separator.
-        risks += _RIVALS.get(self.separator, [])
+        risks += _OTHER_SEPARATORS.get(self.separator, [])
         is_risky = text.startswith('"') or re.search("|".join(risks), ENCLOSED.sub("_", text))
         return in_quotes(text) if is_risky or self.is_mark(text) else text
 
-    def joints(self, text: str) -> list[str]:
+    def joiners(self, text: str) -> list[str]:
         """Return the separators in a cell, with the spaces around them."""
         return re.findall(rf" *{_between(self.separator)} *", ENCLOSED.sub("_", text))
 

@@ -1,4 +1,4 @@
-"""The tuples in a grid's rows, before their objects are cleaned."""
+"""Reading the tuples in a grid's rows, before their objects are cleaned."""
 
 import logging
 from collections import Counter
@@ -8,10 +8,15 @@ from typing import Any, NamedTuple
 
 from ckbc.formats.tables.cells import RowError, cell_list, cell_number, cell_text
 from ckbc.formats.tables.grid import Grid, Row, filled_width, is_filled, option, show
-from ckbc.formats.tables.known import CONCEPT_URI, concept_words, kgtk_words, usual_name_first
+from ckbc.formats.tables.known_layouts import (
+    CONCEPT_URI,
+    concept_words,
+    kgtk_words,
+    usual_name_first,
+)
 from ckbc.formats.tables.layouts import ROLES, Request, find_layout
+from ckbc.formats.tables.splitter import Splitter
 from ckbc.formats.tables.vocabulary import ATOMIC_RELATIONS, LIST_NAMES, label_of
-from ckbc.formats.tables.wide import Splitter
 from ckbc.kb.text import name_key, normalise_space, strip_closing_stops
 from ckbc.kb.triples import Query, Triple
 
@@ -45,7 +50,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Notes:
+class ReadReport:
     """What reading found, beside the tuples."""
 
     warnings: list[str] = field(default_factory=list)
@@ -72,16 +77,16 @@ def clean_object(relation: str, written: str) -> str:
 class RowReader:
     """Finds the layout of a grid that is not empty, and the tuples in each of its rows.
 
-    Those that are not to be used are counted in `left_out`. Without `notes`, warnings are logged.
+    Unusable ones are counted in `left_out`. Without a `report`, warnings are logged.
     """
 
     def __init__(
-        self, grid: Grid, request: Request, left_out: Counter[str], notes: Notes | None = None
+        self, grid: Grid, request: Request, left_out: Counter[str], report: ReadReport | None = None
     ) -> None:
         self.grid = grid
         self.request = request
-        self.notes = notes
-        self.cell_notes = notes if notes and notes.finds_gaps else None
+        self.report = report
+        self.cell_report = report if report and report.finds_gaps else None
         self.layout = layout = find_layout(grid, request)
         self.columns = layout.columns
         self.left_out = left_out
@@ -119,13 +124,13 @@ class RowReader:
     def rows(self) -> Iterator[tuple[Row, list[Entry]]]:
         """Yield each row of data with its tuples. This uses the grid up."""
         grid, layout, roles = self.grid, self.layout, self.request.roles
-        for doubt in layout.doubts:
-            self._warn(doubt)
+        for warning in layout.warnings:
+            self._warn(warning)
         if layout.wide:
             self._note_wide_layout()
-        elif self.notes and not (self.request.in_memory or layout.lists or layout.unpack):
+        elif self.report and not (self.request.in_memory or layout.lists or layout.unpack):
             names = layout.header or range(1, layout.most_cells + 1)
-            self.notes.columns = {role: str(names[layout.columns[role]]) for role in roles}
+            self.report.columns = {role: str(names[layout.columns[role]]) for role in roles}
         for row in grid.sample[: layout.start - len(layout.header_rows)]:
             if sum(map(is_filled, row.cells)) >= len(roles):  # More than a title.
                 self.left_out[ABOVE_HEADER] += 1
@@ -185,14 +190,14 @@ class RowReader:
             cell for at, cell in enumerate(header) if at not in used and is_filled(cell)
         ]:
             text += f" and no facts under {show(ignored)}"
-        if self.notes:
-            self.notes.layout = text
+        if self.report:
+            self.report.layout = text
         else:
             log.info(f"{self.grid.source}: {text}")
 
     def _warn(self, text: str) -> None:
-        if self.notes:
-            self.notes.warnings.append(text)
+        if self.report:
+            self.report.warnings.append(text)
         else:
             log.warning(f"{self.grid.source}: {text}")
 
@@ -240,7 +245,7 @@ class RowReader:
 
     def _wide_pairs(self, subject: str, cells: Sequence[Any]) -> list[tuple[str, str]]:
         pairs, filled = [], 0
-        notes = self.cell_notes if subject.strip(RULE_SIGNS) else None  # Not for a ruled line.
+        report = self.cell_report if subject.strip(RULE_SIGNS) else None  # Not for a ruled line.
         for at, relation in self.layout.wide.items():
             cell = cells[at] if is_filled(cells[at]) else ""
             splitter, marks = self.splitters[at], []
@@ -253,17 +258,17 @@ class RowReader:
                 objects = list(filter(None, map(splitter.object_of, items)))
                 if len(objects) < len(items):
                     self.left_out.update(NOT_APPLICABLE for one in items if splitter.is_mark(one))
-                    if notes and any(map(splitter.is_mark, items)):
-                        notes.inapplicable.add(Query(subject, relation))
+                    if report and any(map(splitter.is_mark, items)):
+                        report.inapplicable.add(Query(subject, relation))
             pairs += [(relation, text) for text in objects]
             if unticked := self.layout.kinds[at].kind == "tick" and not (items or marks):
                 self.left_out[UNTICKED] += 1
             if items or unticked:
                 filled |= 1 << at
-            if notes and marks:
-                notes.marks[Query(subject, relation)] = marks[0]
-        if notes:
-            notes.filled[subject] = notes.filled.get(subject, 0) | filled
+            if report and marks:
+                report.marks[Query(subject, relation)] = marks[0]
+        if report:
+            report.filled[subject] = report.filled.get(subject, 0) | filled
         self.left_out.update(UNNAMED_COLUMN for at in self.unnamed if is_filled(cells[at]))
         return pairs
 
@@ -283,8 +288,8 @@ class RowReader:
         if isinstance(cell, list) or (self.object_lists and str(cell).lstrip().startswith("[")):
             query = Query(subject, relation)
             texts = [self._listed_object(query, item) for item in cell_list(cell, "object")]
-            if self.cell_notes and all(query) and not any(texts):
-                self.cell_notes.inapplicable.add(query)
+            if self.cell_report and all(query) and not any(texts):
+                self.cell_report.inapplicable.add(query)
             return [(relation, text) for text in texts or [""]]
         return [(relation, self._text(cells, "object"))]
 
@@ -293,8 +298,8 @@ class RowReader:
             return cell_text(item, "object")
         names = [normalise_space(cell_text(name, "object")) for name in item]
         text, *others = usual_name_first(filter(None, names)) or [""]
-        if self.cell_notes and others:
-            aliases, triple = self.cell_notes.aliases, Triple(*query, text)
+        if self.cell_report and others:
+            aliases, triple = self.cell_report.aliases, Triple(*query, text)
             aliases[triple] = tuple(dict.fromkeys([*aliases.get(triple, ()), *others]))
         return text
 
