@@ -4,7 +4,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from flask import Flask, g, render_template
 from flask.typing import ResponseReturnValue
@@ -12,7 +12,6 @@ from pydantic import BaseModel
 
 from ckbc.errors import CkbcError
 from ckbc.formats.tables.splitter import Splitter
-from ckbc.review.bulk import BulkReview
 from ckbc.review.known import Known
 from ckbc.review.leases import Leases
 from ckbc.review.server import read_form, request_id
@@ -22,6 +21,9 @@ from ckbc.review.stores.decisions import MOST_COUNTED
 from ckbc.review.stores.filters import Filter
 from ckbc.review.stores.rounds import RoundStore
 from ckbc.review.visits import Number, go_back, notify
+
+if TYPE_CHECKING:
+    from ckbc.review.bulk import BulkReview
 
 _LATEST_SHOWN = 3
 
@@ -55,7 +57,7 @@ def add_queue(
     store: RoundStore,
     known: Known,
     splitters: Mapping[str, Splitter],
-    review: BulkReview | None,
+    review: "BulkReview | None",
 ) -> None:
     leases = Leases()
 

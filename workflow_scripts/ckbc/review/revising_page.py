@@ -10,7 +10,6 @@ from ckbc.kb.knowledge_base import KnowledgeBase
 from ckbc.kb.triples import Triple
 from ckbc.kb.wording import Wording
 from ckbc.review.ask_page import add_model_pages
-from ckbc.review.bulk import BulkReview
 from ckbc.review.decisions_page import add_decisions, add_merging
 from ckbc.review.known import Known
 from ckbc.review.precision import RISK
@@ -48,7 +47,11 @@ def revising_app(
     wording = Wording.of_templates(made_with).including([*(phrases or ()), *(templates or ())])
     wording = wording.changed(phrases, templates)
     splitters = known.splitters([*store.relations(), *known.relations], store.noted_kb())
-    review = BulkReview(store, precision) if precision else None
+    review = None
+    if precision:
+        from ckbc.review.bulk import BulkReview  # Its libraries take a second to load.
+
+        review = BulkReview(store, precision)
 
     app = new_app()
     app.config["STORE"] = store.path

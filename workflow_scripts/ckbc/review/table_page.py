@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from flask import Flask, abort, g, render_template
 from flask.typing import ResponseReturnValue
@@ -14,12 +14,14 @@ from ckbc.formats.tables.splitter import Splitter
 from ckbc.kb.text import caseless, name_key
 from ckbc.kb.triples import Query
 from ckbc.progress import counted
-from ckbc.review.bulk import BulkReview
 from ckbc.review.known import Known
 from ckbc.review.server import read_form, request_id
 from ckbc.review.stores.actions import Decision
 from ckbc.review.stores.cells import CellStore
 from ckbc.review.visits import Number, go_back, notify
+
+if TYPE_CHECKING:
+    from ckbc.review.bulk import BulkReview
 
 _ROWS_PER_PAGE = 40
 
@@ -52,7 +54,7 @@ def add_table(
     store: CellStore,
     known: Known,
     splitters: Mapping[str, Splitter],
-    review: BulkReview | None,
+    review: "BulkReview | None",
 ) -> None:
     known_subjects = {caseless(name): name for name in reversed(known.subjects)}
     order = list(dict.fromkeys(map(caseless, known.subjects)))

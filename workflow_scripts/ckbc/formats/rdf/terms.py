@@ -41,6 +41,7 @@ def name_of(term: Any, space: str) -> str | None:
     """Return a literal's text, or the last part of an IRI with `space` for its underscores."""
     if not isinstance(term, NamedNode):
         return term.value if isinstance(term, Literal) else None
-    if CONCEPTNET.match(term.value):
-        return unquote(CONCEPTNET.sub("", term.value))
-    return unquote(re.split("[/#]", term.value.rstrip("/#"))[-1]).replace("_", space)
+    if site := CONCEPTNET.match(iri := term.value):
+        return unquote(iri[site.end() :])
+    last_part = iri.rstrip("/#").rpartition("/")[2].rpartition("#")[2]
+    return unquote(last_part).replace("_", space)

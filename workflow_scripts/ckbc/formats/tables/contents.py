@@ -1,9 +1,10 @@
 """An index of a knowledge base's rows, for a merge. Only the changed subjects are indexed."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any
 
 from ckbc.errors import CkbcError
@@ -52,10 +53,10 @@ class Contents:
         """By role and caseless label, the identifiers that stand beside it."""
         for row, entries in self.reader.rows():
             self._check_plain(row, entries)
-            wanted = caseless(self.subject(row)) in subjects
+            wanted = caseless(subject := self.subject(row)) in subjects
             self._index(row, entries, wanted)
             if wanted and row.number not in self.layout.totals:
-                self.rows_of_subject.setdefault(self.subject(row), []).append(row)
+                self.rows_of_subject.setdefault(subject, []).append(row)
             if wanted or self.layout.wide:
                 self.data.append(row)
             elif self.rows[-1] is row and grid.unit == STATEMENT and len(self.rows) > 1:
@@ -134,10 +135,10 @@ class Contents:
                 if isinstance(cell, list) and at in layout.wide
             )
         elif plain := not (layout.lists or layout.unpack) and len(entries) == 1:
-            cells = (row.cells[layout.columns[role]] for role in ROLES)
-            plain = all(
-                not isinstance(cell, list) and cell_text(cell, "cell").split() == words.split()
-                for cell, words in zip(cells, entries[0][:3], strict=True)
+            cells, texts = self._triple_cells(row.cells), entries[0][:3]
+            plain = cells == texts or all(
+                not isinstance(cell, list) and cell_text(cell, "cell").split() == text.split()
+                for cell, text in zip(cells, texts, strict=True)
             )
         if not plain:
             raise self.grid.fault(
@@ -145,6 +146,10 @@ class Contents:
                 "holds its triples as lists, URIs or in another form that cannot be written back. "
                 "Run `ckbc convert` on the file, and merge into the result.",
             )
+
+    @cached_property
+    def _triple_cells(self) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+        return itemgetter(*(self.layout.columns[role] for role in ROLES))
 
     def _is_list_of_words(self, at: int, cell: list[Any]) -> bool:
         """Return whether a list can be edited as a cell's text is, and written back as JSON."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from ckbc.formats.tables.cells import QUOTED
 from ckbc.formats.tables.splitter import COMMA, ENCLOSED, Splitter
@@ -56,7 +56,7 @@ def kind_of(heading: str, cells: Sequence[str]) -> ColumnKind:
     """Return the kind that a column's values show, or else the one that its heading names."""
     words = words_of(re.sub(r"(?<=\w)[.-](?=\w)", " ", heading)) or [""]
     distinct = list(islice(dict.fromkeys(cells), _MOST_EXAMINED))
-    values = [item for cell in distinct for item in Splitter().items(cell)]
+    values = list(chain.from_iterable(map(Splitter().items, distinct)))
 
     def mostly(pattern: re.Pattern[str], texts: Sequence[str] = values, share: float = 0.8) -> bool:
         return bool(texts) and sum(bool(pattern.fullmatch(t)) for t in texts) >= share * len(texts)

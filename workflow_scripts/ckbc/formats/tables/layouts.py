@@ -28,6 +28,7 @@ from ckbc.kb.columns import Column
 from ckbc.kb.text import name_key
 
 ROLES = tuple(COLUMN_NAMES)
+_KNOWN_PATTERNS = [list(map(re.compile, patterns)) for patterns in KNOWN_HEADERS.values()]
 NAME_THE_COLUMNS = (
     f"If each row is a triple, give its subject, relation and object columns with "
     f"{option('columns')}: by name if there is a header, and only otherwise by position, from 1."
@@ -222,13 +223,14 @@ def _matches(header: Sequence[Any], role: str, request: Request) -> list[int]:
 
 def _known_names(header: Sequence[Any], role: str) -> set[str]:
     """Return a role's folded names, if the header has all three columns of a known layout."""
-    for patterns in KNOWN_HEADERS.values():
-        found = [
-            {name_key(name) for name in header if re.fullmatch(pattern, str(name).strip().lower())}
-            for pattern in patterns
-        ]
-        if all(found):
-            return found[ROLES.index(role)]
+    names = [(name, str(name).strip().lower()) for name in header]
+
+    def matching(pattern: re.Pattern[str]) -> set[str]:
+        return {name_key(name) for name, lowered in names if pattern.fullmatch(lowered)}
+
+    for patterns in _KNOWN_PATTERNS:
+        if all(map(matching, patterns)):
+            return matching(patterns[ROLES.index(role)])
     return set()
 
 

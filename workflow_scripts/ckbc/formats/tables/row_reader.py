@@ -105,6 +105,7 @@ class RowReader:
         self.splitters = {
             at: Splitter(column.separator, column.missing) for at, column in layout.kinds.items()
         }
+        self.tick_columns = {at for at, column in layout.kinds.items() if column.kind == "tick"}
         self.unnamed = [
             at
             for at in range(len(names))
@@ -247,7 +248,11 @@ class RowReader:
         pairs, filled = [], 0
         report = self.cell_report if subject.strip(RULE_SIGNS) else None  # Not for a ruled line.
         for at, relation in self.layout.wide.items():
-            cell = cells[at] if is_filled(cells[at]) else ""
+            if not is_filled(cell := cells[at]):  # In a sparse sheet, nearly all.
+                if at in self.tick_columns:
+                    self.left_out[UNTICKED] += 1
+                    filled |= 1 << at
+                continue
             splitter, marks = self.splitters[at], []
             if isinstance(cell, list):
                 items = objects = [cell_text(item, relation) for item in cell if is_filled(item)]
@@ -261,7 +266,7 @@ class RowReader:
                     if report and any(map(splitter.is_mark, items)):
                         report.inapplicable.add(Query(subject, relation))
             pairs += [(relation, text) for text in objects]
-            if unticked := self.layout.kinds[at].kind == "tick" and not (items or marks):
+            if unticked := at in self.tick_columns and not (items or marks):
                 self.left_out[UNTICKED] += 1
             if items or unticked:
                 filled |= 1 << at

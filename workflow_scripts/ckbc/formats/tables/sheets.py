@@ -134,7 +134,7 @@ class Sheet:
             self._keys[at] in NOT_RELATIONS
             or self.has_label(at)
             or (at == 0 < self.subject and self._is_row_numbers(at) and not repeat(self.texts[at]))
-            or any(map(_is_nested, cells))
+            or any(_is_nested(cell) for cell in cells if type(cell) is not str)
         )
 
     def _subject_column(self, language: str) -> int:

@@ -136,6 +136,8 @@ def _rows(sheet: CalamineSheet, under_merge: set[tuple[int, int]]) -> Iterator[R
 
 def _shown(cell: Any) -> str:
     """Return a typed cell's text as a spreadsheet shows it by default."""
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, bool):
         return Truth(str(cell).upper())
     if isinstance(cell, float | int) and isfinite(cell):

@@ -95,12 +95,17 @@ class CandidateStore(Store):
         Without a knowledge base, go by what their cells held when they were proposed.
         """
         subjects = self.subjects()
-        keys = {triple_key(triple) for triple in kb if subjects.of(triple.subject)}
+        relevant = [triple for triple in kb if subjects.of(triple.subject)]
+        keys = set(map(triple_key, relevant))
+        known_subjects = {name for triple in relevant for name in subjects.of(triple.subject)}
+
+        def is_known(row: sqlite3.Row) -> bool:
+            return row["subject"] in known_subjects and triple_key(triple_of(row)) in keys
+
         query = "SELECT * FROM candidates WHERE (verdict IS NULL OR verdict = 'known')"
         if keys:
             verdicts = [
-                ("known" if triple_key(triple_of(row)) in keys else None, row["id"])
-                for row in self._read(query)
+                ("known" if is_known(row) else None, row["id"]) for row in self._read(query)
             ]
         else:
             verdicts = [
