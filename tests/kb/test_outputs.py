@@ -6,6 +6,7 @@ import shutil
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from pathlib import Path
 from threading import Barrier
 
@@ -18,7 +19,7 @@ import ckbc
 from ckbc.cli.main import main
 from ckbc.errors import CkbcError
 from ckbc.files import as_private_as
-from ckbc.formats.outputs import keep_copy, user_output
+from ckbc.formats.outputs import keep_copy, user_output, writes_from
 from ckbc.formats.state import recall, remember
 from ckbc.formats.suffixes import OUTPUT_SUFFIXES
 from ckbc.formats.writing import write_own_file, write_table
@@ -194,3 +195,16 @@ def test_escapes_in_a_cell_are_not_printed_raw(capsys):
     printed = capsys.readouterr()
     assert (r"li\u001b]0" in printed.out, r"zoo\u001b" in printed.err) == (True, True)
     assert not set("\x1b\x07\x9b") & set(printed.out + printed.err)
+
+
+def test_a_command_that_ends_in_a_merge_keeps_what_was_written_while_it_ran():
+    Path("kb.csv").write_text(KB)
+
+    @writes_from()
+    def long_command():
+        Context().run(ckbc.convert, SECOND, "grown.csv")  # As another process would.
+        ckbc.merge("kb.csv", [("harp", "IsA", "string")], "grown.csv")
+
+    long_command()
+    assert "harp" in Path("grown.csv").read_text()
+    assert ckbc.read_triples("grown.old.csv") == to_table(SECOND)

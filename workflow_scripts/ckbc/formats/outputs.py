@@ -49,7 +49,8 @@ def writes_from(
         @wraps(command)
         def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
             given = inspect.signature(command).bind(*arguments, **keywords).arguments | keywords
-            token = _command_began.set(time.time())
+            # A command that another calls, as `fill` does `merge`, began when that one did.
+            token = _command_began.set(_command_began.get(time.time()))
             try:
                 with as_private_as(
                     *(path for name in inputs for path in _files_of(given.get(name)))
