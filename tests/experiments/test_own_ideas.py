@@ -95,6 +95,10 @@ def sweep(**changes):
         ({"variants": {"ecbrf": {"cases": {"parameters": {"k": 1}}}}}, "`retrieved` does not take"),
         ({"variants": {"ecbrf": {"decoding": {"file": "a.tsv"}}}}, "go together"),
         ({"tables": {"table7": {"metrics": ["blue2"]}}}, "Did you mean 'bleu2'"),
+        (
+            {"claims": {"claims": {"findings": {"cases_help": {"metrics": ["blue2"]}}}}},
+            "cases_help.metrics: 'blue2' is not among the metrics",
+        ),
         ({"metrics": {"seen": {"code": "a.py:f"}}}, "metrics.seen: every run has"),
         ({"retrain": ["ecbfr"]}, "Did you mean 'ecbrf'"),
         (sweep(variant="ecbfr"), "sweeps.rate.variant: 'ecbfr'"),

@@ -21,7 +21,11 @@ from report.records import PLAN, changed, record, rows_of, table
 
 def claims(paths, *metrics):
     findings = {name: {"metrics": list(metrics)} for name in PLAN.outputs["claims"].findings}
-    plan = Plan(merged(default_config(), {"claims": {"claims": {"findings": findings}}}))
+    overlay = {
+        "claims": {"claims": {"findings": findings}},
+        "metrics": {"mine": {"code": "a.py:f"}},
+    }
+    plan = Plan(merged(default_config(), overlay))
     return claims_table(plan.outputs["claims"], Results(plan.context("claims"), paths))
 
 
@@ -124,8 +128,6 @@ def test_any_metric_with_a_score_for_each_query_gives_the_difference_of_the_reco
         if row["variant"] == "cases_help" and row["seeds"]
     }
     assert found == pytest.approx({name: metrics[0][name] - metrics[1][name] for name in names})
-    with pytest.raises(CkbcError, match=r"'mien', which no run has.*mine"):
-        claims(paths, "mien")
     with pytest.raises(CkbcError, match="no `chrf` for each query"):
         claims(paths, "chrf")
 
@@ -156,6 +158,16 @@ def test_the_note_on_settings_follows_what_is_laid_over_a_preset(tmp_path):
     for words in ("learning rate 0.003 (1e-5)", "most steps 30 (no limit)", "MiniLM", "drawn anew"):
         assert words in note
     assert "3e-5" not in note
+
+
+def test_the_parameters_of_an_own_source_are_noted_for_its_runs_alone(tmp_path):
+    cases = {"source": "mine.py:Mine", "parameters": {"n": 3}}
+    plan = Plan(merged(default_config(), {"variants": {"no_prompt": {"cases": cases}}}))
+    paths = [record(tmp_path, variant, 1, plan=plan) for variant in ("ecbrf", "no_prompt")]
+    assert [note for note in table("table7", paths, plan).notes if "cases." in note] == [
+        "Our settings for ECBRF without prompts, with the paper's in brackets: cases.parameters.n "
+        "3 (not set); cases.source mine.py:Mine (retrieved)."
+    ]
 
 
 def test_a_note_names_the_runs_that_it_is_about(tmp_path):

@@ -273,6 +273,7 @@ def _unknown_names(config: Config) -> Iterator[str]:
             place = f"claims.{name}.findings.{key}"
             others = [substitute.variant for substitute in finding.better_at]
             yield from check(place, "variants", [finding.better, *others, finding.than])
+            yield from check(f"{place}.metrics", "metrics", finding.metrics)
             yield from check(f"{place}.models", "models", finding.models)
             yield from check(f"{place}.datasets", "datasets", finding.datasets)
     for name, figure in config.figures.items():

@@ -467,9 +467,10 @@ class Plan:
         if names and not any(map(self.runs, names)):
             lists = self.config.only.model_dump(exclude_none=True)
             only = "; ".join(f"{key} {', '.join(map(str, lists[key]))}" for key in lists)
+            cleared = ", ".join(f"{key}: null" for key in lists)
             raise CkbcError(
-                f"`only` ({only}) leaves out every run of {', '.join(names)}. Widen it, as with "
-                "`--config 'only={shots: null}'` over a preset, or name another target."
+                f"`only` ({only}) leaves out every run of {', '.join(names)}. Widen it, clear it "
+                f"with `--config 'only={{{cleared}}}'`, or name another target."
             )
 
     def all_runs(self, name: str, seeds: Sequence[int] | None = None) -> Collection[AnyRun]:

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ckbc.config.schema import Claims, Finding
-from ckbc.errors import CkbcError, suggest
 from ckbc.experiments.cells import Cell, compared_cells
 from ckbc.progress import counted
 from ckbc.report.differences import Difference, difference
 from ckbc.report.document import NOT_COMPARED, NOT_RUN, Block, Document, Source
-from ckbc.report.results import METRIC_LABELS, Results, setup_notes
+from ckbc.report.results import Results, setup_notes
 from ckbc.report.verdicts import NOT_MEASURED, Summary, explained, overall, tally, verdict
 from ckbc.report.words import in_a_sentence, shots_label
 
@@ -98,7 +97,6 @@ def _example(finding: Finding, rows: Sequence[Comparison], results: Results) -> 
 def _comparisons(
     name: str, finding: Finding, claims: Claims, results: Results
 ) -> Iterator[tuple[Comparison, list[Cell]]]:
-    _check_metrics(name, finding, results)
     for signs in compared_cells(claims, finding):
         run = all(map(results.has, signs))
         seeds = results.shared_seeds(list(signs)) if run else []
@@ -113,16 +111,6 @@ def _comparisons(
                 outcome["verdict"] = NOT_MEASURED
             cell = next(iter(signs))._replace(variant=name)
             yield results.csv_row(cell, metric, **outcome, seeds=len(seeds)), list(signs)
-
-
-def _check_metrics(name: str, finding: Finding, results: Results) -> None:
-    known = {*METRIC_LABELS, *(metric for record in results.records for metric in record.metrics)}
-    for metric in finding.metrics:
-        if results.records and metric not in known:
-            raise CkbcError(
-                f"The finding {name!r} names the metric {metric!r}, which no run has. "
-                f"{suggest(metric, sorted(known))}"
-            )
 
 
 def _block(

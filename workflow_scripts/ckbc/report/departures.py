@@ -52,7 +52,9 @@ def departures(records: Iterable[Record], labels: Labels) -> list[str]:
     by_runs: dict[str, list[str]] = defaultdict(list)
     for (key, ours), papers in differing.items():
         values = sorted({_text(key, value) for value in papers.values()}, key=lambda t: (len(t), t))
-        by_runs[_which(papers.keys(), bearing[key], labels)].append(
+        # Only an own source has parameters, but the note must tell its runs from all the others.
+        among = bearing["cases.source" if key.startswith("cases.") else key]
+        by_runs[_which(papers.keys(), among, labels)].append(
             f"{_NAMES.get(key, key)} {ours} ({in_a_sentence(values, 'or')})"
         )
     return [
