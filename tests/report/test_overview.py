@@ -26,7 +26,8 @@ def test_the_opening_follows_the_records(tmp_path):
     # The paper has 9.48 and 8.70, and a BLEU-2 of 3.70 and 3.17.
     paths = [record(tmp_path, "comet", 1, 9.48 * 0.9), record(tmp_path, "ecbrf", 1, 8.70 * 1.2)]
     text = opening(PLAN, paths, tmp_path)
-    assert "perplexity is from 10% lower to 20% higher, and our BLEU-2 is from 1.7 points" in text
+    assert "perplexity is from 10% lower to 20% higher" in text
+    assert "BLEU-2 is 1.2 to 1.7 points lower" in text
     assert (
         "82 of the 84 cells of ECBRF's Table 2, among them all at 5-shot, at 20-shot, at 1" in text
     )

@@ -50,7 +50,7 @@ STYLE: Any = {
 _WIDTH, _HEIGHT, _LEGEND_LINE = 3.5, 2.4, 0.2
 _LEGEND_LETTERS = 40
 _POINTS = 50
-_DASHES = ["-", "--", ":", "-."]
+_DASHES = ["-", "--", ":", "-."]  # In dark mode, the two oranges are hard to tell apart.
 
 
 class Plot(NamedTuple):
@@ -176,7 +176,7 @@ def curve(scores: np.ndarray, accepted: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def harvest_chart(cells: Sequence[Cell], results: Results) -> Chart:
     def draw(axes: Axes) -> None:
-        markers = cycle("oDs^v")
+        markers, dashes = cycle("oDs^v"), cycle(_DASHES)
         for cell in filter(results.has, cells):
             table = pq.read_table(results.folder(cell, *results.seeds(cell)) / SCORES_FILE)
             scores, accepted, kept = (
@@ -186,7 +186,7 @@ def harvest_chart(cells: Sequence[Cell], results: Results) -> Chart:
             if not kept.any():
                 continue
             if kept.all() and not table["score"].null_count:
-                axes.plot(*curve(scores, accepted), label=label)
+                axes.plot(*curve(scores, accepted), linestyle=next(dashes), label=label)
             else:
                 point = kept.sum(), 100 * accepted[kept].mean()
                 axes.plot(*point, next(markers), color="0.15", markersize=5, label=label, zorder=3)
@@ -195,7 +195,7 @@ def harvest_chart(cells: Sequence[Cell], results: Results) -> Chart:
 
     subject = results.model_on_dataset(cells[0].model, cells[0].dataset)
     title = f"The critic against quantity: {subject}{' (dev)' if results.context.on_dev else ''}"
-    caption = "A line follows one system as its least score falls. A point is a filtered one."
+    caption = "A line is one system at every score threshold. A point is a system with a filter."
     rows = [[Plot("", draw)]] if results.records else []
     return Chart(title, rows, [caption, *setup_notes(results)])
 

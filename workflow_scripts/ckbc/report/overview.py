@@ -57,19 +57,20 @@ def nearness(pairs: Mapping[str, Sequence[Pair]]) -> str:
     """Say in a sentence how far our numbers lie from the paper's."""
     parts = []
     if shares := [100 * (pair.ours / pair.paper - 1) for pair in pairs.get("perplexity", ())]:
-        parts.append(f"our perplexity is {_span(shares, '{:.0f}%')}")
+        parts.append(f"our perplexity is {_span(shares, '.0f', '%')}")
     if gaps := [pair.ours - pair.paper for pair in pairs.get("bleu2", ())]:
-        parts.append(f"our BLEU-2 is {_span(gaps, '{:.1f} points')}")
+        parts.append(f"our BLEU-2 is {_span(gaps, '.1f', ' points')}")
     cells = counted(max(len(shares), len(gaps)), "cell")
     return f"Against {cells} of the paper's tables, {', and '.join(parts)}." if parts else ""
 
 
-def _span(gaps: Sequence[float], form: str) -> str:
-    low, high = (
-        f"{form.format(abs(gap))} {'lower' if gap < 0 else 'higher'}"
-        for gap in (min(gaps), max(gaps))
-    )
-    return low if low == high else f"from {low} to {high}"
+def _span(gaps: Sequence[float], form: str, unit: str) -> str:
+    """Describe the range of the gaps, as in "2 to 7% higher" or "from 2% lower to 7% higher"."""
+    low, high = min(gaps), max(gaps)
+    if low < 0 <= high:
+        return f"from {-low:{form}}{unit} lower to {high:{form}}{unit} higher"
+    ends = dict.fromkeys(format(gap, form) for gap in sorted((abs(low), abs(high))))
+    return f"{' to '.join(ends)}{unit} {'lower' if low < 0 else 'higher'}"
 
 
 def is_rerun(records: Sequence[Record]) -> bool:

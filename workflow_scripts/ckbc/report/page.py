@@ -143,12 +143,14 @@ def _contents(setup: Setup, searchable: bool) -> dict[str, Any]:
             settings += departures(results.records, results.context.labels)
         elif isinstance(output, Examples) and searchable and not examples:
             examples = list(searchable_examples(output, results, references or {}))
-    claims_first = sorted(outputs, key=lambda name: name not in plan.config.claims)
+    # The claims come first, and what is in neither paper last.
+    rank = {Claims: -1, Verification: 1, Completion: 1}
+    in_order = sorted(outputs, key=lambda name: rank.get(type(plan.outputs[name]), 0))
     pairs = beside_the_paper(plan, outputs)
     return {
         "plan": plan,
         "title": plan.config.setup or setup_name or "The others",
-        "outputs": {name: outputs[name] for name in claims_first},
+        "outputs": {name: outputs[name] for name in in_order},
         "claims": findings[Claims],
         "harvest": findings[Harvest],
         "settings": list(dict.fromkeys(settings)),
