@@ -21,9 +21,8 @@ sys.path.insert(0, PACKAGE_PARENT)
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import run_named
 from ckbc.experiments.changes import CodeHistory
-from ckbc.config.overlays import located, with_nulls
+from ckbc.config.overlays import expand_path, layered, with_nulls
 from ckbc.experiments.cost import Budget, memory_request, time_request
-from ckbc.experiments.layers import layered
 from ckbc.experiments.paths import (
     COMPLETION_NAME,
     HARVEST_NAME,
@@ -184,6 +183,19 @@ def step(name, track_code=True, own_code=lambda wildcards: (), **settings):
     }
 
 
+# Settings that many steps take from their job's dataset.
+RAW_FILES = untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir)))
+READING = {
+    "paths": RAW_FILES,
+    "options": by_dataset(lambda dataset: dataset.read),
+    "strip_stops": by_dataset(lambda dataset: dataset.strip_closing_stops),
+}
+WORDING = {
+    "phrases": by_dataset(lambda dataset: dataset.phrases),
+    "templates": by_dataset(lambda dataset: dataset.templates),
+}
+
+
 def requests(cost, gpu=False):
     """A job's resources, from a function that estimates its cost. They grow with each retry."""
     return {
@@ -203,7 +215,6 @@ def retrieval_threads(wildcards):
 
 # ---- Filling --------------------------------------------------------------------------------------
 
-RAW_FILES = untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir)))
 SHARD = untracked(lambda w: (w.shard, plan.config.completion.shards))
 
 

@@ -31,9 +31,7 @@ rule prepare_labels:
     params:
         **step(
             "prepare_labels",
-            paths=untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir))),
-            options=by_dataset(lambda dataset: dataset.read),
-            strip_stops=by_dataset(lambda dataset: dataset.strip_closing_stops),
+            **READING,
         ),
     shell:
         STEP
@@ -59,8 +57,7 @@ rule train_critic:
             "train_critic",
             dataset=lambda w: w.dataset,
             settings=plan.config.critic,
-            phrases=by_dataset(lambda dataset: dataset.phrases),
-            templates=by_dataset(lambda dataset: dataset.templates),
+            **WORDING,
         ),
     shell:
         STEP

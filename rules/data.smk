@@ -22,7 +22,7 @@ rule download_data:
                 plan.config.raw_dir,
                 Path(paths.data.format(**w), "manifest.json"),
             ),
-            paths=untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir))),
+            paths=RAW_FILES,
             downloads=untracked(by_dataset(lambda dataset: dataset.downloads)),
             verify_checksums=untracked(plan.config.verify_checksums),
         ),
@@ -44,9 +44,7 @@ rule prepare_splits:
     params:
         **step(
             "prepare_splits",
-            paths=untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir))),
-            options=by_dataset(lambda dataset: dataset.read),
-            strip_stops=by_dataset(lambda dataset: dataset.strip_closing_stops),
+            **READING,
             held_out=by_dataset(lambda dataset: dataset.file and plan.config.held_out),
         ),
     shell:

@@ -3,7 +3,7 @@ import atexit
 from collections import defaultdict
 
 from ckbc.experiments.changes import change_report, changed_settings, some_of
-from ckbc.experiments.cost import Job, in_words
+from ckbc.experiments.cost import Job, describe_time
 from ckbc.experiments.failures import Refusals, clear_stale_locks, failure_report
 from ckbc.experiments.guard import (
     TRAININGS,
@@ -112,7 +112,7 @@ def after_dry_run():
     say_changes()
     if costs := budget.of_jobs(due_model_jobs()):
         cores = min(plan.config.threads, workflow.resource_settings.cores or math.inf)
-        time = in_words(costs, cores)
+        time = describe_time(costs, cores)
         print(f"One after another, the jobs that run a model take {time}.", file=sys.stderr)
     try:
         refuse_to_replace_runs()

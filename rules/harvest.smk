@@ -56,8 +56,7 @@ rule tune_harvester:
         **step(
             "tune_harvester",
             settings=by_run(lambda run: plan.harvest_settings(run).for_tuning()),
-            phrases=by_dataset(lambda dataset: dataset.phrases),
-            templates=by_dataset(lambda dataset: dataset.templates),
+            **WORDING,
         ),
     shell:
         STEP
@@ -165,8 +164,7 @@ rule ask_judge:
         **step(
             "ask_judge",
             settings=plan.config.judge,
-            phrases=by_dataset(lambda dataset: dataset.phrases),
-            templates=by_dataset(lambda dataset: dataset.templates),
+            **WORDING,
             # No output, since Snakemake deletes those before a job.
             judge_cache=untracked(paths.judge_cache),
         ),

@@ -1,4 +1,4 @@
-PUBLISHED = located(plan.config.published_dir)
+PUBLISHED = expand_path(plan.config.published_dir)
 
 
 # It declares no output, so that Snakemake never deletes a published file, and always runs it.

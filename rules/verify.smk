@@ -39,8 +39,7 @@ rule verify_candidates:
         **step(
             "verify_candidates",
             settings=plan.config.verify.settings(),
-            phrases=by_dataset(lambda dataset: dataset.phrases),
-            templates=by_dataset(lambda dataset: dataset.templates),
+            **WORDING,
             shard=untracked(lambda w: (w.get("shard", 1), plan.shards)),
             server=VERIFIER_SERVER,
             cache=FEATURE_CACHE,
@@ -108,9 +107,7 @@ rule prepare_benchmark:
     params:
         **step(
             "prepare_benchmark",
-            paths=untracked(by_dataset(lambda dataset: raw_paths(dataset, plan.config.raw_dir))),
-            options=by_dataset(lambda dataset: dataset.read),
-            strip_stops=by_dataset(lambda dataset: dataset.strip_closing_stops),
+            **READING,
             split_column=by_dataset(lambda dataset: dataset.split_column),
             **dict.fromkeys([*paths.splits, "labels"]),  # Unless they are among the inputs.
         ),
@@ -122,8 +119,7 @@ SCORED_ROWS = {
     "split": plan.config.score_on,
     "count": lambda w: plan.benchmark_queries(w.dataset),
     "seed": QUERY_SAMPLE_SEED,
-    "phrases": by_dataset(lambda dataset: dataset.phrases),
-    "templates": by_dataset(lambda dataset: dataset.templates),
+    **WORDING,
 }
 
 

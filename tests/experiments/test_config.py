@@ -2,11 +2,10 @@ import json
 
 import pytest
 
-from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
+from ckbc.config.overlays import WORKFLOW_DIR, default_config, layered, merged, read_overlay
 from ckbc.config.schema import Config
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Cell, Run
-from ckbc.experiments.layers import layered
 from ckbc.experiments.plan import Plan
 from ckbc.schedule import Schedule
 from docs.config_page import reference
@@ -68,7 +67,7 @@ def plan(preset=None, **changes):
         ({"completion": {"audited": ["star_wars"]}}, "Did you mean 'starwars'"),
         ({"tables": {"table7": {"datasets": ["physical"]}}}, "has no splits to train on"),
         ({"datasets": {"mine": {"benchmark": "lmkbc", "file": "a"}}}, "the `files` train, test"),
-        ({"seeds": [1, 1]}, "seeds: 1 stands twice"),
+        ({"seeds": [1, 1]}, "seeds: 1 is listed twice"),
         ({"training": {"decay": "linear"}}, "`training.epochs` sets no end"),
     ],
 )

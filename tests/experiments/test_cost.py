@@ -8,7 +8,7 @@ import transformers as hf
 
 from ckbc.config.overlays import default_config, merged
 from ckbc.experiments.cells import Run
-from ckbc.experiments.cost import Budget, in_words, memory_request, size_from
+from ckbc.experiments.cost import Budget, describe_time, memory_request, size_from
 from ckbc.experiments.plan import Plan
 
 SMOLLM2 = hf.LlamaConfig(
@@ -68,10 +68,10 @@ def test_an_unknown_size_is_said_until_the_model_is_in_the_hubs_cache(tmp_path, 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     commit = "c" * 40
     own = budget(mine={"name": f"nobody/large@{commit}"})
-    known = in_words([training(own, "bart")], 2)
-    assert in_words([training(own, "mine")], 2).startswith("an unknown time for mine")
-    both = in_words([training(own, "mine"), training(own, "bart")], 2)
+    known = describe_time([training(own, "bart")], 2)
+    assert describe_time([training(own, "mine")], 2).startswith("an unknown time for mine")
+    both = describe_time([training(own, "mine"), training(own, "bart")], 2)
     assert both.startswith(f"{known}, and an unknown time for mine")
 
     SMOLLM2.save_pretrained(tmp_path / "models--nobody--large/snapshots" / commit)
-    assert "unknown" not in in_words([training(own, "mine")], 2)
+    assert "unknown" not in describe_time([training(own, "mine")], 2)

@@ -3,12 +3,12 @@
 import pytest
 import yaml
 
+from ckbc.config.overlays import layered
 from ckbc.config.recipes import fit_recipe
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Run
 from ckbc.experiments.code import own_sources
 from ckbc.experiments.guard import Stale, refuse_retraining
-from ckbc.experiments.layers import layered
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.files import digest, write_json
@@ -99,7 +99,7 @@ def sweep(**changes):
             {"claims": {"claims": {"findings": {"cases_help": {"metrics": ["blue2"]}}}}},
             "cases_help.metrics: 'blue2' is not among the metrics",
         ),
-        ({"metrics": {"seen": {"code": "a.py:f"}}}, "metrics.seen: every run has"),
+        ({"metrics": {"seen": {"code": "a.py:f"}}}, "metrics.seen: this name is reserved"),
         ({"retrain": ["ecbfr"]}, "Did you mean 'ecbrf'"),
         (sweep(variant="ecbfr"), "sweeps.rate.variant: 'ecbfr'"),
         (sweep(setting="training.learning_rat"), "Did you mean 'learning_rate'"),

@@ -11,7 +11,7 @@ import yaml
 
 from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.errors import CkbcError
-from ckbc.experiments.cost import Budget, in_words
+from ckbc.experiments.cost import Budget, describe_time
 from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.experiments.plan import Plan
 from ckbc.report.claims import claims_table
@@ -197,13 +197,13 @@ def test_the_command_for_a_published_tables_empty_cells_runs_just_those(tmp_path
         ("only_object", 1),
         ("larger_case_base", 1),
     ]
-    assert in_words(Budget(PLAN).of_all(runs, []), cores=2) in note
+    assert describe_time(Budget(PLAN).of_all(runs, []), cores=2) in note
 
     paths += [record(tmp_path, run.variant, 1) for run in runs]
     results = Results(PLAN.context("table7"), paths)
     assert missing_from_published(PLAN, results, "config.yaml") is None
     other_seeds = [run for run in PLAN.runs("table7") if run.seed != 1]
-    cost = in_words(Budget(PLAN).of_all(other_seeds, []), cores=2)
+    cost = describe_time(Budget(PLAN).of_all(other_seeds, []), cores=2)
     assert cost in missing_from_own(PLAN, results).note
 
 

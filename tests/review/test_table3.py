@@ -6,6 +6,7 @@ import pytest
 
 from ckbc.config.overlays import WORKFLOW_DIR, default_config, merged, read_overlay
 from ckbc.errors import CkbcError
+from ckbc.evaluation.rating_statistics import kappa, mean_pairwise, mean_with_interval, spearman
 from ckbc.evaluation.rating_tasks import Answers, read_tasks
 from ckbc.evaluation.record import Record
 from ckbc.experiments.paths import QUERIES_FILE
@@ -13,14 +14,7 @@ from ckbc.experiments.plan import Plan
 from ckbc.files import write_json
 from ckbc.kb.triples import Triple, to_table, write_parquet
 from ckbc.report.document import to_markdown
-from ckbc.report.ratings import (
-    kappa,
-    mean_pairwise,
-    mean_with_interval,
-    rating_table,
-    rating_tasks,
-    spearman,
-)
+from ckbc.report.ratings import rating_table, rating_tasks
 from ckbc.report.results import Results
 from ckbc.review.stores.ratings import RatingStore
 from driver import Workflow

@@ -24,23 +24,22 @@ def file_and_name(reference: str) -> tuple[Path, str]:
 
 
 def checksums(*references: str) -> dict[str, str]:
-    """Return the checksum of each one's file, for a record."""
+    """Return the checksum of each reference's file, for a run's record."""
     return {reference: sha256(file_and_name(reference)[0]) for reference in references}
 
 
-def bound(
-    reference: str, *arguments: Any, parameters: Mapping[str, Any], **offered: Any
+def load_callable(
+    reference: str, *arguments: Any, parameters: Mapping[str, Any], **optional: Any
 ) -> Callable[..., Any]:
     """Return an instance of the class, or the function with these arguments filled in.
 
-    Of the `offered` keywords it gets those that it has a parameter for.
+    An `optional` keyword is passed only if the class or function has a parameter of that name.
     """
     file, name = file_and_name(reference)
     target: Any = getattr(_load(file), name)
     signature = inspect.signature(target)
-    keywords = {key: offered[key] for key in offered if key in signature.parameters} | {
-        **parameters
-    }
+    keywords = {key: optional[key] for key in optional if key in signature.parameters}
+    keywords.update(parameters)
     try:
         signature.bind_partial(*arguments, **keywords)
     except TypeError as error:

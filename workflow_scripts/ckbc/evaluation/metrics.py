@@ -17,7 +17,7 @@ from ckbc.evaluation.measures import MeanOf, Measure, Sacre, measures_for
 from ckbc.kb.english import folded
 from ckbc.kb.text import composed
 from ckbc.kb.triples import Query, Triple, to_triples
-from ckbc.own_code import bound
+from ckbc.own_code import load_callable
 
 log = logging.getLogger(__name__)
 
@@ -202,7 +202,7 @@ def with_own_metric(
     scores: RunScores, name: str, code: str, parameters: Mapping[str, Any]
 ) -> RunScores:
     """Add a researcher's own metric: a column of each query's score, and their mean."""
-    score, values = bound(code, parameters=parameters), []
+    score, values = load_callable(code, parameters=parameters), []
     references = scores.queries["references"].to_pylist()
     for triple, objects in zip(to_triples(scores.queries), references, strict=True):
         value = score(triple.query, triple.object, objects)

@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ckbc.config.settings import Shots
-from ckbc.files import digest, read_versioned, sha256, write_json
+from ckbc.files import digest, read_json, read_versioned, sha256, write_json
 from ckbc.migrations import upgrade_record
+from ckbc.provenance import provenance
 
 FORMAT_VERSION = 1
 ACCURACY_FORMAT_VERSION = 1
@@ -51,6 +52,18 @@ def write_record(record: Record, path: Path) -> None:
     write_json(path, record.model_dump(exclude=absent))
 
 
+def code_versions() -> dict[str, Any]:
+    """Return a new record's `commit` and `libraries`."""
+    here = provenance()
+    return {"commit": here["commit"], "libraries": here["libraries"]}
+
+
+def raw_file_facts(manifest: Path) -> dict[str, Any]:
+    """Return the name and checksum of each raw file in a dataset's manifest."""
+    files = read_json(manifest)["files"]
+    return {split: {key: file[key] for key in ("name", "sha256")} for split, file in files.items()}
+
+
 def data_facts(
     prepared: dict[str, Any],
     official_train_tuples: int | None,
@@ -68,7 +81,7 @@ def data_facts(
     }
 
 
-def differences(recorded: Any, wanted: Any) -> list[str]:
+def describe_differences(recorded: Any, wanted: Any) -> list[str]:
     """Describe each setting in which a record differs from the config, with both values."""
     return [
         f"{place} is {was} in the record, and {now} in the config"

@@ -34,8 +34,8 @@ class Run(NamedTuple):
         return Cell(self.dataset, self.model, self.variant, self.shots)
 
 
-class HarvestRun(NamedTuple):
-    """A row of the harvest's table. Its seed is one of its settings."""
+class _RowRun(NamedTuple):
+    """A run that is a whole row of its table. It uses all the data, and its seed is a setting."""
 
     dataset: str
     model: str
@@ -46,28 +46,16 @@ class HarvestRun(NamedTuple):
         return Cell(*self, "full")
 
 
-class VerificationRun(NamedTuple):
-    """A row of the verification's table. The critic's has no `model`."""
-
-    dataset: str
-    model: str
-    variant: str
-
-    @property
-    def cell(self) -> Cell:
-        return Cell(*self, "full")
+class HarvestRun(_RowRun):
+    """A row of the harvest's table."""
 
 
-class CompletionRun(NamedTuple):
-    """A row of the completion's table, on one dataset. A baseline has no `model`."""
+class VerificationRun(_RowRun):
+    """A row of the verification's table. The critic's row has the model `none`."""
 
-    dataset: str
-    model: str
-    variant: str
 
-    @property
-    def cell(self) -> Cell:
-        return Cell(*self, "full")
+class CompletionRun(_RowRun):
+    """A row of the completion's table, on one dataset. A baseline has the model `none`."""
 
 
 AnyRun = Run | HarvestRun | VerificationRun | CompletionRun

@@ -37,7 +37,7 @@ _VERIFIER_READINGS = 2
 _STATEMENTS_PER_CELL = 3
 """An assumption: filling a cell takes as long as verifying so many triples."""
 _UNKNOWN_MODEL = ModelSize(parameters=400, per_input_token=200)
-_UNSTATED_DATASET = DatasetSize(
+_UNKNOWN_DATASET = DatasetSize(
     relations=30, train=100_000, dev=10_000, test=10_000, tokens_per_triple=15
 )
 
@@ -52,7 +52,7 @@ class Cost:
     operations: float
     memory_mb: float
     unsized: str | None = None
-    """The job's model, where its size is unknown and the numbers are a stand-in's."""
+    """The job's model, if its size is unknown. The numbers then assume a default size."""
 
     def seconds(self, gpu: bool, cores: int) -> float:
         rate = GPU_FLOPS if gpu else CPU_FLOPS_PER_CORE * cores
@@ -207,14 +207,14 @@ def time_request(cost: Cost, gpu: bool, cores: int, attempt: int) -> int:
 def model_size(entry: ModelEntry) -> ModelSize | None:
     """Return this model's size as config.yaml or the user states it, or else from its files."""
     name, _, revision = entry.name.partition("@")
-    ours = {
+    bundled = {
         model["name"]: ModelSize(**model["size"]) for model in default_config()["models"].values()
     }
-    # An entry of ours that is given another `name` inherits a size that is not that model's.
-    if entry.size and entry.size not in ours.values():
+    # An entry of config.yaml that is given another `name` inherits a size that is not that model's.
+    if entry.size and entry.size not in bundled.values():
         return entry.size
-    if name in ours:
-        return ours[name]
+    if name in bundled:
+        return bundled[name]
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(OSError, ValueError, TypeError):
@@ -262,19 +262,19 @@ class Budget:
         self._sizes: dict[str, ModelSize | None] = {}
 
     def size_of(self, model: str) -> ModelSize | None:
-        # An unknown one is sought again: the workflow fetches a model before it submits its jobs.
+        # Look an unknown size up again, since the model may have been downloaded by now.
         self._sizes[model] = self._sizes.get(model) or model_size(self._plan.entry("models", model))
         return self._sizes[model]
 
     def training(self, run: Run) -> Cost:
         samples = self._plan.samples(run)
         train, dev = (self.triples(run.dataset, name) for name in (samples.train, samples.dev))
-        return self._marked(run, self._workload(run).training(train, dev))
+        return self._flag_unsized(run.model, self._workload(run).training(train, dev))
 
     def prediction(self, run: Run) -> Cost:
         samples = self._plan.settings(run.cell).decoding.samples
         test = self.triples(run.dataset, self._plan.samples(run).test)
-        return self._marked(run, self._workload(run).prediction(test, samples))
+        return self._flag_unsized(run.model, self._workload(run).prediction(test, samples))
 
     def embedding(self, dataset: str, sample: str) -> Cost:
         """Estimate embedding at the size of DPR, which is larger than most sentence encoders."""
@@ -286,12 +286,16 @@ class Budget:
 
     def tuning(self, harvest: HarvestRun) -> Cost:
         size = self._size(harvest.dataset)
-        return self._marked(harvest, self._harvest_workload(harvest).tuning(size.train, size.dev))
+        return self._flag_unsized(
+            harvest.model, self._harvest_workload(harvest).tuning(size.train, size.dev)
+        )
 
     def generation(self, harvest: HarvestRun) -> Cost:
         """Estimate the generation of one shard. `verdicts` is for one shard too."""
         queries = self._harvested_queries(harvest)
-        return self._marked(harvest, self._harvest_workload(harvest).generation(queries))
+        return self._flag_unsized(
+            harvest.model, self._harvest_workload(harvest).generation(queries)
+        )
 
     def critic(self, dataset: str) -> Cost:
         size = self._size(dataset)
@@ -334,7 +338,7 @@ class Budget:
         return self._filling(dataset, model, checked)
 
     def completion(self, run: CompletionRun) -> list[Cost]:
-        """Return the costs of a row's jobs. A baseline's are slight."""
+        """Return the costs of a row's jobs. A baseline's are negligible."""
         plan, names = self._plan, (run.dataset, run.model)
         if run.model == NO_MODEL:
             return []
@@ -399,19 +403,19 @@ class Budget:
         each = {"relation": size.relations, "dataset": 1, "query": 4}[sampling.unit]
         return min(whole, (sampling.size or whole) * each)
 
-    def _marked(self, run: AnyRun, cost: Cost) -> Cost:
-        return cost if self.size_of(run.model) else replace(cost, unsized=run.model)
+    def _flag_unsized(self, model: str, cost: Cost) -> Cost:
+        return cost if self.size_of(model) else replace(cost, unsized=model)
 
     def _verifying(self, dataset: str, triples: int) -> Cost:
         verify = self._plan.config.verify
-        size, tokens = self.size_of(verify.model), self._size(dataset).tokens_per_triple
-        cost = verifying(triples + 2 * verify.examples, tokens, size or _UNKNOWN_MODEL)
-        return cost if size else replace(cost, unsized=verify.model)
+        return self._statements(dataset, verify.model, triples + 2 * verify.examples)
 
     def _filling(self, dataset: str, model: str, cells: float) -> Cost:
-        size, tokens = self.size_of(model), self._size(dataset).tokens_per_triple
-        cost = verifying(math.ceil(cells * _STATEMENTS_PER_CELL), tokens, size or _UNKNOWN_MODEL)
-        return cost if size else replace(cost, unsized=model)
+        return self._statements(dataset, model, math.ceil(cells * _STATEMENTS_PER_CELL))
+
+    def _statements(self, dataset: str, model: str, count: int) -> Cost:
+        size, tokens = self.size_of(model) or _UNKNOWN_MODEL, self._size(dataset).tokens_per_triple
+        return self._flag_unsized(model, verifying(count, tokens, size))
 
     def _candidates(self, harvest: HarvestRun) -> int:
         return self._harvested_queries(harvest) * self._harvest_workload(harvest).objects
@@ -429,7 +433,7 @@ class Budget:
         )
 
     def _size(self, dataset: str) -> DatasetSize:
-        return self._plan.entry("datasets", dataset).size or _UNSTATED_DATASET
+        return self._plan.entry("datasets", dataset).size or _UNKNOWN_DATASET
 
     def _workload(self, run: Run) -> Workload:
         return Workload(
@@ -439,7 +443,8 @@ class Budget:
         )
 
 
-def in_words(jobs: Sequence[Cost], cores: int) -> str:
+def describe_time(jobs: Sequence[Cost], cores: int) -> str:
+    """Return the jobs' total time as text, for a CPU and for a GPU."""
     known = [job for job in jobs if not job.unsized]
     cpu, gpu = (duration(seconds_for(known, gpu, cores)) for gpu in (False, True))
     parts = [f"roughly {cpu} on {counted(cores, 'CPU core')}, or {gpu} on a GPU"] if known else []

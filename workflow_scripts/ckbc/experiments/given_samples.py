@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Literal
 
-from ckbc.config.overlays import located
+from ckbc.config.overlays import expand_path
 from ckbc.config.settings import Count, PositiveCount, Section
 from ckbc.files import read_versioned
 
@@ -23,4 +23,4 @@ class GivenSamples(Section):
 @cache
 def read_given_samples(path: str, raw_dir: str) -> GivenSamples:
     """Read the file that a dataset's `samples` names."""
-    return read_versioned(located(path.replace("{raw_dir}", raw_dir)), GivenSamples, FORMAT_VERSION)
+    return read_versioned(expand_path(path, raw_dir), GivenSamples, FORMAT_VERSION)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Run
 from ckbc.experiments.changes import some_of
-from ckbc.experiments.cost import Budget, Job, in_words
+from ckbc.experiments.cost import Budget, Job, describe_time
 from ckbc.experiments.paths import RECORD_FILE, Paths
 from ckbc.experiments.plan import Plan
 from ckbc.files import read_json
@@ -89,7 +89,7 @@ def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:
     if not found and (count := sum(job.step in TRAININGS for job in jobs)):
         raise CkbcError(
             f"This would train {counted(count, 'model')}, and there is no GPU here. "
-            f"It takes {in_words(Budget(plan).of_jobs(jobs), cores)}.\n"
+            f"It takes {describe_time(Budget(plan).of_jobs(jobs), cores)}.\n"
             "Nothing has been downloaded or run. Choose one of these:\n"
             "  --configfile presets/demo.yaml   every stage on a small example, in minutes\n"
             "  --configfile presets/cpu.yaml    the real data, at sizes that a laptop can train\n"

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ckbc.config.overlays import located
+from ckbc.config.overlays import expand_path
 from ckbc.config.schema import NO_MODEL, Dataset, Figure, Harvest, Split, Verification
 from ckbc.experiments.cells import AnyRun, CompletionRun, HarvestRun, Run, VerificationRun
 from ckbc.experiments.plan import Plan
@@ -106,7 +106,7 @@ class Paths:
     def given_predictions(self, run: Run) -> list[str]:
         """Return the file with another system's predictions, if the run reads one."""
         file, split = self._plan.settings(run.cell).decoding.file, self._plan.config.score_on
-        return [str(located(_fill(file, run, split=split)))] if file else []
+        return [str(expand_path(_fill(file, run, split=split)))] if file else []
 
     def of_candidates(self, run: HarvestRun, name: str) -> str:
         """Return a file of the search that made the candidates which this row filters."""
@@ -297,9 +297,7 @@ def _fill(pattern: str, run: AnyRun, **names: Any) -> str:
 
 
 def raw_paths(dataset: Dataset, raw_dir: str) -> dict[Split, Path]:
-    return {
-        split: located(path.replace("{raw_dir}", raw_dir)) for split, path in dataset.paths.items()
-    }
+    return {split: expand_path(path, raw_dir) for split, path in dataset.paths.items()}
 
 
 def content_marks(dataset: Dataset, raw_dir: str, manifest: Path) -> dict[Split, str | None]:

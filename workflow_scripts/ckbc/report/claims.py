@@ -8,7 +8,8 @@ from ckbc.experiments.cells import Cell, compared_cells
 from ckbc.progress import counted
 from ckbc.report.differences import Difference, difference
 from ckbc.report.document import NOT_COMPARED, NOT_RUN, Block, Document, Source
-from ckbc.report.results import Results, setup_notes
+from ckbc.report.notes import setup_notes
+from ckbc.report.results import Results
 from ckbc.report.verdicts import NOT_MEASURED, Summary, explained, overall, tally, verdict
 from ckbc.report.words import in_a_sentence, shots_label
 

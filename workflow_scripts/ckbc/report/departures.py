@@ -12,6 +12,7 @@ from ckbc.config.settings import RunSettings
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell, HarvestRun, Run
 from ckbc.experiments.plan import Plan
+from ckbc.report.results import cell_of
 from ckbc.report.words import in_a_sentence, shots_label
 
 Labels = Mapping[str, Mapping[str, str]]
@@ -44,7 +45,7 @@ def departures(records: Iterable[Record], labels: Labels) -> list[str]:
     bearing: dict[str, set[Cell]] = defaultdict(set)
     differing: dict[tuple[str, str], dict[Cell, Any]] = defaultdict(dict)
     for record in records:
-        cell = Cell(record.dataset, record.model, record.variant, record.shots)
+        cell = cell_of(record)
         for key, ours, papers in _compared(record):
             bearing[key].add(cell)
             if ours != papers:

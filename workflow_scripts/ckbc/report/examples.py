@@ -13,8 +13,8 @@ from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.kb.sampling import shuffled
 from ckbc.kb.triples import Query
 from ckbc.report.document import Block, Document
-from ckbc.report.results import Results, setup_notes
-from ckbc.report.words import shots_label
+from ckbc.report.notes import setup_notes
+from ckbc.report.results import Results
 
 Predictions = dict[Query, dict[str, Any]]
 
@@ -36,7 +36,7 @@ def example_table(examples: Examples, results: Results) -> Document:
     lead, notes = [f"{_CHOICES[examples.choose]} After a generation stands its BLEU-2."], []
     for dataset, shots in product(examples.datasets, examples.shots):
         cells = column_cells(examples, dataset, shots)
-        title = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
+        title = results.column_label(dataset, shots)
         seeds = results.shared_seeds(cells)
         if not (seeds and all(map(results.has, cells))):
             notes.append(f"Not run alike for every system: {title}.")
@@ -99,7 +99,7 @@ def searchable_examples(
             }
             for query in sorted(drawn, key=lambda query: (not last[query]["cases"], query))
         ]
-        title = f"{results.label('dataset', dataset)}, {shots_label(shots)}, seed {seeds[0]}"
+        title = f"{results.column_label(dataset, shots)}, seed {seeds[0]}"
         names = [results.system(cell.model, cell.variant) for cell in cells]
         yield Searchable(title, names, rows, len(every))
 

@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
-import pyarrow.parquet as pq
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
@@ -26,10 +25,10 @@ from ckbc.config.schema import Figure, Panel
 from ckbc.evaluation.calibration import reliability
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell, panel_cells
-from ckbc.experiments.paths import SCORES_FILE
 from ckbc.files import atomic
 from ckbc.progress import counted
-from ckbc.report.results import Estimate, Results, row_label, setup_notes
+from ckbc.report.notes import setup_notes
+from ckbc.report.results import Estimate, Results, row_label
 from ckbc.report.words import in_a_sentence, shots_label
 
 # After Okabe and Ito, whose colours most colour-blind readers can tell apart.
@@ -178,7 +177,7 @@ def harvest_chart(cells: Sequence[Cell], results: Results) -> Chart:
     def draw(axes: Axes) -> None:
         markers, dashes = cycle("oDs^v"), cycle(_DASHES)
         for cell in filter(results.has, cells):
-            table = pq.read_table(results.folder(cell, *results.seeds(cell)) / SCORES_FILE)
+            table = results.scores(cell)
             scores, accepted, kept = (
                 table[key].to_numpy() for key in ("score", "accepted", "kept")
             )
@@ -204,7 +203,7 @@ def reliability_chart(cells: Sequence[Cell], results: Results, notes: Sequence[s
     def draw(axes: Axes) -> None:
         axes.plot([0, 100], [0, 100], color="0.75", linewidth=1)
         for cell, dashes in zip(filter(results.has, cells), cycle(_DASHES)):
-            table = pq.read_table(results.folder(cell, *results.seeds(cell)) / SCORES_FILE)
+            table = results.scores(cell)
             bins = reliability(table["confidence"].to_pylist(), table["label"].to_pylist())
             confidences, true_shares, sizes = np.array(bins).T
             x, y, label = (

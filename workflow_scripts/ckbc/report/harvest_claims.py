@@ -5,11 +5,9 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from ckbc.evaluation.intervals import Term
 from ckbc.experiments.cells import Cell
-from ckbc.experiments.paths import SCORES_FILE
 from ckbc.report.differences import Difference, difference_of
 from ckbc.report.document import NOT_RUN, Block, Source
 from ckbc.report.results import Results, interval_columns, paper_numbers
@@ -97,10 +95,9 @@ def comparisons(cells: Sequence[Cell], results: Results) -> tuple[list[Summary],
 
 
 def _difference(pair: Sequence[Cell], metric: str, results: Results) -> Difference | None:
-    if not all(map(results.has, pair)) or not (seeds := results.shared_seeds(pair)):
+    if not all(map(results.has, pair)) or not results.shared_seeds(pair):
         return None
-    tables = [pq.read_table(results.folder(cell, seeds[0]) / SCORES_FILE) for cell in pair]
-    tables = [table.filter(table["kept"]) for table in tables]
+    tables = [table.filter(table["kept"]) for table in map(results.scores, pair)]
     if not all(map(len, tables)):
         return None
     subjects = np.unique([subject for table in tables for subject in table["subject"].to_pylist()])

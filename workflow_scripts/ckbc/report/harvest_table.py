@@ -6,6 +6,7 @@ from typing import Any
 from ckbc.experiments.cells import Cell
 from ckbc.report.document import Block, Document, Entry, Line, Source, block_of
 from ckbc.report.harvest_claims import comparisons, figures_reached
+from ckbc.report.notes import missing_row_notes, setup_notes
 from ckbc.report.results import (
     COUNTS,
     Results,
@@ -13,7 +14,6 @@ from ckbc.report.results import (
     interval_columns,
     paper_numbers,
     row_label,
-    setup_notes,
     with_interval,
 )
 from ckbc.report.verdicts import explained
@@ -168,10 +168,7 @@ def _share_text(share: dict[str, Any] | None) -> list[str]:
 
 
 def _run_notes(cells: Sequence[Cell], results: Results) -> Iterator[str]:
-    if missing := [
-        results.label("variant", cell.variant) for cell in cells if not results.has(cell)
-    ]:
-        yield f"Not run, and so not shown: {'; '.join(missing)}."
+    yield from missing_row_notes(cells, results)
     if not any(record.judge for record in results.records):
         yield "The paper's Score was not measured. It needs a model at judge.url."
     tuned = (

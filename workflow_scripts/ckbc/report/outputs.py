@@ -20,7 +20,7 @@ from ckbc.config.schema import (
 )
 from ckbc.evaluation.rating_tasks import Ratings, read_tasks
 from ckbc.experiments.cells import AnyRun, Cell, Run, among, cells_of
-from ckbc.experiments.cost import Budget, in_words
+from ckbc.experiments.cost import Budget, describe_time
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.files import write_text
@@ -146,7 +146,7 @@ def missing_from_published(plan: Plan, results: Results, config_file: str) -> Mi
 
 
 def _cost(plan: Plan, output: str, runs: Sequence[AnyRun]) -> str:
-    return in_words(Budget(plan).of_all(runs, plan.critics(output, runs)), _CORES)
+    return describe_time(Budget(plan).of_all(runs, plan.critics(output, runs)), _CORES)
 
 
 def _values(cells: Sequence[Cell], field: str) -> list[object]:

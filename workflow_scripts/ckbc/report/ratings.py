@@ -1,17 +1,18 @@
-"""Two runs as people compare them: the tasks, and the ratings' means, intervals and agreement."""
+"""The human evaluation: the rating tasks for pairs of runs, and the table of their ratings."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
-from typing import Any, NamedTuple
-
-from scipy import stats
-from sklearn.metrics import cohen_kappa_score
+from typing import Any
 
 from ckbc.config.schema import Rated
+from ckbc.evaluation.rating_statistics import (
+    Scores,
+    kappa,
+    mean_pairwise,
+    mean_with_interval,
+    spearman,
+)
 from ckbc.evaluation.rating_tasks import Ratings, Task, Tasks, draw_tasks
 from ckbc.experiments.cells import Cell, column_cells
 from ckbc.experiments.paths import QUERIES_FILE
@@ -19,18 +20,13 @@ from ckbc.files import digest
 from ckbc.kb.text import normalise_space
 from ckbc.kb.triples import Query, read_parquet_triples
 from ckbc.report.document import Block, Document, Entry, Line, block_of
-from ckbc.report.results import Results, setup_notes
-from ckbc.report.words import shots_label
+from ckbc.report.notes import setup_notes
+from ckbc.report.results import Results
 
 SCALES = {"preference": (0.0, 1.0), "validness": (1.0, 5.0), "informativeness": (1.0, 5.0)}
 _PAPER_AGREEMENT = {"preference": 0.81, "validness": 0.71, "informativeness": 0.66}
-CONFIDENCE = 0.95
 _AGREEMENT_LABELS = {"agreement": "Agreement", "agreement_without_ties": "Agreement without ties"}
 _TOO_FEW = "too few"
-
-Scores = Mapping[tuple[str, Hashable], float]
-"""By rater and rated item."""
-Measure = Callable[[Sequence[float], Sequence[float]], float | None]
 
 
 def comparisons(rated: Rated) -> dict[str, list[Cell]]:
@@ -148,7 +144,7 @@ def _block(
     ]
     counts = "ratings {ratings:,}, queries {queries:,}, ties {ties:,}, raters {raters}"
     return block_of(
-        f"{results.label('dataset', first.dataset)}, {shots_label(first.shots)} "
+        f"{results.column_label(first.dataset, first.shots)} "
         f"({counts.format(**entries[first, 'preference'])})",
         list(map(str.capitalize, SCALES)),
         lines,
@@ -192,51 +188,3 @@ def _legend(results: Results) -> Iterator[str]:
     )
     if results.records:
         yield f"The generations are those of seed {results.records[0].seed}."
-
-
-class Mean(NamedTuple):
-    value: float | None
-    low: float | None
-    high: float | None
-
-
-def mean_with_interval(scores: Scores, scale: tuple[float, float]) -> Mean:
-    """Return the mean over items, and its Student's t interval cut off at the scale's ends.
-
-    An item's ratings are averaged first: they are of one text, and so are not independent.
-    """
-    by_item = defaultdict(list)
-    for (_, item), score in scores.items():
-        by_item[item].append(score)
-    means = list(map(fmean, by_item.values()))
-    if len(means) < 2:
-        return Mean(next(iter(means), None), None, None)
-    mean = fmean(means)
-    reach = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(means) - 1) * stats.sem(means))
-    return Mean(mean, max(scale[0], mean - reach), min(scale[1], mean + reach))
-
-
-def mean_pairwise(measure: Measure, scores: Scores) -> float | None:
-    """Average the measure over the pairs of raters where it is defined, on the items both rated."""
-    by_rater: dict[str, dict[Hashable, float]] = defaultdict(dict)
-    for (rater, item), score in scores.items():
-        by_rater[rater][item] = score
-    found = []
-    for one, other in combinations(by_rater.values(), 2):
-        shared = [item for item in one if item in other]
-        if len(shared) > 1:
-            found.append(measure([one[item] for item in shared], [other[item] for item in shared]))
-    defined = [value for value in found if value is not None]
-    return fmean(defined) if defined else None
-
-
-def spearman(one: Sequence[float], other: Sequence[float]) -> float | None:
-    if len(set(one)) == 1 or len(set(other)) == 1:
-        return None
-    return float(stats.spearmanr(one, other).statistic)
-
-
-def kappa(one: Sequence[float], other: Sequence[float]) -> float | None:
-    if len({*one, *other}) == 1:
-        return None
-    return float(cohen_kappa_score(list(map(str, one)), list(map(str, other))))

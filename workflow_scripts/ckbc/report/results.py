@@ -1,26 +1,33 @@
-"""The records behind one output: their means, the papers' numbers, and the notes under a table."""
+"""The records behind one output: which of them count, their means, and the papers' numbers."""
 
 import csv
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, Literal, Self
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ckbc.config.schema import Harvest, Labelling
 from ckbc.errors import CkbcError
 from ckbc.evaluation import labelling
-from ckbc.evaluation.record import Record, differences, mismatch, read_accuracy, read_record
+from ckbc.evaluation.record import (
+    Record,
+    describe_differences,
+    mismatch,
+    read_accuracy,
+    read_record,
+)
 from ckbc.experiments.cells import AnyRun, Cell, Run, run_name
 from ckbc.experiments.paths import ACCURACY_FILE, SCORES_FILE, Paths
 from ckbc.experiments.plan import Context, Plan
 from ckbc.kb.triples import to_triples
-from ckbc.report.departures import departures
+from ckbc.report.words import shots_label
 
 log = logging.getLogger(__name__)
 
@@ -63,10 +70,6 @@ COUNTS = {
 _LOWER_IS_BETTER = {"perplexity", "perplexity_seen", "perplexity_unseen", "nats_per_object"}
 INCOMPARABLE_MODELS = {"gpt2"}
 """The paper's released code hides an object's earlier tokens from it."""
-_ON_DEV = (
-    "Scored on dev, which also picked the checkpoints and the constants. These figures are for "
-    "choosing settings, and are no test results."
-)
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ class Results:
             wanted = next(
                 (context.settings[name] for name in names if name in context.settings), {}
             )
-            if other := "; ".join(differences(record.settings, wanted)):
+            if other := "; ".join(describe_differences(record.settings, wanted)):
                 if not context.finished_only and path not in others:
                     raise CkbcError(
                         f"{path} is from other settings than the config's: {other}. Delete the "
@@ -152,7 +155,7 @@ class Results:
             for metric in labelling.METRICS:
                 record.metrics.pop(metric, None)
             if self.sheet and record.variant in settings.rows:
-                scores = pq.read_table(self.folder(cell_of(record), record.seed) / SCORES_FILE)
+                scores = self.scores(cell_of(record))
                 kept = to_triples(scores.filter(scores["kept"]))
                 metrics = self.sheet.metrics(labelling.draw(kept, settings.triples, settings.seed))
                 record.metrics |= metrics
@@ -171,6 +174,10 @@ class Results:
 
     def folder(self, cell: Cell, seed: int) -> Path:
         return self._runs[cell][seed][1]
+
+    def scores(self, cell: Cell) -> pa.Table:
+        """Return the scores of a harvest's or a verification's row, which has a single run."""
+        return pq.read_table(self.folder(cell, *self.seeds(cell)) / SCORES_FILE)
 
     def seeds(self, cell: Cell) -> list[int]:
         return sorted(self._runs[cell])
@@ -221,6 +228,9 @@ class Results:
 
     def model_on_dataset(self, model: str, dataset: str) -> str:
         return f"{self.label('model', model)} on {self.label('dataset', dataset)}"
+
+    def column_label(self, dataset: str, shots: int | str) -> str:
+        return f"{self.label('dataset', dataset)}, {shots_label(shots)}"
 
     def system(self, model: str, variant: str) -> str:
         ours = f"{self.label('model', model)}: {self.label('variant', variant)}"
@@ -274,34 +284,6 @@ def paper_numbers(paper: Literal["ecbrf", "harvest"]) -> dict[tuple[str, ...], f
     }
 
 
-def setup_notes(results: Results) -> list[str]:
-    records = results.records
-    notes = [_ON_DEV] if results.context.on_dev else []
-    notes += [*results.context.departures, *departures(records, results.context.labels)]
-    if records:
-        generators = _listed(record.settings["model"] for record in records) or "none"
-        retrievers = _listed(
-            retriever["name"] for record in records if (retriever := record.settings["retriever"])
-        )
-        note = f"Generator: {generators}."
-        notes.append(f"{note} Retriever: {retrievers}." if retrievers else note)
-    if precisions := _listed(record.training.get("precision", "") for record in records):
-        notes.append(f"Training precision: {precisions}.")
-    reduced: dict[str, dict[str, None]] = defaultdict(dict)
-    for record in records:
-        if (precision := record.prediction.get("precision")) not in (None, "float32"):
-            reduced[precision][results.system(record.model, record.variant)] = None
-    notes += [
-        f"Tested with {name} weights: {'; '.join(systems)}." for name, systems in reduced.items()
-    ]
-    for record in records:
-        if file := record.settings.get("decoding", {}).get("file"):
-            system = results.system(record.model, record.variant)
-            notes.append(f"{system} was not run here: its predictions are read from {file}.")
-        notes += _data_notes(record, results.label("dataset", record.dataset))
-    return list(dict.fromkeys([*notes, *closing_notes(results)]))
-
-
 def closing_notes(results: Results) -> list[str]:
     """Return the notes on runs that have a caveat, or that are not in a table."""
     affected: dict[str, dict[str, None]] = defaultdict(dict)
@@ -313,20 +295,3 @@ def closing_notes(results: Results) -> list[str]:
     if (finished := len(results.records)) < results.expected:
         notes.append(f"Drawn from the runs finished so far: {finished} of {results.expected}.")
     return [*notes, *results.passed_over.values()]
-
-
-def _data_notes(record: Record, dataset: str) -> Iterator[str]:
-    data = record.data
-    for name, split, verb in (("test", "test", "tested"), ("dev_queries", "dev", "scored")):
-        if name in data["samples"] and data["samples"][name]["rows"] < data["splits"][split]:
-            yield f"{dataset} is {verb} on a fixed sample of {record.metrics['queries']:,} queries."
-    if data["official_train_file"] is False:
-        yield (
-            f"The training file of {dataset} is not the official one: it has "
-            f"{data['files']['train']['tuples']:,} tuples. Samples, novelty and full-data figures "
-            "come from that file."
-        )
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(sorted(set(names) - {""}))

@@ -8,7 +8,6 @@ from ckbc.experiments.cells import Cell
 from ckbc.report.document import Document
 from ckbc.report.results import Results
 from ckbc.report.tables import columns_of, metric_table
-from ckbc.report.words import shots_label
 
 
 def sweep_document(sweep: Sweep, table: Table, results: Results) -> Document:
@@ -28,7 +27,7 @@ def sweep_document(sweep: Sweep, table: Table, results: Results) -> Document:
         named = " or ".join(f"{values[cell.variant]!r} (variant {cell.variant})" for cell in best)
         among = "" if len(scored) == len(column) else f", of the {len(scored)} values that were run"
         lead.append(
-            f"On {results.label('dataset', column[0].dataset)}, {shots_label(column[0].shots)}, "
+            f"On {results.column_label(column[0].dataset, column[0].shots)}, "
             f"the best {sweep.setting} by {results.metric_label(metric)} is {named}{among}."
         )
     for block in document.blocks:

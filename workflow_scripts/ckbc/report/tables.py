@@ -19,7 +19,8 @@ from ckbc.report.document import (
     Source,
     block_of,
 )
-from ckbc.report.results import INCOMPARABLE_MODELS, Results, number, setup_notes
+from ckbc.report.notes import setup_notes
+from ckbc.report.results import INCOMPARABLE_MODELS, Results, number
 from ckbc.report.words import in_a_sentence, seeds_label, shots_label
 
 _NOT_MEASURED = "n/a"
@@ -116,7 +117,7 @@ def _with_more_seeds(table: Table, results: Results) -> Iterator[str]:
             if results.seeds(cell) != shared
             and (mean := results.estimate(cell, metric, [cell])).value is not None
         ]
-        where = f"{results.label('dataset', dataset)}, {shots_label(shots)}"
+        where = results.column_label(dataset, shots)
         if means and shared:
             yield (
                 f"† {where}: the rows are compared on {seeds_label(shared)}, which all of them "

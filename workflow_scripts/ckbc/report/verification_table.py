@@ -8,6 +8,7 @@ from typing import Any
 from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell
 from ckbc.report.document import Document, Entry, Line, Source, block_of
+from ckbc.report.notes import missing_row_notes
 from ckbc.report.results import Results, closing_notes, interval_columns, with_interval
 
 COLUMNS = {
@@ -88,10 +89,7 @@ def _peers_of(record: Record) -> list[dict[str, Any]]:
 
 def verification_notes(cells: Sequence[Cell], results: Results) -> list[str]:
     notes = [note for record in results.records for note in _notes_of(record, results)]
-    if missing := [
-        results.label("variant", cell.variant) for cell in cells if not results.has(cell)
-    ]:
-        notes.append(f"Not run, and so not shown: {'; '.join(missing)}.")
+    notes += missing_row_notes(cells, results)
     if results.context.on_dev:
         notes.append(
             "Scored on dev, which also chose the cut. These figures are for choosing settings, and "

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ckbc.config.settings import Scope
 from ckbc.kb.triples import TRIPLE_SCHEMA, Query, Triple, to_queries, to_table
 
 
@@ -24,6 +25,11 @@ CASES_TYPE = pa.list_(pa.struct([*TRIPLE_SCHEMA, pa.field("similarity", pa.float
 
 CasesByQuery = Mapping[Query, Sequence[Case]]
 """Each query's cases, nearest first."""
+
+
+def pool_of(relation: str, scope: Scope) -> str:
+    """Return the key that a query shares with the cases that it may be given."""
+    return relation if scope == "relation" else ""
 
 
 def cases_table(found: CasesByQuery) -> pa.Table:

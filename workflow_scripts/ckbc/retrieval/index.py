@@ -12,7 +12,7 @@ from ckbc.config.settings import Scope
 from ckbc.files import atomic
 from ckbc.kb.breaks import unbroken
 from ckbc.kb.triples import Query, Triple, to_triples
-from ckbc.retrieval.cases import Case, case_base_of, vectors_of, with_vectors
+from ckbc.retrieval.cases import Case, case_base_of, pool_of, vectors_of, with_vectors
 
 _RESULTS_PER_BLOCK = 1 << 18
 
@@ -41,12 +41,14 @@ class CaseIndex:
         self._index = index
         self._scope = scope
         self._cases_per_subject = Counter(
-            (triple.subject, self._group(triple.relation)) for triple in self._triples
+            (triple.subject, pool_of(triple.relation, self._scope)) for triple in self._triples
         )
         self._rows: dict[str, range] = {}
         start = 0
-        for group, size in Counter(self._group(case.relation) for case in self._triples).items():
-            self._rows[group] = range(start, start + size)
+        for pool, size in Counter(
+            pool_of(case.relation, self._scope) for case in self._triples
+        ).items():
+            self._rows[pool] = range(start, start + size)
             start += size
 
     @classmethod
@@ -58,17 +60,17 @@ class CaseIndex:
         """Return each query's nearest cases, nearest first, and none with its own subject."""
         # A query must look past all of its subject's cases, and some subjects have hundreds.
         # Queries that need about the same depth are searched together.
-        alike: dict[tuple[str, int], list[int]] = defaultdict(list)
+        batches: dict[tuple[str, int], list[int]] = defaultdict(list)
         for position, query in enumerate(queries):
-            group = self._group(query.relation)
-            if group in self._rows:
-                needed = count + self._cases_per_subject[query.subject, group]
-                depth = min(max(8, 1 << (needed - 1).bit_length()), len(self._rows[group]))
-                alike[group, depth].append(position)
+            pool = pool_of(query.relation, self._scope)
+            if pool in self._rows:
+                needed = count + self._cases_per_subject[query.subject, pool]
+                depth = min(max(8, 1 << (needed - 1).bit_length()), len(self._rows[pool]))
+                batches[pool, depth].append(position)
 
         found: list[list[Case]] = [[] for _ in queries]
-        for (group, depth), positions in alike.items():
-            within = faiss.IDSelectorRange(self._rows[group].start, self._rows[group].stop)
+        for (pool, depth), positions in batches.items():
+            within = faiss.IDSelectorRange(self._rows[pool].start, self._rows[pool].stop)
             block_size = max(1, _RESULTS_PER_BLOCK // depth)
             for start in range(0, len(positions), block_size):
                 block = positions[start : start + block_size]
@@ -78,9 +80,6 @@ class CaseIndex:
                 for position, *ranking in zip(block, rows.tolist(), scores.tolist(), strict=True):
                     found[position] = self._other_cases(queries[position].subject, count, *ranking)
         return found
-
-    def _group(self, relation: str) -> str:
-        return relation if self._scope == "relation" else ""
 
     def _other_cases(
         self, subject: str, count: int, rows: list[int], scores: list[float]

@@ -18,6 +18,7 @@ from ckbc.retrieval.cases import (
     Case,
     CasesByQuery,
     case_base_of,
+    pool_of,
     queries_of,
     vectors_of,
     with_vectors,
@@ -49,10 +50,10 @@ class LearnedCases(nn.Module):
         }
         self._table = case_base_of(case_base)
         self._triples = to_triples(self._table)
-        self._groups: dict[str, list[int]] = defaultdict(list)
+        self._pools: dict[str, list[int]] = defaultdict(list)
         self._rows_by_subject: dict[str, list[int]] = defaultdict(list)
         for row, triple in enumerate(self._triples):
-            self._groups[self._group(triple.relation)].append(row)
+            self._pools[pool_of(triple.relation, self.settings.scope)].append(row)
             self._rows_by_subject[triple.subject].append(row)
         # It gets no gradient. As a parameter it is in every checkpoint, so a resumed training
         # searches the same stale vectors as an unbroken one.
@@ -79,7 +80,7 @@ class LearnedCases(nn.Module):
         with torch.autocast(self.index.device.type, enabled=False):
             vectors = self._vectors(self.query_encoder, queries_of(queries)).to(self.index.device)
             for query, vector in zip(dict.fromkeys(queries), vectors, strict=True):
-                rows = self._groups[self._group(query.relation)]
+                rows = self._pools[pool_of(query.relation, self.settings.scope)]
                 first = rows[0] if rows else 0
                 scores = self.index[first : first + len(rows)] @ vector
                 same_subject = [
@@ -118,9 +119,6 @@ class LearnedCases(nn.Module):
             self.case_encoder.network.save(partial / "cases")
         queries, cases = str(folder / "queries"), str(folder / "cases")
         return fetch_retriever(self._kind, queries, cases, **self._inputs)
-
-    def _group(self, relation: str) -> str:
-        return relation if self.settings.scope == "relation" else ""
 
     def _vectors(self, encoder: Encoder, table: pa.Table) -> torch.Tensor:
         return torch.tensor(vectors_of(encoder.embed(table, self._phrases)))

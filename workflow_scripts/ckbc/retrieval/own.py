@@ -1,4 +1,4 @@
-"""Asking a researcher's own case source, under the rules that hold for every source."""
+"""Running a researcher's own case source, with the same scope and exclusions as any other."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,28 +8,27 @@ from typing import Any
 from ckbc.config.settings import CaseSettings
 from ckbc.errors import CkbcError
 from ckbc.kb.triples import Query, Triple
-from ckbc.own_code import bound
+from ckbc.own_code import load_callable
 from ckbc.progress import Progress
-from ckbc.retrieval.cases import Case
+from ckbc.retrieval.cases import Case, pool_of
 
 
 def own_cases(
     settings: CaseSettings, case_base: Iterable[Triple], queries: Iterable[Query], seed: int
 ) -> dict[Query, list[Case]]:
     """Return each query's first `count` cases, from its `scope` and with another subject."""
-
-    def pool_of(row: Triple | Query) -> str:
-        return row.relation if settings.scope == "relation" else ""
-
     pools, asked = defaultdict(list), defaultdict(list)
     for triple in sorted(set(case_base)):
-        pools[pool_of(triple)].append(triple)
+        pools[pool_of(triple.relation, settings.scope)].append(triple)
     found: dict[Query, list[Case]] = {query: [] for query in queries}
-    for query in filter(lambda query: pool_of(query) in pools, found):
-        asked[pool_of(query)].append(query)
+    for query in found:
+        if (name := pool_of(query.relation, settings.scope)) in pools:
+            asked[name].append(query)
     progress = Progress("Choosing cases", sum(map(len, asked.values())))
     for name, pool_queries in asked.items():
-        ranking = bound(settings.source, pools[name], parameters=settings.parameters, seed=seed)
+        ranking = load_callable(
+            settings.source, pools[name], parameters=settings.parameters, seed=seed
+        )
         for query in pool_queries:
             cases = _as_cases(ranking(query), settings.source)
             # A case with the query's subject would show a training example its own answer.

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from ckbc.config.settings import CaseSettings
 from ckbc.kb.triples import Query, Triple
-from ckbc.retrieval.cases import Case, CasesByQuery
+from ckbc.retrieval.cases import Case, CasesByQuery, pool_of
 
 
 class CaseSource(Protocol):
@@ -41,11 +41,12 @@ class RandomCases:
         self._pools: dict[str, list[Triple]] = defaultdict(list)
         self._cases_per_subject: Counter[tuple[str, str]] = Counter()
         for triple in sorted(set(case_base)):
-            self._pools[self._pool(triple.relation)].append(triple)
-            self._cases_per_subject[triple.subject, self._pool(triple.relation)] += 1
+            name = pool_of(triple.relation, settings.scope)
+            self._pools[name].append(triple)
+            self._cases_per_subject[triple.subject, name] += 1
 
     def cases(self, query: Query, draw: str = "") -> Sequence[Case]:
-        name = self._pool(query.relation)
+        name = pool_of(query.relation, self._settings.scope)
         pool = self._pools[name]
         count = min(self._settings.count, len(pool) - self._cases_per_subject[query.subject, name])
         rng = query_random(query, self._seed, f"cases {draw}")
@@ -55,9 +56,6 @@ class RandomCases:
             if triple.subject != query.subject:
                 drawn[triple] = None
         return [Case(*triple, None) for triple in drawn]
-
-    def _pool(self, relation: str) -> str:
-        return relation if self._settings.scope == "relation" else ""
 
 
 @dataclass(frozen=True)

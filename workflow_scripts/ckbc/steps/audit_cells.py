@@ -6,7 +6,7 @@ from ckbc.config.schema import FillerJob, Split, TaskSettings
 from ckbc.evaluation.task_files import auditing_task
 from ckbc.kb.triples import write_parquet
 from ckbc.provenance import write_summary
-from ckbc.steps.backtest_cells import pinned_filler
+from ckbc.steps.shared.filler import pinned_filler
 
 
 def main(

@@ -7,7 +7,8 @@ from pathlib import Path
 from ckbc.config.read_options import ReadOptions
 from ckbc.config.schema import Split, SplitColumn
 from ckbc.evaluation.benchmark import SPLITS, benchmark_table, rows_in_file, rows_of_splits
-from ckbc.files import read_json, write_json
+from ckbc.evaluation.record import raw_file_facts
+from ckbc.files import write_json
 from ckbc.kb.splits import read_labels
 from ckbc.kb.triples import read_parquet_triples, write_parquet
 
@@ -45,10 +46,7 @@ def main(
     write_parquet(benchmark_table(rows, str(paths.get("test", paths["train"]))), table)
     content = {
         "format_version": 1,
-        "files": {
-            split: {"name": file["name"], "sha256": file["sha256"]}
-            for split, file in read_json(manifest)["files"].items()
-        },
+        "files": raw_file_facts(manifest),
         "splits": Counter(split for *_, split in rows),
         "left_out": left_out,
         "corrupted": corrupted,

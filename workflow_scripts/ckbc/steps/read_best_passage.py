@@ -6,7 +6,7 @@ from ckbc.config.schema import FillerJob, Split, TaskSettings
 from ckbc.evaluation.task_files import documents_of
 from ckbc.kb.triples import to_table, write_parquet
 from ckbc.provenance import write_summary
-from ckbc.steps.backtest_cells import kb_and_queries, pinned_filler
+from ckbc.steps.shared.filler import kb_and_queries, pinned_filler
 
 
 def main(

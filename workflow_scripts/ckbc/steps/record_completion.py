@@ -8,11 +8,10 @@ import pyarrow.parquet as pq
 
 from ckbc.config.schema import Split, TaskSettings
 from ckbc.evaluation.completion import best_threshold, score_audit, score_filling, verbatim_share
-from ckbc.evaluation.record import Record, write_record
+from ckbc.evaluation.record import Record, code_versions, raw_file_facts, write_record
 from ckbc.evaluation.task_files import auditing_task, documents_of, filling_task
 from ckbc.files import digest, read_json
 from ckbc.kb.triples import Query, to_queries, write_parquet
-from ckbc.provenance import provenance
 
 
 def main(
@@ -35,32 +34,27 @@ def main(
         made, sample = auditing_task(paths, task, settings["planted_errors"]), "planted"
         scored = score_audit(made, table)
     else:
-        made, sample, least = filling_task(paths, task), "scored", None
+        made, sample, min_confidence = filling_task(paths, task), "scored", None
         if backtest and outcomes:
-            tested, least = read_json(backtest), settings["fill"]["min_confidence"]
+            tested, min_confidence = read_json(backtest), settings["fill"]["min_confidence"]
             cells = [Query(*cell) for cell in tested.pop("tested")]
             for relation in tested["relations"]:
                 del relation["note"]  # It may quote a cell.
             del tested["models"]
             if threshold := best_threshold(made, pq.read_table(outcomes), cells):
                 job["threshold"] = {"metric": made.tuned, "value": threshold, "cells": len(cells)}
-        scored = score_filling(made, table, least, job.get("threshold", {}).get("value"))
+        scored = score_filling(made, table, min_confidence, job.get("threshold", {}).get("value"))
         if settings["method"] == "fill_with_docs":
             scored.metrics["verbatim_quotes"] = verbatim_share(table, documents_of(paths, task))
     write_parquet(scored.answers, answers)
     write_parquet(_without_texts(scored.answers), scores)
-    files = read_json(manifest)["files"]
-    here = provenance()
     content = Record(
         **identity,
         shots="full",
         seed=task.seed,
         settings=settings,
         data={
-            "files": {
-                split: {"name": file["name"], "sha256": file["sha256"]}
-                for split, file in files.items()
-            },
+            "files": raw_file_facts(manifest),
             "known_triples": len(made.kb.triples),
             "empty_answers": sum(not answer for answer in made.answers.values()),
             "samples": {
@@ -68,8 +62,7 @@ def main(
             },
         },
         models=job.pop("models", {}),
-        commit=here["commit"],
-        libraries=here["libraries"],
+        **code_versions(),
         training=tested,
         prediction=job,
         metrics=scored.metrics,

@@ -7,10 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ckbc.evaluation.metrics import harvest_metrics
-from ckbc.evaluation.record import Record, data_facts, write_record
+from ckbc.evaluation.record import Record, code_versions, data_facts, write_record
 from ckbc.files import read_json
 from ckbc.kb.triples import Query, Triple, read_parquet_triples, to_triples, write_parquet
-from ckbc.provenance import provenance
 
 
 def main(
@@ -47,7 +46,6 @@ def main(
     if judged and judged["score"] is not None:
         metrics["score"] = judged["score"]
     samples: dict[str, list] = {"train": known, "held_out": true, "queries": queries}
-    here = provenance()
     content = Record(
         **identity,
         shots="full",
@@ -55,8 +53,7 @@ def main(
         settings=settings,
         data=data_facts(read_json(dataset), official_train_tuples, samples),
         models={"pretrained": tuned.pop("pretrained"), "retriever": read_json(retriever)},
-        commit=here["commit"],
-        libraries=here["libraries"],
+        **code_versions(),
         training=tuned,
         prediction=generated,
         metrics=metrics,

@@ -8,10 +8,9 @@ import pyarrow.parquet as pq
 
 from ckbc.config.schema import OwnMetric
 from ckbc.evaluation.metrics import score_run, with_own_metric
-from ckbc.evaluation.record import Record, data_facts, write_record
+from ckbc.evaluation.record import Record, code_versions, data_facts, write_record
 from ckbc.files import read_json
 from ckbc.kb.triples import objects_by_query, read_parquet_triples, write_parquet
-from ckbc.provenance import provenance
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +45,13 @@ def main(
     if settings["data"].get("score_on") == "dev":
         samples["dev_queries"] = samples.pop("test")
 
-    predicted, here = read_json(prediction), provenance()
+    predicted = read_json(prediction)
     content = Record(
         **identity,
         settings=settings,
         data=data_facts(read_json(dataset), official_train_tuples, samples),
         models=predicted.pop("models"),
-        commit=here["commit"],
-        libraries=here["libraries"],
+        **code_versions(),
         training=read_json(training) if training else {},
         prediction=predicted,
         metrics=scores.metrics,

@@ -6,10 +6,9 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from ckbc.evaluation.benchmark import benchmark_metrics
-from ckbc.evaluation.record import Record, write_record
+from ckbc.evaluation.record import Record, code_versions, write_record
 from ckbc.files import digest, read_json
 from ckbc.kb.triples import write_parquet
-from ckbc.provenance import provenance
 
 
 def main(
@@ -26,7 +25,6 @@ def main(
     write_parquet(rows.select(["row", "label", "confidence"]), scores)
     scored = {"rows": len(rows), "checksum": digest(rows.drop_columns("confidence").to_pylist())}
     del data["format_version"]
-    here = provenance()
     content = Record(
         **identity,
         shots="full",
@@ -34,8 +32,7 @@ def main(
         settings=settings,
         data=data | {"samples": {"scored": scored}},
         models={"pretrained": judged.pop("pretrained", None)},
-        commit=here["commit"],
-        libraries=here["libraries"],
+        **code_versions(),
         training={},
         critic=judged.pop("critic", None),
         prediction=judged,

@@ -18,7 +18,7 @@ from ckbc.kb.triples import read_parquet_triples, write_parquet
 from ckbc.kb.wording import Wording
 from ckbc.pipeline.verify import with_confidence
 from ckbc.provenance import write_summary
-from ckbc.steps.verify_candidates import open_verifier
+from ckbc.steps.shared.verifier import pinned_verifier
 
 
 def main(
@@ -48,7 +48,7 @@ def main(
         read_parquet_triples(kb),
         Wording.resolve(read_json(kb_summary)["relations"], kb_phrases, kb_templates),
     )
-    verifier, facts = open_verifier(
+    verifier, facts = pinned_verifier(
         pretrained, wording, known, settings, server, cache, hardware, device
     )
     rows = rows_of(benchmark, split, count, seed)

@@ -1,0 +1,1 @@
+"""What several steps share. No module here is a step."""
