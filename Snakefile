@@ -6,7 +6,7 @@ min_version("9.27")
 
 
 include: "rules/common.smk"  # the checked config, the paths, and how a rule starts its step
-include: "rules/guards.smk"  # what is said or refused before the first job, and after a failure
+include: "rules/guards.smk"  # checks before the first job, and the report after a failure
 include: "rules/data.smk"  # raw files -> splits -> samples
 include: "rules/retrieval.smk"  # -> embeddings -> index -> cases
 include: "rules/generator.smk"  # -> trained model -> predictions -> record

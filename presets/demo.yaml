@@ -94,7 +94,7 @@ harvest:
      untuned, untuned_verified]
   variants:
     untuned: {model: distilgpt2}
-    # So small a verifier is sure of nothing, and a least confidence would leave no triple.
+    # A verifier this small is never confident, so a minimum confidence would leave no triple.
     untuned_verified: {model: distilgpt2, verified: {most: 5, min_confidence: null}}
   departures: &demonstration
     - This is a demonstration on a small, model-written knowledge base, not a rerun of the paper.

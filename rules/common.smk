@@ -29,7 +29,7 @@ from ckbc.experiments.paths import (
     RUN_NAME,
     VERIFICATION_NAME,
     Paths,
-    content_marks,
+    content_fingerprints,
     raw_paths,
 )
 from ckbc.experiments.plan import DEV_QUERIES, QUERY_SAMPLE_SEED, Plan
@@ -50,7 +50,7 @@ from ckbc.files import digest
 
 
 @contextmanager
-def one_message():
+def exit_on_error():
     """Show a user's mistake without a traceback."""
     try:
         yield
@@ -60,14 +60,14 @@ def one_message():
 
 
 def overlays():
-    """What is laid over config.yaml: the command line's files and keys, or a `module`'s config."""
+    """Return what overrides config.yaml: the command line's files and keys, or a `module`'s config."""
     given = workflow.config_settings
     if (config or workflow.modifier.skip_configfile) and config != given.overwrite_config:
         return [config]
     return [*map(load_configfile, given.configfiles), given.config]
 
 
-with one_message():
+with exit_on_error():
     plan = Plan(with_nulls(layered(*overlays()), workflow.config_settings.config))
     if workflow.modifier.path_modifier.replace_prefix("results", "output") != "results":
         raise CkbcError("The module has a `prefix`. Leave it out, and set `results_dir` instead.")
@@ -106,14 +106,14 @@ def by_dataset(function):
 
 
 def one_of(names):
-    """A wildcard's pattern for these names."""
+    """Return a wildcard pattern that matches these names."""
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
 def rows_with(setting):
-    """A pattern for the harvest's variants that have this setting."""
+    """Return a pattern for the harvest's variants that have this setting."""
     return one_of(
-        name for name, own in plan.config.harvest.variants.items() if getattr(own, setting)
+        name for name, row in plan.config.harvest.variants.items() if getattr(row, setting)
     )
 
 
@@ -148,13 +148,13 @@ untracked = namedtuple("untracked", "value")
 
 
 def step(name, track_code=True, own_code=lambda wildcards: (), **settings):
-    """The params with which `STEP` calls `main` in ckbc/steps/NAME.py.
+    """Return the params with which `STEP` calls `main` in ckbc/steps/NAME.py.
 
-    That gets the rule's named inputs and outputs, `hardware`, and these settings, each a value or a
-    function of the wildcards. A change of the step's code or of a setting redoes the job, unless
-    the setting is wrapped in `untracked`. So does a change of the researcher's `own_code`.
+    `main` gets the rule's named inputs and outputs, `hardware`, and these settings: each a value or
+    a function of the wildcards. The job is redone after a change of the step's code, of the
+    researcher's `own_code`, or of any setting that is not wrapped in `untracked`.
     """
-    loose = {
+    ignored = {
         key: settings.pop(key).value for key in [*settings] if type(settings[key]) is untracked
     }
 
@@ -162,15 +162,15 @@ def step(name, track_code=True, own_code=lambda wildcards: (), **settings):
         return {key: value(wildcards) if callable(value) else value for key, value in given.items()}
 
     def named(files):
-        return {key: [own] if isinstance(own, str) else list(own) for key, own in files.items()}
+        return {key: [file] if isinstance(file, str) else list(file) for key, file in files.items()}
 
     def code(wildcards):
-        with one_message():
+        with exit_on_error():
             return history.digest(name, *own_code(wildcards)) if track_code else ""
 
     # Snakemake does not track a function that takes `input`.
     def job(wildcards, input, output):
-        others = {"hardware": plan.hardware, **values(loose, wildcards)}
+        others = {"hardware": plan.hardware, **values(ignored, wildcards)}
         return to_json(
             {"input": named(input), "output": named(output), "untracked": others}
         ).decode()
@@ -197,7 +197,7 @@ WORDING = {
 
 
 def requests(cost, gpu=False):
-    """A job's resources, from a function that estimates its cost. They grow with each retry."""
+    """Return a job's resources, given a function that estimates its cost. Retries get more."""
     return {
         **({"gpu": int(USES_GPU)} if gpu else {}),
         "mem_mb": lambda wildcards, attempt: memory_request(cost(wildcards), attempt),
@@ -219,13 +219,13 @@ SHARD = untracked(lambda w: (w.shard, plan.config.completion.shards))
 
 
 def variants_that(*methods):
-    """A pattern for the completion's variants that have one of these methods."""
+    """Return a pattern for the completion's variants that have one of these methods."""
     variants = plan.config.completion.variants
     return one_of(name for name, variant in variants.items() if variant.method in methods)
 
 
 def filling_model(wildcards):
-    """A row's model. Real gaps are filled by that of `ckbc fill`."""
+    """Return a row's model. Real gaps are filled by the default model of `ckbc fill`."""
     return wildcards.get("model", plan.config.complete.model)
 
 
@@ -258,7 +258,7 @@ def filling_requests(cost):
 
 
 def filled_files(wildcards):
-    with one_message():
+    with exit_on_error():
         return expand(f"{paths.filled}.parquet", dataset=plan.datasets_to_fill())
 
 
@@ -268,7 +268,7 @@ WHOLE_CONFIG = plan.as_given
 
 
 def outputs_of(kind):
-    """A pattern for the names of the outputs of this type."""
+    """Return a pattern for the names of the outputs of this type."""
     return one_of(name for name, output in plan.outputs.items() if isinstance(output, kind))
 
 
@@ -277,7 +277,7 @@ def needed_records(wildcards):
 
 
 def drawing_step(name, **settings):
-    """`step` for the output `{target}`. Only the part of the config that it rests on is tracked."""
+    """`step` for the output `{target}`. Only the part of the config that it uses is tracked."""
     return step(
         name,
         config=untracked(WHOLE_CONFIG),
@@ -286,13 +286,13 @@ def drawing_step(name, **settings):
         context=lambda w: digest(plan.context(w.target)),
         records=lambda w: paths.records(w.target),
         # Records that `only` or `finished_only` leaves alone are no input, so that none is made.
-        finished=lambda w: times_of(sorted({*paths.shown_in(w.target)} - {*needed_records(w)})),
+        finished=lambda w: mtimes(sorted({*paths.shown_in(w.target)} - {*needed_records(w)})),
         **settings,
     )
 
 
-def times_of(files):
-    """As a setting, these redo a job when one of the files changes, without its being an input."""
+def mtimes(files):
+    """Return the files' times. As a setting, they track files that must not be inputs."""
     return [os.path.getmtime(file) for file in files if os.path.exists(file)]
 
 
@@ -302,15 +302,15 @@ def report_trains():
 
 
 def target_files(target, names):
-    """The inputs of the rule `target`, which stands for these outputs. Forcing it redraws them."""
+    """Return the inputs of the rule `target`: these outputs' files. Forcing it redraws them."""
 
     def files(wildcards):
-        with one_message():
+        with exit_on_error():
             plan.check_targets(names)
         drawn = [file for name in names for file in paths.output_files(name)]
         if workflow.get_rule(rule_name(target)) in workflow.dag.forcerules:
             workflow.dag.forcefiles.update(drawn)
-        return [*drawn, *sorted({file for name in names for file in paths.evidence(name)})]
+        return [*drawn, *sorted({file for name in names for file in paths.intermediates(name)})]
 
     return files
 

@@ -3,7 +3,7 @@
 
 rule backtest_cells:
     input:
-        unpack(lambda w: paths.behind_filler(filling_model(w))),
+        unpack(lambda w: paths.filler_pins(filling_model(w))),
         manifest=f"{paths.data}/manifest.json",
     output:
         outcomes=f"{paths.completion}/backtest.parquet",
@@ -23,7 +23,7 @@ rule backtest_cells:
 
 rule fill_cells:
     input:
-        unpack(lambda w: paths.behind_filler(filling_model(w))),
+        unpack(lambda w: paths.filler_pins(filling_model(w))),
         manifest=f"{paths.data}/manifest.json",
         backtest=f"{paths.completion}/backtest.json",
     output:
@@ -64,7 +64,7 @@ rule join_filled:
 
 rule audit_cells:
     input:
-        unpack(lambda w: paths.behind_filler(w.model)),
+        unpack(lambda w: paths.filler_pins(w.model)),
         manifest=f"{paths.data}/manifest.json",
     output:
         candidates=f"{paths.completion}/candidates.parquet",
@@ -169,7 +169,7 @@ use rule backtest_cells as backtest_gaps with:
 
 use rule fill_cells as fill_gaps with:
     input:
-        unpack(lambda w: paths.behind_filler(filling_model(w))),
+        unpack(lambda w: paths.filler_pins(filling_model(w))),
         manifest=f"{paths.data}/manifest.json",
         backtest=f"{paths.filled}/backtest.json",
     output:

@@ -17,7 +17,7 @@ rule download_data:
         **step(
             "download_data",
             track_code=False,
-            marks=lambda w: content_marks(
+            marks=lambda w: content_fingerprints(
                 plan.entry("datasets", w.dataset),
                 plan.config.raw_dir,
                 Path(paths.data.format(**w), "manifest.json"),

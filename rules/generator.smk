@@ -134,7 +134,9 @@ rule record_run:
     params:
         **step(
             "record_run",
-            own_code=by_run(lambda run: [one.code for one in plan.own_metrics(run).values()]),
+            own_code=by_run(
+                lambda run: [metric.code for metric in plan.own_metrics(run).values()]
+            ),
             own_metrics=by_run(plan.own_metrics),
             identity=by_run(lambda run: run._asdict()),
             settings=by_run(plan.effective_settings),

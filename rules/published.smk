@@ -32,7 +32,7 @@ rule published:
             folder=PUBLISHED,
             # The report takes references from the raw files that are there.
             raw_dir=plan.config.raw_dir,
-            present=lambda w: times_of(Path(plan.config.raw_dir).expanduser().glob("*/*")),
+            present=lambda w: mtimes(Path(plan.config.raw_dir).expanduser().glob("*/*")),
         ),
     shell:
         STEP

@@ -35,7 +35,7 @@ rule draw_ratings:
         **drawing_step(
             "draw_output",
             # A rating given while the table is being drawn is older than the table, and not in it.
-            rated=lambda w: times_of([paths.rating_store.format(**w)]),
+            rated=lambda w: mtimes([paths.rating_store.format(**w)]),
         ),
     shell:
         STEP

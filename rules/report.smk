@@ -58,7 +58,7 @@ rule draw_harvest:
     conda:
         ENVIRONMENT
     params:
-        **drawing_step("draw_output", labelled=lambda w: times_of([paths.labels])),
+        **drawing_step("draw_output", labelled=lambda w: mtimes([paths.labels])),
     shell:
         STEP
 
@@ -92,11 +92,11 @@ rule report:
         **step(
             "write_report",
             config=untracked(WHOLE_CONFIG),
-            # Of the config, the report rests on what its outputs rest on.
+            # The report depends only on the settings that its outputs depend on.
             contents=lambda w: digest(
                 [(plan.outputs[name], plan.context(name)) for name in plan.config.outputs]
             ),
-            finished=lambda w: times_of([] if report_trains() else paths.report_sources()),
+            finished=lambda w: mtimes([] if report_trains() else paths.report_sources()),
         ),
     shell:
         STEP

@@ -94,7 +94,7 @@ rule select_confident:
 
 rule prepare_benchmark:
     input:
-        unpack(lambda w: paths.behind_benchmark(w.dataset)),
+        unpack(lambda w: paths.benchmark_inputs(w.dataset)),
         manifest=f"{paths.data}/manifest.json",
     output:
         table=f"{paths.benchmark}.parquet",

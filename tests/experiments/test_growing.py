@@ -20,7 +20,7 @@ print(json.dumps({
     "grown": hasattr(settings.training, "rank"),
     "fingerprint": WorkDir(Path(), settings).fingerprint,
     "records": {name: len(own.records) for name, own in published.results.items()},
-    "passed_over": [why for own in published.results.values() for why in own.passed_over.values()],
+    "skipped": [why for own in published.results.values() for why in own.skipped.values()],
 }))
 """
 
@@ -44,15 +44,11 @@ def probe(folder, field=None, value=None):
 def test_a_new_setting_counts_only_once_it_leaves_its_default(tmp_path):
     before = probe(tmp_path / "before")
     assert before["records"]["claims"] >= 17
-    assert not before["passed_over"]
+    assert not before["skipped"]
     assert probe(tmp_path / "default", "rank: Count = 0", 0) == before | {"grown": True}
 
     used = probe(tmp_path / "used", "rank: Count = 0", 8)
     assert used["fingerprint"] != before["fingerprint"]
     assert used["records"]["claims"] == 0
-    assert all(
-        "training.rank is not set in the record, and 8" in why for why in used["passed_over"]
-    )
-    assert len(used["passed_over"]) == sum(before["records"].values()) - sum(
-        used["records"].values()
-    )
+    assert all("training.rank is not set in the record, and 8" in why for why in used["skipped"])
+    assert len(used["skipped"]) == sum(before["records"].values()) - sum(used["records"].values())

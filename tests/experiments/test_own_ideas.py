@@ -8,7 +8,7 @@ from ckbc.config.recipes import fit_recipe
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Run
 from ckbc.experiments.code import own_sources
-from ckbc.experiments.guard import Stale, refuse_retraining
+from ckbc.experiments.guard import StaleTraining, refuse_retraining
 from ckbc.experiments.paths import Paths
 from ckbc.experiments.plan import Plan
 from ckbc.files import digest, write_json
@@ -115,7 +115,10 @@ def test_a_fault_is_named(overlay, message):
 
 
 def test_retrain_allows_the_variants_that_it_lists():
-    stale = [Stale("a", ["ecbrf", "larger_case_base"], ["x.py"]), Stale("b", ["comet"], ["y.py"])]
+    stale = [
+        StaleTraining("a", ["ecbrf", "larger_case_base"], ["x.py"]),
+        StaleTraining("b", ["comet"], ["y.py"]),
+    ]
     refuse_retraining(plan({"retrain": ["comet", "larger_case_base"]}), stale)
     with pytest.raises(CkbcError, match=r"y.py. This would redo 1 finished training") as fault:
         refuse_retraining(plan({"retrain": ["ecbrf"]}), stale)

@@ -42,7 +42,7 @@ def test_a_report_on_other_data_says_first_that_it_is_no_rerun(tmp_path):
     assert "not a rerun" in text.partition(".")[0]
     assert "run again" not in text
     assert opening(Plan(config | {"departures": []}), [path], tmp_path).startswith(
-        "This is no rerun"
+        "This is not a rerun"
     )
 
 

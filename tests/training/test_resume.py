@@ -61,7 +61,7 @@ def kill(_):
 
 @pytest.fixture(autouse=True)
 def save_at_every_evaluation(monkeypatch, caplog):
-    monkeypatch.setattr(training, "MOST_TIME_SAVING", float("inf"))
+    monkeypatch.setattr(training, "MAX_SHARE_OF_TIME_SAVING", float("inf"))
     caplog.set_level(logging.INFO, "ckbc")
 
 

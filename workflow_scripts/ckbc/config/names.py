@@ -131,7 +131,7 @@ def repeated_names(config: Config) -> Iterator[str]:
         "the models' names": [NO_MODEL, *config.models],
         "the variants' names": [
             *config.variants,
-            *(one for name, sweep in config.sweeps.items() for one in swept_values(name, sweep)),
+            *(key for name, sweep in config.sweeps.items() for key in swept_values(name, sweep)),
         ],
         "harvest.rows": config.harvest.rows,
         "verification.rows": config.verification.rows,

@@ -67,7 +67,7 @@ def given(**values: Any) -> dict[str, Any]:
 
 
 def complete_recipe(options: Answering) -> Recipe:
-    """Return the recipe for a model that is used as it comes."""
+    """Return the recipe for a pretrained model that is used without training."""
     config = config_with(options)
     model = model_entry(config, options.get("model"), config.complete.model, options.get("server"))
     return _recipe(config, config.complete, model, options.get("retriever"))
@@ -122,14 +122,14 @@ def harvest_recipe(
 
     asks_to_verify = min_confidence is not None or bool(options.get("verifier"))
     if verify is False and asks_to_verify:
-        raise CkbcError("A least confidence or a verifier needs verifying. Leave out --no-verify.")
+        raise CkbcError("--no-verify cannot be used with --min-confidence or --verifier.")
     verified = None if verify is False else variant.verified
     if verify or asks_to_verify:
         verified = verified or HarvestVerified(most=None, min_confidence=_MIN_CONFIDENCE)
         verified = verified.model_copy(update=given(min_confidence=min_confidence))
 
     if keep is not None and min_score is not None:
-        raise CkbcError("Both the share to keep and the least score are given. Give one.")
+        raise CkbcError("--keep and --min-score cannot be used together. Give one.")
     if tune and verified and min_score is None:
         keep = keep or 1  # The verifier chooses better than the score does.
     limit = given(min_score=min_score) if keep is None else {"keep": keep, "min_score": None}

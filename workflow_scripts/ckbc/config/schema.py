@@ -41,7 +41,7 @@ from ckbc.pretrained import ON_A_SERVER
 NAME_PATTERN = "[A-Za-z0-9_][A-Za-z0-9_.-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Split = Literal["train", "dev", "test", "dev2", "wording"]
-"""`dev2` is a second labelled file, which only checks the critic. `wording` words the relations."""
+"""`dev2` is a second labelled file, to check the critic. `wording` phrases the relations."""
 Benchmark = Literal["lmkbc", "physical", "redocred"]
 Metric = Literal[
     "perplexity",
@@ -67,11 +67,11 @@ Metric = Literal[
     "queries_seen",
     "queries_unseen",
 ]
-OF_A_WHOLE_RUN = {
+RUN_LEVEL_METRICS = {
     *("corpus_bleu", "chrf", "coco_bleu1", "coco_bleu2", "coco_bleu3", "coco_bleu4"),
     *("unique_objects", "queries_seen", "queries_unseen", "accuracy"),
 }
-"""The metrics of which a run keeps no score for each query."""
+"""The metrics that have no score for each query."""
 NO_MODEL = "none"
 
 
@@ -96,7 +96,7 @@ class Overlay(Section):
 
 class Labelled(Overlay):
     label: str | None = None
-    """What tables call it, if not by its key."""
+    """Its name in tables. The default is its key."""
 
 
 class ScheduleEntry(Overlay):
@@ -110,14 +110,14 @@ class ModelSize(Section):
     parameters: PositiveAmount
     """Millions of parameters."""
     per_input_token: PositiveAmount
-    """Millions of them that work on each token of the input."""
+    """Millions of parameters that are used for each input token."""
 
 
 class ModelEntry(Labelled):
     name: str
     """An encoder-decoder or causal model: a hub name, `name@revision`, or a folder."""
     size: ModelSize | None = None
-    """For estimates of time and memory only. Without it, the model's config.json tells."""
+    """For estimates of time and memory only. Without it, the model's config.json is used."""
     server: Address | None = None
     """An OpenAI-compatible address that has a model of this name. It cannot be trained."""
 
@@ -128,7 +128,7 @@ class ModelEntry(Labelled):
 
     @model_validator(mode="before")
     @classmethod
-    def _servers_chat(cls, entry: Any) -> Any:
+    def _chat_by_default_on_a_server(cls, entry: Any) -> Any:
         if isinstance(entry, dict) and entry.get("server"):
             prompt = entry.get("prompt", {})
             return entry | {"prompt": {"chat": True} | prompt} if type(prompt) is dict else entry
@@ -180,7 +180,7 @@ class DatasetSize(Section):
 
 class SplitColumn(Settings):
     name: str
-    """The column that says which split a row is of."""
+    """The column that names each row's split."""
     dev: str
     """Its value in the dev rows."""
     test: str
@@ -205,9 +205,9 @@ class Dataset(Labelled):
     strip_closing_stops: bool = False
     """Remove the full stops that close an object, under every relation."""
     phrases: dict[str, str] = {}
-    """Relations in words, where splitting the name does not do."""
+    """Relations in words. The default is the relation's name, split into words."""
     templates: dict[str, str] = {}
-    """Relations as sentences, where ours do not do: `{subject} grows in {object}`."""
+    """Relations as sentences, in place of the built-in ones: `{subject} grows in {object}`."""
     official_train_tuples: PositiveCount | None = None
     """Tuples in the published training file. Records and tables say if yours differs."""
     samples: str | None = None
@@ -272,7 +272,7 @@ class Only(Section):
     variants: list[Name] | None
     """Only these variants, if not all."""
     shots: list[Shots] | None
-    """Only these sample sizes, if not all. A harvest has none, and stays."""
+    """Only these sample sizes, if not all. It does not affect a harvest."""
 
 
 class TableRow(Section):
@@ -300,7 +300,7 @@ class OwnMetric(Section):
     parameters: Parameters = {}
     """Its keyword arguments."""
     label: str | None = None
-    """What tables call it, if not by its key."""
+    """Its name in tables. The default is its key."""
     lower_is_better: bool = False
     """For findings, sweeps, and the marks of the best value."""
 
@@ -369,7 +369,7 @@ class Finding(Section):
     better: Name
     """The variant that should score better."""
     better_at: list[Substitute] = []
-    """Other variants that should, at some sample sizes."""
+    """Variants that replace `better` at some sample sizes."""
     than: Name
     """The variant that it is compared with."""
     models: Annotated[list[Name], Field(min_length=1)]
@@ -385,7 +385,9 @@ class Finding(Section):
 
     def better_with(self, shots: Shots) -> str:
         """Return the variant that should score better at this sample size."""
-        return next((one.variant for one in self.better_at if shots in one.shots), self.better)
+        return next(
+            (entry.variant for entry in self.better_at if shots in entry.shots), self.better
+        )
 
     @model_validator(mode="after")
     def _compares_different_runs(self) -> Self:
@@ -397,7 +399,7 @@ class Finding(Section):
 
     @model_validator(mode="after")
     def _metrics_can_be_paired(self) -> Self:
-        if whole := sorted(OF_A_WHOLE_RUN.intersection(self.metrics)):
+        if whole := sorted(RUN_LEVEL_METRICS.intersection(self.metrics)):
             raise ValueError(
                 f"A run has no `{whole[0]}` for each query, which a finding's interval needs. "
                 "Show that metric in a table, or name another"
@@ -465,9 +467,9 @@ class Fit(Overlay):
     scored_share: Share
     """The share of triples that the finished model is scored on."""
     most_held_out: PositiveCount
-    """Neither share takes more triples than about this."""
+    """The approximate maximum number of triples in each share."""
     most_steps_between_evaluations: PositiveCount
-    """For a knowledge base so large that an epoch is longer than this."""
+    """The maximum number of steps between evaluations, for when an epoch is longer."""
 
 
 class HarvestOverlay(Section):
@@ -499,11 +501,11 @@ class HarvestVerified(Settings):
 
 class HarvestVariant(HarvestOverlay):
     label: str | None = None
-    """What the table calls it, if not by its key."""
+    """Its name in the table. The default is its key."""
     model: Name | None = None
     """A causal model among `models`, if not `harvest.model`."""
     precision: Precision = "float32"
-    """Of an untuned model's weights, as in `decoding.precision`."""
+    """The precision of an untuned model's weights, as in `decoding.precision`."""
     sampling: HarvestSampling | None = None
     """In place of the search, sample from an untuned model, whose context has a line a triple."""
     verified: HarvestVerified | None = None
@@ -569,7 +571,7 @@ class Harvest(HarvestSettings):
 
 class VerificationVariant(Section):
     label: str | None = None
-    """What the table calls it, if not by its key."""
+    """Its name in the table. The default is its key."""
     judge: Literal["verifier", "critic"] = "verifier"
     """What gives the confidences."""
     kb: Name | None = None
@@ -606,7 +608,7 @@ CompletionMethod = Literal[
 
 class CompletionVariant(Section):
     label: str | None = None
-    """What the table calls it, if not by its key."""
+    """Its name in the table. The default is its key."""
     method: CompletionMethod
     """`fill`; for a dataset with documents `fill_with_docs`, and its baseline `best_passage`; an
     `audit` of planted errors; or a baseline that takes no model."""
@@ -633,7 +635,7 @@ class Completion(Section):
     hidden: Annotated[float, Field(gt=0, lt=1)]
     """The share of a knowledge base's fillable cells that are hidden."""
     planted_errors: PositiveCount
-    """An audit should have so many errors among twice as many of its least confident cells."""
+    """How many errors are planted. An audit flags twice as many cells, its least confident ones."""
     seed: Count
     """Picks the hidden cells, the samples of queries, and the planted errors."""
     shards: PositiveCount
@@ -699,7 +701,7 @@ class Config(Section):
     finished_only: bool
     """Draw the outputs from the runs finished so far, and train nothing."""
     score_on: Literal["test", "dev"]
-    """With `dev`, the same models answer dev queries, and the results lie apart, in `dev/`."""
+    """With `dev`, the same models answer dev queries, and the results go in `dev/`."""
     retrain: bool | list[Name]
     """Let a change of code redo finished trainings: all, or those of these variants (or `critic`).
     For any other, the workflow stops and asks."""
@@ -708,7 +710,7 @@ class Config(Section):
     departures: list[str]
     """Sentences of your own under every table. Changed settings get a note without them."""
     cases: CaseSettings
-    """Which cases stand in front of a query."""
+    """Which cases are shown before a query."""
     prompt: PromptSettings
     """How cases and query become the model's input."""
     training: TrainingSettings
@@ -719,7 +721,7 @@ class Config(Section):
     """Changes to the settings for some datasets or sample sizes; later entries win. A setting at
     the top of a later config file wins over them."""
     variants: dict[Name, Labelled]
-    """Named changes to the settings. Variants that train alike share one model."""
+    """Named changes to the settings. Variants with the same training settings share one model."""
     models: dict[Name, ModelEntry]
     """Generators, by the names that rows give them."""
     retrievers: dict[Name, RetrieverEntry]

@@ -25,7 +25,7 @@ from pydantic import (
 from ckbc.errors import CkbcError
 
 
-def _not_a_truth_value(value: Any) -> Any:
+def _reject_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
     return value
@@ -48,14 +48,14 @@ def _file_and_name(reference: str) -> str:
     return reference
 
 
-def _typed(value: Any) -> Any:
-    """Read a number or truth value that came as text, as from --config, or as 1e-5 from YAML."""
+def _parse_scalar(value: Any) -> Any:
+    """Parse a number or boolean that came as text, such as from --config, or 1e-5 in YAML."""
     is_typed = isinstance(value, str) and re.fullmatch(_JSON_SCALAR, value)
     return json.loads(value) if is_typed else value
 
 
 _JSON_SCALAR = r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?"
-_NUMBER = BeforeValidator(_not_a_truth_value)
+_NUMBER = BeforeValidator(_reject_bool)
 Count = Annotated[int, Field(ge=0), _NUMBER]
 PositiveCount = Annotated[int, Field(gt=0), _NUMBER]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
@@ -70,7 +70,7 @@ Scope = Literal["relation", "all"]
 _API_VERSION = r"(\?api-version=[A-Za-z0-9.-]+)?"
 Address = Annotated[str, Field(pattern=rf"^https?://[^/@?#\s]+(/[^?#\s]*)?{_API_VERSION}$")]
 OwnCode = Annotated[str, AfterValidator(_file_and_name)]
-Value = Annotated[JsonValue, BeforeValidator(_typed), WithJsonSchema({})]
+Value = Annotated[JsonValue, BeforeValidator(_parse_scalar), WithJsonSchema({})]
 Parameters = Annotated[dict[str, Value], AfterValidator(lambda given: dict(sorted(given.items())))]
 RetrieverKind = Literal["sentence_transformer", "dpr"]
 
@@ -105,11 +105,11 @@ class LearningSettings(Settings):
     temperature: PositiveAmount | None
     """Scores are divided by it. With null, by 10 for DPR and by 0.1 for a sentence encoder."""
     refresh_every: PositiveCount
-    """Steps after which the cases are embedded anew."""
+    """Steps after which the cases are embedded again."""
 
 
 class CaseSettings(Settings):
-    """Which cases stand in front of a query."""
+    """Which cases are shown before a query."""
 
     count: Count
     """Cases for each query. With 0 there are no prompts either, which is COMET."""
@@ -180,7 +180,7 @@ class TrainingSettings(Settings):
     decay: Literal["constant", "linear"]
     """What the rate does after warm-up. `linear` needs `epochs`."""
     epochs: Count | None
-    """The most epochs. With null only early stopping ends the training; with 0 there is none."""
+    """The maximum number of epochs. With null, early stopping decides; 0 skips training."""
     min_steps: Count
     """Epochs are added until there are this many steps."""
     evaluate_every: PositiveCount | Literal["epoch"]
@@ -188,7 +188,7 @@ class TrainingSettings(Settings):
     patience: PositiveCount
     """Stop at this many evaluations in a row that are no better than the best."""
     precision: TrainingPrecision
-    """Of the training steps; `auto` is bfloat16 where the device has it."""
+    """The precision of training; `auto` is bfloat16 where the device has it."""
     max_steps: PositiveCount | None = None
     """End at this step at the latest, whatever `epochs` and `min_steps` say."""
     lora_rank: Count = 0
@@ -220,11 +220,11 @@ class DecodingSettings(Settings):
     require_word: bool
     """Forbid stopping before the first word."""
     avoid_subject: bool
-    """Among samples or beams, pass over the subject itself unless there is nothing else."""
+    """Among samples or beams, skip the subject itself unless there is nothing else."""
     choose: Literal["agreement", "likeliest"] = "agreement"
     """`likeliest` searches for the `beams` most probable whole objects, and draws no samples."""
     precision: Precision = "float32"
-    """Of the weights, in generating and scoring; `auto` is bfloat16 where the device has it, and
+    """The weights' precision in generating and scoring. `auto` is bfloat16 where the device has it.
     `fastest` is int8 on an x86 CPU with AVX2 and without AMX, and otherwise `auto`."""
     file: Annotated[str, _slots("dataset", "shots", "seed", "split")] | None = None
     """The predictions to `read`. Its name may hold `{dataset}`, `{shots}`, `{seed}`, `{split}`."""
@@ -324,7 +324,7 @@ Corruption = Literal[
 
 
 class ContextSettings(Settings):
-    """The triples with similar subjects that stand in front of a query."""
+    """The triples with similar subjects that are shown before a query."""
 
     retriever: str
     """An entry of `retrievers`. It embeds the subjects, which are compared by cosine."""
@@ -373,7 +373,7 @@ class SearchSettings(Settings):
 
 
 class FilterSettings(Settings):
-    """Which candidates are kept. No critic and no label has a part in it."""
+    """Which candidates are kept. Neither the critic nor any label is used."""
 
     keep: Share
     """Beta is the score that keeps this share of the candidates."""
@@ -427,28 +427,28 @@ class VerifySettings(Settings):
     examples: Count
     """It learns from this many of a knowledge base's triples, each with a corrupted one."""
     precision: Precision
-    """Of the model's weights, as in `decoding.precision`."""
+    """The weights' precision, as in `decoding.precision`."""
 
 
 class FillSettings(Settings):
     """How `ckbc fill` and `ckbc backtest` ask, and what `fill` keeps."""
 
     objects: Annotated[int, Field(ge=1, le=50)] | None
-    """The most objects for a relation that has several. With null, as many as are likely."""
+    """The maximum number of objects in a cell that can have several. With null, all likely ones."""
     spare_objects: Annotated[int, Field(ge=0, le=50)]
-    """The model proposes so many objects more than a relation's cells usually hold."""
+    """The model proposes this many more objects than a relation's cells usually hold."""
     own_facts: Count
-    """The model sees so many of the subject's other cells: those that bear most on the question."""
+    """The model sees this many of the subject's other cells: the most relevant ones."""
     similar_rows: Count = 3
-    """It sees so many of the most similar rows, after some examples that a relation shares."""
+    """It sees this many of the most similar rows, after some examples that a relation shares."""
     tested: Annotated[int, Field(ge=1, le=1000)] = 24
-    """The backtest asks the model up to so many known cells of each relation."""
+    """The backtest asks the model up to this many known cells of each relation."""
     reader: str = "smollm3_3b"
     """The entry of `models` that is the default with `--docs`. A smaller one reads much worse."""
     min_confidence: Share
     """A gap stays empty where nothing reaches this."""
     precision: Precision = "fastest"
-    """Of the model's weights, as in `decoding.precision`; unless `complete.decoding` has one."""
+    """The weights' precision, as in `decoding.precision`. `complete.decoding` overrides it."""
 
 
 class JudgeSettings(Settings):
@@ -463,7 +463,7 @@ class JudgeSettings(Settings):
     triples: PositiveCount
     """Each row's Score is the mean over a sample of this many of its triples."""
     requests_per_minute: PositiveAmount
-    """No more are sent. A server's `Retry-After` is honoured too."""
+    """The rate limit. A server's `Retry-After` is honoured too."""
 
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:

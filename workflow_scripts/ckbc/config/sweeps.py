@@ -1,4 +1,4 @@
-"""A sweep, spelled out: a variant for each of its values, and a table with a row for each."""
+"""Expanding a sweep into a variant for each of its values, and a table with a row for each."""
 
 import re
 from functools import reduce
@@ -7,7 +7,7 @@ from typing import Any
 from ckbc.config.schema import NAME_PATTERN, Sweep, Table, TableRow
 from ckbc.files import digest
 
-_LONGEST_VALUE_IN_A_NAME = 24
+_MAX_VALUE_LENGTH = 24
 
 
 def swept_values(name: str, sweep: Sweep) -> dict[str, Any]:
@@ -15,7 +15,7 @@ def swept_values(name: str, sweep: Sweep) -> dict[str, Any]:
 
     def variant(value: Any) -> str:
         plain = re.fullmatch(NAME_PATTERN, text := f"{name}-{value}")
-        short = len(str(value)) <= _LONGEST_VALUE_IN_A_NAME
+        short = len(str(value)) <= _MAX_VALUE_LENGTH
         return text if plain and short else f"{name}-{digest(value)[:8]}"
 
     return {variant(value): value for value in sweep.values}

@@ -1,4 +1,4 @@
-"""Filling cells without a language model: the bars that `fill` has to clear.
+"""Baselines for `fill`, which fill cells without a language model.
 
 Each baseline gives a query the chance of each whole cell, which may be an empty one. The answer is
 then the likeliest object, and any other that is more likely than not.
@@ -25,7 +25,7 @@ Chances = Mapping[Cell, float]
 
 _TREES = 200
 # These bound a forest's memory on a large knowledge base.
-_MOST_ROWS, _MOST_FEATURES, _MOST_VALUES = 2000, 1000, 100
+_MAX_ROWS, _MAX_FEATURES, _MAX_VALUES = 2000, 1000, 100
 
 
 def baseline(method: str, kb: KnowledgeBase, queries: Sequence[Query], seed: int) -> list[Triple]:
@@ -96,7 +96,7 @@ def _forest(
     column: Mapping[str, Cell], rows: Mapping[str, Row], subjects: Sequence[str], seed: int
 ) -> dict[str, Chances]:
     """Classify rows by their other cells. Numbers are regressed, if that is more often right."""
-    known = drawn(list(column), _MOST_ROWS, seed)
+    known = drawn(list(column), _MAX_ROWS, seed)
     if not (asked := [subject for subject in subjects if rows[subject]]) or len(known) < 3:
         return {}
     features = _features([rows[subject] for subject in [*known, *asked]], len(known))
@@ -105,7 +105,7 @@ def _forest(
     train, test, cells = features[: len(known)], features[len(known) :], [column[s] for s in known]
     options = {"max_features": 0.3, "oob_score": True, "random_state": seed}
 
-    values = [cell for cell, _ in Counter(cells).most_common(_MOST_VALUES)]
+    values = [cell for cell, _ in Counter(cells).most_common(_MAX_VALUES)]
     labelled = [at for at, cell in enumerate(cells) if cell in values]
     labels = [values.index(cells[at]) for at in labelled]
     # Where no value occurs twice, a vote can only be lucky, and many trees are a waste.
@@ -131,22 +131,22 @@ def _forest(
 def _features(rows: Sequence[Row], known: int) -> np.ndarray:
     """Return each row's numbers, and a 0 or 1 for each value and word that known rows share."""
     numbers: list[dict[str, float]] = [{} for _ in rows]
-    marks: list[dict[tuple[str, str], None]] = [{} for _ in rows]
-    for row, row_numbers, row_marks in zip(rows, numbers, marks, strict=True):
+    flags: list[dict[tuple[str, str], None]] = [{} for _ in rows]
+    for row, row_numbers, row_flags in zip(rows, numbers, flags, strict=True):
         for relation, cell in row.items():
             if len(cell) == 1 and (number := as_number(cell[0])) is not None:
                 row_numbers[relation] = float(number)
                 continue
             terms = [*(cell or [""]), *(word for text in cell for word in _words(text))]
-            row_marks |= dict.fromkeys((relation, caseless(term)) for term in terms)
+            row_flags |= dict.fromkeys((relation, caseless(term)) for term in terms)
     measured = dict.fromkeys(name for row_numbers in numbers[:known] for name in row_numbers)
-    counts = Counter(mark for row_marks in marks[:known] for mark in row_marks)
-    shared = [mark for mark, count in counts.most_common(_MOST_FEATURES) if count > 1]
+    counts = Counter(flag for row_flags in flags[:known] for flag in row_flags)
+    shared = [flag for flag, count in counts.most_common(_MAX_FEATURES) if count > 1]
     features = [
         [
             *(row_numbers.get(name, np.nan) for name in measured),
-            *map(row_marks.__contains__, shared),
+            *map(row_flags.__contains__, shared),
         ]
-        for row_numbers, row_marks in zip(numbers, marks, strict=True)
+        for row_numbers, row_flags in zip(numbers, flags, strict=True)
     ]
     return np.array(features, float).clip(-1e30, 1e30)  # The trees compute in float32.

@@ -139,14 +139,14 @@ def dev_cut(
     seed: int,
     confidences_of: Callable[[Sequence[Triple]], Sequence[float]],
 ) -> float:
-    """Return the confidence from which calling a dev row true gives the best F1."""
+    """Return the confidence threshold that gives the best F1 on the dev rows."""
     rows = rows_of(benchmark, "dev", queries, seed)
     confidences = np.asarray(confidences_of(to_triples(rows)), float)
     cuts, places = np.unique(-confidences, return_inverse=True)
-    called, right = (
+    predicted, correct = (
         np.bincount(places, part).cumsum() for part in (None, rows["label"].to_numpy())
     )
-    return float(-cuts[np.argmax(right / (called + right[-1]))])
+    return float(-cuts[np.argmax(correct / (predicted + correct[-1]))])
 
 
 def benchmark_metrics(rows: pa.Table, cut: float) -> dict[str, float]:

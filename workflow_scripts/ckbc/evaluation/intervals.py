@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 RESAMPLES = 2000
-_AT_ONCE = 100
+_BATCH_SIZE = 100
 
 Finish = Callable[[np.ndarray], np.ndarray]
 
@@ -59,8 +59,8 @@ def new_rng() -> np.random.Generator:
 
 def resampled(subjects: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Yield how often each subject is drawn, in batches of (draws, subjects)."""
-    for _ in range(RESAMPLES // _AT_ONCE):
-        yield rng.multinomial(subjects, np.full(subjects, 1 / subjects), _AT_ONCE)
+    for _ in range(RESAMPLES // _BATCH_SIZE):
+        yield rng.multinomial(subjects, np.full(subjects, 1 / subjects), _BATCH_SIZE)
 
 
 def interval_around(value: float, draws: ArrayLike) -> Interval:

@@ -44,7 +44,7 @@ class Sheet(BaseModel):
     model_labelled: bool | None
     criterion: str
     draws: list[str]
-    """A checksum of each row's draw. They tell nothing of which triple is whose."""
+    """A checksum of each row's draw. They do not reveal which row a triple came from."""
     triples: list[SheetLine]
 
     def metrics(self, drawn: Sequence[Triple]) -> dict[str, float]:
@@ -112,8 +112,8 @@ def read_sheet(path: Path) -> Sheet:
             f"number {key + 1}" if isinstance(key, int) else key for key in fault["loc"]
         )
         raise CkbcError(
-            f"{path} is no filled-in sheet. At {place or 'its top'}: {fault['msg']}. Fix that, or "
-            "start again from the sheet of `snakemake labelling`."
+            f"{path} is not a valid labelling sheet. At {place or 'its top'}: {fault['msg']}. "
+            "Fix that, or start again from the sheet of `snakemake labelling`."
         ) from error
     if not sheet.labeller or sheet.model_labelled is None:
         raise CkbcError(

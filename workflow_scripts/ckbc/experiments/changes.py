@@ -1,4 +1,4 @@
-"""What has changed since a job ran, by name. Snakemake itself keeps only a digest of the code."""
+"""Naming the files and settings that changed since a job ran. Snakemake keeps only a digest."""
 
 import json
 from ast import literal_eval
@@ -13,11 +13,11 @@ from ckbc.evaluation.record import differing_settings
 from ckbc.experiments.code import own_sources, step_sources
 from ckbc.files import digest, read_json, write_json
 
-_MOST_NAMED = 5
+_MAX_LISTED = 5
 
 
 class CodeHistory:
-    """Digests of the jobs' code, and for each a file with the digests of the modules behind it."""
+    """Computes the digest of a job's code, and stores the digest of each module in it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -34,7 +34,7 @@ class CodeHistory:
         return code
 
     def save(self) -> None:
-        """Keep what the digests so far were made of. Without that, a message only says less."""
+        """Store the modules' digests. If that fails, later messages just cannot name the files."""
         for code, modules in self._modules.items():
             if not (file := self._folder / f"{code}.json").exists():
                 with suppress(CkbcError):
@@ -59,14 +59,14 @@ def changed_settings(settings: str, recorded: Sequence[str]) -> list[str]:
     ]
 
 
-def some_of(names: Iterable[str]) -> str:
+def short_list(names: Iterable[str]) -> str:
     """List the first few of the distinct names, and count the others."""
     distinct = sorted(set(names))
-    others = len(distinct) - _MOST_NAMED
-    return ", ".join(distinct[:_MOST_NAMED]) + (f" and {others} more" if others > 0 else "")
+    others = len(distinct) - _MAX_LISTED
+    return ", ".join(distinct[:_MAX_LISTED]) + (f" and {others} more" if others > 0 else "")
 
 
 def change_report(rules_by_change: Mapping[str, Iterable[str]]) -> str:
     """Return the lines with which a dry run says why it would redo finished work."""
-    lines = (f"  {change} ({some_of(rules)})" for change, rules in rules_by_change.items())
+    lines = (f"  {change} ({short_list(rules)})" for change, rules in rules_by_change.items())
     return "\n".join(["Finished work would be redone, because:", *lines])

@@ -10,8 +10,8 @@ from ckbc.errors import CkbcError, suggest
 from ckbc.own_code import file_and_name
 
 _ROOT = Path(__file__).parents[2]
-# What these hold either reaches a step through its settings or has no bearing on results.
-_INERT = (
+# These modules either affect a step only through its settings, or do not affect results.
+_NEVER_IN_DIGEST = (
     "ckbc.cache",
     "ckbc.devices",
     "ckbc.errors",
@@ -22,9 +22,9 @@ _INERT = (
     "ckbc.resuming",
     "ckbc.config.settings",
 )
-# These come with every model, but a training never runs them.
+# Loading a model imports these, but a training never runs them.
 _NOT_IN_TRAINING = {"ckbc.models.local.decoding", "ckbc.models.local.pdbs", "ckbc.models.server"}
-_NEVER_RUN = {
+_UNUSED_BY_STEP = {
     "train_generator": _NOT_IN_TRAINING,
     "tune_harvester": _NOT_IN_TRAINING,
     "predict_objects": {"ckbc.models.local.pdbs"},
@@ -38,7 +38,7 @@ def step_sources(step: str) -> dict[str, str]:
 
 
 def own_sources(reference: str) -> dict[str, str]:
-    """Return the same for a researcher's `FILE.py:NAME`, with the files that it imports."""
+    """Return the code of a researcher's `FILE.py:NAME` and of the local files that it imports."""
     start, name = file_and_name(reference)
     sources, waiting = dict[str, str](), [start]
     try:
@@ -63,7 +63,7 @@ def own_sources(reference: str) -> dict[str, str]:
 
 def modules_behind(step: str) -> set[str]:
     """Return the step's module, and all of ckbc that it imports and that can decide its result."""
-    found, skipped = set[str](), {*_INERT, *_NEVER_RUN.get(step, ())}
+    found, skipped = set[str](), {*_NEVER_IN_DIGEST, *_UNUSED_BY_STEP.get(step, ())}
     waiting = [f"ckbc.steps.{step}"]
     while waiting:
         module = waiting.pop()

@@ -21,19 +21,19 @@ def attempts_file(log: Path) -> Path:
     return log.with_suffix(".attempts")
 
 
-class Refusals:
-    """Jobs that `sbatch` did not take.
+class SbatchErrors:
+    """Records why `sbatch` rejected jobs.
 
     Snakemake drops the reason that its Slurm plugin passes on, and tries again at once. Neither
-    has a setting for that, so this stands between the two.
+    has a setting for that, so this wraps the plugin's error callback.
     """
 
     def __init__(self) -> None:
         self.reasons: dict[Path, str] = {}
-        """By the job's first log, where its last attempt was refused."""
+        """The reason for each job whose last attempt was rejected, by the job's first log."""
 
     def watch(self, executor: Any, pause: float) -> None:
-        """Record the executor's refusals, and delay each retry: 3 pauses, then 9, and so on."""
+        """Record the executor's errors, and delay each retry: by 3 pauses, then 9, and so on."""
         report = executor.report_job_error
 
         def reporting(submitted: Any, msg: str | None = None, **details: Any) -> None:
@@ -87,7 +87,7 @@ def _last_error(attempts: Path) -> str:
 def clear_stale_locks(state: Path) -> None:
     """Remove Snakemake's locks in `state` unless another Snakemake is at work there.
 
-    Each one shares a lock of the kernel's, which ends with its process.
+    Each Snakemake holds a shared `flock`, which the kernel releases when its process ends.
     """
     # Another one is alive, or the file system cannot tell: Snakemake's own locks then stand.
     with suppress(OSError):

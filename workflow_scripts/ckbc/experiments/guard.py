@@ -1,4 +1,4 @@
-"""Stopping the workflow before its first job, where it would take far longer than was meant."""
+"""Checks that stop the workflow before its first job, if it would take unexpectedly long."""
 
 import shlex
 import subprocess
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ckbc.errors import CkbcError
 from ckbc.experiments.cells import Run
-from ckbc.experiments.changes import some_of
+from ckbc.experiments.changes import short_list
 from ckbc.experiments.cost import Budget, Job, describe_time
 from ckbc.experiments.paths import RECORD_FILE, Paths
 from ckbc.experiments.plan import Plan
@@ -21,7 +21,7 @@ from ckbc.progress import counted
 TRAININGS = ("train_generator", "tune_harvester", "train_critic")
 
 
-class Stale(NamedTuple):
+class StaleTraining(NamedTuple):
     """A finished training that changed code would redo."""
 
     folder: str
@@ -30,15 +30,15 @@ class Stale(NamedTuple):
     changed_files: Collection[str]
 
 
-def refuse_retraining(plan: Plan, trainings: Sequence[Stale]) -> None:
+def refuse_retraining(plan: Plan, trainings: Sequence[StaleTraining]) -> None:
     """Stop before a change of code redoes finished trainings that `retrain` does not allow."""
     refused = [training for training in trainings if not _may_retrain(plan, training.variants)]
     if not refused:
         return
-    files = some_of(file for training in refused for file in training.changed_files)
+    files = short_list(file for training in refused for file in training.changed_files)
     variants = ", ".join(sorted({training.variants[0] for training in trainings}))
     if len(refused) < len(trainings):
-        # --touch would pass those that are to be retrained off as current too.
+        # --touch would also mark the variants that are to be retrained as current.
         keep = "To leave these as they are, name the variants to retrain in `only` too."
     else:
         started_as_module = Path(sys.argv[0]).name == "__main__.py"
@@ -80,7 +80,7 @@ def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:
     """Stop if the GPU is faulty, or absent for a training. `jobs` are local and ask for one."""
     if not jobs or plan.config.device != "cuda":
         return
-    found, fault = _look_for_gpu()
+    found, fault = _detect_gpu()
     if fault:
         raise CkbcError(
             f"The device is `cuda`, but {fault}\nNothing has been downloaded or run. "
@@ -98,7 +98,7 @@ def require_gpu(plan: Plan, jobs: Sequence[Job], cores: int) -> None:
         )
 
 
-def _look_for_gpu() -> tuple[bool, str]:
+def _detect_gpu() -> tuple[bool, str]:
     """Return whether there is a GPU, and any fault, without loading PyTorch into Snakemake."""
     if not find_spec("torch"):  # With --sdm conda, only the jobs' environment may have it.
         listed = which("nvidia-smi") and subprocess.run(["nvidia-smi", "-L"], capture_output=True)

@@ -1,4 +1,4 @@
-"""Where the raw files and the results lie. docs/reference/outputs.md shows the tree.
+"""The paths of the raw files and the results. docs/reference/outputs.md shows the tree.
 
 The attributes of `Paths` are Snakemake's patterns, with wildcards. Its methods fill them in.
 """
@@ -57,12 +57,12 @@ class Paths:
         self.training = f"{self.root}/runs/{RUN_NAME}"
         self.tuning = f"{self.root}/harvests/{HARVEST_NAME}"
 
-        # Dev and test share all of the above. What is scored on dev lies apart.
+        # Dev and test share all of the above. Results that are scored on dev go in dev/.
         self.scored = f"{self.root}/dev" if plan.on_dev else self.root
         self.scored_logs = f"{self.scored}/logs"
         self.run = f"{self.scored}/runs/{RUN_NAME}"
         self.harvest = f"{self.scored}/harvests/{HARVEST_NAME}"
-        # A lone shard is the harvest itself.
+        # With a single shard, its files are the harvest's own.
         self.shard_name = f"/shards/{{shard}}-of-{plan.shards}" if plan.shards > 1 else ""
         self.shard = f"{self.harvest}{self.shard_name}"
         self.verification = f"{self.scored}/verifications/{VERIFICATION_NAME}"
@@ -85,19 +85,19 @@ class Paths:
             VerificationRun: self.verification,
             CompletionRun: self.completion,
         }
-        return f"{_fill(folder[type(run)], run, row=run.variant, system=run.variant)}/{name}"
+        return f"{_format(folder[type(run)], run, row=run.variant, system=run.variant)}/{name}"
 
     def of_model(self, run: Run | HarvestRun, name: str) -> list[str]:
         """Return a file of the training that made the run's model; none for a control."""
         folder = self.training if isinstance(run, Run) else self.tuning
-        return [] if run.model == NO_MODEL else [f"{_fill(folder, self._trainer(run))}/{name}"]
+        return [] if run.model == NO_MODEL else [f"{_format(folder, self._trainer(run))}/{name}"]
 
     def _trainer(self, run: Run | HarvestRun) -> Run | HarvestRun:
-        """Return the model's owner, unless it has yet to train what a sweep has trained."""
+        """Return the run whose folder has the model: its owner, or a sweep's that trained it."""
         plan, owner = self._plan, self._plan.model_owner(run)
-        if isinstance(owner, Run) and (swept := plan.swept_alike(owner)):
+        if isinstance(owner, Run) and (swept := plan.equivalent_sweep_runs(owner)):
             for other in (owner, *swept):
-                summary = Path(_fill(self.training, other), "training.json")
+                summary = Path(_format(self.training, other), "training.json")
                 wanted = digest(plan.settings(other.cell).for_training())
                 if summary.exists() and read_json(summary).get("settings_digest") == wanted:
                     return other
@@ -106,10 +106,10 @@ class Paths:
     def given_predictions(self, run: Run) -> list[str]:
         """Return the file with another system's predictions, if the run reads one."""
         file, split = self._plan.settings(run.cell).decoding.file, self._plan.config.score_on
-        return [str(expand_path(_fill(file, run, split=split)))] if file else []
+        return [str(expand_path(_format(file, run, split=split)))] if file else []
 
     def of_candidates(self, run: HarvestRun, name: str) -> str:
-        """Return a file of the search that made the candidates which this row filters."""
+        """Return a file of the search whose candidates this row filters."""
         return self.of_run(self._plan.candidates_owner(run), name)
 
     def of_shards(self, run: HarvestRun, name: str) -> list[str]:
@@ -118,15 +118,15 @@ class Paths:
 
     def of_own_shards(self, run: HarvestRun, name: str) -> list[str]:
         numbers = range(1, self._plan.shards + 1)
-        return [f"{_fill(self.shard, run, shard=number)}/{name}" for number in numbers]
+        return [f"{_format(self.shard, run, shard=number)}/{name}" for number in numbers]
 
     def of_fill_shards(self, folder: str, name: str) -> list[str]:
         """Return the named file of each shard of the fill in this folder, in order."""
         numbers = range(1, self._plan.config.completion.shards + 1)
         return [f"{folder}/{self.fill_shard.format(shard=number)}/{name}" for number in numbers]
 
-    def behind_filler(self, model: str) -> dict[str, str]:
-        """Return the files that pin a model which fills, and its retriever."""
+    def filler_pins(self, model: str) -> dict[str, str]:
+        """Return the files with the revisions of a model for `fill`, and of its retriever."""
         retriever = self._plan.answering(model).cases.retriever
         return {
             "pretrained": self.model_pin.format(model=model),
@@ -140,7 +140,7 @@ class Paths:
         names = {"backtest": "backtest.json", "outcomes": "backtest.parquet"}
         return {key: self.of_run(run, name) for key, name in names.items()}
 
-    def behind_benchmark(self, dataset: str) -> dict[str, str]:
+    def benchmark_inputs(self, dataset: str) -> dict[str, str]:
         """Return the split files behind a benchmark; none if the dataset names its rows' splits."""
         if self._plan.entry("datasets", dataset).split_column:
             return {}
@@ -153,7 +153,7 @@ class Paths:
 
     def sample_of(self, run: Run, use: str) -> str:
         """Return the file of a run's sample. `use` is a field of `Samples`, here and below."""
-        return _fill(self.sample, run, sample=getattr(self._plan.samples(run), use))
+        return _format(self.sample, run, sample=getattr(self._plan.samples(run), use))
 
     def retriever_of(self, run: Run | HarvestRun) -> list[str]:
         """Return the file that pins the retriever; none for a run that retrieves nothing."""
@@ -173,7 +173,7 @@ class Paths:
     def contexts_of(self, run: HarvestRun, pattern: str | None = None) -> str:
         contexts = self._plan.harvest_settings(run).contexts
         names = {"retriever": contexts.retriever, "case_count": contexts.most}
-        return _fill(pattern or self.contexts, run, **names)
+        return _format(pattern or self.contexts, run, **names)
 
     def judge_of(self, run: HarvestRun) -> list[str]:
         return [self.of_run(run, "judge.json")] if self._plan.config.judge.url else []
@@ -184,7 +184,9 @@ class Paths:
         if cases.learning or not cases.retriever:
             return []
         sample = getattr(self._plan.samples(run), use)
-        return [_fill(pattern, run, sample=sample, case_count=cases.count, **dict(cases), **names)]
+        return [
+            _format(pattern, run, sample=sample, case_count=cases.count, **dict(cases), **names)
+        ]
 
     # ---- An output's files
 
@@ -230,26 +232,34 @@ class Paths:
             files += [self.rating_tasks.format(target=name), self.rating_store.format(target=name)]
         return [*files, self.labels]
 
-    def evidence(self, name: str) -> list[str]:
-        """Return files that a failed job deletes, lest an old output pass as current."""
+    def intermediates(self, name: str) -> list[str]:
+        """Return the output's intermediate files.
+
+        A failed job deletes its files. With these as inputs, Snakemake notices that, and does not
+        take the old table for current.
+        """
         if self._plan.config.finished_only:
             return []
         files = self.drawn_from(name)
         for run in self._plan.runs(name):
             if isinstance(run, VerificationRun):
-                files += self._behind_verification(run)
+                files += self._verification_intermediates(run)
                 continue
             if isinstance(run, CompletionRun):
-                files += self._behind_completion(run)
+                files += self._completion_intermediates(run)
                 continue
-            files += [_fill(f"{self.data}/{stem}.json", run) for stem in ("manifest", "summary")]
-            files += self._behind_run(run) if isinstance(run, Run) else self._behind_harvest(run)
+            files += [_format(f"{self.data}/{stem}.json", run) for stem in ("manifest", "summary")]
+            files += (
+                self._run_intermediates(run)
+                if isinstance(run, Run)
+                else self._harvest_intermediates(run)
+            )
         for dataset in sorted(self._plan.critics(name)):
             for pattern in (f"{self.data}/labels.parquet", f"{self.critic}/{RECORD_FILE}"):
                 files.append(pattern.format(dataset=dataset))
         return list(dict.fromkeys(files))
 
-    def _behind_run(self, run: Run) -> list[str]:
+    def _run_intermediates(self, run: Run) -> list[str]:
         files = [*self.of_model(run, "training.json"), self.of_run(run, "prediction.json")]
         trained_on = [] if run.model == NO_MODEL else [("train", "train"), ("dev", "train")]
         for use, base in (*trained_on, ("test", "test_base")):
@@ -257,7 +267,7 @@ class Paths:
             files += self._retrieved(self.index, run, base) + self.cases_of(run, use, base)
         return files
 
-    def _behind_harvest(self, run: HarvestRun) -> list[str]:
+    def _harvest_intermediates(self, run: HarvestRun) -> list[str]:
         verified = [
             self.of_run(run, "unverified.json"),
             self.of_run(run, "verification.json"),
@@ -276,23 +286,23 @@ class Paths:
             *self.judge_of(run),
         ]
 
-    def _behind_verification(self, run: VerificationRun) -> list[str]:
+    def _verification_intermediates(self, run: VerificationRun) -> list[str]:
         return [
-            _fill(f"{self.data}/manifest.json", run),
-            _fill(f"{self.benchmark}.json", run),
+            _format(f"{self.data}/manifest.json", run),
+            _format(f"{self.benchmark}.json", run),
             self.of_kb(run, f"{self.data}/summary.json"),
             self.of_run(run, "verification.json"),
         ]
 
-    def _behind_completion(self, run: CompletionRun) -> list[str]:
-        files = [_fill(f"{self.data}/manifest.json", run), self.of_run(run, "answering.json")]
+    def _completion_intermediates(self, run: CompletionRun) -> list[str]:
+        files = [_format(f"{self.data}/manifest.json", run), self.of_run(run, "answering.json")]
         if backtest := self.of_backtest(run):
-            folder = _fill(self.completion, run, system=run.variant)
+            folder = _format(self.completion, run, system=run.variant)
             files += [*backtest.values(), *self.of_fill_shards(folder, "answering.json")]
         return files
 
 
-def _fill(pattern: str, run: AnyRun, **names: Any) -> str:
+def _format(pattern: str, run: AnyRun, **names: Any) -> str:
     return pattern.format(**run._asdict(), **names)
 
 
@@ -300,12 +310,11 @@ def raw_paths(dataset: Dataset, raw_dir: str) -> dict[Split, Path]:
     return {split: expand_path(path, raw_dir) for split, path in dataset.paths.items()}
 
 
-def content_marks(dataset: Dataset, raw_dir: str, manifest: Path) -> dict[Split, str | None]:
-    """Return a mark for each file that changes with its content, not when it is touched or moved.
+def content_fingerprints(dataset: Dataset, raw_dir: str, manifest: Path) -> dict[Split, str | None]:
+    """Return a fingerprint of each raw file, which touching or moving the file does not change.
 
-    That is its checksum. A file still to be downloaded is marked by its download's checksum, and
-    keeps that mark while it stays as the manifest has it: else every download would look like a
-    change.
+    It is the file's checksum. A file that has yet to be downloaded gets its download's checksum,
+    and keeps it while it matches the manifest. Otherwise every download would look like a change.
     """
     known = read_json(manifest)["files"] if manifest.exists() else {}
     expected = {split: entry.sha256 for entry in dataset.downloads for split in entry.provides}

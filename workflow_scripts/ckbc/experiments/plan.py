@@ -73,7 +73,7 @@ class Samples(NamedTuple):
 
 
 class Context(NamedTuple):
-    """What the drawing of one output needs to know of the config."""
+    """The part of the config that is needed to draw one output."""
 
     name: str
     labels: dict[str, dict[str, str]]
@@ -87,6 +87,8 @@ class Context(NamedTuple):
 
 
 class Plan:
+    """A checked config, and the runs that its outputs need."""
+
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config = check_config(config)
         self.as_given = Config.model_validate(config).model_dump(exclude_unset=True)
@@ -118,7 +120,7 @@ class Plan:
         self._check_sweeps()
         self._own_metrics: dict[Cell, set[str]] = defaultdict(set)
         for name in self.outputs if self.config.metrics else ():
-            for cells, metrics in self._measured(name):
+            for cells, metrics in self._cells_and_metrics(name):
                 for cell in cells:
                     self._own_metrics[cell] |= self.config.metrics.keys() & metrics
 
@@ -156,7 +158,8 @@ class Plan:
         for name, sweep in self.config.sweeps.items():
             for dataset, shots in product(sweep.datasets, sweep.shots):
                 cells = (
-                    Cell(dataset, sweep.model, one, shots) for one in swept_values(name, sweep)
+                    Cell(dataset, sweep.model, variant, shots)
+                    for variant in swept_values(name, sweep)
                 )
                 if len({digest(self.settings(cell)) for cell in cells}) < len(sweep.values):
                     raise CkbcError(
@@ -187,9 +190,9 @@ class Plan:
             )
         if (cell.model == NO_MODEL) == (settings.decoding.method == "generate"):
             raise CkbcError(
-                f"The variant {cell.variant!r} stands with the model {cell.model!r}, but its "
+                f"The variant {cell.variant!r} is used with the model {cell.model!r}, but its "
                 f"`decoding.method` is {settings.decoding.method}. Give the model `{NO_MODEL}` to "
-                "`copy`, `constant` and `read`, and to those alone."
+                "`copy`, `constant` and `read`, and a real model to `generate`."
             )
         return settings.effective()
 
@@ -199,10 +202,10 @@ class Plan:
         return cases if cases.own_code else None
 
     def own_metrics(self, run: Run) -> dict[str, OwnMetric]:
-        """Return those of the researcher's metrics that some output shows for the run."""
+        """Return the researcher's own metrics that some output shows for the run."""
         return {name: self.config.metrics[name] for name in sorted(self._own_metrics[run.cell])}
 
-    def _measured(self, name: str) -> Iterator[tuple[Collection[Cell], Collection[str]]]:
+    def _cells_and_metrics(self, name: str) -> Iterator[tuple[Collection[Cell], Collection[str]]]:
         """Yield groups of the output's cells, each with the metrics that it shows of them."""
         output = self.outputs[name]
         if isinstance(output, Table | Figure):
@@ -279,7 +282,7 @@ class Plan:
         return self.config.datasets[cell.dataset].templates if in_use else {}
 
     def effective_settings(self, run: AnyRun) -> dict[str, Any]:
-        """Return all of the config that bears on a run's results, as its record holds it."""
+        """Return all the settings that affect a run's results, as its record stores them."""
         if isinstance(run, VerificationRun):
             return self._verification_settings(run)
         if isinstance(run, CompletionRun):
@@ -366,7 +369,7 @@ class Plan:
         few_shot = run.shots != "full"
         origin = "given" if self.given_rows(run.dataset, run.shots, run.seed) else "seed"
         train = f"train-{run.shots}-{origin}{run.seed}" if few_shot else "train"
-        # The best constant is a bar to clear, and is not lowered by choosing it on a sample.
+        # The constant baseline is chosen on all of dev, since a sample would weaken it.
         dev_count = run.model != NO_MODEL and self.config.datasets[run.dataset].few_shot_dev
         dev = f"dev-{dev_count}-seed{run.seed}" if few_shot and dev_count else "dev"
         whole_base = self.settings(run.cell).cases.test_base == "full"
@@ -403,15 +406,17 @@ class Plan:
     # ---- Work that runs share
 
     def model_owner(self, run: SomeRun) -> SomeRun:
-        """Return the run whose model this one uses: that of the first variant that trains alike."""
+        """Return the run whose model this one uses: the first with the same training settings."""
         if isinstance(run, HarvestRun):
-            return self._first_alike(run, lambda other: self.harvest_settings(other).for_tuning())
+            return self._first_equivalent(
+                run, lambda other: self.harvest_settings(other).for_tuning()
+            )
         if run.model == NO_MODEL:
             return run
-        return self._first_alike(run, lambda other: self.settings(other.cell).for_training())
+        return self._first_equivalent(run, lambda other: self.settings(other.cell).for_training())
 
-    def swept_alike(self, run: Run) -> list[Run]:
-        """Return the runs of the sweeps' variants that train as this one does."""
+    def equivalent_sweep_runs(self, run: Run) -> list[Run]:
+        """Return the runs of the sweeps' variants that have this one's training settings."""
         wanted = self.settings(run.cell).for_training()
         others = (
             run._replace(variant=variant)
@@ -424,13 +429,13 @@ class Plan:
         return [other for other in others if self.settings(other.cell).for_training() == wanted]
 
     def candidates_owner(self, run: HarvestRun) -> HarvestRun:
-        """Return the row whose candidates this one filters: the first to tune and search alike."""
+        """Return the row whose candidates this one filters: the first with the same search."""
 
         def generation(row: HarvestRun) -> object:
             settings = self.harvest_settings(row)
             return settings.for_tuning(), settings.search, self.harvest_variant(row).own_generation
 
-        return self._first_alike(run, generation)
+        return self._first_equivalent(run, generation)
 
     def earlier_verifiers(self, run: VerificationRun) -> list[VerificationRun]:
         """Return the rows to wait for, which leave the same triples' features in the cache."""
@@ -440,7 +445,7 @@ class Plan:
             row for row in earlier if row.model == run.model and row in self.runs("verification")
         ]
 
-    def _first_alike(self, run: Any, part: Callable[[Any], object]) -> Any:
+    def _first_equivalent(self, run: Any, part: Callable[[Any], object]) -> Any:
         if isinstance(run, HarvestRun):
             names = in_default_order(self._harvest_settings, "harvest", "variants")
         else:
@@ -492,10 +497,8 @@ class Plan:
         return [run for run in self.runs("harvest") if run.variant in rows]
 
     def verification_runs(self) -> list[VerificationRun]:
-        section, models = (
-            self.config.verification,
-            {"verifier": self.config.verify.model, "critic": NO_MODEL},
-        )
+        section = self.config.verification
+        models = {"verifier": self.config.verify.model, "critic": NO_MODEL}
         return [
             VerificationRun(section.dataset, models[section.variants[row].judge], row)
             for row in section.rows

@@ -11,7 +11,7 @@ from ckbc.report.document import NOT_COMPARED, NOT_RUN, Block, Document, Source
 from ckbc.report.notes import setup_notes
 from ckbc.report.results import Results
 from ckbc.report.verdicts import NOT_MEASURED, Summary, explained, overall, tally, verdict
-from ckbc.report.words import in_a_sentence, shots_label
+from ckbc.report.words import join_words, shots_label
 
 Comparison = dict[str, Any]
 """A row of the CSV."""
@@ -39,7 +39,7 @@ def claims_table(claims: Claims, results: Results) -> Document:
         findings.append(_summary(name, finding, rows, results))
         if made := [(row, cells) for row, cells in planned if row["value"] is not None]:
             blocks.append(_block(name, finding, made, results))
-    words = {one.verdict for one in findings} | {row["verdict"] for row in csv_rows}
+    words = {summary.verdict for summary in findings} | {row["verdict"] for row in csv_rows}
     one_seed = [_ONE_SEED] if any(row["seeds"] == 1 for row in csv_rows) else []
     notes = [*explained(words), *_LEGEND, *one_seed, *setup_notes(results)]
     return Document(results.context.name, claims.title, blocks, notes, csv_rows, findings=findings)
@@ -85,7 +85,7 @@ def _seeds(rows: Sequence[Comparison]) -> str:
 
 def _example(finding: Finding, rows: Sequence[Comparison], results: Results) -> str:
     verdicts = [row["verdict"] for row in rows if row["verdict"] != "undecided"]
-    # By a rule, and not for its size: the first on the side that has the most.
+    # To avoid cherry-picking, take the first comparison with the commonest verdict.
     row = max(rows, key=lambda row: (verdicts.count(row["verdict"]), row["seeds"]))
     label, form = results.metric_label(row["metric"]), "+z.2f" if finding.more_than_at else "z.2f"
     values = f"{row['first']:{form}} against {row['second']:{form}}"
@@ -149,4 +149,4 @@ def _place(rows: Sequence[Comparison], results: Results) -> str:
     parts = [[results.label(kind, row[kind]) for row in rows] for kind in ("dataset", "model")]
     parts.append([shots_label(row["shots"]) for row in rows])
     names = [list(dict.fromkeys(part)) for part in parts]
-    return ("; " if max(map(len, names)) > 1 else ", ").join(map(in_a_sentence, names))
+    return ("; " if max(map(len, names)) > 1 else ", ").join(map(join_words, names))

@@ -13,14 +13,14 @@ from ckbc.evaluation.record import Record
 from ckbc.experiments.cells import Cell, HarvestRun, Run
 from ckbc.experiments.plan import Plan
 from ckbc.report.results import cell_of
-from ckbc.report.words import in_a_sentence, shots_label
+from ckbc.report.words import join_words, shots_label
 
 Labels = Mapping[str, Mapping[str, str]]
 
 PAPERS_DATASETS = ("conceptnet", "atomic")
-_OF_THE_DATA = ("strip_stops", "phrases", "templates", "shots_per", "few_shot_dev")
+_DATA_KEYS = ("strip_stops", "phrases", "templates", "shots_per", "few_shot_dev")
 # The second paper gives no other settings.
-_OF_A_HARVEST = (
+_HARVEST_KEYS = (
     *("model", "queries.count", "tuning.texts", "training.epochs", "training.max_steps"),
     *("contexts.least", "contexts.most", "search.beams"),
 )
@@ -42,21 +42,21 @@ _UNLIMITED |= {"queries.count": "all", "tuning.texts": "all"}
 
 def departures(records: Iterable[Record], labels: Labels) -> list[str]:
     """Return a sentence for each group of runs that share settings which are not the paper's."""
-    bearing: dict[str, set[Cell]] = defaultdict(set)
+    applies_to: dict[str, set[Cell]] = defaultdict(set)
     differing: dict[tuple[str, str], dict[Cell, Any]] = defaultdict(dict)
     for record in records:
         cell = cell_of(record)
         for key, ours, papers in _compared(record):
-            bearing[key].add(cell)
+            applies_to[key].add(cell)
             if ours != papers:
                 differing[key, _text(key, ours)][cell] = papers
     by_runs: dict[str, list[str]] = defaultdict(list)
     for (key, ours), papers in differing.items():
         values = sorted({_text(key, value) for value in papers.values()}, key=lambda t: (len(t), t))
         # Only an own source has parameters, but the note must tell its runs from all the others.
-        among = bearing["cases.source" if key.startswith("cases.") else key]
-        by_runs[_which(papers.keys(), among, labels)].append(
-            f"{_NAMES.get(key, key)} {ours} ({in_a_sentence(values, 'or')})"
+        among = applies_to["cases.source" if key.startswith("cases.") else key]
+        by_runs[_describe_runs(papers.keys(), among, labels)].append(
+            f"{_NAMES.get(key, key)} {ours} ({join_words(values, 'or')})"
         )
     return [
         f"Our settings{runs}, with the paper's in brackets: {'; '.join(by_runs[runs])}."
@@ -65,27 +65,27 @@ def departures(records: Iterable[Record], labels: Labels) -> list[str]:
 
 
 @cache
-def _paper() -> Plan:
+def _paper_plan() -> Plan:
     return Plan(default_config())
 
 
 def _compared(record: Record) -> Iterator[tuple[str, Any, Any]]:
-    """Yield each setting that bears on the run, with its value and the paper's."""
-    config, settings = _paper().config, record.settings
+    """Yield each setting that affects the run, with its value and the paper's."""
+    config, settings = _paper_plan().config, record.settings
     if "tuning" in settings:
         if "sampling" not in settings:  # Such a row is not the paper's method at all.
             run = HarvestRun(config.harvest.dataset, config.harvest.model, "prefix_pdbs")
-            ours, papers = _flat(settings), _flat(_paper().effective_settings(run))
+            ours, papers = _flat(settings), _flat(_paper_plan().effective_settings(run))
             untuned = ("tuning.", "training.") if settings["tuning"]["method"] == "none" else ()
-            keys = (key for key in _OF_A_HARVEST if not key.startswith(untuned))
+            keys = (key for key in _HARVEST_KEYS if not key.startswith(untuned))
             yield from ((key, ours.get(key), papers.get(key)) for key in keys)
         return
     if "decoding" not in settings or record.model == NO_MODEL:
         return
-    # What config.yaml lacks is held against ECBRF or COMET, with BART on ConceptNet.
+    # A variant, model or dataset that config.yaml lacks is compared with the nearest it has.
     nearest = "ecbrf" if settings["cases"]["count"] else "comet"
     variant = config.variants.get(record.variant)
-    wanted = _paper().effective_settings(
+    wanted = _paper_plan().effective_settings(
         Run(
             record.dataset if record.dataset in PAPERS_DATASETS else PAPERS_DATASETS[0],
             record.model if record.model in config.models else "bart",
@@ -105,7 +105,7 @@ def _compared(record: Record) -> Iterator[tuple[str, Any, Any]]:
             yield key, ours.get(key), papers.get(key)
     if record.dataset in PAPERS_DATASETS:
         data, papers_data = settings["data"], wanted["data"]
-        yield from ((key, data.get(key), papers_data.get(key)) for key in _OF_THE_DATA)
+        yield from ((key, data.get(key), papers_data.get(key)) for key in _DATA_KEYS)
         if record.shots != "full":
             same = data.get("given_sample") == papers_data.get("given_sample", "unpublished")
             yield "training samples", "the authors'" if same else "drawn anew", "the authors'"
@@ -141,8 +141,8 @@ def _text(key: str, value: Any) -> str:
     return f'"{value}"' if key.startswith("prompt.") else str(value)
 
 
-def _which(cells: Collection[Cell], among: set[Cell], labels: Labels) -> str:
-    """Name some of the runs by as few of their fields as tell them from the others."""
+def _describe_runs(cells: Collection[Cell], among: set[Cell], labels: Labels) -> str:
+    """Describe these cells by the fewest fields that distinguish them from the others."""
     chosen = set(cells)
     if chosen == among:
         return ""
@@ -152,11 +152,11 @@ def _which(cells: Collection[Cell], among: set[Cell], labels: Labels) -> str:
                 values = {field: {getattr(cell, field) for cell in named} for field in fields}
                 if named == {c for c in among if all(getattr(c, f) in values[f] for f in fields)}:
                     return words + ", ".join(_names(f, values[f], labels) for f in fields)
-    return f" for {in_a_sentence(sorted(map(str, chosen)))}"
+    return f" for {join_words(sorted(map(str, chosen)))}"
 
 
 def _names(field: str, values: Iterable[Any], labels: Labels) -> str:
     if field == "shots":
         sizes = sorted(values, key=lambda shots: (shots == "full", shots))
-        return in_a_sentence("all the data" if n == "full" else shots_label(n) for n in sizes)
-    return in_a_sentence(sorted(labels[field].get(value, value) for value in values))
+        return join_words("all the data" if n == "full" else shots_label(n) for n in sizes)
+    return join_words(sorted(labels[field].get(value, value) for value in values))

@@ -17,13 +17,13 @@ from ckbc.experiments.paths import QUERIES_FILE
 from ckbc.report.document import Mark
 from ckbc.report.results import COUNTS, Results
 
-_OF_A_GROUP = {
+_GROUP_METRICS = {
     f"{metric}_{group}": (metric, group == "seen")
     for metric in ("perplexity", "bleu2")
     for group in ("seen", "unseen")
 }
 _PER_TOKEN = {"perplexity", "perplexity_seen", "perplexity_unseen"}
-_NEITHER_GOOD_NOR_BAD = {"copied", *COUNTS}
+_UNRANKED = {"copied", *COUNTS}
 
 
 class Difference(NamedTuple):
@@ -66,7 +66,7 @@ def difference_of(terms: Sequence[Term], per_token: bool = False) -> Difference:
 
 def marks(compared: Sequence[Cell], metric: str, results: Results) -> dict[Cell, Mark]:
     """Mark a column's best value, and each value whose interval shows it to be worse."""
-    if metric in _NEITHER_GOOD_NOR_BAD:
+    if metric in _UNRANKED:
         return {}
     seeds, sign = results.shared_seeds(compared), -1 if results.lower_is_better(metric) else 1
     groups: dict[str, dict[Cell, float]] = defaultdict(dict)
@@ -94,7 +94,7 @@ def _scores(table: pa.Table, metric: str) -> tuple[np.ndarray, np.ndarray] | Non
         whole = name in table.column_names and not table[name].null_count
         return table[name].to_numpy() if whole else None
 
-    metric, seen = _OF_A_GROUP.get(metric, (metric, None))
+    metric, seen = _GROUP_METRICS.get(metric, (metric, None))
     totals = column(metric)
     counts: np.ndarray | None = np.ones(len(table))
     if metric == "perplexity":

@@ -68,11 +68,11 @@ class Block:
     sources: dict[tuple[int, int], Source] = field(default_factory=dict)
     """By row and column."""
     asides: set[int] = field(default_factory=set)
-    """The rows that are no result of ours, such as a paper's."""
+    """The rows that are not our results, such as a paper's."""
     marks: dict[tuple[int, int], Mark] = field(default_factory=dict)
-    """By row and column, how a value stands to its column's best."""
+    """By row and column, how a value compares with its column's best."""
     name: str = ""
-    """What findings call it, if it is their evidence."""
+    """The name by which a finding links to this block."""
 
 
 class Entry(NamedTuple):
@@ -121,7 +121,7 @@ def block_of(title: str, headings: Sequence[str], lines: Sequence[Line]) -> Bloc
 
 
 class Missing(NamedTuple):
-    """What it takes to fill an output's empty cells."""
+    """The cost of filling an output's empty cells, and the command that does it."""
 
     note: str
     command: str
@@ -136,7 +136,7 @@ class Document:
     csv_rows: list[dict[str, Any]]
     missing: Missing | None = None
     lead: Sequence[str] = ()
-    """What must be known before the numbers are read."""
+    """Paragraphs that come before the numbers."""
     findings: Sequence[Summary] = ()
 
     @property

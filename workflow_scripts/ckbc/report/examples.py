@@ -21,7 +21,7 @@ Predictions = dict[Query, dict[str, Any]]
 References = Mapping[str, Mapping[Query, Sequence[str]]]
 """By dataset, the true objects of its test queries."""
 
-MOST_SEARCHED = 2000
+MAX_SEARCHABLE = 2000
 
 _CHOICES = {
     "bleu_gap": "The largest gaps in BLEU-2, in favour of the last system and the first in turn.",
@@ -90,7 +90,7 @@ def searchable_examples(
         last, known = systems[-1], references.get(dataset, {})
         every = list(last)
         drawn = [every[row] for row in shuffled(len(every), "examples")]
-        drawn = sorted(drawn, key=lambda query: not last[query]["cases"])[:MOST_SEARCHED]
+        drawn = sorted(drawn, key=lambda query: not last[query]["cases"])[:MAX_SEARCHABLE]
         rows = [
             last[query]
             | {

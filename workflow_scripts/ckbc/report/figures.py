@@ -29,7 +29,7 @@ from ckbc.files import atomic
 from ckbc.progress import counted
 from ckbc.report.notes import setup_notes
 from ckbc.report.results import Estimate, Results, row_label
-from ckbc.report.words import in_a_sentence, shots_label
+from ckbc.report.words import join_words, shots_label
 
 # After Okabe and Ito, whose colours most colour-blind readers can tell apart.
 COLOURS = ["#0b63a8", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"]
@@ -115,7 +115,7 @@ def metric_chart(figure: Figure, results: Results) -> Chart:
         if missing := [
             f"{panel.points[cell.variant]:g}" for cell in cells if not results.has(cell)
         ]:
-            caption.append(f"Not run in ({letter}): {in_a_sentence(missing)}.")
+            caption.append(f"Not run in ({letter}): {join_words(missing)}.")
         if len(seeds) > 1:
             caption.append(f"Bars in ({letter}) show the standard deviation over seeds.")
         title = f"({letter}) {size}, {counted(len(seeds), 'seed')}"
@@ -206,11 +206,8 @@ def reliability_chart(cells: Sequence[Cell], results: Results, notes: Sequence[s
             table = results.scores(cell)
             bins = reliability(table["confidence"].to_pylist(), table["label"].to_pylist())
             confidences, true_shares, sizes = np.array(bins).T
-            x, y, label = (
-                100 * confidences,
-                100 * true_shares,
-                results.label("variant", cell.variant),
-            )
+            x, y = 100 * confidences, 100 * true_shares
+            label = results.label("variant", cell.variant)
             [line] = axes.plot(x, y, linestyle=dashes, linewidth=1, label=label)
             axes.scatter(
                 x, y, 250 * sizes / len(table), color=line.get_color(), clip_on=False, zorder=3

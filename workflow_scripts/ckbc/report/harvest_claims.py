@@ -38,15 +38,13 @@ _MEASURES = {"accuracy": "Critic accepts (%)", "quantity": "Triples a query"}
 
 
 def figures_reached(cells: Sequence[Cell], results: Results) -> Iterator[Summary]:
-    """Hold the method's share of true triples, and of novel ones, against the paper's."""
+    """Compare the method's shares of true and of novel triples with the paper's."""
     for cell, (name, (metric, papers_metric)) in product(cells, _FIGURES.items()):
         paper = paper_numbers("harvest").get((cell.dataset, cell.variant, papers_metric))
         if cell.variant != METHOD or paper is None:
             continue
-        text, ours = (
-            f"{paper:g}% of its triples are {name}",
-            interval_columns(results, cell, metric, cells),
-        )
+        text = f"{paper:g}% of its triples are {name}"
+        ours = interval_columns(results, cell, metric, cells)
         if (value := ours["value"]) is None:
             word = NOT_MEASURED if results.has(cell) else NOT_RUN
             yield Summary(name, text, "", word, f"How many of ours are {name} is not measured.")

@@ -17,7 +17,7 @@ from ckbc.report.results import (
     with_interval,
 )
 from ckbc.report.verdicts import explained
-from ckbc.report.words import in_a_sentence
+from ckbc.report.words import join_words
 
 COLUMNS = {
     "true_labelled": ("True", ".1f"),
@@ -142,7 +142,7 @@ def _label_notes(cells: Sequence[Cell], results: Results) -> Iterator[str]:
         who = "They are model-labelled, by" if results.sheet.model_labelled else "Labels are by"
         yield (
             "True is the per cent labelled true, with its 95% interval, of triples drawn at random "
-            f"from the row ({in_a_sentence(sorted(map(str, counts)), 'or')}). All rows' were "
+            f"from the row ({join_words(sorted(map(str, counts)), 'or')}). All rows' were "
             f"shuffled together, with no score in sight. {who} {results.sheet.labeller}, and "
             f"nothing learns from them. {results.sheet.criterion}"
         )

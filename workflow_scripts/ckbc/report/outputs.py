@@ -1,4 +1,4 @@
-"""Any output of a plan, drawn from a folder's records, and what its empty cells would take."""
+"""Drawing any table or figure from its records, and estimating the cost of its empty cells."""
 
 import shlex
 from collections.abc import Sequence

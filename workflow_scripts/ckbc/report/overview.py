@@ -16,7 +16,7 @@ from ckbc.report.document import Source
 from ckbc.report.outputs import Drawn
 from ckbc.report.results import INCOMPARABLE_MODELS, cell_of, paper_numbers
 from ckbc.report.tables import columns_of
-from ckbc.report.words import in_a_sentence, shots_label
+from ckbc.report.words import join_words, shots_label
 
 _HEADLINE_METRICS = ("perplexity", "bleu2")
 
@@ -31,7 +31,7 @@ class Pair(NamedTuple):
     source: Source
 
 
-def beside_the_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, list[Pair]]:
+def pairs_with_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, list[Pair]]:
     """Return the tables' cells that the ECBRF paper has too, by metric."""
     pairs: dict[str, dict[Cell, Pair]] = defaultdict(dict)
     for name, (results, *_) in outputs.items():
@@ -45,15 +45,13 @@ def beside_the_paper(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[str, list
                     continue
                 where = results.model_on_dataset(cell.model, cell.dataset)
                 where += f", {shots_label(cell.shots)}"
-                label, source = (
-                    results.label("variant", cell.variant),
-                    Source([cell], metric, seeds),
-                )
+                label = results.label("variant", cell.variant)
+                source = Source([cell], metric, seeds)
                 pairs[metric].setdefault(cell, Pair(where, label, ours, paper, source))
     return {metric: list(by_cell.values()) for metric, by_cell in pairs.items()}
 
 
-def nearness(pairs: Mapping[str, Sequence[Pair]]) -> str:
+def distance_to_paper(pairs: Mapping[str, Sequence[Pair]]) -> str:
     """Say in a sentence how far our numbers lie from the paper's."""
     parts = []
     if shares := [100 * (pair.ours / pair.paper - 1) for pair in pairs.get("perplexity", ())]:
@@ -90,7 +88,7 @@ def not_rerun(records: Sequence[Record], rated: bool) -> Iterator[str]:
             for shots in defaults["tables"]["table2"]["shots"]
             if run and str(shots) not in run
         ]
-        among = f", among them all {in_a_sentence(sizes)}" if sizes else ""
+        among = f", among them all {join_words(sizes)}" if sizes else ""
         yield f"{len(missing)} of the {len(papers)} cells of ECBRF's Table 2{among}"
     if not any((record.settings.get("retriever") or {}).get("kind") == "dpr" for record in records):
         yield "ECBRF's retriever, DPR"

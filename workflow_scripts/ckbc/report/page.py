@@ -24,7 +24,7 @@ from ckbc.report.examples import References, Searchable, searchable_examples
 from ckbc.report.figures import Plot, learning_curves
 from ckbc.report.harvest_table import COLUMNS as HARVEST_COLUMNS
 from ckbc.report.outputs import Drawn
-from ckbc.report.overview import beside_the_paper, is_rerun, nearness, not_rerun
+from ckbc.report.overview import distance_to_paper, is_rerun, not_rerun, pairs_with_paper
 from ckbc.report.results import cell_of, number
 from ckbc.report.verdicts import VERBS, Summary, explained
 from ckbc.report.verification_table import COLUMNS as VERIFICATION_COLUMNS
@@ -42,11 +42,11 @@ _TEMPLATES.filters["mean"] = fmean
 _TEMPLATES.filters["embedded"] = lambda plot: (
     f"data:image/png;base64,{base64.b64encode(plot.png()).decode()}"
 )
-_NO_RERUN = "This is no rerun of the papers: none of its runs is on their datasets."
+_NO_RERUN = "This is not a rerun of the papers: none of its runs uses their datasets."
 
 
 @dataclass
-class Recorded:
+class CellRecords:
     """One cell's records, by seed."""
 
     where: str
@@ -55,7 +55,7 @@ class Recorded:
     seeds: dict[int, Record] = field(default_factory=dict)
 
 
-class Linked(NamedTuple):
+class LinkedFinding(NamedTuple):
     """A finding, and the address of its evidence on the page."""
 
     summary: Summary
@@ -70,7 +70,7 @@ class Setup(NamedTuple):
     references: References | None = None
     """True objects, to fill in the references that published runs leave out."""
     name: str = ""
-    """It starts the addresses of the set-up's parts, and tells them from another's."""
+    """The prefix of the set-up's anchors on the page."""
 
 
 class Links:
@@ -108,15 +108,15 @@ def write_report(setups: Sequence[Setup], path: Path) -> None:
         isinstance(output, Rated) and one.table and one.table.blocks for output, one in drawn
     )
     rerun = is_rerun(records)
-    # With one set-up, its own sentences are about the whole page.
-    own = setups[0].plan.config.departures if len(setups) == 1 else []
+    # With one set-up, its `departures` apply to the whole page.
+    warnings = setups[0].plan.config.departures if len(setups) == 1 else []
     verdicts = {
         one.summary.verdict for part in parts for one in (*part["claims"], *part["harvest"])
     }
     page = _TEMPLATES.get_template("report.html").render(
         setups=parts,
         rerun=rerun,
-        warnings=own if own or rerun else [_NO_RERUN],
+        warnings=warnings if warnings or rerun else [_NO_RERUN],
         not_rerun=list(not_rerun(records, rated)) if rerun else [],
         meanings=explained(verdicts),
     )
@@ -131,12 +131,12 @@ def _contents(setup: Setup, searchable: bool) -> dict[str, Any]:
             "the same --configfile and --config as the run."
         )
     links = Links(f"{setup_name}/" if setup_name else "")
-    findings: dict[type, list[Linked]] = defaultdict(list)
+    findings: dict[type, list[LinkedFinding]] = defaultdict(list)
     examples, settings = list[Searchable](), list[str]()
     for name, (results, table, *_) in outputs.items():
         output, address = plan.outputs[name], f"{links.prefix}output-{name}"
         findings[type(output)] += [
-            Linked(one, f"{address}/{one.block}" if one.block else address)
+            LinkedFinding(one, f"{address}/{one.block}" if one.block else address)
             for one in (table.findings if table else ())
         ]
         if isinstance(output, Claims):
@@ -146,7 +146,7 @@ def _contents(setup: Setup, searchable: bool) -> dict[str, Any]:
     # The claims come first, and what is in neither paper last.
     rank = {Claims: -1, Verification: 1, Completion: 1}
     in_order = sorted(outputs, key=lambda name: rank.get(type(plan.outputs[name]), 0))
-    pairs = beside_the_paper(plan, outputs)
+    pairs = pairs_with_paper(plan, outputs)
     return {
         "plan": plan,
         "title": plan.config.setup or setup_name or "The others",
@@ -155,7 +155,7 @@ def _contents(setup: Setup, searchable: bool) -> dict[str, Any]:
         "harvest": findings[Harvest],
         "settings": list(dict.fromkeys(settings)),
         "pairs": pairs,
-        "nearness": nearness(pairs),
+        "distance_to_paper": distance_to_paper(pairs),
         "curves": list(_curves(records)),
         "examples": examples,
         "records": records,
@@ -164,8 +164,8 @@ def _contents(setup: Setup, searchable: bool) -> dict[str, Any]:
     }
 
 
-def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
-    records: dict[Cell, Recorded] = {}
+def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, CellRecords]:
+    records: dict[Cell, CellRecords] = {}
     harvest_labels = {metric: label for metric, (label, _) in HARVEST_COLUMNS.items()}
     labels: dict[type, dict[str, str]] = {
         Harvest: harvest_labels,
@@ -176,7 +176,7 @@ def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
         kind = type(plan.outputs[name])
         for record in results.records:
             size = name if kind in labels else shots_label(record.shots)
-            recorded = Recorded(
+            recorded = CellRecords(
                 f"{results.model_on_dataset(record.model, record.dataset)}, {size}",
                 results.label("variant", record.variant),
                 labels.get(kind) or {key: results.metric_label(key) for key in record.metrics},
@@ -185,12 +185,12 @@ def _records(plan: Plan, outputs: Mapping[str, Drawn]) -> dict[Cell, Recorded]:
     return records
 
 
-def _curves(records: Mapping[Cell, Recorded]) -> Iterator[Plot]:
+def _curves(records: Mapping[Cell, CellRecords]) -> Iterator[Plot]:
     groups: dict[str, dict[str, tuple[tuple[str, int], Record]]] = defaultdict(dict)
     for recorded in records.values():
         for seed, record in recorded.seeds.items():
             if len(losses := record.training.get("dev_losses", ())) > 1:
-                # Runs that share a model share a curve, which stands under the first one's name.
+                # Runs that share a model share a curve, which gets the first one's name.
                 groups[recorded.where].setdefault(str(losses), ((recorded.system, seed), record))
     for where, by_losses in groups.items():
         yield from learning_curves(where, dict(by_losses.values()))

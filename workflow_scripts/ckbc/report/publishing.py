@@ -50,7 +50,7 @@ _MACHINE_KEYS = {
     *Hardware.model_fields,
 }
 _CALL_KEYS = {"only", "finished_only", "score_on", "retrain"}
-# What the datasets' makers wrote is published only where a table shows it.
+# The datasets' own texts are published only where a table shows them.
 _DATA_COLUMNS = ("references", "cases")
 
 
@@ -158,8 +158,8 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
             shutil.copyfile(labels, Paths(plan, draft).labels)
         published = Published(draft)
         _refuse_orphans(published, folder)
-        _leave_out_data(published)
-        _note_labels(published, folder)
+        _remove_dataset_texts(published)
+        _write_label_metrics(published, folder)
         for drawn in ("tables", "figures"):
             remove(draft / drawn)
         published.redraw(draft)
@@ -182,9 +182,7 @@ def _refuse_orphans(published: Published, folder: Path) -> None:
     """Refuse a record that the new config does not describe: it would vanish from the tables."""
     described = {run for results in published.results.values() for run in results.folders}
     reasons = {
-        path: why
-        for results in published.results.values()
-        for path, why in results.passed_over.items()
+        path: why for results in published.results.values() for path, why in results.skipped.items()
     }
     for path in published.files(RECORD_FILE):
         if path.parent not in described:
@@ -205,7 +203,7 @@ def _refuse_mismatches(published: Published, folder: Path) -> None:
         )
 
 
-def _note_labels(published: Published, folder: Path) -> None:
+def _write_label_metrics(published: Published, folder: Path) -> None:
     """Write `true_labelled` into the records that the published labels count for, and no others."""
     if not (harvest := published.results.get("harvest")):
         return
@@ -215,7 +213,7 @@ def _note_labels(published: Published, folder: Path) -> None:
         write_record(record, harvest.folder(cell_of(record), record.seed) / RECORD_FILE)
 
 
-def _leave_out_data(published: Published) -> None:
+def _remove_dataset_texts(published: Published) -> None:
     shown: dict[Path, set[Query]] = defaultdict(set)
     for name, results in published.results.items():
         if isinstance(output := published.plan.outputs[name], Examples):

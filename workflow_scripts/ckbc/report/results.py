@@ -69,7 +69,7 @@ COUNTS = {
 }
 _LOWER_IS_BETTER = {"perplexity", "perplexity_seen", "perplexity_unseen", "nats_per_object"}
 INCOMPARABLE_MODELS = {"gpt2"}
-"""The paper's released code hides an object's earlier tokens from it."""
+"""For these models, the paper's released code hides an object's earlier tokens."""
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,10 @@ class Results:
         self.context = context
         self.expected = len(paths) + len(others)
         self.records: list[Record] = []
-        self.passed_over: dict[Path, str] = {}
-        """For each record of other settings than the config's, a sentence that names them."""
+        self.skipped: dict[Path, str] = {}
+        """For each record whose settings are not the config's, a sentence on how they differ."""
         self.mismatches: dict[str, None] = {}
-        """Why runs that were to be compared are not, as far as they have been asked for."""
+        """Why some runs cannot be compared. `shared_seeds` adds each reason as it finds it."""
         self.sheet: labelling.Sheet | None = None
         """A harvest's labels, if it has any."""
         self.unlabelled: list[Cell] = []
@@ -115,8 +115,8 @@ class Results:
                         f"{path} is from other settings than the config's: {other}. Delete the "
                         f"folder {path.parent} to run it again, or choose another `results_dir`."
                     )
-                self.passed_over[path] = f"{cell}, seed {record.seed}, is left out: {other}."
-                log.warning(f"{context.name}: {self.passed_over[path]}")
+                self.skipped[path] = f"{cell}, seed {record.seed}, is left out: {other}."
+                log.warning(f"{context.name}: {self.skipped[path]}")
                 continue
             if (accuracy := read_accuracy(path.with_name(ACCURACY_FILE), path)) is not None:
                 record.metrics["accuracy"] = accuracy
@@ -134,8 +134,8 @@ class Results:
     ) -> Self:
         """Read an output's records. `finished_only`, here or in the config, allows missing ones.
 
-        From `results_dir` come the finished runs that `only` leaves out too. Another `folder` is
-        being published, and gives no more than was asked for.
+        Without a `folder`, the finished runs that `only` leaves out are read too. With one, as in
+        publishing, only `paths` are read.
         """
         context = plan.context(name)
         context = context._replace(finished_only=finished_only or context.finished_only)
@@ -145,11 +145,11 @@ class Results:
             for metrics in (record.metrics for record in results.records):
                 new = metrics["quantity"] * metrics.get("novel_triples", 0) / 100
                 metrics["new_per_query"] = new / max(1, metrics["queries"])
-            results.take_labels(Path(Paths(plan, folder).labels), output.labelling)
+            results.apply_labels(Path(Paths(plan, folder).labels), output.labelling)
         return results
 
-    def take_labels(self, path: Path, settings: Labelling) -> None:
-        """Compute `true_labelled` anew from the sheet, so that it never outlives its triples."""
+    def apply_labels(self, path: Path, settings: Labelling) -> None:
+        """Recompute `true_labelled` from the sheet, so that it is never that of older triples."""
         self.sheet = labelling.read_sheet(path) if path.exists() else None
         for record in self.records:
             for metric in labelling.METRICS:
@@ -200,7 +200,7 @@ class Results:
         values = [value for value in measured if value is not None]
         mean = fmean(values) if values else None
         return Estimate(
-            value=_whole_if_count(mean, metric),
+            value=_round_count(mean, metric),
             sd=stdev(values) if len(values) > 1 else None,
             seeds=len(values),
             paper=self.paper(cell, metric),
@@ -237,7 +237,7 @@ class Results:
         return self.context.labels.get("system", {}).get(variant, ours)
 
 
-def _whole_if_count(value: float | None, metric: str) -> float | None:
+def _round_count(value: float | None, metric: str) -> float | None:
     return round(value) if value is not None and metric in COUNTS else value
 
 
@@ -294,4 +294,4 @@ def closing_notes(results: Results) -> list[str]:
     notes += [f"{why}, so they and their column are not compared." for why in results.mismatches]
     if (finished := len(results.records)) < results.expected:
         notes.append(f"Drawn from the runs finished so far: {finished} of {results.expected}.")
-    return [*notes, *results.passed_over.values()]
+    return [*notes, *results.skipped.values()]

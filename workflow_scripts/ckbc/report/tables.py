@@ -21,7 +21,7 @@ from ckbc.report.document import (
 )
 from ckbc.report.notes import setup_notes
 from ckbc.report.results import INCOMPARABLE_MODELS, Results, number
-from ckbc.report.words import in_a_sentence, seeds_label, shots_label
+from ckbc.report.words import join_words, seeds_label, shots_label
 
 _NOT_MEASURED = "n/a"
 
@@ -144,7 +144,7 @@ def _left_out(table: Table, results: Results) -> Iterator[str]:
         )
         if not done:
             yield f"Nothing has been run on {name}."
-        elif missing := [*([in_a_sentence(sizes)] if sizes else []), *systems]:
+        elif missing := [*([join_words(sizes)] if sizes else []), *systems]:
             yield f"Not run on {name}, and so not shown: {'; '.join(missing)}."
 
 

@@ -1,7 +1,7 @@
 """The words for a comparison and for a finding, and the rules that choose them.
 
 With one seed an interval covers the test subjects, and not the training. So such a comparison only
-leans one way, and has no say in a finding that has comparisons on several seeds.
+leans one way, and is ignored in a finding that has comparisons on several seeds.
 """
 
 from collections import Counter
@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ckbc.evaluation.intervals import Interval
-from ckbc.report.words import in_a_sentence
+from ckbc.report.words import join_words
 
 NOT_MEASURED = "not measured"
 MEANINGS = {
@@ -87,9 +87,9 @@ def tally(verdicts: Iterable[str]) -> str:
     counts = Counter(verdicts)
     parts = [[str(n), verbs[n > 1]] for word, verbs in VERBS.items() if (n := counts[word])]
     parts[0].insert(1, "comparison" if parts[0][0] == "1" else "comparisons")
-    return in_a_sentence(map(" ".join, parts))
+    return join_words(map(" ".join, parts))
 
 
 def explained(verdicts: Collection[str]) -> list[str]:
-    """Return a sentence on each of these words."""
+    """Return a sentence that explains each of these verdicts."""
     return [f"{word.capitalize()}: {text}." for word, text in MEANINGS.items() if word in verdicts]

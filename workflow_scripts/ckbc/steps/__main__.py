@@ -4,7 +4,7 @@ The step's `main` gets, by name, those of the rule's inputs, outputs and setting
 parameter for, converted to that parameter's type. Two more parameters are filled in here:
 
 - `device`: the CPU, or a GPU that the job holds while it runs.
-- `workdir`: for work that can be resumed. It lies beside the outputs, has a fingerprint of the
+- `workdir`: for work that can be resumed. It is next to the outputs, has a fingerprint of the
   step's code, settings and input files, and is cleared once the step has succeeded.
 """
 
@@ -80,7 +80,7 @@ def _call(
     if resumable:
         from ckbc.resuming import WorkDir
 
-        # A folder among the inputs comes with its summary, which stands for it.
+        # A folder has no checksum, so its summary is among the inputs too.
         checksums = {
             name: [sha256(path) for path in map(Path, paths) if path.is_file()]
             for name, paths in input.items()
@@ -91,7 +91,7 @@ def _call(
         if "device" in parameters:
             from ckbc.devices import claim_device
 
-            # Work so long that it needs resuming never falls back on the CPU.
+            # Resumable work is too long to fall back on the CPU.
             claim = claim_device(Hardware(**arguments["hardware"]), insist=resumable)
             arguments["device"] = held.enter_context(claim)
         typed = validate_call(config={"arbitrary_types_allowed": True})(main)

@@ -1,4 +1,4 @@
-"""Download a generator into the hub's cache, and write down its revision."""
+"""Download a generator into the hub's cache, and record its revision."""
 
 from pathlib import Path
 

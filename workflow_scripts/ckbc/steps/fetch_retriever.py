@@ -1,4 +1,4 @@
-"""Download a retriever's encoders into the hub's cache, and write down their revisions."""
+"""Download a retriever's encoders into the hub's cache, and record their revisions."""
 
 from pathlib import Path
 

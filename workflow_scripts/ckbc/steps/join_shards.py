@@ -1,4 +1,4 @@
-"""Put the tables of a harvest's or a fill's shards end to end, and sum up what their jobs did."""
+"""Concatenate the tables of a harvest's or a fill's shards, and merge their jobs' summaries."""
 
 from pathlib import Path
 

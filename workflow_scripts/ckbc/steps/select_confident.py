@@ -18,11 +18,8 @@ def main(
     summary: Path,
     settings: HarvestVerified,
 ) -> None:
-    candidates, facts, verified = (
-        pq.read_table(confidences),
-        read_json(filtering),
-        read_json(verification),
-    )
+    candidates = pq.read_table(confidences)
+    facts, verified = read_json(filtering), read_json(verification)
     kept = most_confident(candidates, settings.most, settings.min_confidence)
     write_parquet(kept.sort_by([("confidence", "descending")]), triples)
     if dropped := len(candidates) - len(kept):

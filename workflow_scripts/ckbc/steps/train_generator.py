@@ -1,4 +1,4 @@
-"""Fine-tune a generator on a sample, going on from its checkpoint if it has one."""
+"""Fine-tune a generator on a sample, resuming from its checkpoint if it has one."""
 
 from pathlib import Path
 

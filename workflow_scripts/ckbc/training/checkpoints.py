@@ -1,4 +1,4 @@
-"""What a killed training needs to go on: weights, optimiser state, progress, the best weights."""
+"""What a killed training needs to resume: weights, optimiser state, progress, the best weights."""
 
 import json
 import logging

@@ -42,7 +42,7 @@ def train_critic(
     return critic, {
         "training": asdict(outcome) | {"triples": objective.example_count},
         "threshold": critic.threshold,
-        **examine(critic, splits, labels, settings),
+        **evaluate_critic(critic, splits, labels, settings),
     }
 
 
@@ -83,14 +83,14 @@ def _loss(logits: torch.Tensor, labelled: Labelled) -> torch.Tensor:
 
 
 def best_threshold(logits: torch.Tensor, truths: Sequence[bool]) -> float:
-    """Return the most accurate cut, half way between two logits. Of equals, the strictest wins."""
+    """Return the most accurate threshold, half way between two logits. The higher wins a tie."""
     distinct = logits.unique().flip(0).double()
     cuts = torch.cat([distinct[:1] + 1, (distinct[1:] + distinct[:-1]) / 2, distinct[-1:] - 1])
     labels = torch.tensor(truths)
     return max(cuts.tolist(), key=lambda cut: int(((logits >= cut) == labels).sum()))
 
 
-def examine(
+def evaluate_critic(
     critic: Critic,
     splits: Mapping[str, Sequence[Triple]],
     labels: Labels,

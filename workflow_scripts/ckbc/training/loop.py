@@ -27,9 +27,9 @@ from ckbc.training.optimiser import Optimiser
 
 log = logging.getLogger(__name__)
 
-MOST_SECONDS_BETWEEN_CHECKPOINTS = 600.0
+MAX_SECONDS_BETWEEN_CHECKPOINTS = 600.0
 # Evaluations save a checkpoint too, unless that would take more than this share of the time.
-MOST_TIME_SAVING = 0.05
+MAX_SHARE_OF_TIME_SAVING = 0.05
 
 
 @lru_cache(maxsize=1)
@@ -61,7 +61,7 @@ class Trainer:
     """Trains until the schedule, the patience or `time_limit` (in seconds) runs out.
 
     Data order, cases and dropout follow from the seed and the step alone, so a resumed training
-    ends with the very weights of an unbroken one.
+    ends with the same weights as an uninterrupted one.
     """
 
     def __init__(
@@ -95,18 +95,18 @@ class Trainer:
                 while not self._finished():
                     if self._evaluation_due():
                         self._evaluate()
-                        self._save_after(self._seconds_to_save / MOST_TIME_SAVING)
+                        self._save_after(self._seconds_to_save / MAX_SHARE_OF_TIME_SAVING)
                     else:
                         self.step()
                         self._report(progress)
-                        self._save_after(MOST_SECONDS_BETWEEN_CHECKPOINTS)
+                        self._save_after(MAX_SECONDS_BETWEEN_CHECKPOINTS)
                 if state.step > first_step:
                     # So that a fault in what follows, such as scoring, costs no training.
-                    with self._interruption.held_back():
+                    with self._interruption.deferred():
                         self._save()
             except KeyboardInterrupt:
                 self._save()
-                log.warning(f"Interrupted at step {state.step:,}. Run again to go on from there.")
+                log.warning(f"Interrupted at step {state.step:,}. Run again to resume from there.")
                 raise
         self._optimiser.adamw.zero_grad()
         self._checkpoints.load_best(state.best_step)
@@ -133,7 +133,7 @@ class Trainer:
         loss = self._optimiser.backward(
             self._objective.losses(rows, epoch), int(digest(self._seed, self.state.step), 16)
         )
-        with self._interruption.held_back():
+        with self._interruption.deferred():
             self._optimiser.update(self._schedule.learning_rate(self.state.step))
             self._recent_losses.append(loss)
             self.state.step += 1
@@ -159,7 +159,7 @@ class Trainer:
         state = self.state
         self._objective.module.eval()
         loss = self._finite(self._objective.dev_loss())
-        with self._interruption.held_back():
+        with self._interruption.deferred():
             self._read_losses()
             if state.loss_count:
                 state.train_losses.append((state.step, state.loss_sum / state.loss_count))
@@ -175,7 +175,7 @@ class Trainer:
         progress.count(1)
         if not progress.due:
             return
-        with self._interruption.held_back():
+        with self._interruption.deferred():
             loss = fmean(self._read_losses())
         last_step = self._schedule.last_step
         progress.total = last_step or self._schedule.earliest_stop(self.state.best_step)
@@ -201,7 +201,7 @@ class Trainer:
 
     def _save_after(self, seconds: float) -> None:
         if time.monotonic() - self._saved_at >= seconds and not self._finished():
-            with self._interruption.held_back():
+            with self._interruption.deferred():
                 self._save()
 
     def _save(self) -> None:
@@ -218,7 +218,7 @@ class Interruption:
 
     def __init__(self) -> None:
         self._received = False
-        self._held_back = False
+        self._deferring = False
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -232,18 +232,18 @@ class Interruption:
             signal.signal(number, handler)
 
     @contextmanager
-    def held_back(self) -> Iterator[None]:
-        """Delay an interruption until the block ends: midway, the state is not fit to be saved."""
-        self._held_back = True
+    def deferred(self) -> Iterator[None]:
+        """Delay an interruption until the block ends: midway, the state is inconsistent."""
+        self._deferring = True
         try:
             yield
         finally:
-            self._held_back = False
+            self._deferring = False
         if self._received:
             raise KeyboardInterrupt
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
         # Slurm and Snakemake both pass the signal on; the second must not cut the saving short.
         first, self._received = not self._received, True
-        if first and not self._held_back:
+        if first and not self._deferring:
             raise KeyboardInterrupt
