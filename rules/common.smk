@@ -302,7 +302,7 @@ def report_trains():
 
 
 def target_files(target, names):
-    """Return the inputs of the rule `target`: these outputs' files. Forcing it redraws them."""
+    """Return these outputs' files as the inputs of `target`. Forcing it redraws them."""
 
     def files(wildcards):
         with exit_on_error():
