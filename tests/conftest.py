@@ -61,6 +61,14 @@ def no_test_uses_the_users_cache_or_state(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def no_quick_test_finds_a_real_model(request, monkeypatch, tmp_path_factory):
+    if not request.node.get_closest_marker("slow"):
+        empty = tmp_path_factory.getbasetemp() / "hub"
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(empty))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
+@pytest.fixture(autouse=True)
 def messages_reach_caplog():
     """The command and the steps take the logger for themselves."""
     logging.getLogger("ckbc").propagate = True

@@ -126,6 +126,7 @@ def config(models, /, **changes):
             "cases": {"retriever": "tiny"},
             "decoding": {"max_new_tokens": 4},
         },
+        "fill": {"reader": "smollm2"},
         "verify": {"model": "smollm2", "examples": 16},
         "fit": {"cases": {"retriever": "tiny"}, "training": training | {"min_steps": 0}},
     }
