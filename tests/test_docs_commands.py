@@ -1,5 +1,6 @@
 """The commands in the README and the docs, as they are written, on tiny models."""
 
+import json
 import re
 import shlex
 import shutil
@@ -57,8 +58,15 @@ def test_no_kind_of_command_is_overlooked():
 
 @pages_with("ckbc")
 def test_ckbc(page, models, tmp_path, monkeypatch, capsys):
-    # A random model is sure of nothing.
-    config = merged(default_config(), tiny.config(models, fill={"min_confidence": 0}))
+    # Passages are longer than the tiny models read, and a random model is sure of nothing.
+    reader = shutil.copytree(models["llama"], tmp_path / "reader")
+    shape = json.loads((reader / "config.json").read_text()) | {"max_position_embeddings": 1024}
+    (reader / "config.json").write_text(json.dumps(shape))
+    changes = {
+        "models": {"long": {"name": str(reader)}},
+        "fill": {"reader": "long", "min_confidence": 0},
+    }
+    config = merged(default_config(), tiny.config(models, **changes))
     monkeypatch.setattr(recipes, "default_config", lambda: config)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "presets").symlink_to(WORKFLOW_DIR / "presets")

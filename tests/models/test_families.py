@@ -95,3 +95,7 @@ def test_a_chat_model_is_asked_in_its_template_where_users_text_stays_text(tmp_p
         "fork<pad><s>assistant: eating<pad><s>user: a< pad>b<pad><s>assistant: mixing<pad>"
     )
     assert target[-1] in network.stop_ids
+
+    (tmp_path / "chat_template.jinja").write_text("{{ strftime_now('%Y-%m-%d') }}" + CHAT_TEMPLATE)
+    network = LocalModel(tmp_path, "cpu", 4, settings).network
+    assert "2026-01-01" in network.tokenizer.decode(network.prompt_tokens(Prompt("", "fork")))

@@ -6,9 +6,11 @@ flat: (positions, vocabulary).
 """
 
 import copy
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 import torch
@@ -27,6 +29,9 @@ from ckbc.models.local.shortcuts import (
     skipping_padding,
     streamline,
 )
+
+# Some chat templates say what day it is, which would change a model's answers from day to day.
+_TODAY, _ASKS_THE_DATE = date(2026, 1, 1), re.compile(r"""strftime_now\(["']([^"']*)["']\)""")
 
 _POSITIONS_IF_UNSTATED = 512
 _MOST_ROOM_FOR_OBJECT = 128
@@ -356,6 +361,9 @@ class Chat(Causal):
         super().__init__(model, tokenizer, lines=True)
         added = tokenizer.added_tokens_decoder.values()
         self._marks = [token.content for token in added if token.special]
+        self._template = _ASKS_THE_DATE.sub(
+            lambda call: repr(_TODAY.strftime(call[1])), tokenizer.get_chat_template()
+        )
         answered = self._rendered(Prompt("", "", ("a", "REPLY")), add_generation_prompt=False)
         closing = self._marked_tokens(answered.rpartition("REPLY")[2].strip())
         self.eos_id = closing[0] if closing else tokenizer.eos_token_id
@@ -377,6 +385,7 @@ class Chat(Causal):
             tokenize=False,
             add_generation_prompt=add_generation_prompt,
             enable_thinking=False,
+            chat_template=self._template,
         )
 
     def _marked_tokens(self, text: str) -> Tokens:
