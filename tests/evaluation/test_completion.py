@@ -13,11 +13,12 @@ from ckbc.config.schema import TaskSettings
 from ckbc.errors import CkbcError
 from ckbc.evaluation.answer_sets import SetScores, answers_in, is_right
 from ckbc.evaluation.baselines import baseline
-from ckbc.evaluation.completion import best_threshold, score_audit, score_filling
+from ckbc.evaluation.completion import best_threshold, reading_metrics, score_audit, score_filling
 from ckbc.evaluation.task_files import auditing_task, filling_task
 from ckbc.evaluation.tasks import Task, hide, plant_errors
 from ckbc.experiments.paths import raw_paths
 from ckbc.experiments.plan import Plan
+from ckbc.formats.documents import Document, Paragraph
 from ckbc.formats.reading import read_kb
 from ckbc.kb.triples import Query, Triple, objects_by_query, to_table
 
@@ -210,6 +211,17 @@ def test_re_docred_also_asks_what_a_subject_lacks(tmp_path):
         ("Bo (singer)", "country of citizenship"): [["Peru", "Peruvian"]],
         ("Bo (singer)", "place of birth"): [],
     }
+
+
+def test_a_cell_is_found_once_and_a_quote_must_be_in_its_own_source():
+    answers = {Query(name, "r"): [["x"], ["y"]] for name in "abcd"} | {Query("e", "r"): []}
+    task = Task(read_kb([("z", "r", "x")]), answers)
+    found = candidates(("a", "r", "x", 0.9), ("a", "r", "y", 0.9), ("b", "r", "x", 0.1))
+    found = found.append_column("evidence", [["It is x.", "It is y.", None]])
+    found = found.append_column("source", [["f, 1", "f, 1", "from memory"]])
+    documents = [Document("f", "a", [Paragraph("So. It is x.", "1"), Paragraph("It is y.", "2")])]
+    scored = score_filling(task, found, 0.7, None).answers
+    assert reading_metrics(task, scored, documents) == {"cells_found": 25, "verbatim_quotes": 50}
 
 
 @pytest.mark.slow

@@ -98,3 +98,28 @@ def test_a_change_of_fills_settings_leaves_the_baselines(completed):
     planned = changed(completed, fill={"own_facts": 1}).planned()
     assert planned["fill_cells"] == 2
     assert "fill_without_model" not in planned
+
+
+@pytest.mark.slow
+def test_the_rows_that_read_re_docreds_texts(models, tmp_path, warm):
+    def article(name):
+        return {
+            "title": name,
+            "sents": [[name, "lives", "in", "Peru", "."]],
+            "vertexSet": [[{"name": text, "type": "PER"}] for text in (name, "Peru")],
+            "labels": [{"h": 0, "t": 1, "r": "P27"}],
+        }
+
+    files = {split: f"{split}.json" for split in ("train", "test")}
+    for split, names in {"train": ["Ann", "Bo", "Cy"], "test": ["Di", "Ed"]}.items():
+        (tmp_path / files[split]).write_text(json.dumps(list(map(article, names))))
+    rows = ["best_passage", "fill_with_docs"]
+    config = tiny.config(
+        models,
+        datasets={"articles": {"benchmark": "redocred", "files": files}},
+        only={"datasets": ["articles"]},
+        completion={"datasets": ["articles"], "audited": [], "rows": rows, "shards": 1},
+    )
+    Workflow(tmp_path, config).run("completion", environment=warm)
+    table = (tmp_path / "results/tables/completion.md").read_text()
+    assert table.count("of the queries that have one") == len(rows)

@@ -80,16 +80,20 @@ def score_audit(task: Task, audit: pa.Table) -> Scored:
     return Scored(_marked(audit, task, right, [cell not in doubted for cell in cells]), metrics)
 
 
-def verbatim_share(candidates: pa.Table, documents: Sequence[Document]) -> float:
-    """Return the percentage of quotes that stand, word for word, where their source says."""
+def reading_metrics(
+    task: Task, answers: pa.Table, documents: Sequence[Document]
+) -> dict[str, float]:
+    """Return the percentages of stated cells that were found, and of quotes that are verbatim."""
     texts = {
         f"{one.source}, {part.place}": part.text for one in documents for part in one.paragraphs
     }
-    quotes = [
-        row for row in candidates.select(["evidence", "source"]).to_pylist() if row["evidence"]
-    ]
-    found = sum(row["evidence"] in texts.get(row["source"], "") for row in quotes)
-    return 100 * found / max(1, len(quotes))
+    rows = answers.to_pylist()
+    found = {(row["subject"], row["relation"]) for row in rows if row["kept"] and row["right"]}
+    metrics = {"cells_found": 100 * len(found) / max(1, sum(map(bool, task.answers.values())))}
+    if quotes := [row for row in rows if row.get("evidence")]:
+        verbatim = sum(row["evidence"] in texts.get(row["source"], "") for row in quotes)
+        metrics["verbatim_quotes"] = 100 * verbatim / len(quotes)
+    return metrics
 
 
 def _reaching(candidates: pa.Table, least: float | None) -> list[bool]:

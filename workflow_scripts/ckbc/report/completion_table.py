@@ -128,6 +128,8 @@ def _notes_of(record: Record, results: Results) -> Iterator[str]:
         yield f"{dataset} is scored on a seeded sample of {record.metrics['queries']:,} queries."
     if settings["method"] == "best_passage":
         yield f"{label}: {model}."
+    if (found := record.metrics.get("cells_found")) is not None:
+        yield f"{label}: it keeps a right answer for {found:.1f}% of the queries that have one."
     if (verbatim := record.metrics.get("verbatim_quotes")) is not None:
         yield f"{label}: {verbatim:.1f}% of its quotes are in their source, word for word."
     if settings["method"] in ("fill", "fill_with_docs"):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ckbc.config.schema import Split, TaskSettings
-from ckbc.evaluation.completion import best_threshold, score_audit, score_filling, verbatim_share
+from ckbc.evaluation.completion import best_threshold, reading_metrics, score_audit, score_filling
 from ckbc.evaluation.record import Record, code_versions, raw_file_facts, write_record
 from ckbc.evaluation.task_files import auditing_task, documents_of, filling_task
 from ckbc.files import digest, read_json
@@ -44,8 +44,8 @@ def main(
             if threshold := best_threshold(made, pq.read_table(outcomes), cells):
                 job["threshold"] = {"metric": made.tuned, "value": threshold, "cells": len(cells)}
         scored = score_filling(made, table, min_confidence, job.get("threshold", {}).get("value"))
-        if settings["method"] == "fill_with_docs":
-            scored.metrics["verbatim_quotes"] = verbatim_share(table, documents_of(paths, task))
+        if settings["method"] in ("best_passage", "fill_with_docs"):
+            scored.metrics.update(reading_metrics(made, scored.answers, documents_of(paths, task)))
     write_parquet(scored.answers, answers)
     write_parquet(_without_texts(scored.answers), scores)
     content = Record(
