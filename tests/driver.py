@@ -18,6 +18,11 @@ from ckbc.config.overlays import WORKFLOW_DIR
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 
+def jobs_in(output):
+    """How many jobs of each rule Snakemake's output lists."""
+    return Counter(re.findall(r"^(?:local)?rule (\w+):", output, re.M))
+
+
 @dataclass
 class Workflow:
     folder: Path
@@ -51,7 +56,7 @@ class Workflow:
 
     def planned(self, *arguments):
         """How many jobs of each rule a dry run lists."""
-        return Counter(re.findall(r"^(?:local)?rule (\w+):", self.run("-n", *arguments), re.M))
+        return jobs_in(self.run("-n", *arguments))
 
     def record(self, run):
         return json.loads((self.results / "runs" / run / "record.json").read_text())

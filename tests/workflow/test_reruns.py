@@ -95,25 +95,31 @@ def test_a_raw_files_content_redoes_its_runs(clone):
     assert "fetch_model" not in jobs
 
 
-def test_weights_can_be_freed_and_runs_kept_after_a_harmless_edit(clone):
+def test_freed_weights_are_trained_again_only_for_new_predictions(clone):
     shutil.rmtree(clone.results / "runs" / RUN / "model")
-    assert not clone.planned()
-    edit_code(clone, "training/loop.py")
-    assert not clone.planned("--rerun-triggers", "mtime")
-    clone.run("--touch")
     assert not clone.planned()
     assert changed(clone, decoding={"beams": 2}).planned() == FROM_TRAINING
 
 
-@pytest.mark.parametrize("module", ["training/loop.py", "kb/splits.py", "models/local/decoding.py"])
-def test_new_code_stops_before_it_redoes_a_finished_training(clone, module):
+def stopped_by_an_edit(workflow, module):
     # With the weights freed, new predictions would need a new training.
-    shutil.rmtree(clone.results / "runs" / RUN / "model")
-    edit_code(clone, module)
+    shutil.rmtree(workflow.results / "runs" / RUN / "model")
+    edit_code(workflow, module)
+    output = workflow.run(succeeds=False)
+    assert f"1 finished training, such as results/runs/{RUN}." in output
+    return output
+
+
+@pytest.mark.parametrize("module", ["kb/splits.py", "models/local/decoding.py"])
+def test_new_code_before_or_after_a_finished_training_stops_the_workflow(clone, module):
+    assert f"has changed ckbc/{module}." in stopped_by_an_edit(clone, module)
+
+
+def test_finished_runs_can_be_kept_after_an_edit_of_the_training(clone):
     summary = clone.results / "runs" / RUN / "training.json"
     before = summary.read_text()
-    output = clone.run(succeeds=False)
-    assert f"1 finished training, such as results/runs/{RUN}." in output
+    output = stopped_by_an_edit(clone, "training/loop.py")
+    assert not clone.planned("--rerun-triggers", "mtime")
     [command] = [line for line in output.splitlines() if line.endswith(" --touch")]
     subprocess.run(shlex.split(command), cwd=clone.folder, check=True, capture_output=True)
     assert not clone.planned()
@@ -143,7 +149,7 @@ def test_an_old_table_is_not_current_after_a_job_behind_it_failed(clone, lost):
     assert clone.planned("table7").keys() >= {"predict_objects", "draw_table"}
 
 
-def test_forcing_and_deleting_leave_raw_and_published_files_alone(clone):
+def test_forcing_and_deleting_leave_raw_and_published_files_alone(clone, warm):
     published = clone.results / "published/tables/table7.csv"
     published.parent.mkdir(parents=True)
     published.write_text("ours")
@@ -151,7 +157,7 @@ def test_forcing_and_deleting_leave_raw_and_published_files_alone(clone):
     before = raw.stat().st_mtime_ns
 
     assert "published" not in clone.run("-n", "--forceall").partition("Building DAG")[2]
-    assert "download_data" in clone.run("--forceall", "data")
+    assert "download_data" in clone.run("--forceall", "data", environment=warm)
     clone.run("--delete-all-output")
     assert not list(clone.results.glob("tables/*")) + list(clone.results.glob("runs/**/*.json"))
     assert published.read_text() == "ours"

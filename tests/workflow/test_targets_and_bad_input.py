@@ -9,7 +9,7 @@ import torch
 
 import tiny
 from ckbc.config.overlays import WORKFLOW_DIR, merged, read_overlay
-from driver import OFFLINE, Workflow
+from driver import OFFLINE, Workflow, jobs_in
 from faults import with_driver
 from servers import serving
 
@@ -68,8 +68,8 @@ def test_the_rehearsal_has_the_papers_jobs_and_no_model_to_download(tmp_path):
     rehearsal = Workflow(tmp_path, preset("rehearsal"))
     small = {"results_dir": "results", "seeds": [1], "harvest": {"shards": 2}}
     paper = Workflow(tmp_path, merged(preset("verified"), small))
-    assert rehearsal.planned() == paper.planned()
     commands = rehearsal.run("-n", "--printshellcmds")
+    assert jobs_in(commands) == paper.planned()
     assert "random_models/dpr_context" in commands
     assert not re.search(
         "facebook/|openai-community/|HuggingFaceTB/|sentence-transformers/", commands
