@@ -1,5 +1,6 @@
 """`true_labelled` counts for the very triples that were drawn, and for no others."""
 
+import json
 import shutil
 
 import pyarrow.parquet as pq
@@ -99,6 +100,15 @@ def test_the_labels_are_published_and_the_record_has_their_share(results, tmp_pa
     assert (folder / "labels.yaml").read_bytes() == (results / "labels.yaml").read_bytes()
     assert read_record(folder / ROW / "record.json").metrics["true_labelled"] == 25
     assert "| 25.0 (" in (folder / "tables/harvest.md").read_text()
+
+
+def test_a_password_in_the_judges_address_is_not_published(results, tmp_path):
+    judge = CONFIG["judge"] | {"url": "http://me:secret@localhost/v1", "model": "rater"}
+    record = json.loads((results / ROW / "record.json").read_text())
+    record["settings"]["judge"] = {"model": "rater", "triples": judge["triples"]}
+    (results / ROW / "record.json").write_text(json.dumps(record))
+    publish(CONFIG | {"judge": judge}, results, tmp_path / "published")
+    assert read_overlay(tmp_path / "published/config.yaml")["judge"]["url"] == "http://localhost/v1"
 
 
 def test_publishing_one_output_keeps_the_others_order(results, tmp_path):

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from string import Formatter
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -449,6 +450,12 @@ class FillSettings(Settings):
     """A gap stays empty where nothing reaches this."""
     precision: Precision = "fastest"
     """The weights' precision, as in `decoding.precision`. `complete.decoding` overrides it."""
+
+
+def without_login(url: str) -> str:
+    """Return an address without any user and password in it."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 class JudgeSettings(Settings):

@@ -14,6 +14,7 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from ckbc.config.settings import without_login
 from ckbc.errors import CkbcError
 from ckbc.models.replies import Reply, failure_in, message_in, replies_in
 from ckbc.progress import duration
@@ -45,7 +46,7 @@ class Connection:
 
         parts = urlsplit(url)
         parts = parts._replace(path=parts.path.rstrip("/"))
-        self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self.url = without_login(parts.geturl())
         """The address without any user and password, for messages and cache keys."""
         self._remedy, self._interval = remedy, interval
         self._key = os.environ.get(key_variable, "").strip()

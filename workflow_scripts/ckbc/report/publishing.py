@@ -18,7 +18,7 @@ import yaml
 
 from ckbc.config.overlays import default_config, merged, read_overlay
 from ckbc.config.schema import Examples, Split
-from ckbc.config.settings import Hardware
+from ckbc.config.settings import Hardware, without_login
 from ckbc.errors import CkbcError
 from ckbc.evaluation.record import read_accuracy, write_record
 from ckbc.experiments.paths import (
@@ -136,6 +136,8 @@ def publish(config: Mapping[str, Any], results: Path, folder: Path) -> None:
         key: config[key] for key in default_config() if key not in _MACHINE_KEYS | _CALL_KEYS
     }
     overlay |= {"device": "auto", "outputs": list(finished)}
+    if url := plan.config.judge.url:
+        overlay["judge"] = {**config["judge"], "url": without_login(url)}
     if (place := plan.config.published_dir).startswith("{workflow}"):
         overlay["published_dir"] = place  # So that this config publishes to its own folder.
     occupied = folder.exists() and any(folder.iterdir())
