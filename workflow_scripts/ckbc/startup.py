@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import threading
 
 _STARTING_SECONDS = 10
@@ -10,8 +11,12 @@ owns_process = threading.Event()
 
 
 def take_process() -> None:
-    """Declare that the process is ckbc's."""
+    """Declare that the process is ckbc's. Call it before PyTorch is imported."""
     owns_process.set()
+    # PyTorch's threads spin while they wait for one another. If another program has one of their
+    # cores, the usual 300,000 spins starve the very thread that they are waiting for.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     _defer_gc()
 
 
@@ -23,3 +28,6 @@ def _defer_gc() -> None:
     timer.daemon = True
     timer.start()
     atexit.register(gc.freeze)
+    # A collection in the timer's thread during shutdown would abort the process.
+    atexit.register(timer.join)
+    atexit.register(timer.cancel)
