@@ -1,5 +1,7 @@
 """Layers in 8 bits give nearly what they gave, by either of oneDNN's two kernels."""
 
+import copy
+
 import pytest
 import torch
 import transformers as hf
@@ -49,6 +51,21 @@ def test_the_largest_integers_do_not_overflow(sign):
     layer, row = torch.nn.Linear(512, 16, bias=False), torch.eye(1, 512)
     layer.weight.copy_(sign * row)
     torch.testing.assert_close(int8.Int8Linear(layer)(row), layer(row))
+
+
+@pytest.mark.parametrize("fault", [None, "cut", "changed", "empty", "no folder"])
+def test_cached_weights_give_the_same_and_damaged_ones_are_rounded_again(tmp_path, fault):
+    first, rows = torch.nn.Sequential(torch.nn.Linear(512, 16)), torch.randn(3, 512)
+    second = copy.deepcopy(first)
+    int8.quantise(first, tmp_path)
+    [file] = tmp_path.iterdir()
+    whole = file.read_bytes()
+    changed = whole[:999] + bytes([whole[999] ^ 64]) + whole[1000:]
+    file.write_bytes({"cut": whole[:999], "changed": changed, "empty": b""}.get(fault, whole))
+    if not fault:
+        second[0].weight.zero_()
+    int8.quantise(second, file / "below" if fault == "no folder" else tmp_path)
+    assert torch.equal(first(rows), second(rows))
 
 
 def test_adapters_that_were_trained_unrounded_act_on_rounded_layers(tmp_path):

@@ -17,6 +17,8 @@ class Runtime(NamedTuple):
     device: str
     batch_size: int
     server: Server | None = None
+    int8_cache: Path | None = None
+    """A folder in which to keep the rounded weights of models from the hub."""
 
 
 def load(
@@ -49,8 +51,11 @@ def load(
     with LOADING:
         from ckbc.models.local.model import LocalModel
 
-    folder = weights or pretrained.folder()
-    model = LocalModel(folder, runtime.device, runtime.batch_size, prompt, precision)
+    folder, int8_cache = weights or pretrained.folder(), None
+    # The files of a user's own folder may change, and those of a commit cannot.
+    if runtime.int8_cache and not (weights or pretrained.is_folder):
+        int8_cache = runtime.int8_cache / folder.name  # The hub names it by its commit.
+    model = LocalModel(folder, runtime.device, runtime.batch_size, prompt, precision, int8_cache)
     if adapters:
         model.load_low_rank(adapters)
     return model

@@ -35,7 +35,7 @@ def runtime_for(
 
     server = config.server_of(model, prompt) if model else None
     device = choose_device(config.device, insist=True)
-    return models.Runtime(device, config.inference_batch_size, server)
+    return models.Runtime(device, config.inference_batch_size, server, user_cache("int8"))
 
 
 def announce_memory(task: str, config: Config, model: ModelEntry, setting: Precision) -> None:

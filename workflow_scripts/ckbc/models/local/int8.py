@@ -8,12 +8,18 @@ matrix, which spreads each channel over the others and leaves their product as i
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
+import numpy as np
 import torch
 from torch import nn
 
+# Raise it with any change to how weights are rounded.
+_VERSION = 1
 _BLOCK = 32
 # A narrower layer spends more on rounding its input than it saves.
 _LEAST_WIDTH = 512
@@ -67,11 +73,28 @@ def _rounded(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return integers, scales
 
 
+def _rounded_weights(layer: nn.Linear, file: Path | None) -> tuple[torch.Tensor, torch.Tensor]:
+    """Round a layer's weights, unless the file has them. Its checksums show any damage."""
+    if file:
+        with suppress(OSError, EOFError, KeyError, ValueError, BadZipFile), np.load(file) as stored:
+            return torch.from_numpy(stored["integers"]), torch.from_numpy(stored["scales"])
+    integers, scales = _rounded(layer.weight.detach())
+    if file:
+        with suppress(OSError):
+            file.parent.mkdir(0o700, parents=True, exist_ok=True)
+            np.savez(file, integers=integers.numpy(), scales=scales.numpy())
+    return integers, scales
+
+
 class Int8Linear(nn.Linear):
-    def __init__(self, layer: nn.Linear, rounded: Rounding = _rounded) -> None:
+    """A linear layer whose weights are rounded once, or read from `cache_file` if it has them."""
+
+    def __init__(
+        self, layer: nn.Linear, rounded: Rounding = _rounded, cache_file: Path | None = None
+    ) -> None:
         super().__init__(layer.in_features, layer.out_features, bias=False, device="meta")
         self._rounded = rounded
-        shifted, scales = _rounded(layer.weight.detach())
+        shifted, scales = _rounded_weights(layer, cache_file)
         integers = shifted.sub_(_largest()).view(torch.int8)
         self._scales, self._zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.long)
         self._convolves = _by_convolution()
@@ -108,13 +131,18 @@ class Int8Linear(nn.Linear):
         return image.permute(0, 2, 3, 1).reshape(len(integers), -1)
 
 
-def quantise(model: Any) -> None:
-    """Put the wide linear layers in int8, and all else in float32."""
+def quantise(model: Any, cache_folder: Path | None = None) -> None:
+    """Put the wide linear layers in int8, and all else in float32.
+
+    Rounding takes most of a large model's loading time. A `cache_folder` keeps its result, and must
+    be for these very weights alone.
+    """
     # Queries, keys and values come from one input, and so do a gate and what it lets through.
     rounded = lru_cache(maxsize=1)(_rounded)
     for name in [name for name, _ in model.named_modules()]:
         layer = model.get_submodule(name)
         plain = type(layer) is nn.Linear
         if plain and layer.in_features >= _LEAST_WIDTH and layer.in_features % _BLOCK == 0:
-            model.set_submodule(name, Int8Linear(layer, rounded))
+            file = cache_folder and cache_folder / f"{name}.v{_VERSION}.{_largest()}.npz"
+            model.set_submodule(name, Int8Linear(layer, rounded, file))
     model.float()

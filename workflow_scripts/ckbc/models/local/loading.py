@@ -22,7 +22,9 @@ TESTED_FAMILIES = (
 _MOST_CACHE_BYTES = 2.4e6
 
 
-def load_network(folder: Path, device: str, precision: str, lines: bool, chat: bool) -> Network:
+def load_network(
+    folder: Path, device: str, precision: str, lines: bool, chat: bool, int8_cache: Path | None
+) -> Network:
     """Load a checkpoint. With `lines`, a causal model's objects end with a line break."""
     with loading(f"the language model in {folder}"), own_random_state():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -30,7 +32,7 @@ def load_network(folder: Path, device: str, precision: str, lines: bool, chat: b
         int8 = precision == "int8"
         model = load_whole(model_class, folder, dtype="auto" if int8 else getattr(torch, precision))
         if int8:
-            quantise(model)
+            quantise(model, int8_cache)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     # Without its files, transformers makes up a tokenizer that knows only its special tokens.
     if tokenizer.eos_token_id is None or len(tokenizer) <= len(tokenizer.all_special_ids):

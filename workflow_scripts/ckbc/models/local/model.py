@@ -33,11 +33,12 @@ class LocalModel:
         batch_size: int,
         prompt: PromptSettings | None = None,
         precision: Precision = "float32",
+        int8_cache: Path | None = None,
     ) -> None:
         """Load the model. `prompt` says what ends a causal one's object: line, turn or text end."""
         self.device, self.precision = device, resolved(precision, device)
         lines, chat = (prompt.lines, prompt.chat) if prompt else (False, False)
-        self.network = load_network(folder, device, self.precision, lines, chat)
+        self.network = load_network(folder, device, self.precision, lines, chat, int8_cache)
         self.low_rank: LowRank | None = None
         config, dtype = self.network.model.config, self.network.model.dtype
         self.batch_size = fitting_batch_size(config, dtype.itemsize, device, batch_size)
