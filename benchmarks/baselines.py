@@ -8,6 +8,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from benchmarks.workload import Workload
+from ckbc.devices import resolved
 from ckbc.models.interface import Prompt
 
 IGNORED = -100
@@ -58,13 +59,14 @@ def training(folder: Path, workload: Workload, device: str) -> Callable[..., tor
     settings = workload.settings.training
     optimiser = torch.optim.AdamW(model.parameters(), settings.learning_rate, weight_decay=0)
     collate = seq2seq_batch if model.config.is_encoder_decoder else causal_batch
+    in_bfloat16 = resolved(settings.precision, device) == "bfloat16"
 
     def step(number: int, length: int | None = None) -> torch.Tensor:
         batch = collate(tokenizer, workload.batch(number), length)
         optimiser.zero_grad()
-        loss = model(
-            **{name: part.to(device) for name, part in batch.items()}, use_cache=False
-        ).loss
+        with torch.autocast(device, torch.bfloat16, in_bfloat16):
+            inputs = {name: part.to(device) for name, part in batch.items()}
+            loss = model(**inputs, use_cache=False).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), settings.max_gradient_norm)
         optimiser.step()

@@ -12,7 +12,7 @@ import torch
 from transformers import AutoTokenizer
 
 from ckbc.config.settings import DecodingSettings
-from ckbc.models.local.batches import Tokens
+from ckbc.models.local.batches import Tokens, shared_length
 
 
 class Engine(Protocol):
@@ -24,10 +24,13 @@ class Engine(Protocol):
     def last_logits(self, opening: Tokens, texts: Sequence[Tokens]) -> np.ndarray:
         """The logits after each text, (texts, vocabulary). An opening is read only once."""
 
+    def answer(self, prompts: Sequence[Tokens], stops: Collection[int], most: int) -> list[Tokens]:
+        """Each prompt's greedy answer. The prompts are sorted, and start alike."""
+
 
 class CTranslate2:
     PACKAGE = "ctranslate2"
-    _TEXTS_AT_ONCE = 16
+    _TEXTS_AT_ONCE, _ANSWERS_AT_ONCE = 16, 4
 
     def __init__(self, folder: Path, scratch: Path) -> None:
         import ctranslate2
@@ -40,6 +43,7 @@ class CTranslate2:
             str(converted), compute_type="int8", intra_threads=torch.get_num_threads()
         )
         self._names = AutoTokenizer.from_pretrained(folder).convert_ids_to_tokens
+        self._opening: Tokens = []
 
     def sample(
         self, prompts: Sequence[Tokens], stops: Collection[int], settings: DecodingSettings
@@ -80,6 +84,20 @@ class CTranslate2:
             }
         return np.stack([logits[row] for row in range(len(texts))])
 
+    def answer(self, prompts: Sequence[Tokens], stops: Collection[int], most: int) -> list[Tokens]:
+        opening = prompts[0][: shared_length([prompt[:-1] for prompt in prompts])]
+        if opening[: len(self._opening)] != self._opening or len(self._opening) < len(opening) / 2:
+            self._opening = opening
+        results = self._generator.generate_batch(
+            [self._names(prompt[len(self._opening) :]) for prompt in prompts],
+            static_prompt=self._names(self._opening),
+            max_batch_size=self._ANSWERS_AT_ONCE,
+            include_prompt_in_result=False,
+            max_length=most,
+            end_token=sorted(stops),
+        )
+        return [result.sequences_ids[0] for result in results]
+
 
 class LlamaCpp:
     """Many sequences in one batch and one cache, as in its `batched` and `parallel` examples."""
@@ -87,7 +105,8 @@ class LlamaCpp:
     PACKAGE = "llama-cpp-python"
     _SEQUENCES = 64
     _OPENINGS = 4
-    _TOKENS = 2048
+    _ANSWERS_AT_ONCE = 16
+    _TOKENS, _TOKENS_CACHED = 2048, 8192
 
     def __init__(self, folder: Path, scratch: Path) -> None:
         import llama_cpp
@@ -103,7 +122,7 @@ class LlamaCpp:
             bytes(path), llama_cpp.llama_model_default_params()
         )
         options = llama_cpp.llama_context_default_params()
-        options.n_ctx = options.n_batch = self._TOKENS
+        options.n_ctx, options.n_batch = self._TOKENS_CACHED, self._TOKENS
         options.n_seq_max, options.kv_unified = self._SEQUENCES + self._OPENINGS, True
         options.n_threads = options.n_threads_batch = torch.get_num_threads()
         self._context = llama_cpp.llama_init_from_model(model, options)
@@ -111,6 +130,7 @@ class LlamaCpp:
         self._batch = llama_cpp.llama_batch_init(self._TOKENS, 0, 1)
         self._vocabulary = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
         self._openings: dict[tuple[int, ...], int] = {}
+        self._last: Tokens = []
         self._rng = np.random.default_rng(0)
 
     def sample(
@@ -150,6 +170,28 @@ class LlamaCpp:
             logits.append(self._read([(at, len(opening), text) for at, text in enumerate(batch)]))
             self._forget(len(batch))
         return np.concatenate(logits)
+
+    def answer(self, prompts: Sequence[Tokens], stops: Collection[int], most: int) -> list[Tokens]:
+        found, last = [], self._SEQUENCES
+        for start in range(0, len(prompts), self._ANSWERS_AT_ONCE):
+            batch, live = prompts[start : start + self._ANSWERS_AT_ONCE], {}
+            for number, prompt in enumerate(batch):
+                # As its server does, it keeps what a prompt shares with the one before.
+                kept = shared_length([prompt[:-1], self._last])
+                self._api.llama_memory_seq_rm(self._cache, last, kept, -1)
+                [live[number]], self._last = self._read([(last, kept, prompt[kept:])]), prompt
+                self._share(last, number)
+            answers: list[Tokens] = [[] for _ in batch]
+            while live:
+                parts = []
+                for number, logits in live.items():
+                    if (token := int(logits.argmax())) not in stops and len(answers[number]) < most:
+                        parts.append((number, len(batch[number]) + len(answers[number]), [token]))
+                        answers[number].append(token)
+                live = dict(zip((part[0] for part in parts), self._read(parts), strict=True))
+            self._forget(len(batch))
+            found += answers
+        return found
 
     def _read(self, parts: Sequence[tuple[int, int, Tokens]]) -> np.ndarray:
         """Feed each (sequence, first position, tokens), and give the logits after its last."""

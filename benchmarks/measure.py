@@ -13,7 +13,7 @@ from transformers.pytorch_utils import Conv1D
 from benchmarks import baselines, group_beam_search
 from benchmarks.workload import PLAN, SEED, Workload
 from ckbc.config.settings import TrainingSettings
-from ckbc.devices import prepare_process
+from ckbc.devices import prepare_process, resolved
 from ckbc.experiments.cells import HarvestRun
 from ckbc.models.local.model import LocalModel
 from ckbc.pipeline.harvest_prompts import Harvester
@@ -49,11 +49,14 @@ def timed(work: Callable[[], Any], device: str) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def matrix_product_rate(device: str) -> float:
-    """Operations a second: the best of several products of 2,048 by 2,048."""
+def matrix_product_rate(device: str, precision: str = "float32") -> float:
+    """Operations a second: the best of several products of 2,048 by 2,048, by MKL or by oneDNN."""
     prepare_process()
-    a, b = torch.randn(2, 2048, 2048, device=device)
-    return 2 * 2048**3 / min(timed(lambda: a @ b, device)[0] for _ in range(12))
+    a, b = torch.randn(2, 2048, 2048, device=device, dtype=getattr(torch, precision))
+    products = [lambda: a @ b]
+    if device == "cpu" and torch.backends.mkldnn.is_available():
+        products.append(lambda: torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], ""))
+    return 2 * 2048**3 / min(timed(product, device)[0] for product in products * 12)
 
 
 def our_trainer(
@@ -97,6 +100,16 @@ def train(
         }
 
 
+def train_rate(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
+    """Seconds for 10¹² operations: in ECBRF's step, or in large products of the same type."""
+    if contender == "ours":
+        for timing in train("bart", "ecbrf", contender, folder, device, scratch):
+            yield {"seconds": 1e12 * timing["seconds"] / timing["operations"]}
+    precision = resolved(PLAN.config.training.precision, device)
+    while True:
+        yield {"seconds": 1e12 / matrix_product_rate(device, precision)}
+
+
 def fine_tune(folder: Path, device: str, scratch: Path) -> Path:
     """Teach BART to stop after an object; as it comes, it repeats its input."""
     workload = Workload.of("bart", "ecbrf")
@@ -112,12 +125,9 @@ def fine_tune(folder: Path, device: str, scratch: Path) -> Path:
 def generate(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
     """Seconds a query, from text to text."""
     workload = Workload.of("bart", "ecbrf", QUERIES)
-    products: list[int] = []
     if contender == "ours":
         prepare_process()
-        ours = LocalModel(folder, device, BATCH_SIZE)
-        generator = Generator(ours, workload.template)
-        products = count_products(ours.network.model)
+        generator = Generator(LocalModel(folder, device, BATCH_SIZE), workload.template)
 
         def run(queries: list) -> list[str]:
             decoding = workload.settings.decoding
@@ -132,13 +142,8 @@ def generate(contender: str, folder: Path, device: str, scratch: Path) -> Rounds
         )
     run(workload.queries[: 4 if contender == "single" else BATCH_SIZE])
     while True:
-        products.clear()
         seconds, texts = timed(lambda: run(workload.queries), device)
-        yield {
-            "seconds": seconds / len(texts),
-            "operations": sum(products) / len(texts),
-            "texts": texts,
-        }
+        yield {"seconds": seconds / len(texts), "texts": texts}
 
 
 def harvest(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
@@ -154,13 +159,11 @@ def harvest(contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
     )
     prompts = [harvester.prompts(query, 1, 0)[1][0] for query in workload.queries]
     if contender == "ours":
-        products = count_products(ours.network.model)
         ours.search(prompts, settings.search)
     while True:
         if contender == "ours":
-            products.clear()
             seconds, _ = timed(lambda: ours.search(prompts, settings.search), device)
-            yield {"seconds": seconds / len(prompts), "operations": sum(products) / len(prompts)}
+            yield {"seconds": seconds / len(prompts)}
         else:
             answer = group_beam_search.ask(
                 folder=str(folder),

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from benchmarks import group_beam_search, inference, measure, random_models
+from benchmarks import filling, group_beam_search, inference, measure, random_models
 from benchmarks.engines import ENGINES
-from benchmarks.workload import PLAN, data_file
+from benchmarks.workload import PLAN, data_file, sheet_file
 from ckbc.devices import describe, resolved
 from ckbc.files import write_json
 from ckbc.pretrained import fetch
@@ -39,8 +39,11 @@ TASKS = {
     "train_ecbrf": Task(partial(measure.train, "bart", "ecbrf"), "bart", ("stock", "released")),
     "train_comet": Task(partial(measure.train, "bart", "comet"), "bart", ("stock", "released")),
     "train_gpt2": Task(partial(measure.train, "gpt2", "ecbrf"), "gpt2", ("stock",)),
+    "train": Task(measure.train_rate, "bart", ("matrix_product",)),
     "generate": Task(measure.generate, "bart", ("stock", "single", "ctranslate2")),
     "harvest": Task(measure.harvest, "gpt2", ("group_beam_search",)),
+    "fill": Task(partial(filling.replay, "fill"), LARGE, PEERS),
+    "documents": Task(partial(filling.replay, "documents"), LARGE, PEERS),
     "propose": Task(inference.propose, LARGE, PEERS),
     "verify": Task(inference.verify, LARGE, PEERS),
     "five_objects": Task(inference.objects, LARGE, ("one",)),
@@ -52,7 +55,7 @@ KEYS = {
     f"{name}_vs_{baseline}": (name, (baseline,))
     for name, task in TASKS.items()
     for baseline in task.baselines
-} | {f"{name}_vs_fastest_peer": (name, PEERS) for name in ("propose", "verify")}
+} | {f"{name}_vs_fastest_peer": (name, PEERS) for name in TASKS if TASKS[name].baselines == PEERS}
 
 _INSTRUCTIONS = ("avx2", "avx_vnni", "avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16")
 
@@ -96,7 +99,7 @@ def in_turn(
     return timings
 
 
-def summarise(task: str, timings: Timings, rate: float) -> tuple[dict[str, float], dict[str, Any]]:
+def summarise(task: str, timings: Timings) -> tuple[dict[str, float], dict[str, Any]]:
     """The median ratios of our rate to each baseline's, and each contender's own figures."""
     ours = timings["ours"]
     ratios, details = {}, {}
@@ -104,8 +107,6 @@ def summarise(task: str, timings: Timings, rate: float) -> tuple[dict[str, float
         seconds, first = [run["seconds"] for run in runs], runs[0]
         pairs = list(zip(seconds, ours, strict=True))
         own = details[contender] = dict[str, Any](seconds=seconds)
-        if "operations" in ours[0]:
-            own["share_of_matrix_rate"] = median(run["operations"] / s for s, run in pairs) / rate
         if "peak_memory_mb" in first:
             own["peak_memory_mb"] = max(run["peak_memory_mb"] for run in runs)
         # These three show that a baseline did the same work.
@@ -177,22 +178,24 @@ def main() -> None:
             folder = made.get(task.model) or fetch(PLAN.config.models[task.model].name).folder()
             if name == "generate":
                 folder = in_own_process(measure.fine_tune, folder, device, scratch)
+            if name in ("fill", "documents"):
+                in_own_process(filling.note_questions, name, scratch, {"model": task.model})
             contenders = ["ours", *(one for one in baselines if one not in missing)]
             # The peers are built for the CPU, so ours meets them there.
             job = (task.rounds, folder, "cpu" if task.baselines == PEERS else device, scratch)
-            own, details[name] = summarise(
-                name, in_turn(name, contenders, options.repeats, *job), rate
-            )
+            own, details[name] = summarise(name, in_turn(name, contenders, options.repeats, *job))
             ratios |= own
 
     cpu = torch.cpu.get_capabilities()
     setting = {
         "data": data_file("train").name,
+        "sheet": sheet_file().name,
         "random_weights": options.random_weights,
         "matrix_product_gflops": rate / 1e9,
         "cpu": cpu["cpu_name"],
         "instructions": [name for name in _INSTRUCTIONS if cpu.get(name)],
         "precision_of_fill": resolved(inference.PRECISION, device),
+        "precision_of_training": resolved(PLAN.config.training.precision, device),
         **describe(device),
         **{key: provenance()[key] for key in ("commit", "libraries")},
         "peers": {
@@ -207,9 +210,7 @@ def main() -> None:
     print(f"\nOn {setting['data']}; a large float32 product reaches {rate / 1e9:.0f} GFLOP/s.")
     for name, contenders in details.items():
         ours = contenders["ours"]
-        if share := ours.get("share_of_matrix_rate"):
-            print(f"{name:32}{share:6.0%} of that")
-        elif memory := ours.get("peak_memory_mb"):
+        if memory := ours.get("peak_memory_mb"):
             print(f"{name:32}{memory:6,} MB")
 
 

@@ -19,19 +19,23 @@ from ckbc.pipeline.prompts import PromptTemplate
 from ckbc.retrieval.sources import CaseSource, RandomCases
 
 SEED = 1
-PLAN = Plan(
-    merged(
-        merged(default_config(), read_overlay(WORKFLOW_DIR / "presets/cpu.yaml")),
-        {"training": {"precision": "float32"}},
-    )
-)
+PLAN = Plan(merged(default_config(), read_overlay(WORKFLOW_DIR / "presets/cpu.yaml")))
 
 
 def data_file(split: str) -> Path:
     """ConceptNet's if CKBC_RAW_DIR or `raw_dir` has it, and else the bundled example."""
+    return _raw_file("conceptnet", split) or WORKFLOW_DIR / "presets/example_kb.tsv"
+
+
+def sheet_file() -> Path:
+    """Likewise the Star Wars characters, or else the bundled instruments."""
+    return _raw_file("starwars", "train") or WORKFLOW_DIR / "presets/instruments_kb.tsv"
+
+
+def _raw_file(dataset: str, split: str) -> Path | None:
     raw_dir = os.environ.get("CKBC_RAW_DIR", PLAN.config.raw_dir)
-    path = raw_paths(PLAN.config.datasets["conceptnet"], raw_dir)[split]
-    return path if path.exists() else WORKFLOW_DIR / "presets/example_kb.tsv"
+    path = raw_paths(PLAN.config.datasets[dataset], raw_dir)[split]
+    return path if path.exists() else None
 
 
 def triples(split: str) -> list[Triple]:

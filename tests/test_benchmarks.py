@@ -1,11 +1,16 @@
 """The benchmark's baselines do the very work that ours does."""
 
+import json
+from itertools import islice
+
 import pytest
 import torch
 
-from benchmarks import baselines, measure
+import tiny
+from benchmarks import baselines, filling, measure
 from benchmarks.run import KEYS, TASKS, chosen, parse, summarise
 from benchmarks.workload import Workload
+from ckbc import devices
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +33,7 @@ def test_a_baselines_step_has_our_examples_and_our_loss(
     monkeypatch.setattr(
         torch.nn.Module, "train", lambda module, mode=True: _without_dropout(module)
     )
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
     workload = Workload.of(model, variant)
     trainer, _ = measure.our_trainer(
         models[model], workload, workload.settings.training, "cpu", tmp_path
@@ -43,28 +49,40 @@ def _without_dropout(module):
     return module
 
 
+def test_three_rounds_ask_all_that_fill_asked(models, tmp_path, monkeypatch):
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text(
+        "name,a,b,c\n" + "".join(f"n{n},x{n},y{n},z{n}\n" for n in range(6)) + "m,x,,\n"
+    )
+    monkeypatch.setattr(filling, "sheet_file", lambda: sheet)
+    filling.note_questions("fill", tmp_path, {"model": "smollm2", "config": tiny.config(models)})
+    asked = sum(map(len, json.loads((tmp_path / "fill.json").read_text())))
+    rounds = islice(filling.replay("fill", "ours", models["llama"], "cpu", tmp_path), 3)
+    assert sum(len(one["texts"]) for one in rounds) == asked > 3
+
+
 def test_a_ratio_is_the_median_over_the_rounds():
     def runs(*seconds):
-        return [{"seconds": each, "operations": 10, "peak_memory_mb": 1} for each in seconds]
+        return [{"seconds": each, "peak_memory_mb": 1} for each in seconds]
 
-    ratios, details = summarise("task", {"ours": runs(1, 2, 4), "stock": runs(3, 4, 40)}, rate=10)
+    ratios, details = summarise("task", {"ours": runs(1, 2, 4), "stock": runs(3, 4, 40)})
     assert ratios == {"task_vs_stock": 3}
-    assert details["ours"]["share_of_matrix_rate"] == 0.5
+    assert details["stock"] == {"seconds": [3, 4, 40], "peak_memory_mb": 1}
 
 
 def test_the_faster_peer_counts():
     seconds = {"ours": 2, "ctranslate2": 8, "llama_cpp": 3}
     timings = {name: [{"seconds": own}] for name, own in seconds.items()}
-    assert summarise("verify", timings, rate=1)[0]["verify_vs_fastest_peer"] == 1.5
+    assert summarise("verify", timings)[0]["verify_vs_fastest_peer"] == 1.5
     del timings["llama_cpp"]
-    assert "verify_vs_fastest_peer" not in summarise("verify", timings, rate=1)[0]
+    assert "verify_vs_fastest_peer" not in summarise("verify", timings)[0]
 
 
 @pytest.mark.parametrize("key", KEYS)
 def test_a_key_runs_what_gives_it(key):
     [(task, baselines)] = chosen(parse(["--key", key])).items()
     timings = {name: [{"seconds": 1}] for name in ["ours", *baselines]}
-    assert key in summarise(task, timings, rate=1)[0]
+    assert key in summarise(task, timings)[0]
 
 
 def test_the_released_recipe_runs_only_when_asked_for():
