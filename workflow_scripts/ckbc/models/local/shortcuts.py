@@ -24,16 +24,21 @@ _WIDENING = {
 } | dict.fromkeys(LIKE_LLAMA, (".gate_proj", ".up_proj"))
 # Up to here, a float32 product is faster with its operands swapped.
 _FEW_ROWS = 64
+_HAS_AVX512 = torch.cpu.get_capabilities().get("avx512_f", False)
 
 
 class _Linear(nn.Linear):
-    """MKL copies its second operand into the kernel's order, and a decoding step's few rows are
-    less to copy than the weights."""
+    """A float32 layer that picks the CPU's fastest product for inference."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        few = 0 < input.numel() <= _FEW_ROWS * self.in_features
-        if not few or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
+        if not input.numel() or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
             return super().forward(input)
+        # On an AMD CPU with AVX-512, MKL has half of oneDNN's speed.
+        if _HAS_AVX512:
+            return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+        if input.numel() > _FEW_ROWS * self.in_features:
+            return super().forward(input)
+        # MKL copies its second operand into the kernel's order, and few rows are less to copy.
         output = (self.weight @ input.reshape(-1, self.in_features).T).T.contiguous()
         if self.bias is not None:
             output += self.bias
