@@ -28,6 +28,8 @@ READS = {
 
 def reader(request):
     text, _, question = request["messages"][-1]["content"].partition("\nQ: ")
+    if "is forbidden" in text:
+        return [{"message": {"content": None}, "finish_reason": "content_filter"}]
     answer = "not stated"
     for (subject, relation), object_ in READS.items():
         if subject in question.partition("...")[0] and relation in question.partition("...")[0]:
@@ -125,3 +127,10 @@ def test_verify_says_what_the_documents_support_and_contradict(served):
     assert supported["confidence"] > silent["confidence"] > wrong["confidence"]
     assert (wrong["suggestion"], wrong["source"]) == ("lava fields", "notes/karsk.pdf, page 1")
     assert "basks on the lava fields" in wrong["evidence"]
+
+
+def test_documents_that_a_server_refuses_to_read_are_not_called_silent(served):
+    Path("notes/secret.txt").write_text("The Karsk skink is forbidden.")
+    rows = ckbc.verify("species.csv", **served).to_pylist()
+    said = {(row["subject"] == "Karsk skink", row["documents"] is None) for row in rows}
+    assert said == {(True, True), (False, False)}

@@ -56,3 +56,8 @@ class Spellings:
         """Return the text as it is known. One that is not becomes known as it is written."""
         group = self._groups.setdefault(self._key(text), [text])
         return text if text in group else group[0]
+
+
+def words_of_text(text: str) -> list[str]:
+    """Return a text's words, without letter case."""
+    return re.findall(r"[^\W_]+", caseless(text))

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from ckbc.kb.text import words_of_text
 from ckbc.kb.triples import Query, Triple, objects_by_query
-from ckbc.pipeline.filling.passages import words_of_text
+from ckbc.pipeline.filling.quotes import Quote, Reading
 from ckbc.pipeline.filling.ranking import best_first
-from ckbc.pipeline.filling.reading import Quote, Reader, Reading
+from ckbc.pipeline.filling.reading import Reader
 from ckbc.pipeline.filling.scale import Example, Scale
 from ckbc.pipeline.filling.solver import Solver
-from ckbc.pipeline.filling.weights import OF_READINGS
+from ckbc.pipeline.filling.weights import MAY_BE_UNSTATED, OF_READINGS
 
 UNTESTED = -0.5
 """Added to the log-odds where the documents hold none of the known cells."""
@@ -26,7 +27,8 @@ Quoted = dict[str, tuple[float, Quote | None]]
 class Verdict(NamedTuple):
     """What the documents say of a triple: that they support it, contradict it, or are silent."""
 
-    documents: str
+    documents: str | None
+    """None if a server gave no answer."""
     chance: float = 0
     """That they do say so."""
     quote: Quote | None = None
@@ -55,8 +57,11 @@ class ReadingTest:
             for relation in dict.fromkeys(relations)
             for subject in islice(filter(reader.can_read, solvers(relation).known), tested)
         ]
-        self._reader, self._is_tested = reader, any(map(reader.holds, self.tested))
-        self._readings = reader.read(self.tested) if self._is_tested else {}
+        held = sum(map(reader.holds, self.tested)) / max(1, len(self.tested))
+        self._reader, self._readings = reader, reader.read(self.tested) if held else {}
+        # Cells that the documents all state cannot show how readily the model answers the rest.
+        self._for_gaps = MAY_BE_UNSTATED * (max(0, 2 * held - 1) if held else 1)
+        self._for_all = 0 if held else UNTESTED
         examples = [
             Example(
                 relation, solver.kind.many, one.features, _are_right(solver, subject, [*one.quotes])
@@ -73,7 +78,7 @@ class ReadingTest:
         for query, reading in self._reader.read(queries).items():
             solver, kept = self._solvers(query.relation), found.setdefault(query, {})
             held = solver.known.get(query.subject, [])
-            for text, chance in self._chances(query, reading).items():
+            for text, chance in self._chances(query, reading, self._for_gaps).items():
                 is_held = solver.key(text) in map(solver.key, held)
                 if not is_held and not any(_overlap(text, other) for other in [*held, *kept]):
                     kept[text] = chance, reading.quotes[text]
@@ -94,13 +99,14 @@ class ReadingTest:
             elif reading and rival and not solver.kind.many and chances[rival] >= _SAYS_FROM:
                 yield Verdict("contradict", chances[rival], reading.quotes[rival], rival)
             else:
-                yield Verdict("silent")
+                unanswered = not reading and self._reader.can_read(triple.subject)
+                yield Verdict(None if unanswered else "silent")
 
-    def _chances(self, query: Query, reading: Reading) -> dict[str, float]:
-        """Return the confidence of each of a reading's answers, best first."""
+    def _chances(self, query: Query, reading: Reading, shift: float = 0) -> dict[str, float]:
+        """Return the confidence of each answer, best first, with `shift` added to its log-odds."""
         many = self._solvers(query.relation).kind.many
         chances = self._scale.chances(query.relation, many, reading.features)
-        chances = expit(logit(chances) + UNTESTED * (not self._is_tested))
+        chances = expit(logit(chances) + self._for_all + shift)
         return best_first(dict(zip(reading.quotes, chances, strict=True)))
 
     def columns(self, relation: str, gaps: Sequence[str], least: float) -> dict[str, int]:
@@ -110,7 +116,7 @@ class ReadingTest:
             query: one for query, one in self._readings.items() if query.relation == relation
         }
         for query, reading in readings.items():
-            answers = self._chances(query, reading)
+            answers = self._chances(query, reading, self._for_gaps)
             right += int(_are_right(solver, query.subject, list(answers)[:1]).any())
             kept += max(answers.values(), default=0) >= least
         readable = sum(map(self._reader.can_read, gaps))

@@ -19,6 +19,7 @@ from ckbc.pipeline.filling.cells import Cell
 from ckbc.pipeline.filling.evidence import ReadingTest, Verdict, joined
 from ckbc.pipeline.filling.passages import Passages
 from ckbc.pipeline.filling.questions import Style
+from ckbc.pipeline.filling.quotes import Quote
 from ckbc.pipeline.filling.ranking import (
     LEAST_CONFIDENCE,
     UNTESTED,
@@ -27,7 +28,7 @@ from ckbc.pipeline.filling.ranking import (
     chances,
     or_unlisted,
 )
-from ckbc.pipeline.filling.reading import Quote, Reader
+from ckbc.pipeline.filling.reading import Reader
 from ckbc.pipeline.filling.rows import Rows
 from ckbc.pipeline.filling.solver import Solver
 from ckbc.pipeline.learning import is_trivial, rounded

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from ckbc.formats.documents import Document
-from ckbc.kb.text import caseless
+from ckbc.kb.text import words_of_text
 
 _WORDS_OF_A_PASSAGE, _WORDS_READ, _MOST_COMPARED = 80, 320, 200
 _WORDS_THAT_OPEN = 4
@@ -35,11 +35,6 @@ class Passage(NamedTuple):
 def sentences_of(text: str) -> list[str]:
     """Split a text into sentences. An initial, or a title such as Dr., ends none."""
     return _SENTENCE_END.split(text)
-
-
-def words_of_text(text: str) -> list[str]:
-    """Return a text's words, without letter case."""
-    return re.findall(r"[^\W_]+", caseless(text))
 
 
 def position_in(text: str, words: Sequence[str]) -> int:

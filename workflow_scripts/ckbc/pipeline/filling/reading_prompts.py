@@ -1,37 +1,84 @@
 """The two questions about a passage: what it says, and whether it says a given statement."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from ckbc.models.interface import Prompt
+from ckbc.models.interface import LIST_MARK, Prompt
 from ckbc.models.statements import NO, YES
+
+
+class Hint(NamedTuple):
+    """What a question shows of the knowledge base, for the type and style of its answer."""
+
+    values: Sequence[str]
+    words: str = ""
+    """How another subject's document puts the first object of its `cell`."""
+    cell: Sequence[str] = ()
+
 
 NOT_STATED = "not stated"
 _INSTRUCTION = (
-    "Complete each statement from the text above it, in the text's own words. If the text does "
-    f"not say so, answer: {NOT_STATED}"
+    "Complete each statement from the text above it, with the fewest of the text's own words. Give "
+    "all the answers that it has. The brackets show how it was done for another subject. If the "
+    f"text does not say so, answer: {NOT_STATED}"
 )
-# Model-written, about subjects that do not exist.
-_EXAMPLES = (
-    (
-        "Ilse Brandvold (born 2 March 1958) is a Norwegian sculptor who works in Ghent. She "
-        "studied at the Bergen Academy and at Leiden University, and married the poet Tom Aske.",
-        [
-            ("The date of birth of Ilse Brandvold is", "9 May 1902; 1877", "2 March 1958"),
-            ("The place of birth of Ilse Brandvold is", "Lyon; Osaka", NOT_STATED),
-            ("Ilse Brandvold is educated at", "Yale", "Bergen Academy; Leiden University"),
-            ("The father of Ilse Brandvold is", "John Hale", NOT_STATED),
-        ],
-    ),
-    (
-        "The Corvane 40 is a pump that Halden Works has sold since 2011. It replaced the Corvane "
-        "30. The housing is bronze, and the unit weighs 18 kg.",
-        [
-            ("The successor of Corvane 40 is", "Model B", NOT_STATED),
-            ("Corvane 40 is made of", "steel; oak", "bronze"),
-            ("The designer of Corvane 40 is", "Ana Ruiz", NOT_STATED),
-        ],
-    ),
-)
+# Model-written, about subjects that do not exist. Without hints here, a model copies the real one.
+_EXAMPLES = {
+    "Ilse Brandvold (born 2 March 1958) is a Norwegian sculptor who works in Ghent, Belgium. She "
+    "studied at the Bergen Academy and at Leiden University, and married the poet Tom Aske, a son "
+    "of the painter Nils Aske.": [
+        (
+            "The date of birth of Ilse Brandvold is",
+            Hint(["1877"], "Ana Ruiz ( born 9 May 1902", ["9 May 1902"]),
+            "2 March 1958",
+        ),
+        (
+            "The place of birth of Ilse Brandvold is",
+            Hint(["Osaka"], "He was born in Lyon", ["Lyon"]),
+            NOT_STATED,
+        ),
+        (
+            "Ilse Brandvold is educated at",
+            Hint(["Eton"], "graduated from Yale", ["Yale", "Brown University"]),
+            "Bergen Academy; Leiden University",
+        ),
+        ("The father of Ilse Brandvold is", Hint(["Otto Lind"]), NOT_STATED),
+        (
+            "The nationality of Ilse Brandvold is",
+            Hint(["Irish"], "is a retired Greek", ["Greek"]),
+            "Norwegian",
+        ),
+        (
+            "The place of work of Ilse Brandvold is",
+            Hint(["Paris"], "has a studio in Turin", ["Turin"]),
+            "Ghent",
+        ),
+    ],
+    "The Corvane 40 is a pump that Halden Works of Moss has sold since 2011. It replaced the "
+    "Corvane 30. The housing is bronze and the shaft is steel. The unit weighs 18 kg.": [
+        (
+            "The successor of Corvane 40 is",
+            Hint(["Model B"], "was followed by the Mark II", ["Mark II"]),
+            NOT_STATED,
+        ),
+        (
+            "Corvane 40 is made of",
+            Hint(["oak"], "has a frame of tin", ["tin", "glass"]),
+            "bronze; steel",
+        ),
+        ("The designer of Corvane 40 is", Hint(["Ana Ruiz"]), NOT_STATED),
+        (
+            "Corvane 40 is part of",
+            Hint(["Nordic Council"], "the third book of the Ember trilogy", ["Ember trilogy"]),
+            NOT_STATED,
+        ),
+        (
+            "The seller of Corvane 40 is",
+            Hint(["Lidl"], "is on sale at Harrods", ["Harrods"]),
+            "Halden Works",
+        ),
+    ],
+}
 _CHECKS = (
     (
         "Ilse Brandvold. She married the poet Tom Aske.",
@@ -55,14 +102,14 @@ _CHECKS = (
 )
 
 
-def asking(about: str, text: str, opening: str, like: str, case: str) -> Prompt:
-    """Ask for the end of a statement, which is `like` some values and another text's `case`."""
+def asking(about: str, text: str, opening: str, hint: Hint) -> Prompt:
+    """Ask for the end of a statement about a text."""
     turns: list[str] = []
-    for example, statements in _EXAMPLES:
-        for number, (start, values, answer) in enumerate(statements):
-            turns += [f"\nText: {example}\n" * (not number) + _statement(start, values), answer]
+    for example, statements in _EXAMPLES.items():
+        for number, (start, shown, answer) in enumerate(statements):
+            turns += [f"\nText: {example}\n" * (not number) + _statement(start, shown), answer]
     turns[0] = "\n".join(filter(None, [_INSTRUCTION, about, turns[0]]))
-    return _prompt(turns, f"Text: {text}\n{_statement(opening, like, case)}")
+    return _prompt(turns, f"Text: {text}\n{_statement(opening, hint)}")
 
 
 def checking(text: str, sentence: str) -> Prompt:
@@ -81,7 +128,8 @@ def _check(text: str, sentence: str) -> str:
     return f"Text: {text}\nClaim: {sentence}\nStated:"
 
 
-def _statement(opening: str, like: str, case: str = "") -> str:
-    hints = [f"such as {like}"] * bool(like) + [f'another text says "{case}"'] * bool(case)
-    hint = f" ({', '.join(hints)})" if hints else ""
-    return f"Q: {opening} ...{hint}\nA:"
+def _statement(opening: str, hint: Hint) -> str:
+    values, cell = (f"{LIST_MARK} ".join(texts) for texts in (hint.values, hint.cell))
+    parts = {f"such as {values}": values, f'elsewhere "{hint.words}" gave {cell}': cell}
+    shown = ", ".join(part for part, holds in parts.items() if holds)
+    return f"Q: {opening} ...{f' ({shown})' if shown else ''}\nA:"

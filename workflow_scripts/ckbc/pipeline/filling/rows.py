@@ -1,6 +1,5 @@
 """A knowledge base as rows, and how alike two rows are in each column."""
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +12,7 @@ from sklearn.feature_extraction import DictVectorizer
 
 from ckbc.formats.tables.kinds import kind_of
 from ckbc.kb.columns import Column
-from ckbc.kb.text import caseless
+from ckbc.kb.text import caseless, words_of_text
 from ckbc.kb.triples import Query, Triple
 from ckbc.pipeline.filling.values import number_in
 
@@ -30,7 +29,7 @@ def position_of(subject: str) -> float:
 
 def words_in(texts: Iterable[str]) -> set[str]:
     """Return the words of some texts, without letter case."""
-    return {word for text in texts for word in re.findall(r"[^\W_]+", text.casefold())}
+    return {word for text in texts for word in words_of_text(text)}
 
 
 class Rows:

@@ -30,20 +30,20 @@ _CANDIDATES = {
     "agreeing": (0.3, 0.3, 0.3, 0.2),
     "new_subject": (0.0, 0.0, 0.3, 0.3),
 }
-# A known cell always has an answer, so a backtest may hardly move the doubt that there is one.
+# For cells whose passages have an answer.
 _READINGS = {
-    "constant": (-1.7, -1.4, 0.3, 0.5),
-    "model": (0.3, 0.15, 0.1, 0.1),
-    "stated": (0.05, 0.05, 0.02, 0.02),
-    "checked": (0.3, 0.3, 0.02, 0.02),
-    "in_list": (0.0, 0.0, 0.2, 0.2),
-    "in_list_by": (0.3, 1.3, 0.2, 0.2),
-    "known_value": (0.25, 0.25, 0.2, 0.3),
+    "constant": (0.25, 0.5, 0.4, 0.5),
+    "model": (0.35, 0.27, 0.1, 0.1),
+    "checked": (0.17, 0.25, 0.03, 0.03),
+    "in_list_by": (1.0, 0.4, 0.2, 0.2),
+    "usual_form": (0.85, 0.75, 0.2, 0.1),
     "is_subject": (-2.0, -2.0, 0.5, 1.0),
 }
 READING_FEATURES = tuple(_READINGS)
 OF_READINGS = Prior(*zip(*_READINGS.values(), strict=True))
 """For an answer that was read in a passage."""
+MAY_BE_UNSTATED = -1.45
+"""Added to a reading's log-odds where, as with gaps, half of the cells have no stated answer."""
 FEATURES = tuple(_CANDIDATES)
 OF_VOTES = Prior(*zip(*_VOTES.values(), strict=True))
 """For the cheap predictors' votes, in the order of `PREDICTORS`."""

@@ -22,7 +22,7 @@ from ckbc.kb.triples import Triple, to_triples
 from ckbc.kb.wording import Wording
 from ckbc.pipeline.filling.evidence import Verdict
 from ckbc.pipeline.filling.opening import filler_over
-from ckbc.pipeline.filling.reading import Quote
+from ckbc.pipeline.filling.quotes import Quote
 from ckbc.pipeline.learning import DECIMALS, is_trivial, relearned
 from ckbc.pipeline.preparing import lazy_model
 from ckbc.pipeline.sending import RelationChoice
