@@ -30,7 +30,7 @@ class Engine(Protocol):
 
 class CTranslate2:
     PACKAGE = "ctranslate2"
-    _TEXTS_AT_ONCE, _ANSWERS_AT_ONCE = 16, 4
+    _TEXTS_AT_ONCE, _ANSWERS_AT_ONCE = 16, 8
 
     def __init__(self, folder: Path, scratch: Path) -> None:
         import ctranslate2

@@ -7,7 +7,6 @@ prompts but writes only its greedy answer, so the ratio is a lower bound.
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -25,7 +24,6 @@ from ckbc.models.local.model import LocalModel
 from ckbc.models.local.networks import token_texts
 
 _EXPEDITION = WORKFLOW_DIR / "presets/expedition"
-_PARTS = 3
 _LONGEST_ANSWER = 24
 
 Answering = Callable[[Sequence[Question]], list[str]]
@@ -52,7 +50,7 @@ def note_questions(task: str, scratch: Path, options: Mapping[str, Any]) -> None
 
 
 def replay(task: str, contender: str, folder: Path, device: str, scratch: Path) -> Rounds:
-    """Seconds a question. Each round has the next third of the run."""
+    """Seconds a question, over the whole run. It is timed once: a cache would spoil a repeat."""
     calls = [
         [
             Question(Prompt(context, query, tuple(turns)), width, tuple(values), takes_list)
@@ -64,12 +62,9 @@ def replay(task: str, contender: str, folder: Path, device: str, scratch: Path) 
         answer = _our_answers(folder, device)
     else:
         answer = _peers_answers(contender, folder, scratch)
-    answer(calls[-1][:2])
-    for part in cycle(range(_PARTS)):
-        own = calls[len(calls) * part // _PARTS : len(calls) * (part + 1) // _PARTS]
-        seconds, found = timed(lambda own=own: list(map(answer, own)), device)
-        texts = [text for call in found for text in call]
-        yield {"seconds": seconds / len(texts), "texts": texts}
+    answer([Question(Prompt("To warm up:", "A whisk is used for"), 1)])
+    seconds, texts = timed(lambda: [text for call in calls for text in answer(call)], device)
+    yield {"seconds": seconds / len(texts), "texts": texts}
 
 
 def _our_answers(folder: Path, device: str) -> Answering:

@@ -178,12 +178,14 @@ def main() -> None:
             folder = made.get(task.model) or fetch(PLAN.config.models[task.model].name).folder()
             if name == "generate":
                 folder = in_own_process(measure.fine_tune, folder, device, scratch)
+            repeats = options.repeats
             if name in ("fill", "documents"):
+                repeats = 1
                 in_own_process(filling.note_questions, name, scratch, {"model": task.model})
             contenders = ["ours", *(one for one in baselines if one not in missing)]
             # The peers are built for the CPU, so ours meets them there.
             job = (task.rounds, folder, "cpu" if task.baselines == PEERS else device, scratch)
-            own, details[name] = summarise(name, in_turn(name, contenders, options.repeats, *job))
+            own, details[name] = summarise(name, in_turn(name, contenders, repeats, *job))
             ratios |= own
 
     cpu = torch.cpu.get_capabilities()

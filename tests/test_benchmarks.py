@@ -1,7 +1,6 @@
 """The benchmark's baselines do the very work that ours does."""
 
 import json
-from itertools import islice
 
 import pytest
 import torch
@@ -49,7 +48,7 @@ def _without_dropout(module):
     return module
 
 
-def test_three_rounds_ask_all_that_fill_asked(models, tmp_path, monkeypatch):
+def test_all_that_fill_asked_is_asked_again(models, tmp_path, monkeypatch):
     sheet = tmp_path / "sheet.csv"
     sheet.write_text(
         "name,a,b,c\n" + "".join(f"n{n},x{n},y{n},z{n}\n" for n in range(6)) + "m,x,,\n"
@@ -57,8 +56,8 @@ def test_three_rounds_ask_all_that_fill_asked(models, tmp_path, monkeypatch):
     monkeypatch.setattr(filling, "sheet_file", lambda: sheet)
     filling.note_questions("fill", tmp_path, {"model": "smollm2", "config": tiny.config(models)})
     asked = sum(map(len, json.loads((tmp_path / "fill.json").read_text())))
-    rounds = islice(filling.replay("fill", "ours", models["llama"], "cpu", tmp_path), 3)
-    assert sum(len(one["texts"]) for one in rounds) == asked > 3
+    [timing] = filling.replay("fill", "ours", models["llama"], "cpu", tmp_path)
+    assert len(timing["texts"]) == asked > 3
 
 
 def test_a_ratio_is_the_median_over_the_rounds():
