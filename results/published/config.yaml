@@ -417,36 +417,6 @@ datasets:
       dev: 66493
       test: 72873
       tokens_per_triple: 18.0
-  physical:
-    label: Physical commonsense
-    files:
-      train: '{raw_dir}/physical/abstract.csv'
-      test: '{raw_dir}/physical/abstract-test-object-uids.txt'
-      wording: '{raw_dir}/physical/properties.tsv'
-    benchmark: physical
-    downloads:
-    - provides:
-      - train
-      sha256: b278ebac5d3b62dafc6e2783d8c34663873211b6deaeff6397e3aa642bc56c56
-      urls:
-      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract.csv
-    - provides:
-      - test
-      sha256: 31643728e54bc567b8942eb18d7e15c27302decb2d7e75c00238eb469dae8d02
-      urls:
-      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract-test-object-uids.txt
-    - provides:
-      - wording
-      sha256: e59416fbcdb7c5decd812d25a885b653a1dda6c75240f835600646a9eaa1c6a2
-      urls:
-      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/properties.tsv
-    test_queries: 1000
-    size:
-      relations: 50
-      train: 20550
-      dev: 4100
-      test: 5150
-      tokens_per_triple: 12.0
   ckbp2:
     label: CKBP v2
     file: '{raw_dir}/ckbp2/ckbp2.0.csv'
@@ -504,6 +474,36 @@ datasets:
       train: 3053
       dev: 240
       test: 594
+      tokens_per_triple: 12.0
+  physical:
+    label: Physical commonsense
+    files:
+      train: '{raw_dir}/physical/abstract.csv'
+      test: '{raw_dir}/physical/abstract-test-object-uids.txt'
+      wording: '{raw_dir}/physical/properties.tsv'
+    benchmark: physical
+    downloads:
+    - provides:
+      - train
+      sha256: b278ebac5d3b62dafc6e2783d8c34663873211b6deaeff6397e3aa642bc56c56
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract.csv
+    - provides:
+      - test
+      sha256: 31643728e54bc567b8942eb18d7e15c27302decb2d7e75c00238eb469dae8d02
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/abstract-test-object-uids.txt
+    - provides:
+      - wording
+      sha256: e59416fbcdb7c5decd812d25a885b653a1dda6c75240f835600646a9eaa1c6a2
+      urls:
+      - https://raw.githubusercontent.com/mbforbes/physical-commonsense/5604128bf47b8e5903a4eed587c64f3d470571cd/data/pc/properties.tsv
+    test_queries: 1000
+    size:
+      relations: 50
+      train: 20550
+      dev: 4100
+      test: 5150
       tokens_per_triple: 12.0
   redocred:
     label: Re-DocRED
@@ -698,6 +698,8 @@ tables:
     notes:
     - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
     - ConceptNet and ATOMIC are public, and may be among SmolLM2's pretraining texts.
+sweeps: {}
+metrics: {}
 claims:
   claims:
     title: The paper's findings, tested
@@ -803,6 +805,12 @@ claims:
         text: Cases raise novelty
         meaning: Does ECBRF more often write a triple that the dataset lacks?
         better: ecbrf
+        better_at:
+        - variant: random_mask
+          shots:
+          - 160
+          - 320
+          - full
         than: comet
         models:
         - bart
@@ -813,12 +821,6 @@ claims:
         - full
         metrics:
         - novel_triples
-        better_at:
-        - variant: random_mask
-          shots:
-          - 160
-          - 320
-          - full
 examples:
   table4:
     title: Queries on which the two systems' BLEU-2 differs most
