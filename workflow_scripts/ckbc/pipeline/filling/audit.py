@@ -45,9 +45,9 @@ def audit_relation(
             if not test.skipped:
                 doubted = [cell for cell in block if not _is_borne_out(solver, cell)]
                 solver.ask_model(doubted, given=solver.known)
+                advance(len(block))
             for cell in block:
                 yield from column.findings(cell, chances(solver, cell, scale))
-            advance(len(block))
 
 
 def _is_borne_out(solver: Solver, cell: Cell) -> bool:

@@ -137,14 +137,15 @@ class Filler:
             {(name, not self._solver(name).has_rows): [] for name in testable}
         )
         tests = {test.solver.relation: test for test in backtest.tests}
-        progress = Progress("Auditing", sum(map(len, self._rows.by_relation.values())))
+        # The other relations take no time, and would spoil the estimate of what is left.
+        asked = (test.solver.known.values() for test in backtest.tests if not test.skipped)
+        progress = Progress("Auditing", sum(bool(cell) for cells in asked for cell in cells))
         findings: dict[Triple, Finding] = {}
         for relation in relations:
             solver = self._solver(relation)
             if solver.column.kind in ("link", "text"):
                 for subject, objects in solver.known.items():
                     findings |= {Triple(subject, relation, text): _UNCHECKED for text in objects}
-                progress.advance(len(solver.known))
             else:
                 test = tests.get(relation) or Test(solver, False, [], skipped="not asked")
                 findings.update(audit_relation(test, backtest.scale, progress.advance))
