@@ -212,6 +212,20 @@ def test_an_audit_finds_planted_errors_and_says_why():
     assert worst["Town 7", "mayor"]["reason"] == 'the model answers "Mayor7"'
 
 
+def test_an_audit_doubts_another_rows_own_value_though_the_model_has_no_idea():
+    class Unsure(Model):
+        def answer(self, asked):
+            unknown = re.search(r"mayor of Town \d*[05]\b", asked)
+            return Guesses({"Nobody": 0.01}, {}) if unknown else super().answer(asked)
+
+    audit = filler_of(world(changed={("Town 10", "mayor"): ["Mayor8"]}), Unsure()).audit()
+    mayors = {row["subject"]: row for row in audit.to_pylist() if row["relation"] == "mayor"}
+    planted = mayors.pop("Town 10")
+    assert planted["confidence"] <= 0.5
+    assert planted["reason"] == "another row has this value too"
+    assert min(row["confidence"] for row in mayors.values()) > 0.9
+
+
 @pytest.mark.parametrize(("relation", "subject"), [("UsedFor", "whisk"), ("purpose", "tool 3")])
 def test_one_listed_use_does_not_make_another_false(relation, subject):
     model, kb = Model(), [Triple(f"tool {at}", relation, f"task {at}") for at in range(20)]

@@ -79,6 +79,8 @@ class _Column:
             if solver.is_partial:
                 yield triple, Finding(chance, None, None)
                 continue
+            # Any given value gets a small chance, which in a long column would outweigh a slip's.
+            chance = 0 if text in cell.only_given else chance
             # Of two rows with one value, at most one has it by a slip.
             usual = max(2 * (1 - self._novelty if others else self._novelty), 1 / PRIOR_ODDS)
             as_a_slip = max(others, 1) / (2 * self._total)

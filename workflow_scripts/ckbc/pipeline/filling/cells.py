@@ -34,6 +34,8 @@ class Cell:
     guesses: dict[str, float] = field(default_factory=dict)
     """The model's probability of answering with each object first."""
     cases: list[Case] = field(default_factory=list)
+    only_given: set[str] = field(default_factory=set)
+    """The candidates that neither the model nor a cheap predictor proposed."""
     unanswered: bool = False
     """The model was asked, and its server gave no usable reply."""
 
@@ -80,6 +82,11 @@ class Cell:
             }
             rows.append([features[name] for name in FEATURES])
         self.objects, self.guesses = list(written.values()), dict(first)
+        self.only_given = {
+            text
+            for text in self.objects
+            if text not in first and text not in listed and values.spelled(text) not in self.cheap
+        }
         self.features = np.array(rows, float).reshape(len(rows), len(FEATURES))
 
 
