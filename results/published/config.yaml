@@ -1,6 +1,7 @@
 verify_checksums: true
 outputs:
 - completion
+- verification
 - table2
 - table4
 - table5
@@ -10,7 +11,6 @@ outputs:
 - beyond
 - claims
 - harvest
-- verification
 seeds:
 - 1
 - 2
