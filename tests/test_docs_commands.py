@@ -116,7 +116,9 @@ def test_snakemake(page, workflow, warm, monkeypatch):
             arguments = [*arguments[: arguments.index("--profile") + 2], "-n"]
         if "publish" in arguments:
             arguments += ["--config", "published_dir=tiny_results"]
-        if "--configfile" in arguments:  # The last --configfile counts, and its last file wins.
+        if any(word.startswith("only={datasets") for word in arguments):
+            arguments.insert(0, "-n")  # It names real data, so it is planned with the real config.
+        elif "--configfile" in arguments:  # The last --configfile counts, and its last file wins.
             start = arguments.index("--configfile") + 1
             files = sum(word.endswith(".yaml") for word in arguments[start:])
             arguments.insert(start + files, "overlay.yaml")

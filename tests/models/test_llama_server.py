@@ -68,7 +68,8 @@ def test_it_chats_and_samples_past_its_limit_on_n(url):
     found = model.complete("teapot", "AtLocation", n=3)
     assert len({one.object for one in found}) > 1
     assert all(one.score < 0 for one in found)
-    asked = {"subjects": "teapot", "relations": "AtLocation"}
+    # So small a model earns little confidence in its backtest.
+    asked = {"subjects": "teapot", "relations": "AtLocation", "min_confidence": 0}
     config = {"harvest": {"search": {"beams": 6, "orders": 1}}}
     assert len(ckbc.harvest(tiny.EXAMPLE_KB, model="smollm2", server=url, config=config, **asked))
 
