@@ -82,20 +82,28 @@ def test_the_readme_quotes_the_published_harvest(variant):
 
 
 @pytest.mark.parametrize(
-    "dataset", ["lmkbc2022", "country-codes", "periodic", "starwars", "physical", "redocred"]
+    ("dataset", "variant"),
+    [
+        *((name, "fill") for name in ("lmkbc2022", "country-codes", "periodic", "starwars")),
+        ("physical", "fill"),
+        ("redocred", "fill"),
+        ("redocred", "fill_with_docs"),
+    ],
 )
-def test_the_readme_quotes_the_published_fills(dataset):
+def test_the_readme_quotes_the_published_fills(dataset, variant):
     published = [row for row in rows("completion", dataset=dataset) if row["value"]]
-    ours = {row["metric"]: float(row["value"]) for row in published if row["variant"] == "fill"}
+    ours = {row["metric"]: float(row["value"]) for row in published if row["variant"] == variant}
+    rivals = {"best_passage"} if variant == "fill_with_docs" else set()
     baseline = max(
         float(row["value"])
         for row in published
-        if row["metric"] == "first_right" and row["model"] == "none"
+        if row["metric"] == "first_right" and (row["model"] == "none" or row["variant"] in rivals)
     )
     readme = (WORKFLOW_DIR / "README.md").read_text()
     quoted = "| {queries:,.0f} | {kept:,.0f} | {precision:.1f} | {calibration_error:.1f} | "
     assert f"{quoted.format(**ours)}{ours['first_right']:.1f} | {baseline:.1f} |" in readme
     assert dataset != "lmkbc2022" or f"on LM-KBC is {ours['set_f1']:.1f}," in readme
+    assert variant != "fill_with_docs" or f"finds {ours['recall']:.0f}% of the answers" in readme
 
 
 def test_the_readme_quotes_the_published_verification():
