@@ -84,7 +84,10 @@ def test_the_readme_quotes_the_published_harvest(variant):
 @pytest.mark.parametrize(
     ("dataset", "variant"),
     [
-        *((name, "fill") for name in ("lmkbc2022", "country-codes", "periodic", "starwars")),
+        ("lmkbc2022", "fill"),
+        ("country-codes", "fill"),
+        ("periodic", "fill"),
+        ("starwars", "fill"),
         ("physical", "fill"),
         ("redocred", "fill"),
         ("redocred", "fill_with_docs"),
