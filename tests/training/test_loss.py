@@ -11,7 +11,8 @@ from ckbc.models.local import batches
 from ckbc.models.local.shortcuts import skipping_padding
 from ckbc.models.random_models import WIDTH
 from ckbc.retrieval.sources import RandomCases
-from ckbc.training.optimiser import CheapDropout, Optimiser
+from ckbc.training.cpu_functions import CpuFunctions
+from ckbc.training.optimiser import Optimiser
 
 families = pytest.mark.parametrize("family", stock.FAMILIES)
 
@@ -46,13 +47,57 @@ def test_the_loss_against_a_hand_computation(models, family):
 @families
 def test_loss_and_gradients_are_those_of_the_stock_model(models, family):
     generator, plain = stock.generator(models[family]), stock.model(models[family])
-    ours, theirs = our_loss(generator), stock_loss(plain, generator)
-    torch.testing.assert_close(ours, theirs)
-    ours.backward()
-    theirs.backward()
-    expected = dict(plain.named_parameters())
-    for name, weight in generator.model.network.model.named_parameters():
-        torch.testing.assert_close(weight.grad, expected[name].grad, atol=2e-5, rtol=1e-3, msg=name)
+    with CpuFunctions(seed=0):
+        ours = our_loss(generator)
+    assert_same_loss_and_gradients(
+        (ours, generator.model.network.model), (stock_loss(plain, generator), plain)
+    )
+
+
+def gradients(model):
+    """The keys' bias cannot change an attention's result, and so may get no gradient."""
+    return {
+        name: torch.zeros_like(weight) if weight.grad is None else weight.grad
+        for name, weight in model.named_parameters()
+    }
+
+
+def assert_same_loss_and_gradients(*contenders):
+    outcomes = []
+    for loss, model in contenders:
+        loss.backward()
+        outcomes.append((loss, gradients(model)))
+    (our_value, ours), (their_value, theirs) = outcomes
+    torch.testing.assert_close(our_value, their_value)
+    torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["bart", "gpt2", "t5"])
+@pytest.mark.parametrize("prompt_length", [3, 40])
+def test_with_the_same_dropout_masks_they_are_still_the_stock_models(models, family, prompt_length):
+    """Eager attention calls `dropout`, so under one seed it draws the masks that ours does."""
+    network, plain = stock.generator(models[family]).model.network, stock.model(models[family])
+    plain.set_attn_implementation("eager")
+    for model in (network.model, plain):
+        torch.manual_seed(0)
+        for name, weight in model.named_parameters():
+            if name.endswith("bias"):
+                torch.nn.init.normal_(weight, std=0.1)
+        for module in model.train().modules():
+            if type(module).__name__.endswith("Attention") and hasattr(module, "dropout"):
+                module.dropout = 0.3 if isinstance(module.dropout, float) else module.dropout
+            elif isinstance(module, torch.nn.Dropout):
+                module.p = 0.3
+    prompt, target = list(range(5, 5 + prompt_length)), [50, 51, 52, network.eos_id]
+    with CpuFunctions(seed=3):
+        ours = stock.mean_loss(network, [prompt], [target])
+    with CpuFunctions(seed=3):
+        if family == "gpt2":  # Its own loss would read one token more, and so draw other masks.
+            logits = plain(torch.tensor([prompt + target[:-1]])).logits[0, -len(target) :]
+            theirs = torch.nn.functional.cross_entropy(logits, torch.tensor(target))
+        else:
+            theirs = stock.nats(plain, prompt, target) / len(target)
+    assert_same_loss_and_gradients((ours, network.model), (theirs, plain))
 
 
 def test_a_batch_in_several_passes_has_the_same_loss_and_gradients(models, monkeypatch):
@@ -64,7 +109,7 @@ def test_a_batch_in_several_passes_has_the_same_loss_and_gradients(models, monke
         monkeypatch.setattr(batches, "CPU_TOKENS_PER_PASS", limit)
         parts = list(task.losses(range(0, 400, 40), epoch=0))
         loss = optimiser.backward(iter(parts), seed=0)
-        outcomes[len(parts)] = [loss, *(weight.grad for weight in task.module.parameters())]
+        outcomes[len(parts)] = [loss, gradients(task.module)]
     whole, split = outcomes.values()
     torch.testing.assert_close(split, whole)
 
@@ -126,10 +171,10 @@ def test_an_update_is_clipping_and_adamw(max_norm):
 def test_cheap_dropout_is_dropout():
     values = torch.ones(999, 1001, requires_grad=True)
     layer = torch.nn.Dropout(0.1)
-    with CheapDropout(seed=1):
+    with CpuFunctions(seed=1):
         first, second = layer(values), layer(values)
         assert torch.equal(layer.eval()(values), values)
-    with CheapDropout(seed=1):
+    with CpuFunctions(seed=1):
         assert torch.equal(layer.train()(values), first)
     assert first.unique().tolist() == [0, pytest.approx(1 / 0.9, rel=1e-4)]
     assert (first == 0).float().mean().item() == pytest.approx(0.1, abs=0.002)

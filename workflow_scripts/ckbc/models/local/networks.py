@@ -9,6 +9,7 @@ import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -35,6 +36,8 @@ _TODAY, _ASKS_THE_DATE = date(2026, 1, 1), re.compile(r"""strftime_now\(["']([^"
 
 _POSITIONS_IF_UNSTATED = 512
 _MOST_ROOM_FOR_OBJECT = 128
+# From so many times a target's length, it pays in training not to project the prompt's keys.
+_LONG_PROMPT = 3
 # These take a mask of ours. Other causal models may have biases in theirs, or a recurrent state.
 PLAIN_ATTENTION = ("gpt2", *LIKE_LLAMA)
 
@@ -196,15 +199,17 @@ class EncoderDecoder(Network):
     def target_logits(self, prompts: Sequence[Tokens], targets: Sequence[Tokens]) -> torch.Tensor:
         source = pad(prompts, self.pad_id)
         shifted = pad([[self.decoder_start_id, *target[:-1]] for target in targets], self.pad_id)
-        return self._call(
-            shifted.mask,
-            [source.mask, shifted.mask],
-            input_ids=self.to_device(source.tokens),
-            attention_mask=self._additive_mask(source.mask[:, None, None]),
-            decoder_input_ids=self.to_device(shifted.tokens),
-            decoder_attention_mask=self._causal_mask(shifted),
-            use_cache=False,
-        ).logits[0]
+        long_prompts = source.mask.sum() > _LONG_PROMPT * shifted.mask.numel()
+        with attending_to_encoded(self.model) if long_prompts else nullcontext():
+            return self._call(
+                shifted.mask,
+                [source.mask, shifted.mask],
+                input_ids=self.to_device(source.tokens),
+                attention_mask=self._additive_mask(source.mask[:, None, None]),
+                decoder_input_ids=self.to_device(shifted.tokens),
+                decoder_attention_mask=self._causal_mask(shifted),
+                use_cache=False,
+            ).logits[0]
 
     def read(self, prompts: Sequence[Tokens]) -> PromptCache:
         source = pad(prompts, self.pad_id)

@@ -47,13 +47,8 @@ class _Linear(nn.Linear):
 
 def streamline(model: Any) -> None:
     """Swap in cheaper forms of the same functions."""
-    head = model.get_output_embeddings()
     with_mkl = model.device.type == "cpu" and torch.backends.mkl.is_available()
     for module in list(model.modules()):
-        # A tied embedding gets a dense gradient from the output layer anyway. Each lookup then
-        # adds its few rows to that, where it would fill and add a whole matrix of zeros.
-        if isinstance(module, nn.Embedding) and module.weight is head.weight:
-            module.sparse = model.device.type == "cpu"
         if type(module) is nn.Linear and with_mkl and module.weight.dtype == torch.float32:
             module.__class__ = _Linear
         for name, child in module.named_children():
@@ -134,9 +129,12 @@ def _cross_attention(
         scores = scores.masked_fill(~attention_mask, -torch.inf)
     elif attention_mask is not None:
         scores = scores + attention_mask
-    mixed = torch.einsum("bhts,bsm->bthm", scores.softmax(-1), key_value_states)
-    values = torch.einsum("bthm,hcm->bthc", mixed, to_values).flatten(2) + layer.v_proj.bias
-    return layer.out_proj(values), None
+    weights = nn.functional.dropout(scores.softmax(-1), layer.dropout, layer.training)
+    mixed = torch.einsum("bhts,bsm->bthm", weights, key_value_states)
+    # After dropout, a query's weights no longer add up to 1.
+    bias = torch.einsum("bht,hc->bthc", weights.sum(-1), layer.v_proj.bias.view(heads))
+    values = torch.einsum("bthm,hcm->bthc", mixed, to_values) + bias
+    return layer.out_proj(values.flatten(2)), None
 
 
 @contextmanager
