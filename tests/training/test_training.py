@@ -46,7 +46,7 @@ def test_a_tiny_model_memorises_a_tiny_kb_and_generates_it(models, family, devic
     source = RandomCases(stock.TRIPLES, tiny.settings("cases_1").cases, seed=1)
     objective = stock.objective(generator, triples, triples, source, 0.3)
     settings = training(
-        learning_rate=5e-3, batch_size=8, epochs=400, decay="linear", evaluate_every=100
+        learning_rate=8e-3, batch_size=8, epochs=400, decay="linear", evaluate_every=100
     )
     Trainer(objective, settings, 1, WorkDir(tmp_path)).run()
     cases = {triple.query: source.cases(triple.query) for triple in triples}
