@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -156,6 +156,26 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
+def setting_of(device: str, missing: Collection[str]) -> dict[str, Any]:
+    """The machine, the data and the versions that the ratios hold for."""
+    cpu = torch.cpu.get_capabilities()
+    return {
+        "data": data_file("train").name,
+        "sheet": sheet_file().name,
+        "cpu": cpu["cpu_name"],
+        "instructions": [name for name in _INSTRUCTIONS if cpu.get(name)],
+        "precision_of_fill": resolved(inference.PRECISION, device),
+        "precision_of_training": resolved(PLAN.config.training.precision, device),
+        **describe(device),
+        **{key: provenance()[key] for key in ("commit", "libraries")},
+        "peers": {
+            engine.PACKAGE: version(engine.PACKAGE)
+            for name, engine in ENGINES.items()
+            if name not in missing
+        },
+    }
+
+
 def main() -> None:
     options = parse()
     os.environ["USE_HUB_KERNELS"] = "NO"
@@ -170,6 +190,10 @@ def main() -> None:
         scratch = Path(temporary)
         made = in_own_process(random_models.build, scratch) if options.random_weights else {}
         rate = in_own_process(measure.matrix_product_rate, device)
+        setting = setting_of(device, missing) | {
+            "random_weights": options.random_weights,
+            "matrix_product_gflops": rate / 1e9,
+        }
         for name, baselines in chosen(options).items():
             task = TASKS[name]
             if made and task.model not in made:
@@ -187,26 +211,10 @@ def main() -> None:
             job = (task.rounds, folder, "cpu" if task.baselines == PEERS else device, scratch)
             own, details[name] = summarise(name, in_turn(name, contenders, repeats, *job))
             ratios |= own
+            # After each task, so that an interrupted run keeps what it has measured.
+            record = {**ratios, "format_version": 1, "setting": setting, "details": details}
+            write_json(options.out, record)
 
-    cpu = torch.cpu.get_capabilities()
-    setting = {
-        "data": data_file("train").name,
-        "sheet": sheet_file().name,
-        "random_weights": options.random_weights,
-        "matrix_product_gflops": rate / 1e9,
-        "cpu": cpu["cpu_name"],
-        "instructions": [name for name in _INSTRUCTIONS if cpu.get(name)],
-        "precision_of_fill": resolved(inference.PRECISION, device),
-        "precision_of_training": resolved(PLAN.config.training.precision, device),
-        **describe(device),
-        **{key: provenance()[key] for key in ("commit", "libraries")},
-        "peers": {
-            engine.PACKAGE: version(engine.PACKAGE)
-            for name, engine in ENGINES.items()
-            if name not in missing
-        },
-    }
-    write_json(options.out, {**ratios, "format_version": 1, "setting": setting, "details": details})
     for key, ratio in ratios.items():
         print(f"{key:32}{ratio:6.2f}")
     print(f"\nOn {setting['data']}; a large float32 product reaches {rate / 1e9:.0f} GFLOP/s.")

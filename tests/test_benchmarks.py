@@ -1,12 +1,13 @@
 """The benchmark's baselines do the very work that ours does."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import tiny
-from benchmarks import baselines, filling, measure
+from benchmarks import baselines, filling, measure, run
 from benchmarks.run import KEYS, TASKS, chosen, parse, summarise
 from benchmarks.workload import Workload
 from ckbc import devices
@@ -88,3 +89,22 @@ def test_the_released_recipe_runs_only_when_asked_for():
     assert chosen(parse([])).keys() == TASKS.keys()
     assert chosen(parse([]))["train_comet"] == ("stock",)
     assert chosen(parse(["--released"]))["train_comet"] == ("stock", "released")
+
+
+def test_an_interrupted_run_keeps_the_tasks_that_it_finished(tmp_path, monkeypatch):
+    def in_turn(task, contenders, *_):
+        if task == "train_gpt2":
+            raise KeyboardInterrupt
+        return {name: [{"seconds": 1 + at}] for at, name in enumerate(contenders)}
+
+    out = tmp_path / "bench.json"
+    monkeypatch.setenv("USE_HUB_KERNELS", "NO")
+    monkeypatch.setattr(run, "in_turn", in_turn)
+    monkeypatch.setattr(run, "in_own_process", lambda *_: 1e9)
+    monkeypatch.setattr(run, "fetch", lambda _: SimpleNamespace(folder=lambda: tmp_path))
+    monkeypatch.setattr("sys.argv", ["", "--out", str(out), "--tasks", "train_comet", "train_gpt2"])
+    with pytest.raises(KeyboardInterrupt):
+        run.main()
+    record = json.loads(out.read_text())
+    assert record["train_comet_vs_stock"] == 2
+    assert list(record["details"]) == ["train_comet"]
