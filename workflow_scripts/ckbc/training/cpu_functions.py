@@ -41,7 +41,7 @@ class CpuFunctions(TorchFunctionMode):
         keep = torch.from_numpy(draws >= dropped).view(values.shape)
         return _Masked.apply(values, keep.view(torch.uint8), 2**16 / (2**16 - dropped))
 
-    def _attention(self, *inputs: torch.Tensor, **options: Any) -> torch.Tensor:
+    def _attention(self, *inputs: Any, **options: Any) -> torch.Tensor:
         """Attend with our dropout. PyTorch has no fused kernel for that, and would use float32."""
         mask, scale = options.get("attn_mask"), options.get("scale")
         is_plain = not (options.get("is_causal") or options.get("enable_gqa"))
