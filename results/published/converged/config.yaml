@@ -691,6 +691,8 @@ tables:
     notes:
     - The best recipe has a schedule of its own in every set-up, and samples where BART is greedy.
     - ConceptNet and ATOMIC are public, and may be among SmolLM2's pretraining texts.
+sweeps: {}
+metrics: {}
 claims:
   claims:
     title: The paper's findings, tested
@@ -796,6 +798,12 @@ claims:
         text: Cases raise novelty
         meaning: Does ECBRF more often write a triple that the dataset lacks?
         better: ecbrf
+        better_at:
+        - variant: random_mask
+          shots:
+          - 160
+          - 320
+          - full
         than: comet
         models:
         - bart
@@ -806,12 +814,6 @@ claims:
         - full
         metrics:
         - novel_triples
-        better_at:
-        - variant: random_mask
-          shots:
-          - 160
-          - 320
-          - full
 examples:
   table4:
     title: Queries on which the two systems' BLEU-2 differs most
