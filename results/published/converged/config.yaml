@@ -1,6 +1,7 @@
 verify_checksums: true
 outputs:
 - table2
+- table5
 - claims
 seeds:
 - 1
