@@ -23,6 +23,7 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
     config = tiny.config(
         models, outputs=["table7", "harvest"], only={"variants": ["ecbrf", "prefix_pdbs"]}
     )
+    del config["fill"]["reader"]  # The release has no such key.
     Workflow(tmp_path / "work", config, tmp_path / "release").run(environment=warm)
 
     workflow = Workflow(tmp_path / "work", config)
@@ -35,5 +36,8 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
 
     workflow.run("--forcerun", "predict_objects", "generate_candidates", environment=warm)
     assert workflow.record(RUN)["training"] == before[0]["training"]
-    assert workflow.table("table7") == before[1]
+    # Today's attention sums in another order, so the last digits may differ.
+    for row, old in zip(workflow.table("table7"), before[1], strict=True):
+        assert float(row.pop("value") or 0) == pytest.approx(float(old.pop("value") or 0), rel=1e-6)
+        assert row == old
     assert "train_generator" not in changed(workflow, score_on="dev").planned()
