@@ -36,7 +36,7 @@ def test_finished_trainings_are_kept_and_serve_new_runs(models, tmp_path, warm):
 
     workflow.run("--forcerun", "predict_objects", "generate_candidates", environment=warm)
     assert workflow.record(RUN)["training"] == before[0]["training"]
-    # Today's attention sums in another order, so the last digits may differ.
+    # Two versions of the code need agree only to float32's precision.
     for row, old in zip(workflow.table("table7"), before[1], strict=True):
         assert float(row.pop("value") or 0) == pytest.approx(float(old.pop("value") or 0), rel=1e-6)
         assert row == old
