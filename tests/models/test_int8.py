@@ -68,6 +68,34 @@ def test_cached_weights_give_the_same_and_damaged_ones_are_rounded_again(tmp_pat
     assert torch.equal(first(rows), second(rows))
 
 
+@pytest.mark.parametrize("width, outputs", [(512, 1), (576, 50), (544, 1001), (1024, 128)])
+def test_cached_layers_of_any_shape_are_found_again_and_keep_their_own_weights(
+    tmp_path, width, outputs
+):
+    def layers():
+        return torch.nn.ModuleList(torch.nn.Linear(width, outputs, bias=False) for _ in range(3))
+
+    first, rows = layers(), torch.randn(5, width)
+    uncached, others = copy.deepcopy(first), [layers() for _ in range(3)]
+    int8.quantise(uncached)
+    for model in [first, *others]:
+        int8.quantise(model, tmp_path)
+        assert all(torch.equal(a(rows), b(rows)) for a, b in zip(model, uncached, strict=True))
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_weights_that_another_cpu_packed_in_another_order_are_not_read(tmp_path, monkeypatch):
+    first, rows = torch.nn.Sequential(torch.nn.Linear(512, 64)), torch.randn(3, 512)
+    second, uncached, packed = copy.deepcopy(first), copy.deepcopy(first), int8._packed
+    with monkeypatch.context() as other_cpu:
+        other_cpu.setattr(int8, "_packed", lambda values, scales: packed(values.flip(1), scales))
+        int8.quantise(first, tmp_path)
+    int8.quantise(second, tmp_path)
+    int8.quantise(uncached)
+    assert torch.equal(second(rows), uncached(rows))
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 def test_adapters_that_were_trained_unrounded_act_on_rounded_layers(tmp_path):
     config = hf.LlamaConfig(
         vocab_size=50, hidden_size=512, intermediate_size=512, num_hidden_layers=1

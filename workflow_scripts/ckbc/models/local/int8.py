@@ -8,18 +8,17 @@ matrix, which spreads each channel over the others and leaves their product as i
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
-import numpy as np
 import torch
 from torch import nn
 
-# Raise it with any change to how weights are rounded.
-_VERSION = 1
+from ckbc.models.local.int8_cache import WeightCache, Weights
+
+# Raise it with any change to how weights are rounded or cached.
+_VERSION = 2
 _BLOCK = 32
 # A narrower layer spends more on rounding its input than it saves.
 _LEAST_WIDTH = 512
@@ -73,36 +72,29 @@ def _rounded(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return integers, scales
 
 
-def _rounded_weights(layer: nn.Linear, file: Path | None) -> tuple[torch.Tensor, torch.Tensor]:
-    """Round a layer's weights, unless the file has them. Its checksums show any damage."""
-    if file:
-        with suppress(OSError, EOFError, KeyError, ValueError, BadZipFile), np.load(file) as stored:
-            return torch.from_numpy(stored["integers"]), torch.from_numpy(stored["scales"])
-    integers, scales = _rounded(layer.weight.detach())
-    if file:
-        with suppress(OSError):
-            file.parent.mkdir(0o700, parents=True, exist_ok=True)
-            np.savez(file, integers=integers.numpy(), scales=scales.numpy())
-    return integers, scales
+def _packed(integers: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+    if not _by_convolution():
+        return onednn.qlinear_prepack(integers, None)
+    kernel, typical = integers[..., None, None], [1, integers.shape[1], 64, 1]
+    return onednn.qconv_prepack(kernel, scales, *_UNSCALED, *_ONE_BY_ONE, typical)
+
+
+def _weights_of(layer: nn.Linear) -> Weights:
+    shifted, scales = _rounded(layer.weight.detach())
+    integers = shifted.sub_(_largest()).view(torch.int8)
+    return Weights(_packed(integers, scales.flatten()), scales.flatten())
 
 
 class Int8Linear(nn.Linear):
-    """A linear layer whose weights are rounded once, or read from `cache_file` if it has them."""
+    """A linear layer whose weights are rounded once, unless they are given so."""
 
     def __init__(
-        self, layer: nn.Linear, rounded: Rounding = _rounded, cache_file: Path | None = None
+        self, layer: nn.Linear, rounded: Rounding = _rounded, weights: Weights | None = None
     ) -> None:
         super().__init__(layer.in_features, layer.out_features, bias=False, device="meta")
-        self._rounded = rounded
-        shifted, scales = _rounded_weights(layer, cache_file)
-        integers = shifted.sub_(_largest()).view(torch.int8)
-        self._scales, self._zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.long)
-        self._convolves = _by_convolution()
-        if self._convolves:
-            kernel, typical = integers[..., None, None], [1, self.in_features, 64, 1]
-            packed = onednn.qconv_prepack(kernel, self._scales, *_UNSCALED, *_ONE_BY_ONE, typical)
-        else:
-            packed = onednn.qlinear_prepack(integers, None)
+        self._rounded, self._convolves = rounded, _by_convolution()
+        packed, self._scales = weights or _weights_of(layer)
+        self._zeros = torch.zeros(self.out_features, dtype=torch.long)
         self.weight, self.bias = nn.Parameter(packed, requires_grad=False), layer.bias
         # oneDNN could take the inputs' shift off by itself, but would sum the weights at each call.
         sums = self._product(torch.ones(1, self.in_features, dtype=torch.uint8), None)
@@ -134,15 +126,18 @@ class Int8Linear(nn.Linear):
 def quantise(model: Any, cache_folder: Path | None = None) -> None:
     """Put the wide linear layers in int8, and all else in float32.
 
-    Rounding takes most of a large model's loading time. A `cache_folder` keeps its result, and must
-    be for these very weights alone.
+    Rounding and packing take most of a large model's loading time. A `cache_folder` keeps their
+    result, and must be for these very weights alone.
     """
     # Queries, keys and values come from one input, and so do a gate and what it lets through.
     rounded = lru_cache(maxsize=1)(_rounded)
+    kind = f"v{_VERSION}.{_largest()}"
+    cached = WeightCache(cache_folder, kind, _packed) if cache_folder else None
     for name in [name for name, _ in model.named_modules()]:
         layer = model.get_submodule(name)
         plain = type(layer) is nn.Linear
         if plain and layer.in_features >= _LEAST_WIDTH and layer.in_features % _BLOCK == 0:
-            file = cache_folder and cache_folder / f"{name}.v{_VERSION}.{_largest()}.npz"
-            model.set_submodule(name, Int8Linear(layer, rounded, file))
+            make = partial(_weights_of, layer)
+            weights = cached.get(name, layer.weight.shape, make) if cached else make()
+            model.set_submodule(name, Int8Linear(layer, rounded, weights))
     model.float()
