@@ -188,7 +188,7 @@ def test_fill_follows_the_schema_and_its_triples_merge(command, served, tmp_path
     ]
     assert re.search(r"class +known +7 +7 ", printed.out)
     assert "5 triples for 4 of 8 queries" in printed.err
-    assert "4 stay empty, with nothing at a confidence of 0.7: sound 2, " in printed.err
+    assert "4 gaps left empty, with nothing at a confidence of 0.7: sound 2, " in printed.err
     filled = pq.read_table("new.parquet")
     assert sorted(to_triples(filled)) == [
         ("cow", "class", "mammal"),

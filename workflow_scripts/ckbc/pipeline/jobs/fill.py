@@ -78,6 +78,7 @@ def _tell_outcome(table: pa.Table, queries: Sequence[Query], least: float) -> No
         counts = [f"{name} {count:,}" for name, count in empty.most_common(_RELATIONS_SHOWN)]
         more = ", and others" if len(empty) > _RELATIONS_SHOWN else ""
         log.info(
-            f"{empty.total():,} stay empty, with nothing at a confidence of {least:g}: "
+            f"{counted(empty.total(), 'gap')} left empty, "
+            f"with nothing at a confidence of {least:g}: "
             f"{', '.join(counts)}{more}."
         )
