@@ -154,6 +154,13 @@ def test_the_rules_ask_for_a_tenth_more_memory_than_the_runs_with_lora_took(job)
         assert memory_request(cost_of(run), attempt=1) > 1.1 * record[job]["peak_memory_mb"], run
 
 
+def test_the_readme_quotes_the_benchmarks_record():
+    record = json.loads((WORKFLOW_DIR / "benchmarks/bench.json").read_text())
+    quoted = re.findall(r"(\d+\.\d) times", (WORKFLOW_DIR / "README.md").read_text())
+    tasks = ("fill", "documents", "verify")
+    assert quoted == [f"{record[f'{task}_vs_fastest_peer']:.1f}" for task in tasks]
+
+
 def test_the_docs_quote_the_benchmarks_record():
     record = json.loads((WORKFLOW_DIR / "benchmarks/bench.json").read_text())
     page = (WORKFLOW_DIR / "docs/results/performance.md").read_text()
