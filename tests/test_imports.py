@@ -21,9 +21,10 @@ ORDER = [
 ]
 # These are for all, like the modules at the package's top.
 SHARED = ["config", "migrations"]
-# A named tuple's; and sacreBLEU's statistics and oneDNN's product, which have no public name.
+# A named tuple's; and sacreBLEU's statistics and oneDNN's operations, which have no public name.
 OF_LIBRARIES = {"_fields", "_asdict", "_replace", "_make"}
-OF_LIBRARIES |= {"_extract_corpus_statistics", "_compute_score_from_stats", "_linear_pointwise"}
+OF_LIBRARIES |= {"_extract_corpus_statistics", "_compute_score_from_stats"}
+OF_LIBRARIES |= {"_linear_pointwise", "_nbytes"}
 # What may handle tokens, caches and tensors: the rest of ckbc sees none of these modules.
 TOKEN_LEVEL = ("torch", "transformers", "peft", "ckbc.models.local.")
 
