@@ -216,6 +216,9 @@ def test_in_chromium_the_report_has_table_3_and_every_querys_cases(workflow, pag
     rated.run("report", environment=warm)
     page.set_viewport_size({"width": 390, "height": 844})
     page.goto((rated.results / "report.html").as_uri())
+    # On a phone the sections start closed.
+    for section in ("#output-table3", "#examples"):
+        page.locator(f"{section} > summary").click()
     table = page.locator("#output-table3")
     expect(table).to_contain_text(f"ratings {2 * len(tasks)}, queries {len(tasks)}, ties ")
     expect(table.get_by_role("row", name="ECBRF")).to_contain_text("0.50 (0.50 to 0.50)")
